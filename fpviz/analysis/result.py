@@ -1,0 +1,99 @@
+"""What an analysis found. Plain data: opening or drawing it needs no device and no toolchain."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that is wrong with the kernel or the driver, in a sentence."""
+
+    kind: str
+    message: str
+    file: str = ""
+    line: int = 0  # 0 where no one line is the cause.
+    origins: tuple[int, ...] = ()  # Sites.
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something to know before quoting the numbers."""
+
+    kind: str
+    message: str
+    file: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The kernel with all its arithmetic in one precision. Buffers keep their types."""
+
+    name: str  # "as written", "double", "float" or "half".
+    error: float  # As `Result.error`, against the reference of the original.
+    seconds: tuple[float, ...]  # Device time in each round, without transfers.
+    changed: tuple[int, ...]  # The sites whose type differs from the source's.
+    sites: xr.Dataset  # As `Result.sites`, in this variant's formats; no stochastic metric.
+    tiles: xr.Dataset
+
+    @property
+    def median_seconds(self) -> float:
+        return float(np.median(self.seconds))
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to repeat the analysis."""
+
+    name: str
+    sources: dict[str, str]  # File name → text; the main files first, then their headers.
+    options: tuple[str, ...]
+    workload: str
+    params: dict[str, int | float]
+    input_hashes: dict[str, str]  # Buffer → SHA-256 of its initial bytes.
+    seed: int
+    samples: int  # As asked for. Each output's `sample_count` says how many were usable.
+    versions: dict[str, str]
+    device: str
+    driver: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """`docs/api.md` lists the variables of each dataset, and `docs/metrics.md` defines them."""
+
+    # On "site": file, line, column, ordinal, calls, kernel, op, type, tile_size, and the metrics.
+    sites: xr.Dataset
+    # The metrics on ("site", "tile"). Tile t holds work-items t * tile_size up to the next tile's.
+    tiles: xr.Dataset
+    # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
+    # Attributes: relative_error, nonfinite, unreliable and, once sampled, sample_count.
+    outputs: Mapping[str, xr.Dataset]
+    provenance: Provenance
+    faithful: bool | None = None  # None until, or unless, the driver's own build has run.
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    variants: tuple[Variant, ...] = ()
+
+    @property
+    def error(self) -> float:
+        """What a budget is compared with: ‖error‖₂ / ‖reference‖₂ of the worst output.
+
+        It is infinite when a NaN or an infinity that the kernel made reaches an output.
+        """
+        if any(finding.kind in ("nan", "overflow") for finding in self.findings):
+            return math.inf
+        errors = (float(output.attrs["relative_error"]) for output in self.outputs.values())
+        return max(errors, default=0.0)
+
+    def save(self, path: str | Path) -> None:
+        """Write a NetCDF file. An existing file is replaced only by a complete one."""
+        from fpviz.analysis.storage import save
+
+        save(self, path)

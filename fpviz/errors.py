@@ -1,0 +1,17 @@
+"""The failures that fpviz reports to a person, as opposed to its own bugs."""
+
+
+class Error(Exception):
+    """Something was refused or failed. The message is complete, and is shown without a traceback.
+
+    `file` and `line` repeat the place that the message names, for editors to mark.
+    """
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.file = file
+        self.line = line
+
+
+class Cancelled(Error):
+    """The person stopped the work."""

@@ -1,0 +1,44 @@
+"""What goes into a front end, and what comes out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fpviz.errors import Error
+from fpviz.ir.core import Function
+from fpviz.ir.signature import Signature
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # As messages and results show it; relative to the compilation's folder.
+    text: str  # With no byte-order mark, and "\n" for line ends.
+
+
+@dataclass(frozen=True)
+class Compilation:
+    sources: tuple[SourceFile, ...]  # Joined in order.
+    options: tuple[str, ...]  # One option an item, such as "-DN=4" or "-Iinclude".
+    folder: Path  # Relative include paths start here.
+    confined: bool = False  # Headers outside the folder cannot be read.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    signature: Signature
+    function: Function
+
+
+@dataclass(frozen=True)
+class Program:
+    compilation: Compilation
+    headers: tuple[SourceFile, ...]  # The person's own, which the sources include.
+    # A kernel that cannot be analysed is refused only when someone asks for it.
+    kernels: dict[str, Kernel | Error]
+
+    def kernel(self, name: str) -> Kernel:
+        if name not in self.kernels:
+            raise Error(f"There is no kernel named {name!r}. Kernels: {', '.join(self.kernels)}.")
+        found = self.kernels[name]
+        if isinstance(found, Error):
+            raise found
+        return found

@@ -1,0 +1,71 @@
+"""What a kernel looks like from the host: its arguments, and how their elements lie in memory."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Space(Enum):
+    GLOBAL = "global"
+    CONSTANT = "constant"
+    LOCAL = "local"
+    PRIVATE = "private"
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One scalar field of an element, or a regular array of them. Padding belongs to no leaf."""
+
+    path: str  # Such as "position" or "cell.mass". Empty for a scalar or a vector.
+    scalar: str  # A NumPy type name.
+    offset: int = 0
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+    def view(self, memory: NDArray[Any], element_size: int) -> NDArray[Any]:
+        """This field of every element in the contiguous `memory`, without a copy."""
+        return np.ndarray(
+            (memory.nbytes // element_size, *self.shape),
+            self.scalar,
+            memory.reshape(-1).view(np.uint8).data,
+            self.offset,
+            (element_size, *self.strides),
+        )
+
+
+@dataclass(frozen=True)
+class Element:
+    """A C type. A vector's `dtype` is a sub-array, in which three lanes take the room of four."""
+
+    name: str  # As the source spells it.
+    dtype: np.dtype[Any]
+    leaves: tuple[Leaf, ...]
+
+    @property
+    def size(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def holds_floats(self) -> bool:
+        return any(np.dtype(leaf.scalar).kind == "f" for leaf in self.leaves)
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    space: Space  # PRIVATE for an argument passed by value.
+    element: Element  # What a pointer points to, or the type of the value.
+    read: bool = False
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    arguments: tuple[Argument, ...]
+    dimensions: int = 1  # How many the kernel asks about, through get_global_id and its kin.
+    uses_groups: bool = False  # It has barriers or local memory, or asks about its work-group.
+    required_local: tuple[int, int, int] | None = None  # From reqd_work_group_size.

@@ -1,0 +1,41 @@
+"""A workload with every expression evaluated and every argument bound: ready to run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fpviz.ir.program import Program
+from fpviz.ir.signature import Element
+
+
+@dataclass(frozen=True)
+class Buffer:
+    element: Element
+    shape: tuple[int, ...]  # In elements; a vector's lanes are not an axis here.
+    size: int  # In bytes, known before any memory is taken.
+    # The initial contents: contiguous, `size` bytes, laid out as on the device.
+    contents: Callable[[], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]  # Always chosen; it divides the global size.
+    # In the signature's order: a buffer's name, bytes of local memory, or the bytes of a value.
+    arguments: tuple[str | int | bytes, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    text: str  # The TOML that was read, or the starter that was made up.
+    params: dict[str, int | float]  # After overrides.
+    program: Program
+    buffers: dict[str, Buffer]
+    launches: tuple[Launch, ...]  # All steps in order; swaps are already applied to the arguments.
+    outputs: dict[str, str]  # The name the person knows → the buffer that holds it at the end.
+    invented: bool  # The inputs come from a starter workload, not from the person.
+    notes: tuple[str, ...] = ()  # What was done to the inputs, such as rounding a file's doubles.

@@ -1,0 +1,1 @@
+"""The sample kernels, one folder each, shipped as `fpviz.sample_kernels`."""
