@@ -1,0 +1,202 @@
+// Double-double arithmetic: a number is hi + lo, where hi is the double nearest to that sum.
+// Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/double-double.md.
+//
+// This file has selects but no branches, and is always inlined, so that CPU runtimes still
+// vectorise across work-items. It needs FP_CONTRACT OFF.
+
+typedef struct { double hi, lo; } dd;
+
+__attribute__((always_inline))
+static dd dd_make(double hi, double lo) {
+  dd x;
+  x.hi = hi;
+  x.lo = lo;
+  return x;
+}
+
+__attribute__((always_inline))
+static dd dd_from_double(double x) { return dd_make(x, 0.0); }
+
+__attribute__((always_inline))
+static dd dd_select(bool condition, dd yes, dd no) {
+  return dd_make(condition ? yes.hi : no.hi, condition ? yes.lo : no.lo);
+}
+
+// Error-free transformations, and arithmetic on them that assumes finite, mid-range operands.
+
+// Needs |a| >= |b|, or a == 0.
+__attribute__((always_inline))
+static dd dd_fast_two_sum(double a, double b) {
+  double sum = a + b;
+  return dd_make(sum, b - (sum - a));
+}
+
+__attribute__((always_inline))
+static dd dd_two_sum(double a, double b) {
+  double sum = a + b;
+  double b_kept = sum - a;
+  return dd_make(sum, (a - (sum - b_kept)) + (b - b_kept));
+}
+
+__attribute__((always_inline))
+static dd dd_two_product(double a, double b) {
+  double product = a * b;
+  return dd_make(product, fma(a, b, -product));
+}
+
+__attribute__((always_inline))
+static dd dd_scale(dd x, double power_of_two) {
+  return dd_make(x.hi * power_of_two, x.lo * power_of_two);
+}
+
+__attribute__((always_inline))
+static dd dd_raw_add(dd a, dd b) {
+  dd high = dd_two_sum(a.hi, b.hi);
+  dd low = dd_two_sum(a.lo, b.lo);
+  dd sum = dd_fast_two_sum(high.hi, high.lo + low.hi);
+  return dd_fast_two_sum(sum.hi, sum.lo + low.lo);
+}
+
+__attribute__((always_inline))
+static dd dd_raw_mul(dd a, dd b) {
+  dd product = dd_two_product(a.hi, b.hi);
+  double cross = fma(a.lo, b.hi, fma(a.hi, b.lo, a.lo * b.lo));
+  return dd_fast_two_sum(product.hi, product.lo + cross);
+}
+
+__attribute__((always_inline))
+static dd dd_raw_div(dd a, dd b) {
+  double quotient = a.hi / b.hi;
+  double rest = fma(-quotient, b.hi, a.hi) + fma(-quotient, b.lo, a.lo);
+  return dd_fast_two_sum(quotient, rest / b.hi);
+}
+
+// The raw operations turn infinities into NaN and lose the sign of zero. `plain`, the same
+// operation on the high parts, has both right. `unscale` undoes a scaling of the operands.
+__attribute__((always_inline))
+static dd dd_finish(dd raw, double plain, double unscale) {
+  double hi = (((raw.hi < plain) | (raw.hi > plain)) ? raw.hi : plain) * unscale;
+  bool finite = (fabs(hi) <= DBL_MAX) & (fabs(raw.lo) <= DBL_MAX);
+  return dd_make(hi, finite ? raw.lo * unscale : 0.0);
+}
+
+// Conversions, signs and comparisons.
+
+__attribute__((always_inline))
+static dd dd_from_long(long x) {
+  return dd_fast_two_sum((double)(int)(x >> 32) * 0x1p32, (double)(uint)x);
+}
+
+__attribute__((always_inline))
+static dd dd_from_ulong(ulong x) {
+  return dd_fast_two_sum((double)(uint)(x >> 32) * 0x1p32, (double)(uint)x);
+}
+
+__attribute__((always_inline))
+static dd dd_neg(dd x) { return dd_make(-x.hi, -x.lo); }
+
+__attribute__((always_inline))
+static dd dd_copysign(dd x, dd sign) {
+  return dd_select((as_long(x.hi) ^ as_long(sign.hi)) < 0, dd_neg(x), x);
+}
+
+__attribute__((always_inline))
+static dd dd_fabs(dd x) { return dd_select(as_long(x.hi) < 0, dd_neg(x), x); }
+
+__attribute__((always_inline))
+static bool dd_less(dd a, dd b) { return (a.hi < b.hi) | ((a.hi == b.hi) & (a.lo < b.lo)); }
+
+__attribute__((always_inline))
+static bool dd_less_equal(dd a, dd b) { return (a.hi < b.hi) | ((a.hi == b.hi) & (a.lo <= b.lo)); }
+
+__attribute__((always_inline))
+static bool dd_equal(dd a, dd b) { return (a.hi == b.hi) & (a.lo == b.lo); }
+
+__attribute__((always_inline))
+static dd dd_fmin(dd a, dd b) { return dd_select(dd_less(b, a) | (a.hi != a.hi), b, a); }
+
+__attribute__((always_inline))
+static dd dd_fmax(dd a, dd b) { return dd_select(dd_less(a, b) | (a.hi != a.hi), b, a); }
+
+// Arithmetic over the whole range. Operands are scaled down where an intermediate value could
+// overflow although the result does not, and up where a remainder would underflow.
+
+__attribute__((always_inline))
+static dd dd_add(dd a, dd b) {
+  // A tiny operand cannot cause an overflow, and halving might erase it.
+  bool huge = (fabs(a.hi + b.hi) >= 0x1p1023) & (fabs(a.hi) > 1.0) & (fabs(b.hi) > 1.0);
+  a = dd_scale(a, huge ? 0.5 : 1.0);
+  b = dd_scale(b, huge ? 0.5 : 1.0);
+  return dd_finish(dd_raw_add(a, b), a.hi + b.hi, huge ? 2.0 : 1.0);
+}
+
+__attribute__((always_inline))
+static dd dd_sub(dd a, dd b) { return dd_add(a, dd_neg(b)); }
+
+__attribute__((always_inline))
+static dd dd_mul(dd a, dd b) {
+  bool huge = fabs(a.hi * b.hi) >= 0x1p1023;
+  a = dd_scale(a, huge ? 0.5 : 1.0);
+  return dd_finish(dd_raw_mul(a, b), a.hi * b.hi, huge ? 2.0 : 1.0);
+}
+
+__attribute__((always_inline))
+static dd dd_div(dd a, dd b) {
+  bool huge = fabs(a.hi) >= fabs(b.hi) * 0x1p1022;
+  double lift = fabs(a.hi) < 0x1p-900 ? 0x1p200 : 1.0;
+  a = dd_scale(a, huge ? 0.5 * lift : lift);
+  b = dd_scale(b, lift);
+  return dd_finish(dd_raw_div(a, b), a.hi / b.hi, huge ? 2.0 : 1.0);
+}
+
+// The product of two doubles is exact, so for them the error is relative to the result.
+__attribute__((always_inline))
+static dd dd_fma(dd a, dd b, dd c) {
+  double product = fabs(a.hi * b.hi);
+  bool huge = (product + fabs(c.hi) >= 0x1p1023) & (product > 1.0) & (fabs(c.hi) > 1.0);
+  bool a_is_larger = fabs(a.hi) >= fabs(b.hi);
+  a = dd_scale(a, (huge & a_is_larger) ? 0.25 : 1.0);
+  b = dd_scale(b, (huge & !a_is_larger) ? 0.25 : 1.0);
+  c = dd_scale(c, huge ? 0.25 : 1.0);
+  return dd_finish(dd_raw_add(dd_mul(a, b), c), fma(a.hi, b.hi, c.hi), huge ? 4.0 : 1.0);
+}
+
+__attribute__((always_inline))
+static dd dd_sqrt(dd x) {
+  bool tiny = x.hi < 0x1p-900;
+  x = dd_scale(x, tiny ? 0x1p200 : 1.0);
+  double root = sqrt(x.hi);
+  double step = (fma(-root, root, x.hi) + x.lo) / (root + root);
+  return dd_finish(dd_fast_two_sum(root, step), root, tiny ? 0x1p-100 : 1.0);
+}
+
+// Rounding to whole numbers. The low part counts where the high part is whole or a tie.
+
+__attribute__((always_inline))
+static dd dd_floor(dd x) {
+  double whole = floor(x.hi);
+  return dd_finish(dd_fast_two_sum(whole, whole == x.hi ? floor(x.lo) : 0.0), whole, 1.0);
+}
+
+__attribute__((always_inline))
+static dd dd_ceil(dd x) { return dd_neg(dd_floor(dd_neg(x))); }
+
+__attribute__((always_inline))
+static dd dd_trunc(dd x) { return dd_copysign(dd_floor(dd_fabs(x)), x); }
+
+__attribute__((always_inline))
+static dd dd_nearest_whole(dd x, bool ties_away) {
+  dd size = dd_fabs(x);
+  double whole = rint(size.hi), whole_lo = rint(size.lo), rest = size.hi - whole;
+  bool up = (rest == 0.5) & ((size.lo > 0.0) | (ties_away & (size.lo == 0.0)));
+  bool down = (rest == -0.5) & (size.lo < 0.0);
+  whole_lo += (ties_away & (size.lo - whole_lo == 0.5)) ? 1.0 : 0.0;
+  double step = rest == 0.0 ? whole_lo : up ? 1.0 : down ? -1.0 : 0.0;
+  return dd_copysign(dd_finish(dd_fast_two_sum(whole, step), whole, 1.0), x);
+}
+
+__attribute__((always_inline))
+static dd dd_round(dd x) { return dd_nearest_whole(x, true); }
+
+__attribute__((always_inline))
+static dd dd_rint(dd x) { return dd_nearest_whole(x, false); }
