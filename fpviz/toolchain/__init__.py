@@ -1,0 +1,40 @@
+"""The compiler and the CPU drivers: found in the environment, or fetched once from conda-forge.
+
+Every command passes through `ensure`, so nothing heavy is imported until a fetch is needed.
+"""
+
+from fpviz.monitor import Monitor
+from fpviz.toolchain.discovery import Toolchain, discover
+from fpviz.toolchain.folders import decline, declined, home, writable
+from fpviz.toolchain.packages import INTEL, wanted
+
+__all__ = ["Toolchain", "ensure", "home", "prepare"]
+
+
+def ensure(monitor: Monitor | None = None) -> Toolchain:
+    """The toolchain, after fetching whatever it lacks. Raises `Error` with the remedy."""
+    toolchain = discover()
+    lacking = toolchain.lacking()
+    if not any(part.essential or (not declined(part) and writable()) for part in lacking):
+        return toolchain
+
+    from fpviz.toolchain.installation import complete_or_do_without
+
+    complete_or_do_without(monitor or Monitor())
+    return discover()
+
+
+def prepare(
+    *, intel: bool = True, standalone: bool = False, monitor: Monitor | None = None
+) -> Toolchain:
+    """Fetch all that is lacking, even what an earlier run did without, and remember `intel`.
+
+    `standalone` ignores what this machine has, for a folder that other machines will use.
+    """
+    from fpviz.toolchain.installation import complete
+
+    if writable():
+        for part in wanted():
+            decline(part, part is INTEL and not intel)
+    complete(monitor or Monitor(), standalone=standalone)
+    return discover()
