@@ -1,0 +1,152 @@
+"""From a parsed workload file and its compiled program to the launches that will run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fpviz.errors import Error
+from fpviz.ir.program import Program
+from fpviz.ir.signature import Element, Signature
+from fpviz.monitor import Monitor
+from fpviz.workload.buffers import BufferMaker
+from fpviz.workload.document import Document
+from fpviz.workload.expressions import count
+from fpviz.workload.launches import LaunchPlan
+from fpviz.workload.messages import Place, suggest
+from fpviz.workload.model import Buffer, Launch
+
+MAX_LAUNCHES = 100_000
+
+
+@dataclass(frozen=True)
+class Bound:
+    buffers: dict[str, Buffer]
+    launches: tuple[Launch, ...]
+    outputs: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def bind(document: Document, program: Program, maker: BufferMaker, monitor: Monitor) -> Bound:
+    place, params = maker.place, maker.params
+    plans = []
+    for number, table in enumerate(document.launch):
+        here = place.at("launch", number)
+        signature = find_kernel(program, table.kernel, here, 'kernel = "NAME"')
+        plans.append(LaunchPlan(here, table, signature, params, document.buffers))
+    steps = _count_steps(document, plans, maker)
+
+    uses = _uses(document, plans, place)
+    buffers, notes = {}, []
+    for name, buffer_table in document.buffers.items():
+        monitor.raise_if_cancelled()
+        buffers[name], remarks = maker.make(name, buffer_table, uses[name])
+        notes += remarks
+    for names in document.swap:
+        if len({(buffers[name].shape, buffers[name].element.dtype) for name in names}) > 1:
+            shapes = ", ".join(f"{name} is {list(buffers[name].shape)}" for name in names)
+            raise place.at("swap").error(f"Swapped buffers need one shape and type, but {shapes}.")
+
+    holders = {name: name for name in buffers}
+    launches: list[Launch] = []
+    written: set[str] = set()
+    for step in range(steps):
+        monitor.raise_if_cancelled()
+        for plan in plans:
+            launches.append(plan.launch(step, holders))
+            written.update(holders[name] for name, argument in plan.buffers if argument.written)
+        for names in document.swap:
+            holders.update(zip(names, [holders[n] for n in names[1:] + names[:1]], strict=True))
+
+    for table, plan, launch in zip(document.launch, plans, launches, strict=False):
+        if table.local is None and plan.signature.uses_groups and not plan.signature.required_local:
+            notes.append(
+                f"{launch.kernel} depends on its work-group size, which the workload does not "
+                f"give. fpviz chose local = {list(launch.local_size)}."
+            )
+    results = {name: holder for name, holder in holders.items() if holder in written}
+    outputs = _outputs(document, results, buffers, place)
+    return Bound(buffers, tuple(launches), outputs, tuple(dict.fromkeys(notes)))
+
+
+def find_kernel(program: Program, name: str | None, place: Place, how: str) -> Signature:
+    """The named kernel, or the only one. `how` is the way to name one."""
+    names = list(program.kernels)
+    if not names:
+        raise place.error("The source has no __kernel function. Check for a missing -D.")
+    if name is None and len(names) > 1:
+        raise place.error(f"There are several kernels: {', '.join(names)}. Choose one with {how}.")
+    if name is not None and name not in names:
+        raise place.error(f"There is no kernel {name!r}.{suggest(name, names, 'Kernels')}")
+    return program.kernel(name or names[0]).signature
+
+
+def _count_steps(document: Document, plans: list[LaunchPlan], maker: BufferMaker) -> int:
+    place, params = maker.place, maker.params
+    if "steps" in document.model_fields_set:
+        if "step" in params:
+            raise place.at("params", "step").error(
+                "With `steps`, this name is the step's number. Rename the parameter."
+            )
+    elif "steps" in params and not _parameter_is_used("steps", document, plans):
+        # TOML files a key under the header above it, where this one would quietly do nothing.
+        raise place.at("params", "steps").error(
+            'Nothing uses this. To repeat launches, put steps = "steps" above the first [table].'
+        )
+    with place.at("steps").blamed():
+        steps = count(document.steps, params)
+        if steps * len(plans) > MAX_LAUNCHES:
+            raise Error(f"A workload may have at most {MAX_LAUNCHES:,} launches in all its steps.")
+    return steps
+
+
+def _parameter_is_used(name: str, document: Document, plans: list[LaunchPlan]) -> bool:
+    arguments = [argument.name for plan in plans for argument in plan.signature.arguments]
+    users = (document.options, document.launch, document.buffers, list(document.params.values()))
+    return name in arguments or name in repr(users)
+
+
+def _uses(document: Document, plans: list[LaunchPlan], place: Place) -> dict[str, list[Element]]:
+    """The types that each buffer is passed as, under its own name or one that it swaps with."""
+    uses: dict[str, list[Element]] = {name: [] for name in document.buffers}
+    for plan in plans:
+        for name, argument in plan.buffers:
+            uses[name].append(argument.element)
+    swapped: set[str] = set()
+    for names in document.swap:
+        with place.at("swap").blamed():
+            if len(names) < 2:
+                raise Error('Give a list of pairs, such as [["u", "v"]].')
+            for name in names:
+                _require_buffer(name, document)
+                if name in swapped:
+                    raise Error(f'{name!r} comes twice. To rotate three, write [["a", "b", "c"]].')
+                swapped.add(name)
+        shared = [element for name in names for element in uses[name]]
+        uses.update(dict.fromkeys(names, shared))
+    return uses
+
+
+def _require_buffer(name: str, document: Document) -> None:
+    if name not in document.buffers:
+        raise Error(f"There is no buffer {name!r}.{suggest(name, document.buffers, 'Buffers')}")
+
+
+def _outputs(
+    document: Document, results: dict[str, str], buffers: Mapping[str, Buffer], place: Place
+) -> dict[str, str]:
+    """`results` gives the final name of each buffer that a launch writes."""
+    if not results:
+        raise place.error("No launch writes a buffer, so there is no result to analyse.")
+    if document.outputs is None:
+        floats = {
+            name: held for name, held in results.items() if buffers[held].element.holds_floats
+        }
+        return floats or results
+    with place.at("outputs").blamed():
+        for name in document.outputs:
+            _require_buffer(name, document)
+            if name not in results:
+                raise Error(
+                    f"No launch writes the buffer that is {name!r} at the end, so it would show no "
+                    f"error. The written ones are: {', '.join(results)}."
+                )
+    return {name: results[name] for name in document.outputs}

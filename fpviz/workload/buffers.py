@@ -1,0 +1,122 @@
+"""Giving each buffer its element type, its size and a way to make its contents."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpviz.errors import Error
+from fpviz.ir.signature import Element
+from fpviz.workload.arrays import FILE_KEYS, open_array
+from fpviz.workload.document import BufferTable
+from fpviz.workload.expressions import Number, count
+from fpviz.workload.files import Folder
+from fpviz.workload.fills import Fill
+from fpviz.workload.layout import Layout
+from fpviz.workload.messages import Place, suggest
+from fpviz.workload.model import Buffer
+
+MAX_BUFFER_BYTES = 64 * 2**30
+
+
+@dataclass(frozen=True)
+class BufferMaker:
+    place: Place  # Of the whole workload.
+    params: Mapping[str, Number]
+    folder: Folder
+    seed: int
+
+    def make(
+        self, name: str, table: BufferTable, uses: Sequence[Element]
+    ) -> tuple[Buffer, list[str]]:
+        """The buffer, and notes on it. `uses` are the types of the arguments that receive it."""
+        place = self.place.at("buffers", name)
+        with place.blamed():
+            element, notes = _choose_element(uses, table.type)
+            with place.at("shape").blamed():
+                shape = tuple(count(each, self.params) for each in table.shape or ()) or None
+            contents: Callable[[], NDArray[Any]]
+            if table.file is not None:
+                if table.fill is not None:
+                    raise Error("Give either `fill` or `file`, not both.")
+                stored = open_array(self.folder.file(table.file), name, table, element)
+                layout = Layout(stored, element, shape)
+                shape, contents = layout.shape, layout.contents
+                size = _size(shape, element)
+                notes += [*stored.notes, *layout.notes()]
+            else:
+                for key in table.model_fields_set.intersection(FILE_KEYS):
+                    raise place.at(key).error("This key says how to read a `file`. Give one.")
+                if shape is None:
+                    raise Error("Give the buffer a `shape` or a `file`.")
+                size = _size(shape, element)
+                contents = partial(np.zeros, shape, element.dtype)
+                if table.fill is not None:
+                    place = place.at("fill")
+                    fill = Fill(name, table.fill, element, shape, self.params, self.seed)
+                    with place.blamed():
+                        fill.check()
+                    contents = fill.contents
+        buffer = Buffer(element, shape, size, partial(_blaming, place, contents))
+        return buffer, [f"Buffer {name!r}: {note}" for note in notes]
+
+
+def _blaming(place: Place, contents: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    with place.blamed():
+        try:
+            return contents()
+        except MemoryError:
+            raise Error("There is not enough memory for this buffer. Make it smaller.") from None
+
+
+def _size(shape: tuple[int, ...], element: Element) -> int:
+    size = math.prod(shape) * element.size
+    if size > MAX_BUFFER_BYTES:
+        raise Error(
+            f"The shape {list(shape)} of {element.name} is over the limit of "
+            f"{MAX_BUFFER_BYTES >> 30} GiB for a buffer."
+        )
+    return size
+
+
+def _choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element, list[str]]:
+    """Kernels may disagree about a buffer's type. Its shape, fill and output follow just one."""
+    if not uses:
+        raise Error(
+            "No launch uses this buffer, so it has no type. Remove it or name it in `args`."
+        )
+    names = " and ".join(dict.fromkeys(element.name for element in uses))
+    agree = len({element.dtype for element in uses}) == 1
+    scalars = {np.dtype(leaf.scalar) for element in uses for leaf in element.leaves}
+    floats = {
+        frozenset(leaf.scalar for leaf in element.leaves if np.dtype(leaf.scalar).kind == "f")
+        for element in uses
+        if element.holds_floats
+    }
+    if len(floats) > 1:
+        raise Error(
+            f"It is passed as {names}, whose floating-point formats differ. Use two buffers."
+        )
+    if wanted is not None:
+        for element in uses:
+            if element.name == wanted:
+                return element, []
+        hint = suggest(wanted, {element.name: None for element in uses})
+        raise Error(f"`type` chooses among the kernels' own types, and none is {wanted!r}.{hint}")
+    if agree:
+        return max(uses, key=_scalar_count), []  # A float4 shows all that a float3 does.
+    if len(scalars) > 1:
+        raise Error(
+            f"It is passed as {names}. Say which one its shape and contents are in, such as "
+            f'type = "{uses[0].name}".'
+        )
+    smallest = min(uses, key=lambda element: element.size)
+    return smallest, [f"It is passed as {names}; its shape counts {smallest.name}."]
+
+
+def _scalar_count(element: Element) -> int:
+    return sum(math.prod(leaf.shape) for leaf in element.leaves)

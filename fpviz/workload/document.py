@@ -1,0 +1,137 @@
+"""The keys of a workload file and their types, before any expression is evaluated."""
+
+import re
+import tomllib
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+
+from fpviz.errors import Error
+from fpviz.workload import expressions
+from fpviz.workload.messages import Place, suggest
+
+MAX_DOCUMENT_BYTES = 2**20
+_MAX_NESTING = 16
+_CUDA_KEYS = {
+    "constants": "Pass constants as arguments or with -D.",
+    "grid": "Give `global`, which is grid × block.",
+    "block": "Give `local`.",
+    "shared_bytes": 'Give a __local argument "local(n)" in `args`.',
+}
+_EXPECTED = {
+    "dict_type": "a table",
+    "model_type": "a table, such as { shape = [64] }",
+    "list_type": "a list",
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+}
+
+
+def _quantity(value: Any) -> Any:
+    if isinstance(value, bool):
+        return int(value)
+    if not isinstance(value, int | float | str):
+        raise ValueError(f"Expected a number or an expression in quotes, not {value!r}.")
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError("This integer has more than 64 bits. Write it as a float, such as 1e30.")
+    return value
+
+
+def _nested(value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_NESTING:
+        raise ValueError(f"Lists and tables may nest at most {_MAX_NESTING} deep.")
+    if isinstance(value, list):
+        return [_nested(each, depth + 1) for each in value]
+    if isinstance(value, dict):
+        return {key: _nested(each, depth + 1) for key, each in value.items()}
+    return _quantity(value)
+
+
+_Item = TypeVar("_Item")
+_OneOrMore = Annotated[
+    list[_Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+_Quantity = Annotated[expressions.Quantity, PlainValidator(_quantity)]
+_Nested = Annotated[Any, PlainValidator(_nested)]  # Lists for vectors, and tables for structs.
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class BufferTable(_Table):
+    shape: _OneOrMore[_Quantity] | None = Field(None, min_length=1, max_length=8)
+    type: str | None = None
+    fill: _Nested = None
+    file: str | None = None
+    format: Literal["npy", "npz", "raw", "csv"] | None = None
+    key: str | None = None
+    dtype: str | None = None
+    skip: int | None = Field(None, ge=0)
+    columns: _OneOrMore[_Quantity] | None = Field(None, min_length=1)
+    decimal: Literal[".", ","] | None = None
+
+
+class LaunchTable(_Table):
+    kernel: str | None = None
+    global_size: _OneOrMore[_Quantity] = Field(alias="global", min_length=1, max_length=3)
+    local: _OneOrMore[_Quantity] | None = None
+    args: dict[str, _Nested] = {}
+
+
+class Document(_Table):
+    source: _OneOrMore[str] = Field(min_length=1, max_length=256)
+    options: _OneOrMore[str] = []
+    steps: _Quantity = 1
+    swap: list[list[str]] = []
+    outputs: _OneOrMore[str] | None = Field(None, min_length=1)
+    params: dict[str, _Quantity] = Field({}, max_length=1000)
+    buffers: dict[str, BufferTable] = Field({}, max_length=1000)
+    launch: _OneOrMore[LaunchTable] = Field(min_length=1)
+
+
+def parse(place: Place) -> Document:
+    """Read the text of `place`."""
+    try:
+        tables = tomllib.loads(place.text)
+    except (ValueError, RecursionError) as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else None
+        hint = ' Expressions need quotes, as in ["n + 2"].' if "value" in str(error) else ""
+        where = f"{place.file}:{line}" if line else place.file
+        raise Error(f"{where}: This is not valid TOML: {error}.{hint}", place.file, line) from None
+    try:
+        document = Document.model_validate(tables)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise _explain(place, dict(fault)) from None
+    for name in [*document.params, *document.buffers]:
+        if not re.fullmatch(r"[^\W\d]\w*", name):
+            table = "params" if name in document.params else "buffers"
+            raise place.at(table).error(f"{name!r} is no name: use letters, digits and _.")
+    return document
+
+
+def _keys(table: type[_Table]) -> list[str]:
+    return [field.alias or name for name, field in table.model_fields.items()]
+
+
+def _explain(place: Place, fault: dict[str, Any]) -> Error:
+    *holder, key = fault["loc"]
+    here, kind = place.at(*holder, key), fault["type"]
+    if key in _keys(Document) and holder and (kind != "missing" and holder[0] != key):
+        return here.error(f"If this is the workload's {key!r}, move it above the first [table].")
+    if kind == "extra_forbidden":
+        if key in _CUDA_KEYS:
+            return here.error(f"This key is for CUDA, which fpviz cannot run. {_CUDA_KEYS[key]}")
+        table = Document if not holder else LaunchTable if holder[0] == "launch" else BufferTable
+        return here.error(f"Unknown key.{suggest(key, _keys(table), 'The keys here are')}")
+    if kind == "missing":
+        return place.at(*holder).error(f"The key {key!r} is missing.")
+    if holder == ["swap"]:
+        return place.at("swap").error('Give a list of pairs, such as [["u", "v"]].')
+    if kind in _EXPECTED:
+        return here.error(f"Expected {_EXPECTED[kind]}, not {fault['input']!r}.")
+    message = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    return here.error(message.removesuffix(".") + ".")

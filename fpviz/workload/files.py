@@ -1,0 +1,77 @@
+"""Finding and reading the files that a workload names."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fpviz.errors import Error
+from fpviz.workload.messages import suggest
+
+MAX_TEXT_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Where a workload's relative paths start. When confined, they cannot lead out of it."""
+
+    path: Path
+    confined: bool
+    edits: Mapping[Path, str] = field(default_factory=dict)  # Text that stands in for a file's.
+
+    def text(self, name: str, limit: int = MAX_TEXT_BYTES) -> str:
+        edited = edit_of(self.resolve(name), self.edits)
+        if edited is None:
+            return read_text(self.file(name), limit)
+        if len(edited) > limit:
+            raise _too_large(name, limit)
+        data = io.BytesIO(edited.encode(errors="replace"))
+        return io.TextIOWrapper(data, encoding="utf-8-sig").read()
+
+    def resolve(self, name: str) -> Path:
+        if "\0" in name:
+            raise Error(f"{name!r} is not a path.")
+        path = Path(os.path.realpath(self.path / name))
+        if self.confined and not path.is_relative_to(os.path.realpath(self.path)):
+            raise Error(
+                f"{name!r} is outside the workload's folder, and only files inside it can be "
+                "read here. Put it beside the workload."
+            )
+        return path
+
+    def file(self, name: str) -> Path:
+        path = self.resolve(name)
+        try:
+            if path.is_file():
+                return path
+            if path.exists():
+                raise Error(f"{name!r} is not a regular file.")
+            listed = path.parent.is_dir() and not (self.confined and path == self.resolve("."))
+            beside = sorted(other.name for other in path.parent.iterdir()) if listed else []
+        except OSError as error:
+            raise Error(f"Cannot read {name!r}: {error.strerror}.") from None
+        hint = suggest(path.name, beside, "That folder holds") if beside else ""
+        raise Error(f"There is no file {name!r}; paths start at the workload's folder.{hint}")
+
+
+def edit_of(path: Path, edits: Mapping[Path, str]) -> str | None:
+    real = os.path.realpath(path)
+    return next((text for key, text in edits.items() if os.path.realpath(key) == real), None)
+
+
+def _too_large(name: str, limit: int) -> Error:
+    return Error(f"{name!r} is over the limit of {limit >> 20} MiB for such a file.")
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """The text with no byte-order mark and with "\\n" for line ends."""
+    try:
+        if path.stat().st_size > limit:
+            raise _too_large(path.name, limit)
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise Error(f"Cannot read {path.name!r}: {error.strerror}.") from None
+    if "\0" in text:
+        raise Error(f"{path.name!r} is binary or UTF-16. Save it as UTF-8 text.")
+    return text

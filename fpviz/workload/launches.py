@@ -1,0 +1,136 @@
+"""Binding one [[launch]] table to its kernel's signature."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fpviz.errors import Error
+from fpviz.ir.signature import Argument, Element, Signature, Space
+from fpviz.workload.conversion import by_leaf, convert
+from fpviz.workload.document import LaunchTable
+from fpviz.workload.expressions import Number, count, evaluate
+from fpviz.workload.groups import local_size
+from fpviz.workload.messages import Place, suggest
+from fpviz.workload.model import Launch
+
+MAX_LOCAL_BYTES = 2**24
+_Names = Mapping[str, Number]
+_Result = TypeVar("_Result")
+
+
+class LaunchPlan:
+    """A launch whose sizes and values may still depend on the step."""
+
+    def __init__(
+        self,
+        place: Place,
+        table: LaunchTable,
+        signature: Signature,
+        params: _Names,
+        buffers: Collection[str],
+    ) -> None:
+        self.signature = signature
+        self.buffers: list[tuple[str, Argument]] = []  # Each pointer, with what it is given.
+        self._place, self._table, self._params, self._known = place, table, params, buffers
+        names = [argument.name for argument in signature.arguments]
+        for name in table.args:
+            if name not in names:
+                hint = suggest(name, names, "Its arguments are")
+                raise place.at("args", name).error(f"{signature.name} has no such argument.{hint}")
+        self._sizes = self._by_step(place, [table.global_size, table.local], self._evaluate_sizes)
+        self._arguments = [self._bind(argument) for argument in signature.arguments]
+
+    def launch(self, step: int, holders: Mapping[str, str]) -> Launch:
+        """`holders` gives, for each name, the buffer that it stands for at this step."""
+        arguments = (
+            holders[each] if isinstance(each, str) else each(step) for each in self._arguments
+        )
+        return Launch(self.signature.name, *self._sizes(step), tuple(arguments))
+
+    def _by_step(
+        self, place: Place, given: Any, compute: Callable[[_Names], _Result]
+    ) -> Callable[[int], _Result]:
+        """Compute once what does not mention the step."""
+
+        def at(step: int) -> _Result:
+            with place.blamed():
+                try:
+                    return compute({"step": step, **self._params})
+                except Error as error:
+                    if step == 0:
+                        raise
+                    raise Error(
+                        f"{error} This is at step {step}.", error.file, error.line
+                    ) from None
+
+        if re.search(r"\bstep\b", str(given)):
+            return at
+        constant = at(0)
+        return lambda _: constant
+
+    def _evaluate_sizes(self, names: _Names) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        with self._place.at("global").blamed():
+            whole = tuple(count(each, names) for each in self._table.global_size)
+        with self._place.at("local").blamed():
+            local = self._table.local
+            given = None if local is None else tuple(count(each, names) for each in local)
+        return whole, local_size(whole, given, self.signature)
+
+    def _bind(self, argument: Argument) -> str | Callable[[int], int | bytes]:
+        name, element = argument.name, argument.element
+        given = self._table.args.get(name)
+        place = self._place if given is None else self._place.at("args", name)
+        about = f"The argument {name!r} of {self.signature.name}"
+        if argument.space is Space.LOCAL:
+            found = re.fullmatch(r"\s*local\s*\((.*)\)\s*", str(given), re.DOTALL)
+            if not found:
+                raise place.error(
+                    f"{about} is local memory. Give its number of elements, as in "
+                    f'args = {{ {name} = "local(64)" }}.'
+                )
+            return self._by_step(place, given, partial(_local_bytes, found[1], element))
+        if argument.space is Space.PRIVATE:
+            if given is None:
+                if name not in self._params:
+                    hint = suggest(name, self._params, "Parameters")
+                    raise place.error(f"{about} has no value. Add it to [params] or `args`.{hint}")
+                place, given = Place(place.file, place.text, ("params", name)), self._params[name]
+            return self._by_step(place, given, partial(_value_bytes, given, element, about))
+        buffer = name if given is None else given
+        if not isinstance(buffer, str) or buffer not in self._known:
+            hint = suggest(str(buffer), self._known, "Buffers")
+            raise place.error(
+                f"{about} is a pointer, and there is no buffer {buffer!r}. Add it to [buffers], "
+                f"or name another in `args`.{hint}"
+            )
+        self.buffers.append((buffer, argument))
+        return buffer
+
+
+def _local_bytes(length: str, element: Element, names: _Names) -> int:
+    size = count(length, names) * element.size
+    if size > MAX_LOCAL_BYTES:
+        raise Error(f"This is over the limit of {MAX_LOCAL_BYTES >> 20} MiB of local memory.")
+    return size
+
+
+def _value_bytes(given: Any, element: Element, about: str, names: _Names) -> bytes:
+    memory = np.zeros(element.size, np.uint8)
+    for leaf, part in by_leaf(element, given, complete=True):
+        quantities = part if isinstance(part, list) else [part]
+        numbers = [evaluate(quantity, names) for quantity in quantities]
+        try:
+            values = np.array([convert(number, leaf.scalar) for number in numbers])
+            for number, value in zip(numbers, values, strict=True):
+                if number and not value:
+                    raise Error(f"{number} underflows {leaf.scalar} to zero.")
+        except Error as error:
+            field = f"In the field {leaf.path!r}, " if leaf.path else ""
+            raise Error(f"{about} has the type {element.name}. {field}{error}") from None
+        lanes = np.broadcast_to(values, math.prod(leaf.shape))
+        leaf.view(memory, element.size)[0] = lanes.reshape(leaf.shape)
+    return memory.tobytes()
