@@ -135,7 +135,8 @@ static dd dd_sub(dd a, dd b) { return dd_add(a, dd_neg(b)); }
 
 __attribute__((always_inline))
 static dd dd_mul(dd a, dd b) {
-  bool huge = fabs(a.hi * b.hi) >= 0x1p1023;
+  // A smaller `a` makes a huge product only with infinity, and must not be halved to zero.
+  bool huge = (fabs(a.hi * b.hi) >= 0x1p1023) & (fabs(a.hi) >= 0.5);
   a = dd_scale(a, huge ? 0.5 : 1.0);
   return dd_finish(dd_raw_mul(a, b), a.hi * b.hi, huge ? 2.0 : 1.0);
 }
