@@ -35,7 +35,7 @@ def require_linux() -> None:
             else "Install it in a Linux virtual machine or container, or run it on a Linux "
             "machine and reach the dashboard through `ssh -L`."
         )
-        raise Error(f"fpviz analyses kernels on Linux only. {route} Saved results open anywhere.")
+        raise Error(f"fpviz analyses kernels on Linux only. {route}")
 
 
 def subdir() -> str | None:
