@@ -1,0 +1,176 @@
+"""The commands and their options."""
+
+import argparse
+import difflib
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from fpviz.cli import commands
+from fpviz.cli.terminal import Progress, inert
+
+TARGET = "a sample's name, a kernel file or a workload file"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {inert(message)}\nSee `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="fpviz",
+        description="Shows where a GPU kernel loses accuracy and what precision it can afford. "
+        "With no command, it serves the dashboard.",
+        epilog="Exit status: 0 done, 1 over budget, 2 refused or failed.",
+    )
+    parser.add_argument(
+        "--version",
+        action="store_const",
+        dest="run",
+        const=commands.version,
+        help="print the version",
+    )
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(
+        run: Callable[[argparse.Namespace, Progress], int], summary: str
+    ) -> argparse.ArgumentParser:
+        added = choices.add_parser(
+            run.__name__,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
+        added.set_defaults(run=run)
+        return added
+
+    serve = command(commands.serve, "open the dashboard")
+    serve.add_argument("target", nargs="?", metavar="TARGET", help=f"{TARGET}, or a saved result")
+    serve.add_argument("--port", type=_port, help="the port, on loopback (default: a free one)")
+    serve.add_argument("--no-browser", action="store_true", help="only print the URL")
+    _add_workload_options(serve)
+    _add_run_options(serve)
+
+    analyze = command(commands.analyze, "print annotated source, errors and findings")
+    analyze.add_argument("target", metavar="TARGET", help=TARGET)
+    analyze.add_argument(
+        "--write-job",
+        metavar="JOB.pyz",
+        type=Path,
+        help="do not run: write a job for a machine that has only NumPy and pyopencl",
+    )
+    _add_report_options(analyze)
+    _add_workload_options(analyze)
+    _add_run_options(analyze)
+
+    collect = command(commands.collect, "report on the outcome of a job that ran elsewhere")
+    collect.add_argument("outcome", metavar="OUTCOME.npz", type=Path, help="what the job wrote")
+    _add_report_options(collect)
+
+    starter = command(commands.starter, "print a workload file to edit, made from a signature")
+    starter.add_argument("source", metavar="KERNEL.cl", type=Path, help="the kernel file")
+    _add_compiler_options(starter.add_argument_group("kernel"))
+
+    command(commands.samples, "list the samples")
+    devices = command(commands.devices, "list the devices and what each supports")
+    devices.add_argument("--json", action="store_true", help="print one JSON object")
+
+    setup = command(commands.setup, "fetch the toolchain ahead of time, into FPVIZ_HOME")
+    setup.add_argument(
+        "--no-intel", action="store_true", help="do without Intel's proprietary CPU runtime"
+    )
+    setup.add_argument(
+        "--standalone",
+        action="store_true",
+        help="also fetch what this machine has, for a folder that other machines will use",
+    )
+
+    first = argv[0] if argv else "serve"
+    if first in ("-h", "--help", "--version"):
+        return parser.parse_args([first])
+    if first in choices.choices:
+        return choices.choices[first].parse_args(argv[1:])
+    meant = difflib.get_close_matches(first, choices.choices, 1, cutoff=0.75)
+    if meant and not Path(first).exists():
+        parser.error(f"there is no command {first!r}. Did you mean {meant[0]!r}?")
+    return serve.parse_args(argv)
+
+
+def _add_report_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("report")
+    group.add_argument("--json", action="store_true", help="print one JSON object")
+    group.add_argument("-o", "--output", metavar="RESULT.nc", type=Path, help="save the result")
+    group.add_argument(
+        "--max-error",
+        metavar="E",
+        type=_budget,
+        help="exit with status 1 if the worst output's relative error is above E",
+    )
+
+
+def _add_compiler_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--kernel", metavar="NAME", help="the kernel, where a file has several")
+    for flag, name, metavar, meaning in (
+        ("-D", "defines", "NAME[=VALUE]", "define a macro"),
+        ("-I", "includes", "FOLDER", "look for headers there"),
+    ):
+        group.add_argument(
+            flag, dest=name, metavar=metavar, action="append", default=[], help=meaning
+        )
+
+
+def _add_workload_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("workload")
+    _add_compiler_options(group)
+    group.add_argument(
+        "--set",
+        dest="params",
+        metavar="NAME=VALUE",
+        type=_assignment,
+        action="append",
+        default=[],
+        help="override a parameter of the workload",
+    )
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    # What is not given stays out of the namespace, and so takes the default of `Settings`.
+    group = parser.add_argument_group("run", argument_default=argparse.SUPPRESS)
+    group.add_argument("--device", help="a key from `fpviz devices`, or part of a name")
+    for flag, metavar, kind, meaning in (
+        ("--samples", "N", int, "stochastic-rounding samples; 0 skips them (default: 29)"),
+        ("--seed", "N", int, "seeds the inputs and the rounding (default: 0)"),
+        ("--timeout", "SECONDS", float, "the limit on each device run (default: 60)"),
+        ("--threads", "N", int, "the most cores that a CPU device may use"),
+    ):
+        group.add_argument(flag, metavar=metavar, type=kind, help=meaning)
+    group.add_argument(
+        "--precisions", action="store_true", help="time all-double, all-float and all-half builds"
+    )
+    group.add_argument(
+        "--keep-samples", action="store_true", help="keep raw samples, however large they are"
+    )
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name, value
+
+
+def _budget(text: str) -> float:
+    try:
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a finite number of 0 or more, such as 1e-6")
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

@@ -1,0 +1,73 @@
+"""A result as one object of strict JSON."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fpviz.analysis.result import Result
+from fpviz.cli.summary import over_budget, significant_bits
+
+
+def record(result: Result, budget: float | None) -> dict[str, Any]:
+    return {
+        "error": result.error,
+        "max_error": budget,
+        "over_budget": None if budget is None else over_budget(result, budget),
+        "faithful": result.faithful,
+        "outputs": {name: _output(output) for name, output in result.outputs.items()},
+        "findings": [dataclasses.asdict(finding) for finding in result.findings],
+        "caveats": [dataclasses.asdict(caveat) for caveat in result.caveats],
+        "sites": _sites(result.sites),
+        "seconds": result.seconds,
+        "variants": [
+            {
+                "name": variant.name,
+                "error": variant.error,
+                "median_seconds": variant.median_seconds,
+                "seconds": variant.seconds,
+                "changed": variant.changed,
+            }
+            for variant in result.variants
+        ],
+        "provenance": dataclasses.asdict(result.provenance),
+    }
+
+
+def to_json(value: Mapping[str, Any]) -> str:
+    return json.dumps(_strict(value), indent=2, allow_nan=False) + "\n"
+
+
+def _output(output: xr.Dataset) -> dict[str, Any]:
+    least, median = significant_bits(output)
+    return {
+        "type": output["value"].dtype.name,
+        "shape": output["value"].shape,
+        "sample_count": 0,
+        **{str(name): value for name, value in output.attrs.items()},
+        "significant_bits_min": least,
+        "significant_bits_median": median,
+    }
+
+
+def _sites(sites: xr.Dataset) -> list[dict[str, Any]]:
+    names = ["site", *map(str, sites.data_vars)]
+    columns = [sites[name].values.tolist() for name in names]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        # An infinite error must not become null, which jq and JavaScript put under any budget.
+        return None if math.isnan(value) else json.dumps(value)
+    return value

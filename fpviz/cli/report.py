@@ -1,0 +1,154 @@
+"""A result, for a person at a terminal."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import xarray as xr
+from rich.console import RenderableType
+from rich.text import Text
+
+from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.cli.layout import counted, heading, render, table
+from fpviz.cli.listing import listing
+from fpviz.cli.summary import over_budget, significant_bits
+from fpviz.cli.terminal import inert, inert_lines
+
+FAITHFUL = {
+    True: "Faithful: the driver's own build of the untouched kernel gave the same bits.",
+    False: "Not faithful: the driver's own build of the untouched kernel gave other bits. "
+    "These numbers describe the kernel as written, not that build.",
+    None: "Not compared with the driver's own build of the untouched kernel.",
+}
+NO_FINDINGS = (
+    "None raised. That does not show that the kernel is accurate: "
+    "judge by the outputs' error, which holds for these inputs only."
+)
+LINES_NAMED = 20
+
+
+def report(result: Result, budget: float | None) -> str:
+    return render(
+        [
+            *_title(result),
+            *listing(result),
+            *_outputs(result),
+            *_variants(result),
+            heading("Findings"),
+            *(_notes(result.findings) if result.findings else [Text(NO_FINDINGS)]),
+            *([heading("Caveats"), *_notes(result.caveats)] if result.caveats else []),
+            *_never_ran(result.sites),
+            *_verdict(result, budget),
+        ]
+    )
+
+
+def _title(result: Result) -> Iterator[Text]:
+    origin = result.provenance
+    settings = [f"{name} = {value}" for name, value in origin.params.items()]
+    yield Text.assemble(
+        (inert(origin.name), "bold"), inert(f" ({', '.join([*settings, f'seed {origin.seed}'])})")
+    )
+    yield Text(inert(f"Device: {origin.device}, driver {origin.driver}"))
+
+
+def _outputs(result: Result) -> Iterator[RenderableType]:
+    yield heading("Outputs")
+    if result.outputs:
+        headers = (
+            "Output",
+            "Type",
+            "Relative error",
+            "Significant bits (least, median)",
+            "Samples",
+        )
+        yield table(headers, [_output_row(*item) for item in result.outputs.items()], left=2)
+        yield Text(
+            "Relative error is |value - reference| / |reference|, in the 2-norm. Significant bits "
+            "say how far stochastically rounded samples agree, which they can while the value is "
+            "wrong.",
+            "dim",
+        )
+    else:
+        yield Text("There is no floating-point output, so no error was measured.")
+    for name, output in result.outputs.items():
+        for attribute, words in (
+            ("nonfinite", "NaN or infinite, and left out of the error"),
+            ("unreliable", "with an unreliable reference"),
+        ):
+            if count := int(output.attrs.get(attribute, 0)):
+                yield Text(inert(f"{name}: {counted(count, 'element')} {words}."), "yellow")
+    yield Text(FAITHFUL[result.faithful], "" if result.faithful else "yellow")
+
+
+def _output_row(name: str, output: xr.Dataset) -> tuple[str, ...]:
+    least, median = significant_bits(output)
+    return (
+        name,
+        f"{output['value'].dtype.name}[{', '.join(map(str, output['value'].shape))}]",
+        f"{output.attrs['relative_error']:.2e}",
+        "not measured" if math.isnan(least) else f"{least:.1f}, {median:.1f}",
+        str(output.attrs.get("sample_count", 0)),
+    )
+
+
+def _variants(result: Result) -> Iterator[RenderableType]:
+    if not result.variants:
+        return
+    yield heading("Precision against speed")
+    rows = [
+        (
+            variant.name,
+            f"{variant.error:.2e}",
+            _milliseconds(variant.median_seconds),
+            f"{_milliseconds(min(variant.seconds))} to {_milliseconds(max(variant.seconds))}",
+            str(len(variant.seconds)),
+        )
+        for variant in result.variants
+    ]
+    yield table(("Arithmetic", "Relative error", "Median ms", "Spread, ms", "Rounds"), rows)
+    yield Text(
+        inert(
+            f"Device time on {result.provenance.device}; transfers are not counted. "
+            "The spread runs from the fastest round to the slowest. Buffers keep their types."
+        ),
+        "dim",
+    )
+
+
+def _milliseconds(seconds: float) -> str:
+    return np.format_float_positional(seconds * 1e3, precision=3, fractional=False, trim="-")
+
+
+def _notes(notes: Iterable[Finding | Caveat]) -> Iterator[Text]:
+    for note in notes:
+        place = f"{note.file}:{note.line}" if note.line else ""
+        place = f"{place}: " if place and place not in note.message else ""
+        message = inert_lines(note.message).replace("\n", "\n  ")
+        yield Text.assemble("- ", (inert(note.kind), "bold"), ": ", inert(place), message)
+
+
+def _never_ran(sites: xr.Dataset) -> Iterator[Text]:
+    idle = sites["executions"].values == 0
+    if not idle.any():
+        return
+    pairs = zip(sites["file"].values[idle], sites["line"].values[idle], strict=True)
+    places = list(dict.fromkeys(f"{file}:{line}" for file, line in pairs))
+    more = len(places) - LINES_NAMED
+    named = ", ".join(places[:LINES_NAMED]) + (f" and {more} more" if more > 0 else "")
+    yield heading("Not measured")
+    yield Text(inert(f"{idle.sum()} of {counted(idle.size, 'site')} never ran: {named}."))
+
+
+def _verdict(result: Result, budget: float | None) -> Iterator[Text]:
+    if budget is None:
+        return
+    over = over_budget(result, budget)
+    # Enough digits that an error just over the budget does not read as equal to it.
+    error = f"{result.error:.3g}"
+    error = repr(result.error) if over != (float(error) > budget) else error
+    verdict = "Over budget" if over else "Within budget"
+    yield Text(
+        f"\n{verdict}: the error is {error}, and --max-error is {budget}.",
+        "bold red" if over else "bold",
+    )
