@@ -1,0 +1,42 @@
+# The whole stack, for conda users on Linux. In the checkout: conda env create -f environment.yml
+name: fpviz
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+
+  # The toolchain.
+  - clang-19
+  - libllvm19
+  - llvm-spirv-19
+  - pocl-cpu >=7.1,<8
+  - binutils
+  # Proprietary, and for x86-64 only. To do without it, delete the line and set FPVIZ_NO_INTEL=1.
+  - intel-opencl-rt >=2025.3,<2026
+
+  # The libraries of pyproject.toml.
+  - bokeh >=3.8
+  - filelock >=3.16
+  - h5netcdf >=1.6
+  - h5py >=3.12
+  - holoviews >=1.22
+  - matplotlib-base >=3.9
+  - numpy >=2
+  - pandas >=2.2
+  - panel >=1.9
+  - param >=2.2
+  - platformdirs >=4
+  - psutil >=6
+  - py-rattler >=0.26
+  - pydantic >=2.9
+  - pyopencl >=2025.1
+  - rich >=14
+  - simpleeval >=1.0.5
+  - tomli-w >=1.1
+  - tornado >=6.4
+  - xarray >=2025.1
+
+  - pip
+  - pip:
+      - --editable .
