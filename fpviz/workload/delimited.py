@@ -19,7 +19,10 @@ from fpviz.workload.messages import suggest
 
 MAX_TABLE_BYTES = 32 * 2**20
 # A cell that is a number, a damaged number or a missing one. Its row is never taken for a heading.
-_DATA = re.compile(r"[-+−(]?[$€£]?[.,]?\d.*|[-+]?(nan|inf|infinity)|#?n/?a|null|none|-", re.I)
+_DATA = re.compile(
+    r"[-+−(]?[$€£]?[.,]?\d.*|.* -?\d+\.\d+|[-+]?(nan|inf|infinity)|#.*[!?#]|#?n/?a|null|none|-",
+    re.I,
+)
 
 _Row = tuple[int, list[str]]  # A line's number and its cells.
 
@@ -32,12 +35,15 @@ def read_table(
     try:
         rows, separator = _split(lines, table)
         start = _first_data_row(rows, table.columns or ())
-        headings, rows = rows[:start], _trim(rows[start:])
-        header = _header(headings, rows, separator, table)
+        headings, rows = rows[:start], _trim(rows[start:], rows[:start])
+        header = _header(headings, len(rows[0][1]), table)
+        if separator == "," and element.dtype.kind == "f" and not (header or table.decimal):
+            _refuse_split_numbers(rows)
         chosen = _choose(table.columns, header, len(rows[0][1]))
-        values = _numbers(rows, chosen, table.decimal)
         if element.dtype.names and header:
             values = _structured(rows, {k: header[k] for k in chosen}, element, table.decimal)
+        else:
+            values = _numbers(rows, chosen, table.decimal)
     except Error as error:
         raise Error(f"In {path.name!r}: {error}") from None
     skipped = headings[:-1] if header else headings
@@ -54,10 +60,11 @@ def _split(lines: list[str], table: BufferTable) -> tuple[list[_Row], str]:
     ]
     if not numbered:
         raise Error("There are no numbers.")
-    # Titles come first and footers last, so the middle shows best what separates the numbers.
-    typical = re.sub(r'"[^"]*"', "", numbered[len(numbered) // 2][1]).strip(" ")
+    # Titles come first, so the later lines show best what separates the numbers.
+    later = [re.sub(r'"[^"]*"', "", line) for _, line in numbered[len(numbered) // 2 :][:100]]
     marks = "\t;|" if table.decimal == "," else "\t;|,"
-    separator = next((mark for mark in marks if mark in typical), " ")
+    usual = (mark for mark in marks if 2 * sum(mark in line for line in later) >= len(later))
+    separator = next(usual, " ")
     rows = []
     for number, line in numbered:
         try:
@@ -81,7 +88,7 @@ def _first_data_row(rows: list[_Row], columns: Sequence[Quantity]) -> int:
             return position + 1
     for position, (_, cells) in enumerate(rows):
         title = not _DATA.fullmatch(cells[0]) and len(cells) != len(rows[-1][1])
-        if any(map(_DATA.fullmatch, cells)) and not (title and position < len(rows) - 1):
+        if cells == [""] or (any(map(_DATA.fullmatch, cells)) and not title):
             return position
     raise Error("There are no numbers.")
 
@@ -90,11 +97,11 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def _trim(rows: list[_Row]) -> list[_Row]:
-    """Drop empty columns on the right, and make sure that the rows are equally long."""
-    width = max(len(cells) for _, cells in rows)
-    while width > 1 and not any(len(cells) >= width and cells[width - 1] for _, cells in rows):
-        width -= 1
+def _trim(rows: list[_Row], headings: list[_Row]) -> list[_Row]:
+    """Drop nameless, empty columns on the right, and make sure that the rows are equally long."""
+    widest = max(len(cells) for _, cells in rows)
+    named = [row for row in headings[-1:] if len(row[1]) <= widest]
+    width = max(k for _, cells in rows + named for k, cell in enumerate(cells, 1) if cell or k == 1)
     usual = min(width, len(rows[0][1]))
     for line, cells in rows:
         if min(width, len(cells)) != usual:
@@ -105,27 +112,25 @@ def _trim(rows: list[_Row]) -> list[_Row]:
     return [(line, cells[:width]) for line, cells in rows]
 
 
-def _header(
-    headings: list[_Row], rows: list[_Row], separator: str, table: BufferTable
-) -> list[str]:
-    if not headings:
+def _header(headings: list[_Row], width: int, table: BufferTable) -> list[str]:
+    """The columns' names, if the last line above the numbers gives them."""
+    line, cells = headings[-1] if headings else (0, [])
+    if len(cells) < width or any(cells[width:]) or (width > 1 and not any(cells[1:])):
         return []
-    line, cells = headings[-1]
-    width = len(rows[0][1])
-    if len(cells) >= width and not any(cells[width:]) and (width == 1 or any(cells[1:])):
-        if not cells[0] and table.columns is None:
-            raise Error(
-                f"The first column has no name on line {line}, so it may be row numbers. "
-                "Choose the data with `columns`."
-            )
-        return cells[:width]
-    split_numbers = all(re.fullmatch(r"[-+]?\d+,\d+([eE].*)?", ",".join(row)) for _, row in rows)
-    if separator == "," and table.decimal is None and split_numbers:
+    if not cells[0] and table.columns is None:
+        raise Error(
+            f"The first column has no name on line {line}, so it may be row numbers. "
+            "Choose the data with `columns`."
+        )
+    return cells[:width]
+
+
+def _refuse_split_numbers(rows: list[_Row]) -> None:
+    if all(re.fullmatch(r"[-+]?\d+,\d+([eE].*)?", ",".join(cells)) for _, cells in rows):
         raise Error(
             f"Line {rows[0][0]} may be two numbers, or one with a decimal comma. "
             'Say which, with decimal = "." or decimal = ",".'
         )
-    return []
 
 
 def _choose(columns: Sequence[Quantity] | None, header: list[str], width: int) -> list[int]:
