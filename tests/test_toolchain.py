@@ -29,7 +29,7 @@ PACKAGES = {
     "clang-19": ("19.1.7", {"bin/clang-19": "#!/bin/sh\n"}),
     "libllvm19": ("19.1.7", {"lib/libLLVM.so.19.1": "llvm"}),
     "llvm-spirv-19": ("19.1.13", {"bin/llvm-spirv-19": "#!/bin/sh\n"}),
-    "binutils": ("2.46", {"bin/ld": "#!/bin/sh\n"}),
+    "binutils": ("2.46", {"bin/ld": "#!/bin/sh\n", "bin/target.cfg": "--sysroot=/prefix/sysroot"}),
     "pocl-cpu": ("7.1", {"lib/libpocl.so.2": "pocl", f"{VENDORS}/p.icd": "/old/lib/libpocl.so.2"}),
     "intel-opencl-rt": (
         "2025.3.2",
@@ -46,6 +46,8 @@ def write_channel(folder):
         index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": []}
         index["subdir"] = packages.subdir()
         members = files | {"info/index.json": json.dumps(index), "info/files": "\n".join(files)}
+        if name == "binutils":
+            members["info/has_prefix"] = "/prefix text bin/target.cfg"
         path = folder / packages.subdir() / f"{name}-{version}-0.tar.bz2"
         with tarfile.open(path, "w:bz2") as archive:
             for member, text in members.items():
@@ -81,13 +83,13 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(tmp_path / "python"))
     monkeypatch.setenv("PATH", str(tmp_path / "usr/bin"))
     monkeypatch.setenv("OPENCL_VENDOR_PATH", str(tmp_path / "usr" / VENDORS))
-    monkeypatch.setenv("FPVIZ_HOME", str(tmp_path / "fpviz home"))
+    monkeypatch.setenv("FPVIZ_HOME", str(tmp_path / "fpviz-höme"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("FPVIZ_CHANNEL", f"http://127.0.0.1:{closed.getsockname()[1]}/channel")
-        yield tmp_path / "fpviz home"
+        yield tmp_path / "fpviz-höme"
 
 
 @pytest.fixture
@@ -158,6 +160,21 @@ def test_intels_licence_is_named_and_a_refusal_is_remembered(channel, capfd):
 def test_a_variable_does_without_intel(channel, monkeypatch):
     monkeypatch.setenv("FPVIZ_NO_INTEL", "1")
     assert len(loaded_drivers()) == 1 and "intel-opencl-rt" not in channel.downloads
+
+
+@x86_only
+def test_intel_is_left_out_of_a_path_that_it_cannot_run_from(channel, home, monkeypatch, capfd):
+    toolchain.ensure()
+    monkeypatch.setenv("FPVIZ_HOME", str(home.rename(home.with_name("with space"))))
+    assert [drivers.family(library) for library in loaded_drivers()] == ["libpocl"]
+    monkeypatch.setenv("FPVIZ_HOME", str(home.with_name("another space")))
+    assert len(loaded_drivers()) == 1 and channel.downloads.count("intel-opencl-rt") == 1
+    assert "path with a space" in capfd.readouterr().err
+
+
+def test_the_linkers_sysroot_is_relative(channel):
+    configuration = toolchain.ensure().clang.with_name("target.cfg")
+    assert configuration.read_text() == "--sysroot=<CFGDIR>/../sysroot"
 
 
 @pytest.mark.parametrize("active", [True, False])

@@ -115,7 +115,10 @@ def setup(arguments: Namespace, progress: Progress) -> int:
     ours = set(map(str, prepared.found.values()))
     lines = [f"Home: {toolchain.home()}"]
     lines += [f"{part.title}: {path}" for part, path in prepared.found.items()]
-    lines += [f"{part.title}: not in use" for part in prepared.lacking()]
+    lines += [
+        f"{part.title}: not in use ({toolchain.reason_to_skip(part)})"
+        for part in prepared.lacking()
+    ]
     lines += [f"Your own driver: {library}" for library in prepared.drivers if library not in ours]
     emit(inert_lines("\n".join(lines)) + "\n")
     return DONE

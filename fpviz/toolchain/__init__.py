@@ -5,17 +5,17 @@ Every command passes through `ensure`, so nothing heavy is imported until a fetc
 
 from fpviz.monitor import Monitor
 from fpviz.toolchain.discovery import Toolchain, discover
-from fpviz.toolchain.folders import decline, declined, home, writable
+from fpviz.toolchain.folders import decline, home, reason_to_skip, writable
 from fpviz.toolchain.packages import INTEL, wanted
 
-__all__ = ["Toolchain", "ensure", "home", "prepare"]
+__all__ = ["Toolchain", "ensure", "home", "prepare", "reason_to_skip"]
 
 
 def ensure(monitor: Monitor | None = None) -> Toolchain:
     """The toolchain, after fetching whatever it lacks. Raises `Error` with the remedy."""
     toolchain = discover()
     lacking = toolchain.lacking()
-    if not any(part.essential or (not declined(part) and writable()) for part in lacking):
+    if not any(part.essential or (not reason_to_skip(part) and writable()) for part in lacking):
         return toolchain
 
     from fpviz.toolchain.installation import complete_or_do_without

@@ -34,7 +34,9 @@ def merged(active: Sequence[Path], fetched: Sequence[Path]) -> dict[str, str]:
     families: dict[str, str] = {}
     # A name that we cannot place may still be known to the dynamic linker: keep it, but last.
     for library in sorted(map(_placed, libraries), key=lambda name: not exists(name)):
-        families.setdefault(family(library), library)
+        # Intel's runtime shows a device from a path with a space, but cannot open it.
+        if family(library) != INTEL_FAMILY or " " not in os.path.realpath(library):
+            families.setdefault(family(library), library)
     return families
 
 

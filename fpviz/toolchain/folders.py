@@ -13,7 +13,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from fpviz.errors import Error
-from fpviz.toolchain.packages import Part
+from fpviz.toolchain.packages import INTEL, Part
 
 COMPLETE = "complete"
 
@@ -43,6 +43,13 @@ def writable() -> bool:
     """Whether anything can be fetched into the store, which need not exist yet."""
     nearest = next(path for path in (store(), *store().parents) if os.access(path, os.F_OK))
     return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+def reason_to_skip(part: Part) -> str | None:
+    """Why a part that is lacking will not be fetched."""
+    if part is INTEL and " " in str(home()):
+        return "it cannot run from a path with a space; set FPVIZ_HOME to a folder without one"
+    return "plain `fpviz setup` adds it" if declined(part) else None
 
 
 def declined(part: Part) -> bool:

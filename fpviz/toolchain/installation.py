@@ -78,7 +78,7 @@ def complete(monitor: Monitor, *, standalone: bool = False) -> None:
 
 def _to_fetch(standalone: bool) -> list[Part]:
     lacking = discover(only_fetched=standalone).lacking()
-    parts = [part for part in lacking if not folders.declined(part)]
+    parts = [part for part in lacking if not folders.reason_to_skip(part)]
     if COMPILER not in parts and (SPIRV in parts or POCL in parts):
         # These bring their own libLLVM, which another build of clang must not load.
         parts.insert(0, COMPILER)
@@ -121,8 +121,14 @@ def _install(parts: Sequence[Part], monitor: Monitor) -> None:
     )
     if INTEL in parts:
         _say(LICENCE)
+    elif INTEL in discover().lacking() and not folders.declined(INTEL):
+        _say(f"Leaving out {INTEL.title}: {folders.reason_to_skip(INTEL)}.")
     _check_space(disk + INDEX_MEGABYTES, downloads)
     _download(parts, prefix, downloads, monitor)
+    for configuration in prefix.glob("bin/*.cfg"):
+        # PoCL's linker step reads the sysroot's path from here, and would split it at a space.
+        content = configuration.read_bytes()
+        configuration.write_bytes(content.replace(os.fsencode(prefix), b"<CFGDIR>/.."))
     (prefix / folders.COMPLETE).touch()
     shutil.rmtree(downloads, ignore_errors=True)  # The prefix has its own links to the files.
     _say("The toolchain is ready.")

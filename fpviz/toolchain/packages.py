@@ -21,8 +21,8 @@ class Part:
 
 COMPILER = Part("clang", "clang 19 with libLLVM", ("clang-19", "libllvm19"), 90, 420, True)
 SPIRV = Part("spirv", "llvm-spirv", ("llvm-spirv-19",), 5, 20, False)
-POCL = Part("pocl", "PoCL", ("pocl-cpu >=7.1,<8", "binutils"), 90, 500, True)
-INTEL = Part("intel", "Intel's CPU runtime", ("intel-opencl-rt >=2025.3,<2026",), 115, 600, False)
+POCL = Part("pocl", "PoCL", ("pocl-cpu >=7.1,<8", "binutils"), 90, 600, True)
+INTEL = Part("intel", "Intel's CPU runtime", ("intel-opencl-rt >=2025.3,<2026",), 115, 610, False)
 
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
