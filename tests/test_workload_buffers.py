@@ -125,6 +125,7 @@ def test_vectors_and_structs_are_filled_by_lane_and_field(contents):
     ("element", "keys", "message"),
     [
         (INT, {"fill": "uniform(0, 9)"}, r"buffers\.x\.fill: .*integers\(low, high\)"),
+        (LONG, {"fill": -(2**63) - 1}, "does not fit int64"),
         (INT, {"fill": 2**31}, "does not fit int32"),
         (FLOAT, {"fill": 1e39}, "overflows float32"),
         (FLOAT, {"fill": "1 / i"}, "infinite or NaN"),
@@ -273,7 +274,7 @@ def test_a_table_keeps_wide_integers_and_the_sign_of_zero(contents):
         ("x\n1,5\n2,25\n", "decimal comma"),
         ("1,5\n2,25\n", "decimal comma"),
         ("x\n#DIV/0!\n2\n", "on line 2 is not a number"),
-        ("x\nabout 1.5\n2\n", "on line 2 is not a number"),
+        ("x\nabout 1.5\n2\n", "line 2 has 2"),
         ('x\n""\n2\n', "Line 2 has an empty cell"),
         ("a,b\n1,\n2,\n", "Line 2 has an empty cell"),
         ("1,2\n3\n4,5\n", "Line 2 has 1 cell"),

@@ -16,6 +16,8 @@ def convert(values: Any, scalar: np.dtype[Any] | str) -> NDArray[Any]:
     """Round to a floating-point type, but refuse overflow and any change to an integer."""
     target, source = np.dtype(scalar), np.asarray(values)
     if source.dtype.kind == "O":  # A Python integer of more than 64 bits.
+        if target.kind != "f":
+            raise Error(f"{source} does not fit {target}.")
         source = source.astype(np.float64)
     if target.kind == "f":
         with np.errstate(all="ignore"):

@@ -87,7 +87,8 @@ def _first_data_row(rows: list[_Row], columns: Sequence[Quantity]) -> int:
         if names <= set(map(_plain, cells)):
             return position + 1
     for position, (_, cells) in enumerate(rows):
-        title = not _DATA.fullmatch(cells[0]) and len(cells) != len(rows[-1][1])
+        # A title may hold a number, as "Run 7" does, but it does not look like the rows below.
+        title = len(cells) != len(rows[-1][1]) and not _DATA.fullmatch(" ".join(cells))
         if cells == [""] or (any(map(_DATA.fullmatch, cells)) and not title):
             return position
     raise Error("There are no numbers.")

@@ -1,6 +1,7 @@
 """The keys of a workload file and their types, before any expression is evaluated."""
 
 import re
+import reprlib
 import tomllib
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -31,7 +32,9 @@ def _quantity(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     if not isinstance(value, int | float | str):
-        raise ValueError(f"Expected a number or an expression in quotes, not {value!r}.")
+        raise ValueError(
+            f"Expected a number or an expression in quotes, not {reprlib.repr(value)}."
+        )
     if isinstance(value, int) and value.bit_length() > 64:
         raise ValueError("This integer has more than 64 bits. Write it as a float, such as 1e30.")
     return value
@@ -132,6 +135,6 @@ def _explain(place: Place, fault: dict[str, Any]) -> Error:
     if holder == ["swap"]:
         return place.at("swap").error('Give a list of pairs, such as [["u", "v"]].')
     if kind in _EXPECTED:
-        return here.error(f"Expected {_EXPECTED[kind]}, not {fault['input']!r}.")
+        return here.error(f"Expected {_EXPECTED[kind]}, not {reprlib.repr(fault['input'])}.")
     message = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
     return here.error(message.removesuffix(".") + ".")

@@ -74,7 +74,7 @@ _FUNCTIONS: Functions = {
     "min": _extreme(min, np.minimum),
     "max": _extreme(max, np.maximum),
     "round": lambda x: np.rint(x) if isinstance(x, np.ndarray) else round(x),
-    "round_up": lambda x, multiple: _apply(ast.Mult, -(-x // multiple), multiple),
+    "round_up": lambda x, multiple: _apply(ast.Mult, -_apply(ast.FloorDiv, -x, multiple), multiple),
 }
 
 
@@ -128,6 +128,8 @@ def _apply_to_arrays(kind: type[ast.AST], left: Any, right: Any) -> Any:
     else:
         if kind in (ast.FloorDiv, ast.Mod) and np.any(right == 0):
             raise ZeroDivisionError
+        if kind in (ast.LShift, ast.RShift) and np.any(right < 0):
+            raise ValueError
         if kind in (ast.Add, ast.Sub, ast.Mult, ast.Pow, ast.LShift):
             wide = np.asarray(left, np.float64)
             size = wide * np.exp2(right) if kind is ast.LShift else function(wide, right)

@@ -14,6 +14,7 @@ import numpy as np
 from fpviz.ir.program import Program
 from fpviz.ir.signature import Argument, Element, Leaf, Signature, Space
 from fpviz.workload.expressions import Number
+from fpviz.workload.hints import Hints
 
 # Integers whose names say that they are not sizes, with a value and the reason for it.
 _INTEGERS = (
@@ -61,7 +62,7 @@ class _Guesser:
     def __init__(self, signature: Signature, program: Program) -> None:
         self._signature = signature
         self._names = {argument.name for argument in signature.arguments}
-        self._source = _Source(program, signature.name)
+        self._hints = Hints(program, signature.name)
         self._result = Guess(signature.name)
         required = signature.required_local or ()
         wide_axes = [axis + 1 for axis, length in enumerate(required) if length > 1]
@@ -72,7 +73,7 @@ class _Guesser:
         pointers = [each for each in arguments if each.space in (Space.GLOBAL, Space.CONSTANT)]
         values = [each for each in arguments if each.space is Space.PRIVATE]
         sizes = [each.name for each in values if self._is_size(each)]
-        reaches = {each.name: self._source.reach(each.name) for each in pointers}
+        reaches = {each.name: self._hints.reach(each.name) for each in pointers}
 
         small = any(each.element.size < 4 for each in values if each.name in sizes)
         roomy = [each for each in pointers if reaches[each.name] is None]
@@ -132,7 +133,7 @@ class _Guesser:
             a.space is not Space.LOCAL for a in signature.arguments
         ):
             return ()
-        length = self._source.tile_length()
+        length = self._hints.tile_length()
         if length and length & (length - 1) == 0 and length**self._rank <= 1024:
             return (length,) * self._rank
         return ({1: 64, 2: 16, 3: 4}[self._rank],) * self._rank
@@ -177,7 +178,8 @@ class _Guesser:
             comment += "; with room to spare"
         table: dict[str, Any] = {"shape": [length]}
         if argument.read:
-            table["fill"] = _fill(argument.name, argument.element, side)
+            index = "i0" if "i" in self._names else "i"
+            table["fill"] = _fill(argument.name, argument.element, side, index)
         self._result.buffers[argument.name] = Entry(table, comment)
 
 
@@ -185,7 +187,7 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def _fill(name: str, element: Element, side: str) -> str | dict[str, str]:
+def _fill(name: str, element: Element, side: str, index: str) -> str | dict[str, str]:
     def for_leaf(leaf: Leaf) -> str:
         dtype, words = np.dtype(leaf.scalar), _words(leaf.path or name)
         if dtype.kind == "f":
@@ -193,54 +195,8 @@ def _fill(name: str, element: Element, side: str) -> str | dict[str, str]:
         if dtype.itemsize == 1:
             return "integers(0, 2)" if re.search("mask|flag", words) else "integers(0, 128)"
         if re.search("ptr|offset|start|delim", words):  # Rising, as in a sparse matrix's rows.
-            return f"min(i, {side})"
+            return f"min({index}, {side})"
         return "integers(1, 5)" if re.search("count|len|size", words) else f"integers(0, {side})"
 
     fills = {leaf.path: for_leaf(leaf) for leaf in element.leaves}
     return fills.get("", fills)
-
-
-class _Source:
-    """What the kernel's text plainly shows. Anything less plain gives no answer."""
-
-    def __init__(self, program: Program, kernel: str) -> None:
-        files = (*program.headers, *program.compilation.sources)
-        text = re.sub(r"//.*|(?s:/\*.*?(\*/|\Z))", " ", "\n".join(file.text for file in files))
-        options = "\n".join(program.compilation.options)
-        self._macros = dict(
-            re.findall(r"#[ \t]*define[ \t]+(\w+)[ \t]+\(?(\d+)\)?[ \t]*$", text, re.M)
-        )
-        self._macros.update(re.findall(r"^-D(\w+)=(\d+)$", options, re.M))
-        self._body = ""
-        heads = list(re.finditer(rf"\bvoid\s+{re.escape(kernel)}\s*\([^{{;]*\{{", text))
-        if len(heads) == 1:
-            depth, start = 1, heads[0].end()
-            for brace in re.compile("[{}]").finditer(text, start):
-                depth += 1 if brace[0] == "{" else -1
-                if depth == 0:
-                    self._body = text[start : brace.start()]
-                    break
-
-    def reach(self, pointer: str) -> str | None:
-        """ "item", "group" or "first" if the pointer is only ever indexed by that."""
-        mention = rf"(?<![\w.]){re.escape(pointer)}\b(?:\s*\[([^\[\]]*)\])?"
-        found = {self._meaning(index.strip()) for index in re.findall(mention, self._body)}
-        if None in found:
-            return None
-        return next((reach for reach in ("item", "group", "first") if reach in found), None)
-
-    def _meaning(self, index: str) -> str | None:
-        if index.isidentifier():
-            changes = rf"(?:\+\+|--|&)\s*{index}\b|\b{index}\s*(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)=)"
-            assigned = re.findall(rf"\b{index}\s*=(?!=)([^;,]*)", self._body)
-            if len(assigned) != 1 or re.search(changes, self._body.replace("&&", " and ")):
-                return None
-            index = assigned[0]
-        meanings = {"get_global_id(0)": "item", "get_group_id(0)": "group", "0": "first"}
-        return meanings.get("".join(index.split()))
-
-    def tile_length(self) -> int | None:
-        """The first extent of the first __local array, which is usually the group's."""
-        found = re.search(r"\b(?:__)?local\s+[\w\s]+?\[\s*(\w+)\s*[\]+*]", self._body)
-        length = str(self._macros.get(found[1], found[1])) if found else ""
-        return int(length) if re.fullmatch("[0-9]{1,4}", length) else None
