@@ -249,7 +249,8 @@ def draw(name, count):
     """`count` rows of operands from each of the function's ranges."""
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     ranges = FUNCTIONS[name].ranges
-    return np.array([[each(rng) for each in row] for row in ranges for _ in range(count)])
+    # Interleaved, so that the lanes of one vector take different branches.
+    return np.array([[each(rng) for each in row] for _ in range(count) for row in ranges])
 
 
 def references(name, rows):

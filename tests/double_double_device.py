@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,9 @@ def evaluate_on(device, arguments):
     names = sorted({name for name, _ in arguments})
     context = cl.Context([device])
     queue = cl.CommandQueue(context)
-    kernel = cl.Program(context, program(names)).build("-cl-std=CL1.2 -w").evaluate
+    # Intel's compiler reports every success as a warning.
+    warnings.simplefilter("ignore", cl.CompilerWarning)
+    kernel = cl.Program(context, program(names)).build("-cl-std=CL1.2").evaluate
     results = {}
     for key, rows in arguments.items():
         # One work-group size, because PoCL compiles again for each.

@@ -16,8 +16,7 @@ from double_double_tables import spelled, tables
 from fpviz import toolchain
 
 INF, NAN = math.inf, math.nan
-BOUNDS = {"exact": 0.0, "arithmetic": 1e-31, "power": 1e-28, "error function": 1e-28}
-BOUNDS["gamma"] = 1e-28
+BOUNDS = {"exact": 0, "arithmetic": 1e-31, "power": 1e-28, "error function": 1e-28, "gamma": 1e-28}
 USUAL_BOUND = 2e-31
 
 SIZES = [0, 5e-324, 2.0**-1022, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 2.0**53, 1e300, LARGEST, INF]
@@ -187,6 +186,20 @@ EXACT = {
     "tgamma": [(n + 1, math.factorial(n)) for n in range(23)],
     "lgamma": [(1, 0), (2, 0)],
 }
+# Double-double operands, and a result that their high parts alone would not give.
+LOW_PART_DECIDES = {
+    "add": ([(LARGEST, -(2.0**969)), (2.0**970, 0)], (LARGEST, 2.0**969)),
+    "sub": ([(LARGEST, 2.0**969), (-(2.0**969), 0)], (INF, 0)),
+    "asin": ([(1, 1e-40)], (NAN, 0)),
+    "acosh": ([(1, -1e-40)], (NAN, 0)),
+    "atanh": ([(1, 1e-40)], (NAN, 0)),
+    "log1p": ([(-1, -1e-40)], (NAN, 0)),
+    "pow": ([(-1, 0), (2.0**60, 1)], (-1, 0)),
+    "powr": ([(1, -1e-40), (INF, 0)], (0, 0)),
+    "sinpi": ([(1e300, -0.5)], (-1, 0)),
+    "tgamma": ([(-(2.0**60), 0.5)], (0, 0)),
+    "fmod": ([(3, -1e-40), (1, 0)], (1, -1e-40)),
+}
 WORDS = [0, 1, 2**32 - 1, 2**53 + 1, 2**63 - 1, 2**63, 2**63 + 1025, 2**64 - 1]
 WORDS += np.random.default_rng(2).integers(0, 2**64, 200, dtype=np.uint64).tolist()
 
@@ -205,6 +218,7 @@ def arguments():
             (name, "exact"): without_low_parts(np.array(rows, dtype=float)[:, :-1])
             for name, rows in EXACT.items()
         },
+        **{(name, "low"): np.array([row], float) for name, (row, _) in LOW_PART_DECIDES.items()},
         ("from_long", "words"): halves,
         ("from_ulong", "words"): halves,
         ("add", "lopsided"): without_low_parts(np.array([[LARGEST, -5e-324], [5e-324, LARGEST]])),
@@ -259,6 +273,12 @@ def test_exact_results_have_no_low_part(results, name):
     expected = [[float(row[-1]), 0.0] for row in EXACT[name]]
     for device, values in results(name, "exact"):
         assert values.tolist() == expected, device
+
+
+@pytest.mark.parametrize("name", LOW_PART_DECIDES)
+def test_the_low_part_counts_at_the_edges(results, name):
+    for device, values in results(name, "low"):
+        np.testing.assert_array_equal(values[0], LOW_PART_DECIDES[name][1], err_msg=device)
 
 
 @pytest.mark.parametrize(("name", "offset"), [("from_ulong", 0), ("from_long", 2**63)])

@@ -2,7 +2,8 @@
 // Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/double-double.md.
 //
 // This file has selects but no branches, and is always inlined, so that CPU runtimes still
-// vectorise across work-items. It needs FP_CONTRACT OFF.
+// vectorise across work-items. The larger functions in the other files are never inlined: a copy at
+// every site multiplies the driver's build time. All of them need FP_CONTRACT OFF.
 
 typedef struct { double hi, lo; } dd;
 

@@ -62,6 +62,7 @@ static dd dd_erf_reduced(dd x) {
 //   erfc(x) = x / pi * exp(-x^2) * the integral of exp(-t^2) / (t^2 + x^2) over all t,
 // with a term for the integrand's poles while they are near (Chiarella and Reichel).
 // The rule's relative error is about exp(-(pi / h)^2), or 6e-34.
+__attribute__((noinline))
 static dd dd_erfc_tail(dd x) {
   if (!(x.hi < 28.0)) return dd_from_double(isnan(x.hi) ? x.hi : 0.0);
   const double step = 23.0 / 64.0;
@@ -82,11 +83,13 @@ static dd dd_erfc_tail(dd x) {
   return dd_raw_add(result, dd_raw_div(dd_from_double(2.0), poles));
 }
 
+__attribute__((noinline))
 static dd dd_erf(dd x) {
   if (fabs(x.hi) < 0.5) return dd_erf_reduced(x);
   return dd_copysign(dd_sub(dd_one(), dd_erfc_tail(dd_fabs(x))), x);
 }
 
+__attribute__((noinline))
 static dd dd_erfc(dd x) {
   if (fabs(x.hi) < 0.5) return dd_sub(dd_one(), dd_erf_reduced(x));
   dd tail = dd_erfc_tail(dd_fabs(x));

@@ -22,6 +22,7 @@ static dd dd_exp_limit(dd x) {
 }
 
 // factor * e^x for a moderate positive factor, even where e^x alone is out of range.
+__attribute__((noinline))
 static dd dd_exp_times(dd x, dd factor) {
   if (!(fabs(x.hi) < 1100.0)) return dd_exp_limit(x);
   double k = rint(x.hi * M_LOG2E);
@@ -30,12 +31,14 @@ static dd dd_exp_times(dd x, dd factor) {
 
 static dd dd_exp(dd x) { return dd_exp_times(x, dd_one()); }
 
+__attribute__((noinline))
 static dd dd_exp2(dd x) {
   if (!(fabs(x.hi) < 1100.0)) return dd_exp_limit(x);
   double k = rint(x.hi);
   return dd_exp_reduced(dd_raw_mul(dd_two_sum(x.hi - k, x.lo), dd_ln2()), k, dd_one());
 }
 
+__attribute__((noinline))
 static dd dd_exp10(dd x) {
   if (!(fabs(x.hi) < 400.0)) return dd_exp_limit(x);
   // These are the powers of ten that a double holds exactly.
@@ -46,6 +49,7 @@ static dd dd_exp10(dd x) {
   return dd_exp_reduced(dd_raw_mul(rest, dd_ln10()), k, dd_one());
 }
 
+__attribute__((noinline))
 static dd dd_expm1(dd x) {
   return fabs(x.hi) <= 0.35 ? dd_expm1_reduced(x) : dd_sub(dd_exp(x), dd_one());
 }

@@ -75,6 +75,7 @@ static dd dd_lgamma_of_positive(dd x) {
   return dd_add(leading, dd_raw_add(rest, dd_neg(dd_log(product))));
 }
 
+__attribute__((noinline))
 static dd dd_lgamma(dd x) {
   if (!isfinite(x.hi)) return dd_fabs(x);
   if (fabs(x.hi) < 0x1p-110) return dd_neg(dd_log(dd_fabs(x)));
@@ -86,6 +87,7 @@ static dd dd_lgamma(dd x) {
   return dd_neg(dd_add(result, dd_log(dd_div(sine, dd_pi()))));
 }
 
+__attribute__((noinline))
 static dd dd_tgamma(dd x) {
   if (fabs(x.hi) < 0x1p-110) return dd_div(dd_one(), x);
   bool whole = dd_equal(dd_floor(x), x);

@@ -1,6 +1,7 @@
 // Hyperbolic functions and their inverses in double-double, in forms in which nothing cancels.
 // Past 40, e^-x is too small beside e^x to count; past 2^60, so is 1 beside x^2.
 
+__attribute__((noinline))
 static dd dd_sinh(dd x) {
   dd size = dd_fabs(x);
   if (!(size.hi < 40.0)) return dd_copysign(dd_exp_times(size, dd_from_double(0.5)), x);
@@ -9,11 +10,13 @@ static dd dd_sinh(dd x) {
   return dd_copysign(dd_mul(twice, dd_from_double(0.5)), x);
 }
 
+__attribute__((noinline))
 static dd dd_cosh(dd x) {
   dd larger = dd_exp_times(dd_fabs(x), dd_from_double(0.5));
   return dd_add(larger, dd_div(dd_from_double(0.25), larger));
 }
 
+__attribute__((noinline))
 static dd dd_tanh(dd x) {
   if (fabs(x.hi) > 40.0) return dd_copysign(dd_one(), x);
   dd grown = dd_expm1(dd_scale(dd_fabs(x), 2.0));
@@ -23,6 +26,7 @@ static dd dd_tanh(dd x) {
   return dd_copysign(result, x);
 }
 
+__attribute__((noinline))
 static dd dd_asinh(dd x) {
   dd size = dd_fabs(x);
   if (!(size.hi < 0x1p60)) return dd_copysign(dd_add(dd_log(size), dd_ln2()), x);
@@ -32,6 +36,7 @@ static dd dd_asinh(dd x) {
   return dd_copysign(dd_log1p(excess), x);
 }
 
+__attribute__((noinline))
 static dd dd_acosh(dd x) {
   if (dd_less(x, dd_one())) return dd_nan();
   if (!(x.hi < 0x1p60)) return dd_add(dd_log(x), dd_ln2());
@@ -39,6 +44,7 @@ static dd dd_acosh(dd x) {
   return dd_log1p(dd_raw_add(excess, dd_sqrt(dd_raw_mul(excess, dd_raw_add(x, dd_one())))));
 }
 
+__attribute__((noinline))
 static dd dd_atanh(dd x) {
   return dd_mul(dd_sub(dd_log1p(x), dd_log1p(dd_neg(x))), dd_from_double(0.5));
 }

@@ -23,6 +23,7 @@ static dd dd_atan_reduced(dd x) {
 }
 
 // The angle of the point (x, y). Unfolding it in the result's own unit keeps quarters exact.
+__attribute__((noinline))
 static dd dd_angle(dd y, dd x, bool in_half_turns) {
   if (isnan(x.hi) || isnan(y.hi)) return dd_nan();
   dd run = dd_fabs(x), rise = dd_fabs(y);

@@ -21,6 +21,7 @@ static dd dd_log_limit(dd x) {
   return x.hi < 0.0 ? dd_nan() : dd_from_double(x.hi == 0.0 ? (double)-INFINITY : x.hi);
 }
 
+__attribute__((noinline))
 static dd dd_log(dd x) {
   if (!dd_has_finite_log(x)) return dd_log_limit(x);
   double exponent;
@@ -28,6 +29,7 @@ static dd dd_log(dd x) {
   return dd_raw_add(dd_raw_mul(dd_from_double(exponent), dd_ln2()), rest);
 }
 
+__attribute__((noinline))
 static dd dd_log2(dd x) {
   if (!dd_has_finite_log(x)) return dd_log_limit(x);
   double exponent;
@@ -35,6 +37,7 @@ static dd dd_log2(dd x) {
   return dd_raw_add(dd_from_double(exponent), dd_raw_div(rest, dd_ln2()));
 }
 
+__attribute__((noinline))
 static dd dd_log10(dd x) {
   dd result = dd_div(dd_log(x), dd_ln10());
   // Exact at powers of ten, or floor(log10(1000)) could come out as 2.
@@ -43,6 +46,7 @@ static dd dd_log10(dd x) {
   return result;
 }
 
+__attribute__((noinline))
 static dd dd_log1p(dd x) {
   return fabs(x.hi) < 0.29 ? dd_log1p_reduced(x) : dd_log(dd_add(dd_one(), x));
 }

@@ -4,6 +4,7 @@
 static bool dd_is_whole(dd x) { return x.hi == rint(x.hi) && x.lo == rint(x.lo); }
 
 // x^y for x >= 0, with powr's special cases.
+__attribute__((noinline))
 static dd dd_power_of_size(dd x, dd y) {
   if (dd_is_finite_nonzero(x) && fabs(y.hi) <= 64.0 && dd_is_whole(dd_scale(y, 2.0))) {
     // Multiplying keeps exact results exact. The exponent is set aside to stay in range.
@@ -18,6 +19,7 @@ static dd dd_power_of_size(dd x, dd y) {
 
 static dd dd_powr(dd x, dd y) { return x.hi < 0.0 ? dd_nan() : dd_power_of_size(dd_fabs(x), y); }
 
+__attribute__((noinline))
 static dd dd_pow(dd x, dd y) {
   if (y.hi == 0.0 || dd_equal(x, dd_one())) return dd_one();
   bool whole = dd_is_whole(y);
@@ -30,6 +32,7 @@ static dd dd_pow(dd x, dd y) {
 
 static dd dd_pown(dd x, int n) { return dd_pow(x, dd_from_double(n)); }
 
+__attribute__((noinline))
 static dd dd_rootn(dd x, int n) {
   bool odd = n & 1;
   if (n == 0 || (x.hi < 0.0 && !odd)) return dd_nan();

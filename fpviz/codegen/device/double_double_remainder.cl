@@ -16,6 +16,7 @@ static dd dd_long_division(dd x, dd y, bool *odd) {
 }
 
 // The remainder for a quotient that is rounded to nearest, or else towards zero.
+__attribute__((noinline))
 static dd dd_modulo(dd x, dd y, bool to_nearest) {
   if (!isfinite(x.hi) || isnan(y.hi) || y.hi == 0.0) return dd_nan();
   if (isinf(y.hi) || x.hi == 0.0) return x;

@@ -41,6 +41,7 @@ static void dd_add_quarter_turns(double x, ulong *total) {
 }
 
 // Payne and Hanek's reduction, applied to both parts.
+__attribute__((noinline))
 static dd dd_reduce_large_angle(dd x, int *quadrant) {
   ulong total[4] = {0, 0, 0, 0};
   dd_add_quarter_turns(x.hi, total);
@@ -79,30 +80,36 @@ static dd dd_reduce_half_turns(dd x, int *quadrant) {
 
 // sin(quadrant * pi / 2 + rest) for |rest| up to about pi / 4.
 static dd dd_sin_reduced(dd rest, int quadrant) {
-  bool cosine = quadrant & 1;
-  dd series = dd_factorial_series(dd_neg(dd_raw_mul(rest, rest)), cosine ? 0 : 1, 2, 9, 15);
-  dd result = dd_mul(dd_select(cosine, dd_one(), rest), series);
+  if (isnan(rest.hi)) return dd_nan();
+  dd square = dd_neg(dd_raw_mul(rest, rest));
+  // Two calls, since a table index that differs between work-items makes vector code slow.
+  dd result = (quadrant & 1) ? dd_factorial_series(square, 0, 2, 9, 15)
+                             : dd_mul(rest, dd_factorial_series(square, 1, 2, 9, 15));
   return (quadrant & 2) ? dd_neg(result) : result;
 }
 
+__attribute__((noinline))
 static dd dd_sin(dd x) {
   int quadrant;
   dd rest = dd_reduce_angle(x, &quadrant);
   return dd_sin_reduced(rest, quadrant);
 }
 
+__attribute__((noinline))
 static dd dd_cos(dd x) {
   int quadrant;
   dd rest = dd_reduce_angle(x, &quadrant);
   return dd_sin_reduced(rest, quadrant + 1);
 }
 
+__attribute__((noinline))
 static dd dd_tan(dd x) {
   int quadrant;
   dd rest = dd_reduce_angle(x, &quadrant);
   return dd_div(dd_sin_reduced(rest, quadrant), dd_sin_reduced(rest, quadrant + 1));
 }
 
+__attribute__((noinline))
 static dd dd_sinpi(dd x) {
   int quadrant;
   dd rest = dd_reduce_half_turns(x, &quadrant);
@@ -110,6 +117,7 @@ static dd dd_sinpi(dd x) {
   return result.hi == 0.0 ? dd_copysign(result, x) : result;
 }
 
+__attribute__((noinline))
 static dd dd_cospi(dd x) {
   int quadrant;
   dd rest = dd_reduce_half_turns(x, &quadrant);
@@ -118,6 +126,7 @@ static dd dd_cospi(dd x) {
 }
 
 // The signs of the zeros above give the zeros and poles the signs that OpenCL asks for.
+__attribute__((noinline))
 static dd dd_tanpi(dd x) {
   int quadrant;
   bool diagonal = dd_equal(dd_fabs(dd_reduce_half_turns(x, &quadrant)), dd_from_double(0.25));
