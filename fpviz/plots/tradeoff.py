@@ -1,0 +1,243 @@
+"""Precision against speed: each variant's error and time."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import holoviews as hv
+import pandas as pd
+
+from fpviz.analysis.result import Result, Variant
+from fpviz.plots import wording
+
+# Okabe and Ito's colours. The ring is large and empty, so a point at the same place shows in it.
+_RING = "as written"
+_STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
+    _RING: ("#1f2733", "circle", "o"),
+    "double": ("#0072b2", "square", "s"),
+    "float": ("#009e73", "circle", "o"),
+    "half": ("#d55e00", "triangle", "^"),
+}
+_OTHER = ("#cc79a7", "diamond", "D")
+_LINE = 0.085  # The height of a label, and below the width of one, as shares of the plot.
+_WORD = 0.17
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A logarithmic axis in units of decades, which leaves room for bands at 0 and infinity."""
+
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+    positions: list[float]  # Of the variants.
+    breaks: list[float]
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+
+def _error_axis(errors: list[float]) -> _Axis:
+    decades = [math.log10(error) for error in errors if 0 < error < math.inf]
+    low, high = math.floor(min(decades, default=-8)), math.ceil(max(decades, default=-6))
+    step = max(1, math.ceil((high - low) / 5))
+    high = low + step * max(1, math.ceil((high - low) / step))
+    ticks = [(float(power), wording.power_of_ten(power)) for power in range(low, high + 1, step)]
+    gap = (high - low) * 0.4
+    zero, infinity = low - gap, high + gap
+    breaks = []
+    if 0 in errors:
+        ticks.insert(0, (zero, "0"))
+        breaks.append(low - gap / 2)
+    if not all(map(math.isfinite, errors)):
+        ticks.append((infinity, "∞, NaN"))
+        breaks.append(high + gap / 2)
+    positions = [
+        infinity if not math.isfinite(error) else math.log10(error) if error else zero
+        for error in errors
+    ]
+    margin = (ticks[-1][0] - ticks[0][0]) * 0.21
+    return _Axis(ticks[0][0] - margin, ticks[-1][0] + margin, ticks, positions, breaks)
+
+
+def _decades(seconds: float) -> float:
+    return math.log10(max(seconds, 1e-9))  # Device timers count nanoseconds, and can say 0.
+
+
+def _time_axis(medians: list[float], fastest: float, slowest: float) -> _Axis:
+    low, high = _decades(fastest), _decades(slowest)
+    margin = max(0.13 * (high - low), (0.8 - (high - low)) / 2)
+    low, high = low - margin, high + margin
+    multiples = (1, 2, 5) if high - low < 2 else (1,)
+    times = [
+        m * 10.0**power for power in range(math.floor(low), math.ceil(high)) for m in multiples
+    ]
+    ticks = [(math.log10(t), wording.duration(t)) for t in times if low <= math.log10(t) <= high]
+    return _Axis(low, high, ticks, [_decades(median) for median in medians], [])
+
+
+@dataclass(frozen=True, eq=False)
+class Tradeoff:
+    result: Result
+
+    inches = (4.8, 3.2)
+
+    @cached_property
+    def _axes(self) -> tuple[_Axis, _Axis]:
+        variants = self.result.variants
+        rounds = [seconds for variant in variants for seconds in variant.seconds]
+        medians = [variant.median_seconds for variant in variants]
+        errors = [variant.error for variant in variants]
+        return _time_axis(medians, min(rounds), max(rounds)), _error_axis(errors)
+
+    @cached_property
+    def points(self) -> dict[str, tuple[float, float]]:
+        """Where each variant is drawn, in the plot's coordinates."""
+        time, error = self._axes
+        places = zip(time.positions, error.positions, strict=True)
+        return dict(zip((variant.name for variant in self.result.variants), places, strict=True))
+
+    def _apart(self, a: tuple[float, float], b: tuple[float, float]) -> float:
+        """A distance that is under 1 where two labels would touch."""
+        time, error = self._axes
+        return max(abs(a[0] - b[0]) / time.span / _WORD, abs(a[1] - b[1]) / error.span / _LINE)
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[float, float]]:
+        """Each name goes to the nearest free line above or below its point."""
+        error = self._axes[1]
+        line = error.span * _LINE
+        placed: dict[str, tuple[float, float]] = {}
+        for name, (x, y) in self.points.items():
+            taken = [*self.points.values(), *placed.values()]
+            slots = [(x, y + lines * line) for n in range(1, 9) for lines in (n, -n)]
+            # Beyond a break, a name would seem to belong to another band.
+            slots.sort(key=lambda slot: any((slot[1] < at) != (y < at) for at in error.breaks))
+            free = (
+                slot
+                for slot in slots
+                if error.low + line / 2 < slot[1] < error.high - line / 2
+                and all(self._apart(slot, other) > 0.9 for other in taken)
+                and all(abs(slot[1] - rule) > line / 2 for rule in error.breaks)
+            )
+            placed[name] = next(free, slots[0])
+        return placed
+
+    def variant_at(self, x: float, y: float, selected: str | None = None) -> str | None:
+        """The variant whose label or point is here. Clicks on coincident points take turns."""
+        time, error = self._axes
+        distances = {
+            name: math.hypot((x - a) / time.span, (y - b) / error.span * 0.6)
+            for name, (a, b) in self.points.items()
+        }
+        nearest = min(distances.values())
+        if nearest > 0.027:
+            named = (name for name, at in self.labels.items() if self._apart((x, y), at) < 0.5)
+            return next(named, None)
+        tied = [name for name, distance in distances.items() if distance < nearest + 0.015]
+        return tied[(tied.index(selected) + 1) % len(tied)] if selected in tied else tied[0]
+
+    def plot(self) -> hv.Overlay:
+        time, error = self._axes
+        variants = self.result.variants
+        colours = {name: _STYLES.get(name, _OTHER)[0] for name in self.points}
+        bars = hv.Segments(
+            [
+                (_decades(min(each.seconds)), y, _decades(max(each.seconds)), y, colours[each.name])
+                for each, y in zip(variants, error.positions, strict=True)
+            ],
+            vdims="colour",
+        )
+        bars.opts(backend="bokeh", color="colour", line_width=2, alpha=0.6)
+        bars.opts(backend="matplotlib", color="colour", linewidth=1.2, alpha=0.6)
+        names = hv.Labels(
+            [(x, y, name, colours[name]) for name, (x, y) in self.labels.items()],
+            vdims=["text", "colour"],
+        )
+        names.opts(backend="bokeh", text_color="colour", text_font_size="12px")
+        names.opts(backend="matplotlib", color="colour", size=8)
+        layers = [bars, names, *map(self._point, variants)]
+        for y in error.breaks:
+            rule = hv.HLine(y).opts(backend="bokeh", color="#9aa3af", line_width=1, line_dash="4 4")
+            layers.append(rule.opts(backend="matplotlib", color="#9aa3af", lw=0.7, linestyle="--"))
+        axes = {
+            "xlabel": "Device time (logarithmic)",
+            "ylabel": "Relative error",
+            "xlim": (time.low, time.high),
+            "ylim": (error.low, error.high),
+            "xticks": time.ticks,
+            "yticks": error.ticks,
+            "show_grid": True,
+            "show_legend": False,
+        }
+        overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
+        return overlay.opts(backend="matplotlib", hooks=[_finish_paper], **axes)
+
+    def _point(self, variant: Variant) -> hv.Points:
+        colour, on_screen, on_paper = _STYLES.get(variant.name, _OTHER)
+        fastest, slowest = map(wording.duration, (min(variant.seconds), max(variant.seconds)))
+        time = f"{wording.duration(variant.median_seconds)} ({fastest} to {slowest})"
+        about = (variant.name, wording.relative_error(variant.error), time)
+        point = hv.Points([self.points[variant.name] + about], vdims=["variant", "error", "time"])
+        fill = None if variant.name == _RING else colour
+        point.opts(
+            backend="bokeh",
+            marker=on_screen,
+            size=10 if fill else 19,
+            fill_color=fill,
+            line_color=colour,
+            line_width=1.5,
+            hover_tooltips=[("Variant", "@variant"), ("Error", "@error"), ("Time", "@time")],
+        )
+        point.opts(
+            backend="matplotlib",
+            marker=on_paper,
+            s=28 if fill else 130,
+            facecolors=fill or "none",
+            edgecolors=colour,
+        )
+        return point
+
+    @property
+    def title(self) -> str:
+        return f"{self.result.provenance.name}: precision against speed"
+
+    @property
+    def method(self) -> str:
+        rounds = min(len(variant.seconds) for variant in self.result.variants)
+        return (
+            f"Median and range of {rounds} rounds on {self.result.provenance.device}; "
+            "transfers are not counted."
+        )
+
+    @property
+    def caption(self) -> str:
+        error = (
+            "Error is ‖error‖₂ / ‖reference‖₂ of the worst output, against the original's "
+            "reference. Buffers keep their types."
+        )
+        return " ".join((self.method, error, *wording.warnings(self.result)))
+
+    def table(self) -> pd.DataFrame:
+        """One record for each timed round."""
+        return pd.DataFrame(
+            {
+                "variant": variant.name,
+                "relative_error": variant.error,
+                "median_seconds": variant.median_seconds,
+                "round": index,
+                "seconds": seconds,
+                "device": self.result.provenance.device,
+            }
+            for variant in self.result.variants
+            for index, seconds in enumerate(variant.seconds)
+        )
+
+
+def _finish_paper(plot: Any, _: hv.Overlay) -> None:
+    axes = plot.handles["axis"]
+    axes.set_aspect("auto")
+    axes.set_axisbelow(True)
+    axes.grid(color="#e4e7ec", linewidth=0.5)

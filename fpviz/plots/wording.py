@@ -1,0 +1,77 @@
+"""How numbers and sites are written on plots and beside them."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from fpviz.analysis.metrics import METRICS
+from fpviz.analysis.result import Result
+
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def power_of_ten(exponent: int) -> str:
+    return {0: "1", 1: "10"}.get(exponent, f"10{str(exponent).translate(_SUPERSCRIPT)}")
+
+
+def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")  # Rounded first, or 999.9 µs would read "1e+03 µs".
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:g} {unit}"
+    return f"{seconds * 1e9:g} ns"
+
+
+def relative_error(error: float) -> str:
+    if not math.isfinite(error):
+        return "not finite"
+    return f"{error:.2e}" if error else "0"
+
+
+def error_in_bits(error: float) -> str:
+    """The relative error in the unit of significant bits, so that the two compare."""
+    if not error:
+        return "exact"
+    return f"{-math.log2(error):.1f} bits" if error < 1 else "0 bits"
+
+
+def significant_bits(output: xr.Dataset) -> str:
+    """The median and the worst element, or "" where there are no samples."""
+    bits = output.significant_bits.values if "significant_bits" in output else np.empty(0)
+    bits = bits[~np.isnan(bits)]
+    return f"{np.median(bits):.3g} (worst {bits.min():.3g})" if bits.size else ""
+
+
+def metric_value(metric: str, value: float) -> str:
+    if math.isnan(value):
+        return "not measured"
+    return f"{value:.1f} bits" if METRICS[metric].unit == "bits" else f"{int(value):,}"
+
+
+def site_labels(sites: xr.Dataset) -> list[str]:
+    """A line and an operator for each site, and the file where there are several."""
+    several = len(set(sites.file.values)) > 1
+    return [
+        f"{str(file)[-18:]}:{line}  {op}" if several else f"line {line}  {op}"
+        for file, line, op in zip(
+            sites.file.values, sites.line.values, sites.op.values, strict=True
+        )
+    ]
+
+
+def site_places(sites: xr.Dataset) -> list[str]:
+    """What tells each site from the others."""
+    columns = (sites[name].values for name in ("type", "op", "file", "line", "column", "calls"))
+    return [
+        f"{kind} {op} at {file}:{line}:{column}" + (f", in {calls}" if calls else "")
+        for kind, op, file, line, column, calls in zip(*columns, strict=True)
+    ]
+
+
+def warnings(result: Result) -> list[str]:
+    """What a figure must say when it travels without the dashboard."""
+    sentences = [caveat.message for caveat in result.caveats]
+    if result.faithful is False:
+        sentences.append("The driver's own build of this kernel gives other bits.")
+    return sentences
