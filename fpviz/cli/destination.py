@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,9 @@ def inputs(workload: Workload) -> Iterator[Path]:
     compilation = workload.program.compilation
     for source in (*compilation.sources, *workload.program.headers):
         yield compilation.folder / source.name
+    for buffer in tomllib.loads(workload.text).get("buffers", {}).values():
+        if isinstance(buffer, dict) and "file" in buffer:
+            yield compilation.folder / buffer["file"]
 
 
 def refuse_inputs(path: Path, files: Iterable[Path]) -> None:

@@ -9,6 +9,7 @@ import json
 import os
 import ssl
 import urllib.error
+import urllib.parse
 import urllib.request
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,11 @@ class Tally(InstallerReporter):
 
 def obstacle(channel: str) -> str | None:
     """Why the channel does not answer. rattler would retry for minutes before saying so."""
-    request = urllib.request.Request(f"{channel}/noarch/repodata.json", method="HEAD")
+    url = urllib.parse.urlsplit(f"{channel}/noarch/repodata.json")
+    if url.scheme not in ("http", "https"):
+        return None
+    anonymous = url._replace(netloc=url.netloc.rpartition("@")[2])  # urllib takes no password.
+    request = urllib.request.Request(anonymous.geturl(), method="HEAD")
     try:
         urllib.request.urlopen(request, timeout=REACH_SECONDS).close()
     except urllib.error.HTTPError:
@@ -84,7 +89,7 @@ async def fetch(request: dict[str, Any], tally: Tally) -> dict[str, object]:
 
 
 async def main() -> None:
-    tally = Tally()
+    tally = Tally()  # type: ignore[abstract]  # The other callbacks do nothing by default.
     work = asyncio.create_task(fetch(json.loads(os.environ["FPVIZ_REQUEST"]), tally))
     clock = asyncio.get_running_loop().time
     last_done, last_change = 0, clock()
