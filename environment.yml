@@ -22,6 +22,7 @@ dependencies:
   - h5py >=3.12
   - holoviews >=1.22
   - matplotlib-base >=3.9
+  - networkx >=3.3
   - numpy >=2
   - pandas >=2.2
   - panel >=1.9
@@ -32,8 +33,6 @@ dependencies:
   - pydantic >=2.9
   - pyopencl >=2025.1
   - rich >=14
-  - simpleeval >=1.0.5
-  - tomli-w >=1.1
   - tornado >=6.4
   - xarray >=2025.1
 
