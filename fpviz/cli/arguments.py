@@ -48,7 +48,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     serve = command(commands.serve, "open the dashboard")
     serve.add_argument("target", nargs="?", metavar="TARGET", help=f"{TARGET}, or a saved result")
-    serve.add_argument("--port", type=_port, help="the port, on loopback (default: a free one)")
+    serve.add_argument("--port", type=_port, help="on loopback (default: 5006, or a free one)")
     serve.add_argument("--no-browser", action="store_true", help="only print the URL")
     _add_workload_options(serve)
     _add_run_options(serve)
