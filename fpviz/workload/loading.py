@@ -8,6 +8,7 @@ from pathlib import Path
 from fpviz.errors import Error
 from fpviz.ir.program import Compilation, Program, SourceFile
 from fpviz.monitor import Monitor
+from fpviz.runtime.compiler import compile_program
 from fpviz.workload import options
 from fpviz.workload.binding import bind, find_kernel
 from fpviz.workload.buffers import BufferMaker
@@ -124,8 +125,6 @@ class _Build:
         return SourceFile(name, self.folder.text(name))
 
     def _compile(self, sources: list[SourceFile], given: list[str]) -> Program:
-        from fpviz.runtime.compiler import compile_program
-
         folder = self.folder
         flags = options.with_command_line(given, self.defines, self.includes, folder)
         compilation = Compilation(tuple(sources), flags, folder.path, folder.confined)
