@@ -100,6 +100,7 @@ def test_three_buffers_rotate(write):
         ("fill", "fil", r"w\.toml:8: buffers\.u\.fil: .*'fill'"),
         ("global", "Global", r"w\.toml:13: launch\[1\]\.Global: .*'global'"),
         ("[[launch]]", "[[launches]]", "Did you mean 'launch'"),
+        ("steps = 1", "steps =\u00a01", r"w\.toml:2: .*NO-BREAK SPACE"),
         ("[params]", "[constants]", "CUDA"),
         ("global", "grid", "CUDA"),
         ('global = ["n"]', "", "'global' is missing"),

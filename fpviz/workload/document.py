@@ -3,6 +3,7 @@
 import re
 import reprlib
 import tomllib
+import unicodedata
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
@@ -98,11 +99,7 @@ def parse(place: Place) -> Document:
     try:
         tables = tomllib.loads(place.text)
     except (ValueError, RecursionError) as error:
-        found = re.search(r"at line (\d+)", str(error))
-        line = int(found[1]) if found else None
-        hint = ' Expressions need quotes, as in ["n + 2"].' if "value" in str(error) else ""
-        where = f"{place.file}:{line}" if line else place.file
-        raise Error(f"{where}: This is not valid TOML: {error}.{hint}", place.file, line) from None
+        raise _explain_syntax(place, str(error)) from None
     try:
         document = Document.model_validate(tables)
     except ValidationError as error:
@@ -118,6 +115,20 @@ def parse(place: Place) -> Document:
 
 def _keys(table: type[_Table]) -> list[str]:
     return [field.alias or name for name, field in table.model_fields.items()]
+
+
+def _explain_syntax(place: Place, reason: str) -> Error:
+    found = re.search(r"at line (\d+), column (\d+)", reason)
+    if not found:
+        return place.error(f"This is not valid TOML: {reason}.")
+    line, column = int(found[1]), int(found[2])
+    character = place.text.split("\n")[line - 1][column - 1 : column]
+    hint = ""
+    if not character.isascii():  # Word processors put in curly quotes and no-break spaces.
+        hint = f" That character is {unicodedata.name(character, ascii(character))}; retype it."
+    elif reason.startswith(("Invalid value", "Unclosed")):
+        hint = ' Expressions need quotes, as in ["n + 2"].'
+    return Error(f"{place.file}:{line}: This is not valid TOML: {reason}.{hint}", place.file, line)
 
 
 def _explain(place: Place, fault: dict[str, Any]) -> Error:

@@ -1,5 +1,5 @@
 // c = a b for n x n matrices. Each work-group computes a square of c,
-// and passes tiles of a and b through local memory. TILE comes from -D.
+// and passes tiles of a and b through local memory. -D sets TILE.
 __kernel void gemm(__global const float *a, __global const float *b,
                    __global float *c, int n) {
   __local float a_tile[TILE][TILE], b_tile[TILE][TILE];
