@@ -1,0 +1,1 @@
+"""The small, typed, scalar SSA form in which every language meets."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fpviz.errors import Error
-from fpviz.ir.core import Function
+from fpviz.ir.core import Function, Location
 from fpviz.ir.signature import Signature
 
 
@@ -26,6 +26,8 @@ class Compilation:
 class Kernel:
     signature: Signature
     function: Function
+    location: Location
+    notes: tuple[tuple[Location, str], ...] = ()  # Where the IR departs from the source, and how.
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Program:
     headers: tuple[SourceFile, ...]  # The person's own, which the sources include.
     # A kernel that cannot be analysed is refused only when someone asks for it.
     kernels: dict[str, Kernel | Error]
+    compiler: str = ""  # Its version.
 
     def kernel(self, name: str) -> Kernel:
         if name not in self.kernels:

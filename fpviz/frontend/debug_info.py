@@ -1,0 +1,183 @@
+"""What only debug information knows: source positions, and C types with their signs and names."""
+
+import ctypes
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import numpy as np
+
+from fpviz.frontend.llvm import Node, api, text
+from fpviz.ir.core import Location
+from fpviz.ir.signature import Element, Leaf
+
+_ARRAY, _ENUMERATION, _MEMBER, _POINTER, _STRUCT = 0x01, 0x04, 0x0D, 0x0F, 0x13
+_TYPEDEF, _UNION, _BASIC, _SUBPROGRAM = 0x16, 0x17, 0x24, 0x2E
+# Where DI nodes keep their operands.
+_SCOPE, _NAME, _BASE, _ELEMENTS, _FUNCTION_TYPE = 1, 2, 3, 4, 4
+
+
+class UnreadableType(Exception):
+    """A type that the host cannot fill in; the message names it."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    handle: int  # The node, wrapped as a value.
+    context: int
+
+    @staticmethod
+    def wrap(metadata: int, owner: Node) -> "Metadata":
+        context = api["GetTypeContext"](owner.type.handle)
+        return Metadata(api["MetadataAsValue"](context, metadata), context)
+
+    @staticmethod
+    def attached(owner: Node, kind: str) -> "Metadata | None":
+        context = api["GetTypeContext"](owner.type.handle)
+        wanted = api["GetMDKindIDInContext"](context, kind.encode(), len(kind))
+        count = ctypes.c_size_t()
+        entries = api["GlobalCopyAllMetadata"](owner.handle, ctypes.byref(count))
+        found = [
+            Metadata.wrap(api["ValueMetadataEntriesGetMetadata"](entries, index), owner)
+            for index in range(count.value)
+            if api["ValueMetadataEntriesGetKind"](entries, index) == wanted
+        ]
+        api["DisposeValueMetadataEntries"](entries)
+        return found[0] if found else None
+
+    def __bool__(self) -> bool:
+        return bool(self.handle)
+
+    def operands(self) -> list["Metadata"]:
+        if not self:
+            return []
+        handles = (ctypes.c_void_p * api["GetMDNodeNumOperands"](self.handle))()
+        api["GetMDNodeOperands"](self.handle, handles)
+        return [Metadata(handle or 0, self.context) for handle in handles]
+
+    def get(self, function: str) -> int:
+        return int(api[function](api["ValueAsMetadata"](self.handle)))
+
+    @property
+    def tag(self) -> int:
+        return self.get("GetDINodeTag") & 0xFFFF
+
+    @property
+    def string(self) -> str:
+        return text("GetMDString", self.handle) if self else ""
+
+    @property
+    def integer(self) -> int:
+        return int(api["ConstIntGetZExtValue"](self.handle))
+
+
+def _scalar(name: str, dtype: str) -> Element:
+    return Element(name, np.dtype(dtype), (Leaf("", np.dtype(dtype).name),))
+
+
+def element_of(node: Metadata) -> Element:
+    if not node:
+        return _scalar("void", "u1")
+    operands = node.operands()
+    name, size = operands[_NAME].string, node.get("DITypeGetSizeInBits") // 8
+    if node.tag == _BASIC:
+        if name in ("half", "_Float16", "float", "double"):
+            return _scalar(name, f"f{size}")
+        return _scalar(name, f"{'u' if 'unsigned' in name or 'ool' in name else 'i'}{size}")
+    if node.tag == _ENUMERATION:
+        return _scalar(name or "enum", f"i{size}")
+    if node.tag == _POINTER:
+        raise UnreadableType("a pointer held in memory")
+    if node.tag == _ARRAY:
+        counts = [extent.operands()[0] for extent in operands[_ELEMENTS].operands()]
+        shape = tuple(count.integer if count else 0 for count in counts)
+        return _array(element_of(operands[_BASE]), shape, size)
+    if node.tag in (_STRUCT, _UNION):
+        members = [m for m in operands[_ELEMENTS].operands() if m.tag == _MEMBER]
+        # The host sees a union as its first member, as a C initialiser does.
+        return _struct(name or "struct", members[:1] if node.tag == _UNION else members, size)
+    base = element_of(operands[_BASE])
+    return replace(base, name=name) if node.tag == _TYPEDEF else base
+
+
+def _array(base: Element, shape: tuple[int, ...], size: int) -> Element:
+    strides = tuple(base.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    leaves = tuple(
+        replace(leaf, shape=shape + leaf.shape, strides=strides + leaf.strides)
+        for leaf in base.leaves
+    )
+    padded = (size // base.size,) if len(shape) == 1 else shape
+    name = base.name + "".join(f"[{count}]" for count in shape)
+    return Element(name, np.dtype((base.dtype.base, padded + base.dtype.shape)), leaves)
+
+
+def _struct(name: str, members: list[Metadata], size: int) -> Element:
+    if not size:
+        raise UnreadableType(f"the incomplete type {name}")
+    names, formats, offsets, leaves = [], [], [], []
+    for index, member in enumerate(members):
+        names.append(member.operands()[_NAME].string or f"member{index}")
+        field = element_of(member.operands()[_BASE])
+        formats.append(field.dtype)
+        offsets.append(member.get("DITypeGetOffsetInBits") // 8)
+        leaves += [
+            replace(
+                leaf, path=f"{names[-1]}.{leaf.path}".rstrip("."), offset=offsets[-1] + leaf.offset
+            )
+            for leaf in field.leaves
+        ]
+    dtype = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
+    return Element(name, dtype, tuple(leaves))
+
+
+def argument_types(kernel: Node) -> list[Metadata]:
+    subprogram = Metadata.wrap(kernel.get("GetSubprogram"), kernel)
+    return subprogram.operands()[_FUNCTION_TYPE].operands()[_BASE].operands()[1:]
+
+
+def pointee(node: Metadata) -> Metadata:
+    while node.tag != _POINTER:
+        node = node.operands()[_BASE]
+    return node.operands()[_BASE]
+
+
+class Positions:
+    """Finds where instructions came from. `lines` holds each known file's lines, as bytes."""
+
+    def __init__(self, kernel: Node, lines: Mapping[str, list[bytes]]) -> None:
+        self._kernel = kernel
+        self._lines = lines
+        self._known: dict[int, Location] = {}
+        subprogram = kernel.get("GetSubprogram")
+        line = api["DISubprogramGetLine"](subprogram)
+        self.start = Location(self._file(subprogram), line, 1, kernel.name)
+
+    def of(self, instruction: Node) -> Location | None:
+        handle = instruction.get("InstructionGetDebugLoc")
+        return self._location(handle) if handle and api["DILocationGetLine"](handle) else None
+
+    def _file(self, scope: int) -> str:
+        name = text("DIFileGetFilename", api["DIScopeGetFile"](scope))
+        return name if name in self._lines else str(PurePath(name))
+
+    def _location(self, handle: int) -> Location:
+        if handle not in self._known:
+            scope = api["DILocationGetScope"](handle)
+            file, line = self._file(scope), api["DILocationGetLine"](handle)
+            column = api["DILocationGetColumn"](handle)
+            if 0 < line <= len(self._lines.get(file, ())) and column:
+                # Clang counts bytes, and people count characters.
+                column = len(self._lines[file][line - 1][: column - 1].decode(errors="replace")) + 1
+            function = Metadata.wrap(scope, self._kernel)
+            while function.tag != _SUBPROGRAM:
+                function = function.operands()[_SCOPE]
+            caller = api["DILocationGetInlinedAt"](handle)
+            self._known[handle] = Location(
+                file,
+                line,
+                column,
+                function.operands()[_NAME].string,
+                self._location(caller) if caller else None,
+            )
+        return self._known[handle]

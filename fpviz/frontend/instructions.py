@@ -1,0 +1,224 @@
+"""LLVM's instructions → the IR's. Vectors fall apart into scalars on the way."""
+
+from fpviz.frontend import memory
+from fpviz.frontend.arguments import declare_arguments, describe
+from fpviz.frontend.calls import lower_call
+from fpviz.frontend.debug_info import Positions
+from fpviz.frontend.llvm import Node
+from fpviz.frontend.memory import Pointer
+from fpviz.frontend.scope import Scope
+from fpviz.ir.builder import SIGNED
+from fpviz.ir.core import ENTRY, INTEGERS, Constant, Instruction, Operand, Type
+from fpviz.ir.flow import graph_of, reverse_postorder
+from fpviz.ir.functions import ARITHMETIC
+from fpviz.ir.program import Kernel
+from fpviz.ir.verify import verify
+
+# By LLVM's numbering.
+_FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
+_INTEGER_PREDICATES = dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32))
+
+
+def lower_kernel(kernel: Node, positions: Positions) -> Kernel:
+    scope = Scope(kernel.name, positions.start)
+    builder = scope.builder
+    arguments = declare_arguments(scope, kernel)
+    blocks = kernel.blocks()
+    entry = next(iter(blocks))
+    edges = graph_of({block: nodes[-1].successors() for block, nodes in blocks.items()})
+    order = reverse_postorder(edges, entry)
+    labels = {block: ENTRY if block == entry else builder.new_label() for block in order}
+    phis: list[tuple[int, Node]] = []
+    for block, label in labels.items():
+        builder.enter(label)
+        for node in blocks[block]:
+            builder.location = positions.of(node) or builder.location
+            if node.opcode == "phi":
+                _open_phi(scope, node)
+                phis.append((label, node))
+            elif node.opcode in ("br", "ret", "unreachable"):
+                _terminator(scope, node, [labels[target] for target in node.successors()])
+            else:
+                _instruction(scope, node)
+        builder.ends[label] = builder.label
+    for label, node in phis:
+        builder.enter(label)
+        _close_phi(scope, node, labels)
+    function = verify(builder.finish())
+    signature = describe(kernel, function, arguments)
+    return Kernel(signature, function, positions.start, tuple(scope.notes))
+
+
+def _parts(scope: Scope, node: Node) -> list[Operand]:
+    if node.type.kind == "pointer":
+        return [scope.pointer(node).selector, scope.pointer(node).offset]
+    return [] if node.type.kind == "opaque" else scope.lanes(node)
+
+
+def _open_phi(scope: Scope, node: Node) -> None:
+    new = scope.builder.new_value
+    if node.type.kind == "pointer":
+        scope.pointers[node] = Pointer(scope.targets(node), new(Type.I32), new(Type.I64))
+    elif node.type.kind != "opaque":
+        scope.values[node] = [new(scope.lane_type(node.type)) for _ in range(node.type.count)]
+
+
+def _close_phi(scope: Scope, node: Node, labels: dict[int, int]) -> None:
+    incoming = {
+        labels[block]: _parts(scope, operand)
+        for index, operand in enumerate(node.operands)
+        if (block := node.get("GetIncomingBlock", index)) in labels
+    }
+    for index, result in enumerate(_parts(scope, node)):
+        assert not isinstance(result, Constant)
+        operands = tuple(parts[index] for parts in incoming.values())
+        scope.builder.append(Instruction("phi", result, operands, labels=tuple(incoming)))
+
+
+def _terminator(scope: Scope, node: Node, targets: list[int]) -> None:
+    if not targets:
+        scope.builder.effect("return")
+    elif len(set(targets)) == 1:
+        scope.builder.jump(targets[0])
+    else:
+        scope.builder.branch(scope.scalar(node.operands[0]), *targets)
+
+
+def _instruction(scope: Scope, node: Node) -> None:
+    builder, opcode = scope.builder, node.opcode
+    if opcode == "call":
+        lower_call(scope, node)
+    elif opcode in ("load", "store"):
+        _access(scope, node)
+    elif node.type.kind == "opaque":
+        return  # An event. Copies complete at once, so there is nothing to keep.
+    elif opcode == "select" and node.type.kind == "pointer":
+        condition = scope.scalar(node.operands[0])
+        chosen, other = (_parts(scope, operand) for operand in node.operands[1:])
+        parts = (builder.select(condition, *pair) for pair in zip(chosen, other, strict=True))
+        scope.pointers[node] = Pointer(scope.targets(node), *parts)
+    elif node.type.kind == "pointer":
+        scope.pointer(node)
+    elif opcode == "fpext" and all(_is_printf(user) for user in node.users() or [node]):
+        return
+    else:
+        scope.values[node] = _computation(scope, node)
+
+
+def _is_printf(node: Node) -> bool:
+    return node.opcode == "call" and node.operands[-1].name == "printf"
+
+
+def _access(scope: Scope, node: Node) -> None:
+    builder = scope.builder
+    value = node if node.opcode == "load" else node.operands[0]
+    if value.type.kind == "opaque":
+        return
+    lane, start = scope.lane_type(value.type), scope.pointer(node.operands[-1])
+    flags = frozenset({"volatile"} if node.get("GetVolatile") else ())
+    alignment = node.get("GetAlignment")
+    places = [start.plus(builder, index * lane.size) for index in range(value.type.count)]
+    if node.opcode == "load":
+        scope.values[node] = [memory.load(builder, lane, p, alignment, flags=flags) for p in places]
+    else:
+        for stored, place in zip(scope.lanes(value), places, strict=True):
+            memory.store(builder, stored, place, alignment, flags=flags)
+
+
+def _computation(scope: Scope, node: Node) -> list[Operand]:
+    builder, opcode, type = scope.builder, node.opcode, scope.lane_type(node.type)
+    operands = [
+        [scope.pointer(o).address(builder)] if o.type.kind == "pointer" else scope.lanes(o)
+        for o in node.operands
+    ]
+
+    def each(op: str, site: int | None = None, **fields: object) -> list[Operand]:
+        lanes = zip(*operands, strict=True)
+        return [builder.emit(op, type, *lane, site=site, **fields) for lane in lanes]
+
+    match opcode:
+        case "fadd" | "fsub" | "fmul" | "fdiv":
+            return each(opcode, scope.new_site(ARITHMETIC[opcode], type))
+        case "fneg":
+            return each(opcode)
+        case "fcmp":
+            site = scope.new_site("compare", operands[0][0].type)
+            return each(opcode, site, name=_FLOAT_PREDICATES[node.get("GetFCmpPredicate")])
+        case "fpext" | "fptrunc" | "sitofp" | "uitofp" | "fptosi" | "fptoui":
+            site = scope.new_site("convert", type if type.is_float else operands[0][0].type)
+            return each("convert", site, flags=SIGNED if "si" in opcode else frozenset())
+        case "icmp":
+            return each(opcode, name=_INTEGER_PREDICATES[node.get("GetICmpPredicate")])
+        case "add" | "sub" | "mul":
+            # Knowing that an index cannot wrap is what lets a driver vectorise its accesses.
+            return each(opcode, flags=SIGNED if node.get("GetNSW") else frozenset())
+        case "sdiv" | "srem" | "udiv" | "urem":
+            return each(opcode[1:], flags=SIGNED if opcode[0] == "s" else frozenset())
+        case "shl" | "lshr" | "ashr":
+            return each(opcode)
+        case "and" | "or" | "xor":
+            return [_bitwise(scope, opcode, *lane) for lane in zip(*operands, strict=True)]
+        case "sext" if operands[0][0].type is Type.BOOL:
+            return [scope.mask(lane, type) for lane in operands[0]]
+        case "zext" | "sext" | "trunc" | "ptrtoint":
+            return [builder.resize(lane, type, opcode == "sext") for lane in operands[0]]
+        case "freeze":
+            return operands[0]
+        case "bitcast":
+            return _reinterpret(scope, operands[0], type)
+        case "select":
+            conditions = operands[0] * (node.type.count // len(operands[0]))
+            return [builder.select(*lane) for lane in zip(conditions, *operands[1:], strict=True)]
+        case "extractelement":
+            return [scope.pick(operands[0], operands[1][0])]
+        case "insertelement":
+            lanes, [inserted], [index] = operands
+            if isinstance(index, Constant):
+                return [inserted if n == index.bits else old for n, old in enumerate(lanes)]
+            hits = (builder.compare("eq", index, n) for n in range(len(lanes)))
+            return [builder.select(h, inserted, old) for h, old in zip(hits, lanes, strict=True)]
+        case "shufflevector":
+            pool = [*operands[0], *operands[1], Constant(type, 0)]  # An unused lane has index -1.
+            return [pool[node.get("GetMaskValue", n)] for n in range(node.type.count)]
+    raise scope.refuse(f"the LLVM instruction {opcode!r}")
+
+
+def _bitwise(scope: Scope, op: str, left: Operand, right: Operand) -> Operand:
+    """Clang writes a vector's `c ? a : b` as (a & mask) | (b & ~mask). This finds the choice."""
+    builder = scope.builder
+    if op == "xor" and left in scope.masks and right == Constant.of(left.type, -1):
+        opposite = builder.invert(scope.masks[left])
+        scope.opposites[opposite] = scope.masks[left]
+        return scope.mask(opposite, left.type)
+    if op == "or" and left in scope.masked and right in scope.masked:
+        (unless, other), (condition, chosen) = scope.masked[left], scope.masked[right]
+        if scope.opposites.get(unless) == condition:
+            return builder.select(condition, chosen, other)
+    if op == "and" and right in scope.masks:
+        kept = builder.emit("select", left.type, scope.masks[right], left, Constant(left.type, 0))
+        scope.masked[kept] = scope.masks[right], left
+        return kept
+    return builder.emit(op, left.type, left, right)
+
+
+def _reinterpret(scope: Scope, lanes: list[Operand], type: Type) -> list[Operand]:
+    builder, source = scope.builder, lanes[0].type
+    if source.bits == type.bits:
+        return [builder.bitcast(lane, type) for lane in lanes]
+    if Type.BOOL in (source, type):
+        raise scope.refuse("a vector of single bits")
+    lanes = [builder.bitcast(lane, INTEGERS[source.size]) for lane in lanes]
+    target, results = INTEGERS[type.size], []
+    if source.size > type.size:
+        for lane in lanes:
+            shifted = (builder.binary("lshr", lane, n) for n in range(0, source.bits, type.bits))
+            results += [builder.resize(part, target) for part in shifted]
+    else:
+        ratio = type.size // source.size
+        for start in range(0, len(lanes), ratio):
+            whole = builder.resize(lanes[start], target)
+            for n, part in enumerate(lanes[start + 1 : start + ratio], 1):
+                shifted_part = builder.binary("shl", builder.resize(part, target), n * source.bits)
+                whole = builder.binary("or", whole, shifted_part)
+            results.append(whole)
+    return [builder.bitcast(result, type) for result in results]

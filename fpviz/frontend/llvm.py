@@ -1,0 +1,256 @@
+"""A thin reader of LLVM modules, over the C API of the toolchain's own libLLVM."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_CODES: dict[str, Any] = {
+    "p": ctypes.c_void_p,
+    "i": ctypes.c_int,
+    "u": ctypes.c_uint,
+    "l": ctypes.c_uint64,
+    "s": ctypes.c_char_p,
+    "v": None,
+}
+
+# Each function's result and arguments, in the codes above.
+_PROTOTYPES = """
+    ContextCreate:p ContextDispose:vp CreateMemoryBufferWithMemoryRangeCopy:psls
+    ParseBitcodeInContext2:ippp DisposeMemoryBuffer:vp
+    CreatePassBuilderOptions:p DisposePassBuilderOptions:vp RunPasses:ppspp GetErrorMessage:sp
+    GetModuleDataLayout:pp GetModuleContext:pp GetFirstFunction:pp GetNextFunction:pp
+    IsDeclaration:ip GetFunctionCallConv:up GetEnumAttributeKindForName:usl
+    CreateEnumAttribute:ppul AddAttributeAtIndex:vpup RemoveEnumAttributeAtIndex:vpuu
+    GetEnumAttributeAtIndex:ppuu GetFirstParam:pp GetNextParam:pp GetFirstBasicBlock:pp
+    GetNextBasicBlock:pp GetFirstInstruction:pp GetNextInstruction:pp GetBasicBlockTerminator:pp
+    GetNumSuccessors:up GetSuccessor:ppu GetIncomingBlock:ppu GetValueKind:ip GetValueName2:ppp
+    GetInstructionOpcode:ip GetConstOpcode:ip GetNumOperands:ip GetOperand:ppu TypeOf:pp
+    GetICmpPredicate:ip GetFCmpPredicate:ip GetNSW:ip GetVolatile:ip GetAlignment:up
+    GetAllocatedType:pp GetGEPSourceElementType:pp GlobalGetValueType:pp GetInitializer:pp
+    GetNumMaskElements:up GetMaskValue:ipu GetAggregateElement:ppu ConstIntGetZExtValue:lp
+    ConstBitCast:ppp IntTypeInContext:ppu GetTypeContext:pp IsNull:ip
+    GetTypeKind:ip GetIntTypeWidth:up GetElementType:pp GetVectorSize:up GetArrayLength2:lp
+    CountStructElementTypes:up StructGetTypeAtIndex:ppu GetPointerAddressSpace:up
+    ABISizeOfType:lpp OffsetOfElement:lppu GetSubprogram:pp InstructionGetDebugLoc:pp
+    DILocationGetLine:up DILocationGetColumn:up DILocationGetScope:pp DILocationGetInlinedAt:pp
+    DIScopeGetFile:pp DIFileGetFilename:ppp DISubprogramGetLine:up MetadataAsValue:ppp
+    ValueAsMetadata:pp GetMDNodeNumOperands:up GetMDNodeOperands:vpp GetMDString:ppp
+    GetMDKindIDInContext:upsu GlobalCopyAllMetadata:ppp ValueMetadataEntriesGetKind:upu
+    ValueMetadataEntriesGetMetadata:ppu DisposeValueMetadataEntries:vp GetDINodeTag:up
+    DITypeGetSizeInBits:lp DITypeGetOffsetInBits:lp GetFirstUse:pp GetNextUse:pp GetUser:pp
+    GetCallSiteEnumAttribute:ppuu GetEnumAttributeValue:lp GetVersion:vppp
+"""
+
+OPCODES = dict(
+    enumerate(
+        """- ret br switch indirectbr invoke - unreachable add fadd sub fsub mul fmul
+        udiv sdiv fdiv urem srem frem shl lshr ashr and or xor alloca load store
+        getelementptr trunc zext sext fptoui fptosi uitofp sitofp fptrunc fpext
+        ptrtoint inttoptr bitcast icmp fcmp phi call select - - va_arg extractelement
+        insertelement shufflevector extractvalue insertvalue fence cmpxchg atomicrmw
+        resume landingpad addrspacecast - - - - - fneg callbr freeze""".split()
+    )
+)
+_TYPE_KINDS = {0: "void", 1: "half", 2: "float", 3: "double", 8: "integer", 10: "struct"}
+_TYPE_KINDS |= {11: "array", 12: "pointer", 13: "vector"}
+_VALUE_KINDS = {0: "argument", 5: "function", 8: "global", 10: "expression", 14: "undefined"}
+_VALUE_KINDS |= {20: "null", 23: "assembly", 24: "instruction", 25: "undefined"}
+_FUNCTION_INDEX = 0xFFFFFFFF
+_SPIR_KERNEL = 76
+
+api: dict[str, Callable[..., Any]] = {}
+
+
+@cache
+def load_library(path: Path) -> None:
+    library = ctypes.CDLL(str(path))
+    for prototype in _PROTOTYPES.split():
+        name, codes = prototype.split(":")
+        function = getattr(library, f"LLVM{name}")
+        function.restype, *function.argtypes = (_CODES[code] for code in codes)
+        api[name] = function
+
+
+def library_version() -> str:
+    parts = [ctypes.c_uint() for _ in range(3)]
+    api["GetVersion"](*map(ctypes.byref, parts))
+    return ".".join(str(part.value) for part in parts)
+
+
+def text(function: str, handle: int) -> str:
+    """The result of a function that returns characters and writes their count."""
+    length = ctypes.c_size_t(0)
+    start = api[function](handle, ctypes.byref(length))
+    return ctypes.string_at(start, length.value).decode(errors="replace") if start else ""
+
+
+def _chain(kind: str, parent: int) -> Iterator[int]:
+    handle = api[f"GetFirst{kind}"](parent)
+    while handle:
+        yield handle
+        handle = api[f"GetNext{kind}"](handle)
+
+
+def _attribute(name: str) -> int:
+    return int(api["GetEnumAttributeKindForName"](name.encode(), len(name)))
+
+
+@dataclass(frozen=True, slots=True)
+class LlvmType:
+    handle: int
+    layout: int
+
+    @property
+    def kind(self) -> str:
+        return _TYPE_KINDS.get(api["GetTypeKind"](self.handle), "opaque")
+
+    @property
+    def size(self) -> int:
+        return int(api["ABISizeOfType"](self.layout, self.handle))
+
+    @property
+    def width(self) -> int:
+        return int(api["GetIntTypeWidth"](self.handle))
+
+    @property
+    def address_space(self) -> int:
+        return int(api["GetPointerAddressSpace"](self.handle))
+
+    @property
+    def element(self) -> "LlvmType":
+        return LlvmType(api["GetElementType"](self.handle), self.layout)
+
+    @property
+    def count(self) -> int:
+        getters = {"vector": "GetVectorSize", "array": "GetArrayLength2"}
+        getters["struct"] = "CountStructElementTypes"
+        return int(api[getters[self.kind]](self.handle)) if self.kind in getters else 1
+
+    def member(self, index: int) -> tuple[int, "LlvmType"]:
+        """The offset and the type of a field, an element or a lane."""
+        if self.kind != "struct":
+            return index * self.element.size, self.element
+        offset = api["OffsetOfElement"](self.layout, self.handle, index)
+        return offset, LlvmType(api["StructGetTypeAtIndex"](self.handle, index), self.layout)
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A value of any kind: a function, an argument, an instruction or a constant."""
+
+    handle: int
+    layout: int
+
+    def get(self, function: str, *arguments: int) -> int:
+        return int(api[function](self.handle, *arguments) or 0)
+
+    def node(self, function: str, *arguments: int) -> "Node":
+        return Node(self.get(function, *arguments), self.layout)
+
+    def type_from(self, function: str) -> LlvmType:
+        return LlvmType(self.get(function), self.layout)
+
+    @property
+    def type(self) -> LlvmType:
+        return self.type_from("TypeOf")
+
+    @property
+    def kind(self) -> str:
+        return _VALUE_KINDS.get(self.get("GetValueKind"), "constant")
+
+    @property
+    def name(self) -> str:
+        return text("GetValueName2", self.handle)
+
+    @property
+    def opcode(self) -> str:
+        getter = {"instruction": "GetInstructionOpcode", "expression": "GetConstOpcode"}
+        return OPCODES[self.get(getter[self.kind])] if self.kind in getter else ""
+
+    @property
+    def operands(self) -> list["Node"]:
+        return [self.node("GetOperand", index) for index in range(self.get("GetNumOperands"))]
+
+    @property
+    def bits(self) -> int:
+        """Of a scalar constant."""
+        if self.kind == "undefined":
+            return 0
+        if self.type.kind == "integer":
+            return self.get("ConstIntGetZExtValue")
+        context = api["GetTypeContext"](self.type.handle)
+        return self.node("ConstBitCast", api["IntTypeInContext"](context, 8 * self.type.size)).bits
+
+    def users(self) -> list["Node"]:
+        return [Node(api["GetUser"](use), self.layout) for use in _chain("Use", self.handle)]
+
+    def parameters(self) -> list["Node"]:
+        return [Node(handle, self.layout) for handle in _chain("Param", self.handle)]
+
+    def parameter_has(self, index: int, attribute: str) -> bool:
+        return bool(self.get("GetEnumAttributeAtIndex", index + 1, _attribute(attribute)))
+
+    def argument_alignment(self, index: int) -> int:
+        """What a call promises about one of its pointers."""
+        promise = self.get("GetCallSiteEnumAttribute", index + 1, _attribute("align"))
+        return int(api["GetEnumAttributeValue"](promise)) if promise else 1
+
+    def blocks(self) -> dict[int, list["Node"]]:
+        return {
+            block: [Node(handle, self.layout) for handle in _chain("Instruction", block)]
+            for block in _chain("BasicBlock", self.handle)
+        }
+
+    def successors(self) -> list[int]:
+        return [self.get("GetSuccessor", index) for index in range(self.get("GetNumSuccessors"))]
+
+
+@dataclass(frozen=True)
+class Module:
+    handle: int
+
+    def functions(self) -> list[Node]:
+        layout = api["GetModuleDataLayout"](self.handle)
+        every = (Node(handle, layout) for handle in _chain("Function", self.handle))
+        return [function for function in every if not function.get("IsDeclaration")]
+
+    def kernels(self) -> list[Node]:
+        return [f for f in self.functions() if f.get("GetFunctionCallConv") == _SPIR_KERNEL]
+
+    def flatten(self) -> None:
+        """Inline every helper and lift variables into registers.
+
+        No pass here may rewrite or speculate arithmetic: `instcombine` changes it, and
+        `simplifycfg` makes a guarded division unconditional and moves it to another line.
+        """
+        context = api["GetModuleContext"](self.handle)
+        inline = api["CreateEnumAttribute"](context, _attribute("alwaysinline"), 0)
+        for function in self.functions():
+            for name in ("noinline", "optnone"):
+                function.get("RemoveEnumAttributeAtIndex", _FUNCTION_INDEX, _attribute(name))
+            function.get("AddAttributeAtIndex", _FUNCTION_INDEX, inline)
+        options = api["CreatePassBuilderOptions"]()
+        # The second sroa lifts what only the first one's work has made liftable.
+        passes = b"always-inline,function(sroa<preserve-cfg>,sroa<preserve-cfg>,lower-switch)"
+        failure = api["RunPasses"](self.handle, passes, None, options)
+        api["DisposePassBuilderOptions"](options)
+        if failure:
+            raise RuntimeError(api["GetErrorMessage"](failure).decode())
+
+
+@contextmanager
+def read_bitcode(bitcode: bytes) -> Iterator[Module]:
+    context = api["ContextCreate"]()
+    buffer = api["CreateMemoryBufferWithMemoryRangeCopy"](bitcode, len(bitcode), b"module")
+    module = ctypes.c_void_p()
+    try:
+        if api["ParseBitcodeInContext2"](context, buffer, ctypes.byref(module)) or not module.value:
+            raise RuntimeError("libLLVM cannot read what clang wrote")
+        yield Module(module.value)
+    finally:
+        api["DisposeMemoryBuffer"](buffer)
+        api["ContextDispose"](context)

@@ -1,0 +1,180 @@
+"""What the LLVM values of one kernel have become in the IR."""
+
+import re
+from collections import Counter
+
+from fpviz.frontend.llvm import LlvmType, Node
+from fpviz.frontend.memory import NULL, Pointer
+from fpviz.ir.builder import Builder
+from fpviz.ir.core import INTEGERS, Allocation, Constant, Function, Location, Operand, Site, Type
+from fpviz.ir.signature import Space
+
+SPACES = {0: Space.PRIVATE, 1: Space.GLOBAL, 2: Space.CONSTANT, 3: Space.LOCAL}
+_FLOATS = {"half": Type.HALF, "float": Type.FLOAT, "double": Type.DOUBLE}
+
+
+class Scope:
+    def __init__(self, name: str, start: Location) -> None:
+        self.builder = Builder(Function(name, (), {}))
+        self.builder.location = start
+        self.values: dict[Node, list[Operand]] = {}
+        self.pointers: dict[Node, Pointer] = {}
+        self.notes: dict[tuple[Location, str], None] = {}
+        # Integers that are all ones or all zeros, with the condition that says which.
+        self.masks: dict[Operand, Operand] = {}
+        # Integers that are either some bits or zero: the condition, and the bits.
+        self.masked: dict[Operand, tuple[Operand, Operand]] = {}
+        self.opposites: dict[Operand, Operand] = {}
+        self._keys = 0
+        self._ordinals: Counter[Location] = Counter()
+
+    def refuse(self, construct: str) -> Exception:
+        return self.builder.location.error(f"fpviz cannot analyse {construct}")
+
+    def note(self, message: str) -> None:
+        self.notes[self.builder.location, message] = None
+
+    def new_site(self, op: str, type: Type) -> int:
+        location = self.builder.location
+        self.builder.sites.append(Site(location, self._ordinals[location], op, type))
+        self._ordinals[location] += 1
+        return len(self.builder.sites) - 1
+
+    def lane_type(self, type: LlvmType) -> Type:
+        if type.kind == "vector":
+            return self.lane_type(type.element)
+        if type.kind in _FLOATS:
+            return _FLOATS[type.kind]
+        if type.kind == "integer" and type.width == 1:
+            return Type.BOOL
+        if type.kind == "integer" and type.width in (8, 16, 32, 64):
+            return INTEGERS[type.size]
+        if type.kind == "pointer":
+            raise self.refuse("a pointer that is kept in memory, such as in an array of pointers")
+        raise self.refuse(f"a value of this type ({type.kind})")
+
+    def lanes(self, node: Node) -> list[Operand]:
+        """A vector is as many scalars, and a scalar is one."""
+        if node in self.values:
+            return self.values[node]
+        if node.kind == "expression":
+            if node.opcode != "ptrtoint":
+                raise self.refuse("arithmetic on addresses in a constant")
+            address = self.pointer(node.operands[0]).address(self.builder)
+            return [self.builder.resize(address, self.lane_type(node.type))]
+        if node.type.kind == "vector":
+            members = (node.node("GetAggregateElement", i) for i in range(node.type.count))
+            return [self.scalar(member) for member in members]
+        return [Constant(self.lane_type(node.type), node.bits)]
+
+    def scalar(self, node: Node) -> Operand:
+        return self.lanes(node)[0]
+
+    def pick(self, lanes: list[Operand], index: Operand) -> Operand:
+        if isinstance(index, Constant):
+            return lanes[index.bits % len(lanes)]
+        picked = lanes[0]
+        for number, lane in enumerate(lanes[1:], 1):
+            picked = self.builder.select(self.builder.compare("eq", index, number), lane, picked)
+        return picked
+
+    def mask(self, condition: Operand, type: Type) -> Operand:
+        mask = self.builder.resize(condition, type, signed=True)
+        self.masks[mask] = condition
+        return mask
+
+    def bind_memory(self, node: Node, allocation: Allocation) -> None:
+        self.pointers[node] = Pointer.to(self._keys, allocation)
+        self._keys += 1
+
+    def pointer(self, node: Node) -> Pointer:
+        if node.kind in ("null", "undefined"):
+            return NULL
+        if node not in self.pointers:
+            if node.kind == "global" or node.opcode == "alloca":
+                self._declare(node)
+            elif node.opcode == "getelementptr":
+                self.pointers[node] = self._element_pointer(node)
+            elif node.opcode in ("addrspacecast", "bitcast", "freeze"):
+                self.pointers[node] = self.pointer(node.operands[0])
+            elif node.opcode == "inttoptr":
+                raise self.refuse("a pointer that is made from an integer")
+            else:
+                raise self.refuse("a pointer that is kept in memory or returned by a built-in")
+        return self.pointers[node]
+
+    def targets(self, start: Node) -> dict[int, Allocation]:
+        """Every allocation that a pointer may reach, also by way of instructions not yet seen."""
+        found: dict[int, Allocation] = {}
+        seen, work = {start}, [start]
+        while work:
+            node = work.pop()
+            if node.opcode in ("phi", "select", "getelementptr", "addrspacecast", "bitcast"):
+                sources = [o for o in node.operands if o.type.kind == "pointer" and o not in seen]
+                seen.update(sources)
+                work += sources
+            else:
+                found |= self.pointer(node).targets
+        return dict(sorted(found.items()))
+
+    def _element_pointer(self, node: Node) -> Pointer:
+        base, first, *rest = node.operands
+        type = node.type_from("GetGEPSourceElementType")
+        pointer = self.pointer(base).at(self.builder, self.scalar(first), type.size)
+        for index in rest:
+            if type.kind == "struct":
+                offset, type = type.member(index.bits)
+                pointer = pointer.plus(self.builder, offset)
+            else:
+                type = type.element
+                pointer = pointer.at(self.builder, self.scalar(index), type.size)
+        return pointer
+
+    def _declare(self, node: Node) -> None:
+        data = None
+        if node.kind == "global":
+            type, space = node.type_from("GlobalGetValueType"), SPACES[node.type.address_space]
+            label = node.name.removeprefix("__const.").split(".")[:2][-1]
+            if space is Space.GLOBAL:
+                raise self.refuse(f"the program-scope __global variable {label!r}")
+            if space is Space.CONSTANT:
+                if not node.get("GetInitializer"):
+                    raise self.refuse(f"the constant {label!r}, which is declared but not defined")
+                data = self._bytes(node.node("GetInitializer"))
+        else:
+            type, space = node.type_from("GetAllocatedType"), Space.PRIVATE
+            label = re.sub(r"\..*", "", node.name)
+        element = type
+        while element.kind == "array":
+            element = element.element
+        allocation = self.builder.allocate(
+            label or "temporary",
+            space,
+            type.size,
+            label=label,
+            element_size=max(element.size, 1),
+            scalars=self._scalars(element),
+            data=data,
+        )
+        self.bind_memory(node, allocation)
+
+    def _scalars(self, type: LlvmType) -> frozenset[Type]:
+        if type.kind == "struct":
+            return frozenset().union(*(self._scalars(type.member(i)[1]) for i in range(type.count)))
+        if type.kind in ("array", "vector"):
+            return self._scalars(type.element)
+        return frozenset([] if type.kind in ("pointer", "opaque") else [self.lane_type(type)])
+
+    def _bytes(self, constant: Node) -> bytes:
+        type = constant.type
+        data = bytearray(type.size)
+        if constant.kind == "undefined" or constant.get("IsNull"):
+            return bytes(data)
+        if type.kind not in ("struct", "array", "vector"):
+            return constant.bits.to_bytes(self.lane_type(type).size, "little")
+        for index in range(type.count):
+            offset, member = type.member(index)
+            data[offset : offset + member.size] = self._bytes(
+                constant.node("GetAggregateElement", index)
+            )
+        return bytes(data)
