@@ -1,0 +1,26 @@
+// Reports from a kernel to the host. runtime/job.py has the layout of the status buffer.
+
+// Only the first fault of a launch is kept.
+static void fpviz_report(__global uint *status, uint check, ulong offset) {
+  if (check != 0 && status[0] == 0 && atomic_cmpxchg(status, 0u, check) == 0) {
+    status[1] = (uint)offset;
+    status[2] = (uint)(offset >> 32);
+    status[3] = get_global_id(0);
+    status[4] = get_global_id(1);
+    status[5] = get_global_id(2);
+  }
+}
+
+static void fpviz_report_trips(__global uint *status, uint trips) {
+  if (trips > status[6]) atomic_max(status + 6, trips);
+}
+
+// Once one work-item has run out of fuel, the others need not burn theirs.
+static bool fpviz_spent(__global uint *status, uint trips, uint fuel) {
+  if ((trips & 255) != 0) return false;
+  return trips > fuel || *(volatile __global uint *)status != 0;
+}
+
+static void fpviz_mark(__global uint *status, bool happened, uint check) {
+  if (happened && status[7 + check] == 0) atomic_or(status + 7 + check, 1u);
+}

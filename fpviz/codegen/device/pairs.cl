@@ -1,0 +1,28 @@
+// What instrumentation needs of double-doubles, beyond their arithmetic.
+
+__attribute__((always_inline))
+static double fpviz_low(dd x) { return x.lo; }
+
+// What a whole number's low part adds to a 64-bit integer; nothing where that is out of range.
+__attribute__((always_inline))
+static ulong fpviz_whole_low(dd x, bool is_signed) {
+  bool inside = is_signed ? fabs(x.hi) < 0x1p63 : (x.hi > 0.0) & (x.hi < 0x1p64);
+  return (long)(inside ? x.lo : 0.0);
+}
+
+// The high part is one neighbour of the exact result, and the low part points to the other.
+__attribute__((always_inline))
+static double fpviz_round_pair(dd exact, uint draw) {
+  bool outward = (as_long(exact.hi) ^ as_long(exact.lo)) >= 0;
+  double other = as_double(as_long(exact.hi) + (outward ? 1 : -1));
+  double gap = fmin(fabs(other - exact.hi), 0x1p971);  // The step to infinity is the last one's.
+  return (draw + 0.5) * 0x1p-32 * gap < fabs(exact.lo) ? other : exact.hi;
+}
+
+__attribute__((always_inline))
+static uint fpviz_growth_pair(double value, dd reference) {
+  // Just under a power of two, the reference lies in the binade below its high part's.
+  bool under = (reference.lo != 0.0) & ((as_long(reference.hi) ^ as_long(reference.lo)) < 0);
+  double binade = as_double(as_long(reference.hi) - under);
+  return fpviz_scaled((value - reference.hi) - reference.lo, binade, 53, -1022);
+}

@@ -1,0 +1,71 @@
+"""Which memory, and which integers, of a whole workload can hold a computed float's bits."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+
+from fpviz.ir.core import Allocation, Function, Instruction, Operand, Type, Value
+
+_FLOATS, _EDITS = "floats", "edits"
+_COPIES = ("phi", "select", "copy", "load", "store")
+
+
+@dataclass(frozen=True)
+class Carriers:
+    """Of one kernel."""
+
+    holding: frozenset[Operand | Allocation]  # These need shadows.
+    edited: frozenset[Operand | Allocation]  # These may hold such bits after integer arithmetic.
+
+
+def _flows(instruction: Instruction) -> Iterable[tuple[Hashable, Hashable]]:
+    result, operands = instruction.result, instruction.operands
+    if instruction.is_access:
+        operands = operands[2:]
+    elif instruction.op == "select":
+        operands = operands[1:]
+    targets: list[Hashable] = [instruction.memory] if instruction.op in ("store", "atomic") else []
+    if result and not result.type.is_float and result.type is not Type.BOOL:
+        targets.append(result)
+        if instruction.is_access:
+            yield instruction.memory, result
+    for operand in operands:
+        if not operand.type.is_float and isinstance(operand, Value):
+            yield from ((operand, target) for target in targets)
+        elif operand.type.is_float and instruction.op in ("store", "bitcast"):
+            yield from ((_FLOATS, target) for target in targets)
+
+
+def find_carriers(
+    functions: Mapping[str, Function], bindings: Iterable[tuple[str, int, str]]
+) -> tuple[dict[str, Carriers], set[str]]:
+    """Each kernel's carriers, and the buffers that need shadows.
+
+    A binding is a kernel, an argument's position and a buffer that some launch passes there.
+    """
+    flow: Any = nx.DiGraph()
+    flow.add_nodes_from([_FLOATS, _EDITS])
+    for name, function in functions.items():
+        for instruction in function.instructions():
+            for source, target in _flows(instruction):
+                flow.add_edge(source if source == _FLOATS else (name, source), (name, target))
+    for name, position, buffer in bindings:
+        parameter = name, functions[name].parameters[position].target
+        flow.add_edges_from([(parameter, (None, buffer)), ((None, buffer), parameter)])
+    holding = nx.descendants(flow, _FLOATS)
+    for name, function in functions.items():
+        for instruction in function.instructions():
+            if instruction.op in _COPIES or instruction.op == "bitcast":
+                continue
+            for source, target in _flows(instruction):
+                if (name, source) in holding:
+                    flow.add_edge(_EDITS, (name, target))
+    edited = nx.descendants(flow, _EDITS)
+
+    def of(kernel: str | None, nodes: set[Any]) -> frozenset[Any]:
+        return frozenset(item for owner, item in nodes if owner == kernel)
+
+    carriers = {name: Carriers(of(name, holding), of(name, edited)) for name in functions}
+    return carriers, set(of(None, holding))

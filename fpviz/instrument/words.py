@@ -1,0 +1,151 @@
+"""How references are kept beside memory, and beside integers that hold a float's bits.
+
+Every granule of memory has one 64-bit word of shadow. A float's words hold the complement of its
+reference's bits; a double-double's high part fills the first half of them, and its low part the
+second. A zero word means "no reference": the value itself stands in. So a shadow starts as all
+zeros whatever the buffer's layout, and overwriting any part of a float with an integer restarts it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+
+from fpviz.instrument.exact import widen, wider
+from fpviz.ir.builder import Builder
+from fpviz.ir.core import Allocation, Constant, Function, Instruction, Operand, Parameter, Type
+from fpviz.ir.signature import Space
+
+NO_REFERENCE = Constant(Type.I64, 0)
+
+# None marks a granule whose bits are known to be zero, so that or-ing another into it is a copy.
+Words = tuple[Operand | None, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All the kernels of a workload share one, since they share buffers."""
+
+    granule: int
+    all_pairs: bool = False  # Every reference is a double-double, even a float's.
+
+    @staticmethod
+    def of(functions: Iterable[Function], all_pairs: bool = False) -> "Layout":
+        types = set()
+        for function in functions:
+            for i in function.instructions():
+                if i.is_access or i.op == "bitcast":
+                    types |= {operand.type for operand in (*i.operands, i.result) if operand}
+            for allocation in function.allocations():
+                types |= allocation.scalars
+        sizes = [type.size // (2 if all_pairs else 1) for type in types if type.is_float]
+        return Layout(min([4, *sizes]), all_pairs)
+
+    @property
+    def scale(self) -> int:
+        return 8 // self.granule
+
+    def reference_type(self, type: Type) -> Type:
+        return Type.PAIR if self.all_pairs else wider(type)
+
+    def count(self, type: Type) -> int:
+        return type.size // self.granule
+
+
+class ShadowMemory:
+    def __init__(self, builder: Builder, layout: Layout) -> None:
+        self.builder, self.layout = builder, layout
+        self.shadows: dict[Allocation, Allocation] = {}
+
+    def encode(self, reference: Operand, type: Type) -> Words:
+        builder, parts = self.builder, [reference]
+        if reference.type is Type.PAIR:
+            low = builder.helper("fpviz_low", Type.DOUBLE, reference)
+            parts = [builder.convert(reference, Type.DOUBLE), low]
+        words = [builder.binary("xor", builder.bitcast(part, Type.I64), -1) for part in parts]
+        return tuple(word for word in words for _ in range(self.layout.count(type) // len(words)))
+
+    def present(self, words: Words) -> Operand:
+        builder = self.builder
+        tests: list[Operand] = [builder.compare("ne", w or NO_REFERENCE, 0) for w in words]
+        return reduce(lambda left, right: builder.binary("and", left, right), tests)
+
+    def decode(self, words: Words, value: Operand) -> Operand:
+        builder, type = self.builder, self.layout.reference_type(value.type)
+        restarted = widen(builder, value, type)
+        if not words or any(word in (None, NO_REFERENCE) for word in words):
+            return restarted
+        high, low = (
+            builder.bitcast(builder.binary("xor", word or NO_REFERENCE, -1), Type.DOUBLE)
+            for word in (words[0], words[-1])
+        )
+        kept = builder.helper("dd_make", Type.PAIR, high, low) if type is Type.PAIR else high
+        return builder.select(self.present(words), kept, restarted)
+
+    def shadow(self, allocation: Allocation) -> Allocation:
+        if allocation not in self.shadows:
+            builder, granule = self.builder, self.layout.granule
+            self.shadows[allocation] = shadow = builder.allocate(
+                f"{allocation.name}_shadow",
+                Space.GLOBAL if allocation.space is Space.CONSTANT else allocation.space,
+                allocation.size and -(-allocation.size // granule) * 8,
+                data=b"" if allocation.space is Space.PRIVATE else None,
+            )
+            if allocation.size is None:
+                [argument] = (p.argument for p in builder.parameters if p.target == allocation)
+                builder.parameters.append(Parameter(shadow, "shadow", argument, self.layout.scale))
+        return self.shadows[allocation]
+
+    def _whole_granules(self, access: Instruction) -> bool:
+        return (access.alignment or access.accessed_type.size) >= self.layout.granule
+
+    def _offsets(self, access: Instruction) -> list[Operand]:
+        builder, layout, offset = self.builder, self.layout, access.operands[0]
+        if self._whole_granules(access):
+            start = builder.binary("mul", offset, layout.scale)
+            return [
+                builder.binary("add", start, 8 * n)
+                for n in range(layout.count(access.accessed_type))
+            ]
+        size = access.accessed_type.size
+        touched = (
+            builder.binary("add", offset, n) for n in {*range(0, size, layout.granule), size - 1}
+        )
+        granules = (builder.binary("and", byte, -layout.granule) for byte in touched)
+        return [builder.binary("mul", granule, layout.scale) for granule in granules]
+
+    def load(self, access: Instruction) -> Words:
+        if not self._whole_granules(access):
+            return (NO_REFERENCE,) * self.layout.count(access.accessed_type)
+        shadow, guard = self.shadow(access.memory), access.operands[1]
+        return tuple(self.builder.load(Type.I64, shadow, at, guard) for at in self._offsets(access))
+
+    def store(self, access: Instruction, words: Words) -> None:
+        offsets = self._offsets(access)
+        if not words or not self._whole_granules(access):
+            words = (NO_REFERENCE,) * len(offsets)
+        for offset, word in zip(offsets, words, strict=True):
+            shadow, guard = self.shadow(access.memory), access.operands[1]
+            self.builder.store(word or NO_REFERENCE, shadow, offset, guard)
+
+
+def rearranged(instruction: Instruction, words: list[Words], layout: Layout) -> Words:
+    """The words of an integer result: they survive whatever only moves whole granules about."""
+    count, bits = layout.count(instruction.value.type), 8 * layout.granule
+    zeros: Words = (None,) * count
+    lost: Words = (NO_REFERENCE,) * count
+    last = instruction.operands[-1]
+    match instruction.op, words:
+        case "copy" | "trunc" | "zext", [source] if source:
+            return (source + zeros)[:count]
+        case "lshr" | "shl", [source, _] if isinstance(last, Constant) and last.bits % bits == 0:
+            shift = last.bits // bits
+            moved = source[shift:] + zeros if instruction.op == "lshr" else zeros[:shift] + source
+            return moved[:count]
+        case "and", [source, _] if isinstance(last, Constant):
+            masks = [last.bits >> (n * bits) & ((1 << bits) - 1) for n in range(count)]
+            choices = ({0: None, (1 << bits) - 1: word} for word in source)
+            return tuple(c.get(mask, NO_REFERENCE) for c, mask in zip(choices, masks, strict=True))
+        case "or", [left, right]:
+            pairs = zip(left, right, strict=True)
+            return tuple(a or b if None in (a, b) else NO_REFERENCE for a, b in pairs)
+    return lost
