@@ -1,0 +1,20 @@
+"""fpviz shows where a GPU kernel loses accuracy, and what precision it can afford."""
+
+from typing import TYPE_CHECKING, Any
+
+from fpviz.errors import Cancelled, Error
+from fpviz.monitor import Monitor
+
+if TYPE_CHECKING:
+    from fpviz.api import Result, analyze, devices, load
+
+__all__ = ["Cancelled", "Error", "Monitor", "Result", "analyze", "devices", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # Workers and `fpviz --help` import this package too, and need none of the slow libraries.
+    if name not in __all__:
+        raise AttributeError(f"module 'fpviz' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("fpviz.api"), name)

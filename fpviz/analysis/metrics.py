@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Metric:
     title: str
     meaning: str
-    unit: str  # "bits" or "count". Bits are NaN, and counts 0, where nothing was measured.
+    unit: str  # "bits" or "count". In a tile where the site never ran, bits are NaN.
 
 
 METRICS = {

@@ -42,6 +42,11 @@ class Variant:
     tiles: xr.Dataset
 
     @property
+    def label(self) -> str:
+        written = self.changed or self.name == "as written"
+        return self.name if written else f"{self.name} (as written)"
+
+    @property
     def median_seconds(self) -> float:
         return float(np.median(self.seconds))
 
@@ -85,12 +90,13 @@ class Result:
     def error(self) -> float:
         """What a budget is compared with: ‖error‖₂ / ‖reference‖₂ of the worst output.
 
-        It is infinite when a NaN or an infinity that the kernel made reaches an output.
+        It is infinite when a NaN or an infinity that the kernel made reaches an output, and
+        when an output's error cannot be measured at all.
         """
         if any(finding.kind in ("nan", "overflow") for finding in self.findings):
             return math.inf
         errors = (float(output.attrs["relative_error"]) for output in self.outputs.values())
-        return max(errors, default=0.0)
+        return max((math.inf if math.isnan(error) else error for error in errors), default=0.0)
 
     def save(self, path: str | Path) -> None:
         """Write a NetCDF file. An existing file is replaced only by a complete one."""

@@ -1,0 +1,187 @@
+"""The programs that an analysis runs: which passes make each, and how a device is to call it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+from fpviz.codegen.emit import emit
+from fpviz.codegen.library import device_file
+from fpviz.frontend.clang import include_folders, joined_source
+from fpviz.instrument.barriers import Barriers
+from fpviz.instrument.batch import Batch
+from fpviz.instrument.carriers import find_carriers
+from fpviz.instrument.guard import Guard
+from fpviz.instrument.retype import Retype
+from fpviz.instrument.shadow import Shadow
+from fpviz.instrument.stochastic import Stochastic
+from fpviz.instrument.strict import Strict
+from fpviz.instrument.words import Layout
+from fpviz.ir.core import FLOATS, Allocation, Check, Function, Type
+from fpviz.ir.verify import verify
+from fpviz.runtime import job
+from fpviz.workload.model import Workload
+
+NATIVE = "native"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    guard: str = "perturbed"  # Or "first", "repeat" or "none".
+    shadow: str = "none"  # Or "measured", "free" or "wide".
+    stochastic: bool = False
+    precision: Type | None = None
+
+
+RECIPES = {
+    "check": Recipe("first"),
+    "shadow": Recipe("repeat", "measured"),
+    "free": Recipe(shadow="free"),
+    "wide": Recipe(shadow="wide"),
+    "sample": Recipe(stochastic=True),
+    "shadowed sample": Recipe(shadow="measured", stochastic=True),
+    "plain as written": Recipe("none"),
+    **{f"plain {type.label}": Recipe("none", precision=type) for type in FLOATS.values()},
+    **{f"shadow {t.label}": Recipe(shadow="measured", precision=t) for t in FLOATS.values()},
+}
+
+
+class Builds:
+    """Makes each build when it is first wanted."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._program = workload.program
+        names = dict.fromkeys(launch.kernel for launch in workload.launches)
+        self.functions = {name: workload.program.kernel(name).function for name in names}
+        self._bindings = {
+            (launch.kernel, position, argument)
+            for launch in workload.launches
+            for position, argument in enumerate(launch.arguments)
+            if isinstance(argument, str)
+        }
+        stored = {name: function.written() for name, function in self.functions.items()}
+        self.written = {
+            buffer
+            for name, position, buffer in self._bindings
+            if self.functions[name].parameters[position].target in stored[name]
+        }
+        self._made: dict[str, job.Build] = {}
+
+    def __getitem__(self, name: str) -> job.Build:
+        if name not in self._made:
+            self._made[name] = self._native() if name == NATIVE else self._cook(RECIPES[name])
+        return self._made[name]
+
+    def _read_only(self, name: str, function: Function) -> frozenset[Allocation]:
+        changing = {
+            function.parameters[position].target
+            for kernel, position, buffer in self._bindings
+            if kernel == name and buffer in self.written
+        }
+        return frozenset(set(function.allocations()) - function.written() - changing)
+
+    def _cook(self, recipe: Recipe) -> job.Build:
+        functions = self.functions
+        if recipe.precision:
+            functions = {name: Retype(recipe.precision)(f) for name, f in functions.items()}
+        layout = Layout.of(functions.values(), all_pairs=recipe.shadow == "wide")
+        carriers, shadowed = find_carriers(functions, self._bindings)
+        finished = []
+        for name, function in functions.items():
+            read_only, first = self._read_only(name, function), recipe.guard == "first"
+            steps: list[tuple[bool, Callable[[Function], Function]]] = [
+                (recipe.guard != "none", Guard(read_only, first, recipe.guard == "perturbed")),
+                (recipe.shadow == "measured", Batch()),
+                (
+                    recipe.shadow != "none",
+                    Shadow(layout, carriers[name], recipe.shadow != "measured"),
+                ),
+                (recipe.stochastic, Stochastic()),
+                (recipe.guard != "none", Barriers(read_only, first)),
+                (True, Strict()),
+            ]
+            passes = (step for wanted, step in steps if wanted)
+            finished.append(verify(reduce(lambda f, step: step(f), passes, function)))
+        emitted = emit(finished)
+        given = self._program.compilation.options
+        return {
+            "source": emitted.source,
+            "options": [o for o in given if o == "-cl-fp32-correctly-rounded-divide-sqrt"],
+            "extensions": list(emitted.extensions),
+            "headers": {},
+            "include_folders": [],
+            "entries": {
+                function.name: _entry(entry, function)
+                for entry, function in zip(emitted.entries, finished, strict=True)
+            },
+            "reducer": device_file("reduce.cl") if recipe.shadow == "measured" else "",
+            "shadowed": sorted(shadowed) if recipe.shadow != "none" else [],
+            "granule": layout.granule,
+            "all_pairs": layout.all_pairs,
+        }
+
+    def _native(self) -> job.Build:
+        """The person's own text, for the driver's compiler, with copies of their headers."""
+        compilation = self._program.compilation
+        # Drivers disagree about how to quote a -D, so those become the lines that they stand for.
+        lines = []
+        for option in compilation.options:
+            name, equals, meaning = option[2:].partition("=")
+            if option.startswith(("-D", "-U")):
+                lines.append(f"#undef {name.partition('(')[0]}\n")
+            if option.startswith("-D"):
+                lines.append(f"#define {name} {meaning if equals else 1}\n")
+
+        def mirrored(path: str) -> str:
+            return os.path.normpath(f"files/{Path(compilation.folder.resolve(), path)}")
+
+        headers = {mirrored(header.name): header.text for header in self._program.headers}
+        return {
+            "source": "".join(lines) + joined_source(compilation),
+            "options": [option for option in compilation.options if option.startswith("-cl-")],
+            "extensions": [],
+            "headers": headers,
+            "include_folders": list(map(mirrored, include_folders(compilation))) if headers else [],
+            "entries": {name: _entry(name, f) for name, f in self.functions.items()},
+            "reducer": "",
+            "shadowed": [],
+            "granule": 4,
+            "all_pairs": False,
+        }
+
+
+def _entry(name: str, function: Function) -> job.Entry:
+    return {
+        "name": name,
+        "bindings": [
+            {"role": parameter.role, "argument": parameter.argument, "scale": parameter.scale}
+            for parameter in function.parameters
+        ],
+        "checks": [_check(check, function) for check in function.checks],
+        "tallies": [
+            {
+                "field": tally.field,
+                "sites": list(tally.sites),
+                "measured": list(tally.measured),
+                "weight": tally.weight,
+                "is_maximum": tally.is_maximum,
+            }
+            for tally in function.tallies
+        ],
+    }
+
+
+def _check(check: Check, function: Function) -> job.Check:
+    location, memory = check.location, check.allocation
+    return {
+        "kind": check.kind,
+        "file": location.file,
+        "line": location.line,
+        "place": str(location),
+        "calls": location.calls,
+        "label": memory.label if memory else "",
+        "element_size": memory.element_size if memory else 1,
+        "size": memory.size if memory else None,
+        "argument": next((p.argument for p in function.parameters if p.target == memory), None),
+    }

@@ -1,0 +1,110 @@
+"""An output's values, its reference, and the error between them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fpviz.analysis.plan import Output
+from fpviz.instrument.statistics import SMALLEST_PAIR
+from fpviz.runtime.job import Build, Outcome
+
+
+def values_of(output: Output, outcome: Outcome) -> NDArray[Any]:
+    field = output.leaf.view(outcome.arrays[f"value/{output.buffer}"], output.element_size)
+    return np.ascontiguousarray(field).reshape(output.shape + output.leaf.shape)
+
+
+def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
+    """One NaN is as good as another: which operand's payload survives is the compiler's choice."""
+    bits = f"u{left.itemsize}"
+    same: NDArray[np.bool_] = (left.view(bits) == right.view(bits)) | (
+        np.isnan(left) & np.isnan(right)
+    )
+    return same
+
+
+def norm(numbers: NDArray[np.float64]) -> tuple[float, int]:
+    """The 2-norm as a factor and a power of two, since squares could overflow or vanish."""
+    _, exponent = math.frexp(float(np.abs(numbers).max(initial=0)))
+    return float(np.linalg.norm(np.ldexp(numbers, -exponent))), exponent
+
+
+@dataclass(frozen=True)
+class Reference:
+    high: NDArray[Any]
+    low: NDArray[np.float64] | None = None  # Of a double-double.
+
+    @staticmethod
+    def of(output: Output, build: Build, outcome: Outcome) -> "Reference":
+        """Decodes a shadow, whose layout `instrument/words.py` describes."""
+        values, leaf, granule = values_of(output, outcome), output.leaf, build["granule"]
+        if values.dtype.kind != "f":
+            return Reference(values)
+        with np.errstate(invalid="ignore"):
+            restarted = values.astype("f8")
+        shadow = outcome.arrays.get(f"shadow/{output.buffer}")
+        if shadow is None or any(
+            n % granule for n in (leaf.offset, output.element_size, *leaf.strides)
+        ):
+            return Reference(restarted)
+        scale, count = 8 // granule, values.itemsize // granule
+        wide = replace(
+            leaf,
+            scalar="uint64",
+            offset=leaf.offset * scale,
+            shape=(*leaf.shape, count),
+            strides=(*(stride * scale for stride in leaf.strides), 8),
+        )
+        words = wide.view(shadow, output.element_size * scale).reshape(*values.shape, count)
+        present = words.all(axis=-1)
+        high = np.where(present, (~words[..., 0]).view("f8"), restarted)
+        if values.itemsize < 8 and not build["all_pairs"]:
+            return Reference(high)
+        return Reference(high, np.where(present, (~words[..., -1]).view("f8"), 0.0))
+
+    @staticmethod
+    def unknown(output: Output) -> "Reference":
+        return Reference(np.full(output.shape + output.leaf.shape, np.nan))
+
+    def error(self, values: NDArray[Any]) -> Any:
+        if values.dtype.kind != "f" and self.high.dtype == values.dtype:
+            # Subtracted as integers, since a double does not hold every 64-bit one.
+            distance = np.maximum(values, self.high) - np.minimum(values, self.high)
+            size = distance.view(f"u{values.itemsize}").astype("f8")
+            return np.where(values < self.high, -size, size)
+        with np.errstate(invalid="ignore", over="ignore"):
+            error: NDArray[np.float64] = values.astype("f8") - self.high
+            return error if self.low is None else error - self.low
+
+    def relative_error(self, values: NDArray[Any]) -> float:
+        """Over the elements where both are finite; absolute where the reference is all zero."""
+        finite = np.isfinite(values) & np.isfinite(self.high)
+        if not finite.any():
+            return math.nan
+        error, error_exponent = norm(self.error(values)[finite])
+        size, size_exponent = norm(self.high[finite].astype("f8"))
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(error / (size or 1), error_exponent - size_exponent))
+
+    def unreliable(self, values: NDArray[Any]) -> int:
+        doubtful = np.isfinite(values) & ~np.isfinite(self.high)
+        if self.low is not None and values.itemsize == 8:
+            # What a kernel only copied, or made exactly, needs no low part; but that can't be told.
+            doubtful |= (self.high != 0) & (np.abs(self.high) < SMALLEST_PAIR)
+        return int(doubtful.sum())
+
+
+def output_dataset(values: NDArray[Any], reference: Reference) -> xr.Dataset:
+    axes = ["element"] if values.ndim == 1 else [f"axis{n}" for n in range(values.ndim)]
+    return xr.Dataset(
+        {"value": (axes, values), "error": (axes, reference.error(values))},
+        attrs={
+            "relative_error": reference.relative_error(values),
+            "nonfinite": int((~np.isfinite(values)).sum()),
+            "unreliable": reference.unreliable(values),
+        },
+    )

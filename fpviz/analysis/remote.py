@@ -1,0 +1,108 @@
+"""An analysis on another machine: a job file goes there, and an outcome file comes back."""
+
+import json
+import tempfile
+from collections import deque
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from fpviz.analysis.builds import Builds
+from fpviz.analysis.memory import check_inputs_fit
+from fpviz.analysis.plan import Output, Plan, SiteRecord, make_plan, read_inputs
+from fpviz.analysis.result import Caveat, Provenance, Result
+from fpviz.analysis.settings import Settings
+from fpviz.analysis.study import Study
+from fpviz.errors import Error
+from fpviz.ir.signature import Leaf
+from fpviz.monitor import Monitor
+from fpviz.runtime.archive import FORMAT, read_outcome, write_array
+from fpviz.runtime.job import Build, Device, Outcome, Task
+from fpviz.runtime.standalone import MODULES
+from fpviz.workload.model import Workload
+
+
+def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
+    """A zip application that makes every run that the analysis may come to need."""
+    path, builds = Path(path), Builds(workload)
+    plan = make_plan(workload, settings, builds)
+    check_inputs_fit(plan)
+    inputs = read_inputs(workload)
+    tasks = list(plan.tasks().values())
+    manifest = asdict(plan.with_inputs(inputs)) | {
+        "format": FORMAT,
+        "timeout": float(settings.timeout),
+        "tasks": tasks,
+        "builds": {task["build"]: builds[task["build"]] for task in tasks},
+    }
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".fpviz-") as folder:
+            with ZipFile(Path(folder, "job"), "w") as archive:
+                archive.writestr(
+                    "__main__.py", "from fpviz.runtime.standalone import main\nmain()\n"
+                )
+                archive.writestr("fpviz/__init__.py", "")
+                archive.writestr("fpviz/runtime/__init__.py", "")
+                for module in MODULES:
+                    archive.writestr(
+                        f"fpviz/{module}.py", (files("fpviz") / f"{module}.py").read_bytes()
+                    )
+                archive.writestr("manifest.json", json.dumps(manifest), ZIP_DEFLATED)
+                for index, data in enumerate(inputs.values()):
+                    write_array(archive, f"inputs/{index}", data)
+            Path(folder, "job").replace(path)
+    except OSError as error:
+        raise Error(f"Cannot write {path}: {error.strerror}.") from None
+
+
+@dataclass
+class _Record:
+    device: Device
+    archive: ZipFile
+
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome:
+        return read_outcome(self.archive, task["name"])
+
+    def alone(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+def _plan(manifest: dict[str, Any]) -> Plan:
+    def record(kind: Any, fields: dict[str, Any], **others: Any) -> Any:
+        return kind(
+            **{n: tuple(v) if isinstance(v, list) else v for n, v in fields.items()} | others
+        )
+
+    return Plan(
+        record(Settings, manifest["settings"]),
+        manifest["job"],
+        tuple(record(SiteRecord, site) for site in manifest["sites"]),
+        tuple(record(Output, o, leaf=record(Leaf, o["leaf"])) for o in manifest["outputs"]),
+        record(Provenance, manifest["provenance"]),
+        tuple(record(Caveat, caveat) for caveat in manifest["caveats"]),
+        manifest["decides"],
+    )
+
+
+def collect_job(path: str | Path) -> Result:
+    """Needs no device and no toolchain."""
+    try:
+        with ZipFile(path) as archive:
+            manifest = json.loads(archive.read("manifest.json"))
+            if manifest["format"] != FORMAT:
+                raise Error(f"{path} comes from a job of another version of fpviz.")
+            if "device" not in manifest:
+                raise Error(
+                    f"{path} is a job, not its outcome. Run it first: python {path} -o OUTCOME.npz"
+                )
+            runner = _Record(Device(**manifest["device"]), archive)
+            return deque(Study(_plan(manifest), manifest["builds"], runner, Monitor()).stages(), 1)[
+                0
+            ]
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}.") from None
+    except (BadZipFile, EOFError, LookupError, MemoryError, TypeError, ValueError):
+        raise Error(f"{path} is damaged, or is not the outcome of an fpviz job.") from None

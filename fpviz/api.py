@@ -1,0 +1,52 @@
+"""The functions that `import fpviz` offers."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fpviz import workload
+from fpviz.analysis import Settings, stages
+from fpviz.analysis.result import Result
+from fpviz.analysis.storage import load
+from fpviz.errors import Error
+from fpviz.monitor import Monitor
+from fpviz.runtime.devices import list_devices as devices
+from fpviz.runtime.pool import start_runner
+
+__all__ = ["Result", "analyze", "devices", "load"]
+
+
+def analyze(
+    target: str | Path,
+    device: str | None = None,
+    samples: int = 29,
+    seed: int = 0,
+    format: str | None = None,
+    *,
+    kernel: str | None = None,
+    defines: Sequence[str] = (),
+    includes: Sequence[str | Path] = (),
+    params: Mapping[str, int | float | str] | None = None,
+    timeout: float = 60.0,
+    threads: int | None = None,
+    precisions: bool = False,
+    keep_samples: bool = False,
+    monitor: Monitor | None = None,
+) -> Result:
+    """Analyse a sample's name, a workload file or a kernel file. Raises `fpviz.Error`."""
+    if format is not None:
+        raise Error(
+            f"fpviz cannot emulate the format {format!r}; `precisions=True` tries real ones."
+        )
+    settings = Settings(device, samples, seed, timeout, threads, precisions, keep_samples)
+    start_runner(settings.threads, monitor)
+    loaded = workload.load(
+        target,
+        kernel=kernel,
+        defines=defines,
+        includes=includes,
+        params=params,
+        seed=settings.seed,
+        monitor=monitor,
+    )
+    return deque(stages(loaded, settings, monitor), maxlen=1)[0]

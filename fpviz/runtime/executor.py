@@ -1,0 +1,220 @@
+"""Runs a job's launches on a device. It needs only NumPy and pyopencl, and travels in job files."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from fpviz.errors import Error
+from fpviz.runtime import job as layout
+from fpviz.runtime.job import TILES, Build, Device, Entry, Job, Launch, Outcome, Task
+from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of
+
+
+class Executor:
+    def __init__(self, device: Device, job: Job, inputs: Mapping[str, NDArray[np.uint8]]) -> None:
+        self.device, self.job, self.inputs = device, job, inputs
+        self.queue = queue_for(device.key)
+        self.buffers: dict[str, Any] = {}
+
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome:
+        try:
+            self._reset()
+            return _Run(self, task, build, fuel).complete()
+        except cl.Error as error:
+            return Outcome(failure=f"{self.device.key} could not run the kernel: {error}")
+        except Error as error:
+            return Outcome(failure=str(error))
+
+    def zeros(self, size: int) -> Any:
+        buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+        cl.enqueue_fill_buffer(self.queue, buffer, np.zeros(1, "u4"), 0, size)
+        return buffer
+
+    def read(self, buffer: Any, dtype: str) -> NDArray[Any]:
+        array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
+        cl.enqueue_copy(self.queue, array, buffer)
+        return array
+
+    def _reset(self) -> None:
+        for name, size in self.job["sizes"].items():
+            if name not in self.buffers:
+                self.buffers[name] = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+            elif name not in self.job["written"]:
+                continue
+            cl.enqueue_copy(self.queue, self.buffers[name], self.inputs[name])
+
+
+def batches(groups: list[int], most: int) -> Iterator[tuple[list[int], list[int]]]:
+    """Boxes of at most `most` work-groups, each a corner and a shape, in the groups' own order."""
+    steps = []
+    for count in groups:
+        steps.append(max(min(count, most), 1))
+        most //= count
+    starts = [range(0, count, step) for count, step in zip(groups, steps, strict=True)]
+    for reversed_corner in itertools.product(*starts[::-1]):
+        corner = list(reversed_corner[::-1])
+        yield corner, [min(s, g - c) for s, g, c in zip(steps, groups, corner, strict=True)]
+
+
+class _Run:
+    def __init__(self, executor: Executor, task: Task, build: Build, fuel: int) -> None:
+        self.executor, self.task, self.build = executor, task, build
+        self.device, self.job, self.queue = executor.device, executor.job, executor.queue
+        self.kernels = kernels_of(self.device, build)
+        self.outcome = Outcome()
+        self.events: list[Any] = []
+        self.shadows = {
+            name: executor.zeros(self._shadow_size(self.job["sizes"][name]))
+            for name in build["shadowed"]
+        }
+        entries = build["entries"]
+        most_checks = max(len(entry["checks"]) for entry in entries.values())
+        self.totals = {
+            kernel: executor.zeros(8 * TILES * len(entry["tallies"]))
+            for kernel, entry in entries.items()
+            if entry["tallies"]
+        }
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        self.maxima = {
+            kernel: cl.Buffer(
+                self.queue.context,
+                flags,
+                hostbuf=np.array([t["is_maximum"] for t in entries[kernel]["tallies"]], np.uint8),
+            )
+            for kernel in self.totals
+        }
+        self.passed: dict[str, Any] = {
+            "status": executor.zeros(4 * (layout.STATUS_MARKS + most_checks)),
+            "scratch": executor.zeros(4),
+            "plane_bytes": np.uint64(0),
+            "fuel": np.uint32(fuel),
+            "zero": np.uint64(0),
+        }
+
+    def complete(self) -> Outcome:
+        for index, launch in enumerate(self.job["launches"]):
+            entry = self.build["entries"][launch["kernel"]]
+            self.passed["key"] = np.uint64((self.task["key"] + index) % 2**64)
+            self._launch(launch, entry)
+            if any(binding["role"] == "status" for binding in entry["bindings"]):
+                self._read_status(index, launch["kernel"])
+            if self.outcome.fault:
+                return self.outcome
+        self.queue.finish()
+        self.outcome.seconds = 1e-9 * sum(e.profile.end - e.profile.start for e in self.events)
+        if self.task["fetch"]:
+            read, arrays = self.executor.read, self.outcome.arrays
+            for name in self.job["outputs"]:
+                arrays[f"value/{name}"] = read(self.executor.buffers[name], "u1")
+                if name in self.shadows:
+                    arrays[f"shadow/{name}"] = read(self.shadows[name], "u8")
+            for kernel, totals in self.totals.items():
+                arrays[f"totals/{kernel}"] = read(totals, "u8").reshape(-1, TILES)
+        return self.outcome
+
+    def _shadow_size(self, size: int) -> int:
+        return 8 * math.ceil(size / self.build["granule"])
+
+    def _launch(self, launch: Launch, entry: Entry) -> None:
+        kernel, local = self.kernels[entry["name"]], tuple(launch["local_size"])
+        groups = [whole // part for whole, part in zip(launch["global_size"], local, strict=True)]
+        group_size, planes = math.prod(local), len(entry["tallies"])
+        most = math.prod(groups)
+        if planes:
+            most = min(most, self.device.scratch_items(planes, group_size) // group_size)
+            # An odd number of cache lines, so that the planes do not evict one another.
+            plane_bytes = 64 * (math.ceil(most * group_size / 16) | 1)
+            self.passed["plane_bytes"] = np.uint64(plane_bytes)
+            if self.passed["scratch"].size < planes * plane_bytes:
+                self.passed["scratch"] = self.executor.zeros(planes * plane_bytes)
+        done = 0
+        for corner, shape in batches(groups, most):
+            kernel.set_args(*self._arguments(launch, entry, groups, corner))
+            if not done:
+                self._check_limits(kernel, launch)
+            size = tuple(count * part for count, part in zip(shape, local, strict=True))
+            offset = tuple(start * part for start, part in zip(corner, local, strict=True))
+            self.events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, size, local, offset))
+            if planes:
+                self._reduce(launch["kernel"], planes, done, math.prod(size))
+            done += math.prod(size)
+
+    def _arguments(
+        self, launch: Launch, entry: Entry, groups: list[int], corner: list[int]
+    ) -> Iterator[Any]:
+        scales = {b["argument"]: b["scale"] for b in entry["bindings"] if b["role"] == "argument"}
+        for binding in entry["bindings"]:
+            role, index = binding["role"], binding["argument"]
+            if role in self.passed:
+                yield self.passed[role]
+            elif role in ("groups", "first_group"):
+                yield np.uint64(
+                    [*groups, 1, 1][index] if role == "groups" else [*corner, 0, 0][index]
+                )
+            else:
+                kind, content = launch["arguments"][index]
+                yield self._argument(role, kind, content, scales[index])
+
+    def _argument(self, role: str, kind: str, content: Any, scale: float) -> Any:
+        if kind == "value":
+            return bytes.fromhex(content)
+        size = self.job["sizes"][content] if kind == "buffer" else int(content * scale)
+        if role == "size":
+            return np.uint64(size)
+        if kind == "local":
+            return cl.LocalMemory(self._shadow_size(size) if role == "shadow" else size)
+        return (self.shadows if role == "shadow" else self.executor.buffers)[content]
+
+    def _check_limits(self, kernel: Any, launch: Launch) -> None:
+        """A driver's own word for these is a bare error code, or a crash."""
+        facts, handle = cl.kernel_work_group_info, self.queue.device
+        items, most = (
+            math.prod(launch["local_size"]),
+            kernel.get_work_group_info(facts.WORK_GROUP_SIZE, handle),
+        )
+        if items > most:
+            raise Error(
+                f"{launch['kernel']} has work-groups of {items} items, and {self.device.key} can "
+                f"run this build with {most} at most. Use a smaller `local`."
+            )
+        needed = kernel.get_work_group_info(facts.LOCAL_MEM_SIZE, handle)
+        if needed > self.device.local_memory:
+            raise Error(
+                f"{launch['kernel']} needs {needed:,} bytes of local memory, counting any shadows, "
+                f"and {self.device.key} has {self.device.local_memory:,}. Use smaller work-groups "
+                "or tiles, or another device."
+            )
+
+    def _reduce(self, kernel: str, planes: int, first: int, count: int) -> None:
+        reducer, width = reducer_of(self.device, self.build)
+        tile_size = self.job["tile_sizes"][kernel]
+        tiles = (first + count - 1) // tile_size - first // tile_size + 1
+        numbers = (self.passed["plane_bytes"] // 4, first, count, tile_size, TILES)
+        memory = self.passed["scratch"], self.totals[kernel], self.maxima[kernel]
+        reducer.set_args(*memory, *map(np.uint64, numbers))
+        size = (tiles * width, planes)
+        self.events.append(cl.enqueue_nd_range_kernel(self.queue, reducer, size, (width, 1)))
+
+    def _read_status(self, launch: int, kernel: str) -> None:
+        status = self.executor.read(self.passed["status"], "u4")
+        if not status.any():
+            return
+        outcome, offset, item = self.outcome, layout.STATUS_OFFSET, layout.STATUS_ITEM
+        outcome.trips = max(outcome.trips, int(status[layout.STATUS_TRIPS]))
+        marked = np.flatnonzero(status[layout.STATUS_MARKS :]).tolist()
+        outcome.marks[kernel] = sorted({*outcome.marks.get(kernel, []), *marked})
+        if status[layout.STATUS_CHECK]:
+            outcome.fault = {
+                "launch": launch,
+                "check": int(status[layout.STATUS_CHECK]) - 1,
+                "offset": int(status[offset : offset + 2].view("i8")[0]),
+                "item": status[
+                    item : item + len(self.job["launches"][launch]["local_size"])
+                ].tolist(),
+            }
+        cl.enqueue_copy(self.queue, self.passed["status"], np.zeros_like(status))

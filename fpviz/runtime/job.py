@@ -1,0 +1,168 @@
+"""Work for a device, as plain data that survives JSON. This file travels inside job files."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from numpy.typing import NDArray
+
+from fpviz.errors import Error
+
+# The status buffer's 32-bit words, as `codegen/device/faults.cl` writes them. After these come
+# marks, one for each check.
+STATUS_CHECK, STATUS_OFFSET, STATUS_ITEM, STATUS_TRIPS, STATUS_MARKS = 0, 1, 3, 6, 8
+
+TILES = 256
+
+
+class Launch(TypedDict):
+    kernel: str
+    global_size: list[int]
+    local_size: list[int]
+    # Each is ["buffer", name], ["local", bytes] or ["value", hexadecimal bytes].
+    arguments: list[list[Any]]
+
+
+class Job(TypedDict):
+    """What all the runs of one analysis share. Each run starts from the same inputs."""
+
+    sizes: dict[str, int]
+    written: list[str]
+    launches: list[Launch]
+    outputs: list[str]
+    tile_sizes: dict[str, int]  # For each kernel, in work-items.
+
+
+class Binding(TypedDict):
+    """What to pass for one parameter.
+
+    `argument`, `shadow` and `size` refer to an argument of the launch; `groups` and `first_group`
+    to a dimension. These stand alone: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`.
+    """
+
+    role: str
+    argument: int
+    scale: float
+
+
+class Check(TypedDict):
+    kind: str
+    file: str
+    line: int
+    place: str
+    calls: str
+    label: str  # Of the memory, for a bounds check.
+    element_size: int
+    size: int | None  # None where the launch decides, through `argument`.
+    argument: int | None
+
+
+class Tally(TypedDict):
+    field: str
+    sites: list[int]
+    measured: list[int]
+    weight: int
+    is_maximum: bool
+
+
+class Entry(TypedDict):
+    name: str
+    bindings: list[Binding]
+    checks: list[Check]
+    tallies: list[Tally]
+
+
+class Build(TypedDict):
+    source: str
+    options: list[str]
+    extensions: list[str]
+    headers: dict[str, str]  # By relative path, as are the folders in which to look for them.
+    include_folders: list[str]
+    entries: dict[str, Entry]
+    reducer: str
+    shadowed: list[str]
+    granule: int  # Bytes of a buffer for each 64-bit word of its shadow.
+    all_pairs: bool
+
+
+class Task(TypedDict):
+    name: str
+    build: str
+    key: int  # Seeds its random draws.
+    fetch: bool  # False for a run that is only timed.
+    after: str | None  # A task that must have ended well, since this one is not checked as fully.
+
+
+class Fault(TypedDict):
+    launch: int
+    check: int  # An index into the entry's checks.
+    offset: int
+    item: list[int]
+
+
+@dataclass
+class Outcome:
+    seconds: float = 0.0  # By the device's own clock, without transfers.
+    failure: str = ""  # Why the run could not be made or did not end.
+    fault: Fault | None = None  # What a check found.
+    trips: int = 0
+    marks: dict[str, list[int]] = field(default_factory=dict)
+    # "value/BUFFER", "shadow/BUFFER" and "totals/KERNEL".
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def ended_well(self) -> bool:
+        return not self.failure and self.fault is None
+
+    @property
+    def fuel(self) -> int:
+        """How many trips round its loops a perturbed work-item gets, if this was the first run."""
+        return min(100 * self.trips + 100_000, 2**32 - 512)
+
+
+def too_slow(timeout: float) -> str:
+    return (
+        f"The kernel was stopped after {timeout:g} s. It may have an endless loop; "
+        "if it only needs longer, raise --timeout."
+    )
+
+
+@dataclass(frozen=True)
+class Device:
+    key: str
+    name: str
+    platform: str
+    driver: str
+    kind: str
+    fp64: bool
+    fp16: bool
+    memory: int
+    max_allocation: int
+    local_memory: int
+    max_work_group: int
+    compute_units: int
+
+    def scratch_items(self, planes: int, group_size: int) -> int:
+        """How many work-items a batch has: few enough that a CPU keeps their planes in cache."""
+        budget = 2**28 if self.kind == "gpu" else 2**20 * self.compute_units
+        return max(budget // (4 * planes * group_size), 2 * self.compute_units) * group_size
+
+
+def choose_device(devices: tuple[Device, ...], query: str | None) -> Device:
+    if not devices:
+        raise Error("No OpenCL device was found. `fpviz setup` fetches drivers for the CPU.")
+    if query is None:
+        return devices[0]
+    wanted = query.casefold()
+    for text in ("{0.key}", "{0.kind}"):
+        for device in devices:
+            if text.format(device) == wanted:
+                return device
+    # Two drivers of one processor share its name, so keys are tried first.
+    matches = [d for d in devices if wanted in d.key] or [
+        d for d in devices if wanted in f"{d.name} {d.platform}".casefold()
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    listed = "; ".join(f"{device.key} ({device.name})" for device in matches or devices)
+    problem = "Several devices match" if matches else "No device matches"
+    raise Error(f"{problem} {query!r}. Choose from: {listed}.")

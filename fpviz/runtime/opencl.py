@@ -1,0 +1,115 @@
+"""Finds devices and builds programs, where the drivers are loaded. It travels in job files."""
+
+import json
+import re
+import tempfile
+import warnings
+from collections import Counter
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from fpviz.errors import Error
+from fpviz.runtime.job import Build, Device
+
+_MAKERS = {"Portable": "pocl", "NVIDIA": "nvidia", "AMD": "amd", "Intel": "intel"}
+_FEATURES = {"cl_khr_fp64": "double precision", "cl_khr_fp16": "half-precision arithmetic"}
+
+
+def _preference(device: Device) -> tuple[bool, bool, bool]:
+    """PoCL comes last because it does not vectorise, so that precision hardly changes its speed."""
+    return not device.fp64, device.kind != "gpu", device.key.startswith("pocl")
+
+
+@cache
+def _handles() -> dict[Device, Any]:
+    found = {}
+    seen: Counter[str] = Counter()
+    try:
+        platforms = cl.get_platforms()
+    except cl.LogicError:  # How a loader says that there is no driver.
+        platforms = []
+    for platform in platforms:
+        fallback = re.sub(r"\W+", "-", platform.name.lower()).strip("-")
+        maker = next((key for word, key in _MAKERS.items() if word in platform.name), fallback)
+        for handle in platform.get_devices():
+            kinds = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
+            kind = next((name for name, bit in kinds.items() if handle.type & bit), "other")
+            stem = maker if kind != "cpu" or maker == "pocl" else f"{maker}-cpu"
+            key = stem if kind == "cpu" and not seen[stem] else f"{stem}-{seen[stem]}"
+            seen[stem] += 1
+            device = Device(
+                key=key,
+                name=handle.name.strip(),
+                platform=platform.name,
+                driver=handle.driver_version,
+                kind=kind,
+                fp64="cl_khr_fp64" in handle.extensions,
+                fp16="cl_khr_fp16" in handle.extensions,
+                memory=handle.global_mem_size,
+                max_allocation=handle.max_mem_alloc_size,
+                local_memory=handle.local_mem_size,
+                max_work_group=handle.max_work_group_size,
+                compute_units=handle.max_compute_units,
+            )
+            found[device] = handle
+    return found
+
+
+def devices() -> tuple[Device, ...]:
+    return tuple(sorted(_handles(), key=_preference))
+
+
+@cache
+def _context_for(key: str) -> Any:
+    """Kept for good: Intel's runtime frees a context that only its queue refers to."""
+    return cl.Context([handle for device, handle in _handles().items() if device.key == key])
+
+
+@cache
+def queue_for(key: str) -> Any:
+    profiling = cl.command_queue_properties.PROFILING_ENABLE
+    return cl.CommandQueue(_context_for(key), properties=profiling)
+
+
+@lru_cache(maxsize=48)
+def _kernels(key: str, source: str, options: tuple[str, ...], includes: str) -> dict[str, Any]:
+    headers, folders = json.loads(includes)
+    with tempfile.TemporaryDirectory(prefix="fpviz-") as root, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for folder in folders:
+            Path(root, folder).mkdir(parents=True, exist_ok=True)
+        for name, text in headers.items():
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(root, name).write_text(text, "utf-8")
+        # Drivers disagree about quoting, so each folder gets a name that needs none.
+        for index, folder in enumerate(folders):
+            Path(root, f"include{index}").symlink_to(Path(root, folder))
+        searched = [f"-I{root}/include{index}" for index in range(len(folders))]
+        program = cl.Program(queue_for(key).context, source)
+        try:
+            program.build([*options, *searched])
+        except cl.Error as error:
+            lines = [line for line in str(error).splitlines() if "error" in line.lower()]
+            raise Error(
+                f"{key} could not build the kernel: {' '.join(lines[:3]) or error}"
+            ) from None
+    return {kernel.function_name: kernel for kernel in program.all_kernels()}
+
+
+def kernels_of(device: Device, build: Build) -> dict[str, Any]:
+    for extension in build["extensions"]:
+        if extension not in queue_for(device.key).device.extensions:
+            feature = _FEATURES.get(extension, "an extension")
+            raise Error(f"This needs {feature} ({extension}), which {device.key} does not have.")
+    includes = json.dumps([build["headers"], build["include_folders"]])
+    return _kernels(device.key, build["source"], tuple(build["options"]), includes)
+
+
+def reducer_of(device: Device, build: Build) -> tuple[Any, int]:
+    """The kernel that folds statistics, and its work-group's size."""
+    width = 1 if device.kind == "cpu" else min(128, device.max_work_group)
+    kernels = _kernels(device.key, build["reducer"], (f"-DWIDTH={width}",), "[{}, []]")
+    return kernels["fpviz_reduce"], width

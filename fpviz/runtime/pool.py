@@ -1,0 +1,154 @@
+"""Worker processes, kept warm between jobs. A worker that hangs or crashes is thrown away."""
+
+import atexit
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+from fpviz import toolchain
+from fpviz.errors import Error
+from fpviz.monitor import Monitor
+
+_IDLE_LIMIT = 2  # Of each kind.
+_THREAD_VARIABLES = ("POCL_CPU_MAX_CU_COUNT", "POCL_MAX_PTHREAD_COUNT", "DPCPP_CPU_NUM_CUS")
+START_TIMEOUT = 120.0
+
+
+class TimedOut(Error):
+    pass
+
+
+class Crashed(Error):
+    pass
+
+
+class Worker:
+    def __init__(self, kind: str, threads: int | None, monitor: Monitor) -> None:
+        environment = toolchain.ensure(monitor).environment()
+        environment["PYTHONPATH"] = os.pathsep.join(str(Path(p).resolve()) for p in sys.path if p)
+        environment["OPENBLAS_NUM_THREADS"] = "1"
+        if threads:
+            environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        self._connection, theirs = Pipe()
+        listening, self._lifeline = Pipe(duplex=False)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as the process.
+        handles = theirs.fileno(), listening.fileno()
+        # In a session of its own, so that Ctrl-C reaches only the parent, and a kill reaches clang.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "fpviz.runtime.worker", kind, *map(str, handles)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=self._log,
+            env=environment,
+            pass_fds=handles,
+            start_new_session=True,
+        )
+        theirs.close()
+        listening.close()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, method: str, *arguments: Any, timeout: float, monitor: Monitor) -> Any:
+        deadline = time.monotonic() + timeout
+        monitor.raise_if_cancelled()
+        try:
+            self._connection.send((method, arguments))
+            while not self._connection.poll(0.05):
+                monitor.raise_if_cancelled()
+                if time.monotonic() > deadline:
+                    raise TimedOut(f"No answer came in {timeout:g} s.")
+            succeeded, answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise Crashed(self._last_words()) from None
+        except BaseException:
+            self.kill()
+            raise
+        if not succeeded:
+            raise answer
+        return answer
+
+    def kill(self) -> None:
+        if self.alive:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        for resource in (self._connection, self._lifeline, self._log):
+            resource.close()
+
+    def _last_words(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 300, 0))
+        words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        self.kill()
+        code = self._process.returncode
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        return ": ".join([str(cause), *words])
+
+
+_lock = threading.Lock()
+_idle: dict[tuple[str, int | None], list[Worker]] = defaultdict(list)
+
+
+def take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
+    with _lock:
+        while _idle[kind, threads]:
+            worker = _idle[kind, threads].pop()
+            if worker.alive:
+                return worker
+            worker.kill()
+    return Worker(kind, threads, monitor)
+
+
+def give_back(worker: Worker, kind: str, threads: int | None) -> None:
+    with _lock:
+        if worker.alive and len(_idle[kind, threads]) < _IDLE_LIMIT:
+            _idle[kind, threads].append(worker)
+            return
+    worker.kill()
+
+
+@contextmanager
+def borrowed(kind: str, monitor: Monitor, threads: int | None = None) -> Iterator[Worker]:
+    worker = take(kind, threads, monitor)
+    try:
+        yield worker
+    finally:
+        give_back(worker, kind, threads)
+
+
+def start_runner(threads: int | None = None, monitor: Monitor | None = None) -> None:
+    """Returns at once. The drivers then load while the kernel is being compiled."""
+    with borrowed("runner", monitor or Monitor(), threads):
+        pass
+
+
+def warm_up(threads: int | None = None) -> None:
+    monitor = Monitor()
+    with borrowed("compiler", monitor) as compiler, borrowed("runner", monitor, threads) as runner:
+        for worker in (compiler, runner):
+            worker.call("ready", timeout=START_TIMEOUT, monitor=monitor)
+
+
+@atexit.register
+def shut_down() -> None:
+    with _lock:
+        for workers in _idle.values():
+            while workers:
+                workers.pop().kill()
+
+
+# A forked child must not talk to its parent's workers.
+os.register_at_fork(after_in_child=_idle.clear)

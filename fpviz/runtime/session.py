@@ -1,0 +1,69 @@
+"""One job on this machine: a worker holds its inputs, and is replaced if a run kills it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpviz.errors import Cancelled, Error
+from fpviz.monitor import Monitor
+from fpviz.runtime import pool
+from fpviz.runtime.devices import turn
+from fpviz.runtime.job import Build, Device, Job, Outcome, Task, too_slow
+
+
+class Session:
+    def __init__(
+        self,
+        device: Device,
+        job: Job,
+        inputs: Mapping[str, NDArray[np.uint8]],
+        *,
+        timeout: float,
+        threads: int | None,
+        monitor: Monitor,
+    ) -> None:
+        self.device, self._loading = device, (device, job, inputs)
+        self._timeout, self._threads, self._monitor = timeout, threads, monitor
+        self._worker: pool.Worker | None = None
+        self._borrowed = ExitStack()
+        self._alone = False
+
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome:
+        monitor, patience = self._monitor, max(self._timeout, pool.START_TIMEOUT)
+        with nullcontext() if self._alone else turn(self.device, monitor, alone=False):
+            slow = f"Building was stopped after {patience:g} s. Raise --timeout to wait longer."
+            try:
+                if self._worker is None or not self._worker.alive:
+                    borrowing = pool.borrowed("runner", monitor, self._threads)
+                    self._worker = self._borrowed.enter_context(borrowing)
+                    self._worker.call("load", *self._loading, timeout=patience, monitor=monitor)
+                self._worker.call("build", self.device, build, timeout=patience, monitor=monitor)
+                slow = too_slow(self._timeout)
+                outcome: Outcome = self._worker.call(
+                    "run", task, build, fuel, timeout=self._timeout, monitor=monitor
+                )
+            except pool.TimedOut:
+                return Outcome(failure=slow)
+            except pool.Crashed as crash:
+                return Outcome(failure=f"The driver of {self.device.key} crashed ({crash}).")
+            except Cancelled:
+                raise
+            except Error as error:
+                return Outcome(failure=str(error))
+        return outcome
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with turn(self.device, self._monitor, alone=True):
+            self._alone = True
+            try:
+                yield
+            finally:
+                self._alone = False
+
+    def close(self) -> None:
+        with self._borrowed, suppress(Error):
+            if self._worker and self._worker.alive:
+                self._worker.call("unload", timeout=10, monitor=Monitor())

@@ -1,0 +1,68 @@
+"""A worker process's main program: it answers its parent's requests until the parent is gone."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+from fpviz.errors import Error
+
+
+class Compiler:
+    """Apart from the drivers, each of which brings an LLVM of its own."""
+
+    def __init__(self) -> None:
+        from fpviz.frontend.opencl import compile_opencl
+
+        self.compile = compile_opencl
+
+    def ready(self) -> None:
+        """Answers once the slow imports are done."""
+
+
+class Runner:
+    def __init__(self) -> None:
+        from fpviz.runtime import executor, opencl
+
+        self.devices = self.ready = opencl.devices
+        self._kernels_of, self._new_executor = opencl.kernels_of, executor.Executor
+        self._executor: executor.Executor | None = None
+
+    def build(self, *arguments: Any) -> None:
+        self._kernels_of(*arguments)
+
+    def load(self, *arguments: Any) -> None:
+        self._executor = self._new_executor(*arguments)
+
+    def run(self, *arguments: Any) -> Any:
+        assert self._executor is not None
+        return self._executor.run(*arguments)
+
+    def unload(self) -> None:
+        self._executor = None
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)  # Nothing is ever written, so this returns when the parent's end closes.
+    os.killpg(0, signal.SIGKILL)
+
+
+def main(kind: str, channel: str, lifeline: str) -> None:
+    threading.Thread(target=_die_with_parent, args=(int(lifeline),), daemon=True).start()
+    connection = Connection(int(channel))
+    service = {"compiler": Compiler, "runner": Runner}[kind]()
+    while True:
+        method, arguments = connection.recv()
+        try:
+            connection.send((True, getattr(service, method)(*arguments)))
+        except Error as error:
+            connection.send((False, error))
+        except Exception:
+            connection.send((False, RuntimeError(f"In a worker:\n{traceback.format_exc()}")))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

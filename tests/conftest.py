@@ -1,0 +1,45 @@
+from textwrap import dedent
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import fpviz
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", [device.key for device in fpviz.devices()])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture
+def write_case(tmp_path):
+    """Writes a kernel named `f`, and a workload that launches it once over `items` work-items.
+
+    Each array becomes a buffer, and each number a parameter. `workload` replaces the launch.
+    """
+
+    def write(source, items=None, local=None, *, header="", workload="", **inputs):
+        (tmp_path / "kernel.cl").write_text(dedent(source).lstrip("\n"))
+        arrays = {name: data for name, data in inputs.items() if isinstance(data, np.ndarray)}
+        lines = ['source = "kernel.cl"', dedent(header), "[params]"]
+        lines += [f"{name} = {data}" for name, data in inputs.items() if name not in arrays]
+        lines.append("[buffers]")
+        for name, array in arrays.items():
+            np.save(tmp_path / f"{name}.npy", array)
+            lines.append(f'{name} = {{ file = "{name}.npy" }}')
+        if items:
+            lines += ["[[launch]]", 'kernel = "f"', f"global = {np.atleast_1d(items).tolist()}"]
+            lines += [f"local = {np.atleast_1d(local).tolist()}"] if local else []
+        (tmp_path / "case.toml").write_text("\n".join([*lines, dedent(workload)]))
+        return tmp_path / "case.toml"
+
+    return write
