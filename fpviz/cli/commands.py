@@ -36,6 +36,7 @@ def serve(arguments: Namespace, progress: Progress) -> int:
 def analyze(arguments: Namespace, progress: Progress) -> int:
     from fpviz import analysis, workload
     from fpviz.cli import destination
+    from fpviz.runtime.pool import start_runner
 
     settings = _settings(arguments)
     job = arguments.write_job
@@ -43,6 +44,8 @@ def analyze(arguments: Namespace, progress: Progress) -> int:
         _refuse_what_a_job_ignores(arguments)
     if written := job or arguments.output:
         destination.check(written, ".pyz" if job else ".nc")
+    if not job:
+        start_runner(settings.threads, progress)  # The drivers load while the kernel compiles.
     loaded = workload.load(
         arguments.target, **_load_options(arguments), seed=settings.seed, monitor=progress
     )
@@ -150,6 +153,11 @@ def _load_options(arguments: Namespace) -> dict[str, Any]:
 def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
     if arguments.json or arguments.output or arguments.max_error is not None:
         raise Error("--write-job runs nothing. Give --json, -o and --max-error to `fpviz collect`.")
+    if "device" in arguments or "threads" in arguments:
+        raise Error(
+            "--device and --threads do not travel with a job. "
+            "Choose the device on the node: python JOB.pyz -o OUTCOME.npz --device DEVICE"
+        )
 
 
 def _deliver(result: "Result", arguments: Namespace) -> int:

@@ -81,6 +81,8 @@ def _line(
         local = marked.local_bits_max if marked else math.nan
         gutter = Text(_gutter(str(number), _bits(max(errors, default=math.nan)), _bits(local)))
         gutter.stylize(_heat(local))
+    if marked and not marked.local_bits_max:
+        marked = None  # No operator is worse than another.
     style = f"underline {_heat(marked.local_bits_max)}" if marked else ""
     yield Text.assemble(gutter, before, (operator, style), after)
     if marked and (marked is worst or marked.local_bits_max >= MARKED_BITS):
@@ -107,7 +109,7 @@ def _window(code: str, column: int, room: int) -> tuple[str, str, str]:
 
 
 def _worst(sites: Sequence[_Site]) -> _Site | None:
-    measured = [site for site in sites if not math.isnan(site.local_bits_max)]
+    measured = [site for site in sites if site.executions and not math.isnan(site.local_bits_max)]
     return max(measured, key=lambda site: site.local_bits_max, default=None)
 
 

@@ -83,10 +83,11 @@ def _outputs(result: Result) -> Iterator[RenderableType]:
 
 def _output_row(name: str, output: xr.Dataset) -> tuple[str, ...]:
     least, median = significant_bits(output)
+    error = output.attrs["relative_error"]
     return (
         name,
         f"{output['value'].dtype.name}[{', '.join(map(str, output['value'].shape))}]",
-        f"{output.attrs['relative_error']:.2e}",
+        "not measurable" if math.isnan(error) else f"{error:.2e}",
         "not measured" if math.isnan(least) else f"{least:.1f}, {median:.1f}",
         str(output.attrs.get("sample_count", 0)),
     )
@@ -98,7 +99,7 @@ def _variants(result: Result) -> Iterator[RenderableType]:
     yield heading("Precision against speed")
     rows = [
         (
-            variant.name,
+            variant.label,
             f"{variant.error:.2e}",
             _milliseconds(variant.median_seconds),
             f"{_milliseconds(min(variant.seconds))} to {_milliseconds(max(variant.seconds))}",

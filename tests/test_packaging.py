@@ -1,0 +1,111 @@
+"""The wheel works on its own, and the three lists of what fpviz needs agree."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import venv
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from fpviz.toolchain.packages import COMPILER, INTEL, POCL, SPIRV
+
+ROOT = Path(__file__).parent.parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+REQUIREMENTS = [Requirement(line) for line in PROJECT["dependencies"]]
+CONDA_NAMES = {"matplotlib": "matplotlib-base"}  # Plain matplotlib would bring Qt.
+
+
+def test_the_conda_environment_is_the_same_stack():
+    *listed, by_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    libraries = [f"{CONDA_NAMES.get(it.name, it.name)} {it.specifier}" for it in REQUIREMENTS]
+    tools = [spec for part in (COMPILER, SPIRV, POCL, INTEL) for spec in part.specs]
+    python = f"python {PROJECT['requires-python']}"
+    assert sorted(listed) == sorted([python, *tools, *libraries, "pip"])
+    assert by_pip == {"pip": ["--editable ."]}
+
+
+def test_the_dependencies_are_what_the_code_imports():
+    modules = set()
+    for path in (ROOT / "fpviz").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    modules -= {"fpviz", *sys.stdlib_module_names}
+    imported = {"py-rattler" if name == "rattler" else canonicalize_name(name) for name in modules}
+    assert imported == {canonicalize_name(requirement.name) for requirement in REQUIREMENTS}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A copy, so that the build leaves nothing in the checkout and finds nothing stale."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in ("fpviz", "sample_kernels"):
+        shutil.copytree(
+            ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*")
+        )
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=source)
+    return next(source.glob("dist/*.whl"))
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def link_dependencies(requirements, site_packages):
+    """What pip would download, linked from this environment: the declared closure, and no more."""
+    for requirement in requirements:
+        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+            continue
+        distribution = metadata.distribution(requirement.name)
+        tops = {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}
+        if new := [top for top in tops if not (site_packages / top).is_symlink()]:
+            for top in new:
+                (site_packages / top).symlink_to(distribution.locate_file(top))
+            link_dependencies(map(Requirement, distribution.requires or ()), site_packages)
+
+
+def test_the_wheel_holds_every_file(source, wheel):
+    expected = {
+        f"{place}/{path.relative_to(source / folder)}"
+        for folder, place in (("fpviz", "fpviz"), ("sample_kernels", "fpviz/sample_kernels"))
+        for path in (source / folder).rglob("*")
+        if path.is_file()
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_wheel_analyses_a_sample_from_an_empty_environment(wheel, tmp_path):
+    venv.create(tmp_path / "venv", symlinks=True)
+    python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/fpviz"
+    pip = (sys.executable, "-m", "pip", "--python", python)
+    run(*pip, "install", "--no-deps", "--no-index", wheel, cwd=tmp_path)
+    link_dependencies(REQUIREMENTS, next(tmp_path.glob("venv/lib/*/site-packages")))
+
+    arguments = ("analyze", "variance", "--samples", "2", "--json", "-o", "result.nc")
+    report = json.loads(run(command, *arguments, cwd=tmp_path))
+    assert report["faithful"] and max(site["local_bits_max"] or 0 for site in report["sites"]) > 15
+    script = "import fpviz.dashboard; fpviz.load('result.nc'); print(fpviz.__file__)"
+    assert run(python, "-c", script, cwd=tmp_path).startswith(str(tmp_path))
