@@ -48,7 +48,7 @@ def check_summary(name, lost, sites):
     if name == "variance":
         assert np.median(lost["var"][:100]) < 4 and np.median(lost["var"][-100:]) > 20
     elif name == "summation":
-        assert sites.absorbed.max() > 40 * 2048 and lost["naive"][-1] > 7
+        assert sites.absorbed[0] > 128 * 2048 and lost["naive"][-128:].min() > 6
         assert lost["kahan"].max() <= 1 and sites.error_bits_max.max() == 24
     elif name == "quadratic":
         doubling = len(lost["textbook"]) // 10

@@ -22,16 +22,15 @@ _FLAGS = (
     "-cl-no-signed-zeros",
     "-cl-opt-disable",
     "-cl-single-precision-constant",
-    "-cl-strict-aliasing",
     "-cl-uniform-work-group-size",
     "-cl-unsafe-math-optimizations",
-    *(f"-cl-std=CL{version}" for version in ("1.0", "1.1", "1.2", "2.0", "3.0")),
+    *(f"-cl-std=CL{version}" for version in ("1.1", "1.2", "2.0", "3.0")),
 )
 # Hosts pass these to one vendor's driver, and the other drivers reject them.
 _VENDOR_FLAG = re.compile(
     r"-g|-O[0-5]|-Wall|-cl-nv-(verbose|(maxrregcount|opt-level)=\d+)|-f(no-)?bin-[a-z]+"
     r"|-cl-intel-(greater-than-4GB-buffer-required|(128|256)-GRF-per-thread)"
-    r"|-cl-no-subgroup-ifp"
+    r"|-cl-no-subgroup-ifp|-cl-strict-aliasing"
 )
 _DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?(?<!\\)", re.ASCII)
 
