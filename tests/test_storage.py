@@ -167,6 +167,14 @@ def test_a_changed_bit_is_noticed(saved, content):
         load(saved)
 
 
+def test_data_that_was_lost_does_not_read_as_zeros(saved):
+    with h5py.File(saved, "r+") as file:
+        del file["sites/local_bits_max"]
+        file.create_dataset("sites/local_bits_max", (3,), "f8")
+    with pytest.raises(Error, match="local_bits_max does not match its checksum"):
+        load(saved)
+
+
 @pytest.mark.parametrize(
     "kind", ["link", "group link", "soft link", "external", "virtual", "huge", "compressed"]
 )

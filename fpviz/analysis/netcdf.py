@@ -5,6 +5,7 @@ file itself, and learns everything else from a `Layout`.
 """
 
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ class VariableLayout:
     dims: tuple[str, ...]
     type: str  # NumPy's name, or "str".
     coordinate: bool
+    crc32: int
     attrs: dict[str, Any]
 
 
@@ -40,15 +42,20 @@ def write_dataset(file: h5netcdf.File, path: str, dataset: xr.Dataset) -> Layout
     for key, variable in dataset.variables.items():
         name, dims, values = str(key), tuple(map(str, variable.dims)), variable.values
         text = values.dtype.kind in "UOT"
-        stored = write_array(group, name, dims, values)
-        _show_attributes(stored, variable.attrs)
+        crc32 = write_array(group, name, dims, values)
+        _show_attributes(group[name], variable.attrs)
         variables[name] = VariableLayout(
-            dims, "str" if text else values.dtype.name, key in dataset.coords, dict(variable.attrs)
+            dims,
+            "str" if text else values.dtype.name,
+            key in dataset.coords,
+            crc32,
+            dict(variable.attrs),
         )
     return Layout(path, variables, dict(dataset.attrs))
 
 
-def write_array(group: h5netcdf.Group, name: str, dims: tuple[str, ...], values: Array) -> Any:
+def write_array(group: h5netcdf.Group, name: str, dims: tuple[str, ...], values: Array) -> int:
+    """Returns the checksum. HDF5's own would miss a lost chunk, which reads as zeros."""
     attributes = {}
     if values.dtype.kind in "UOT":
         texts = [text.encode("utf-8", "surrogatepass") for text in values.ravel().tolist()]
@@ -61,10 +68,8 @@ def write_array(group: h5netcdf.Group, name: str, dims: tuple[str, ...], values:
     for dim, size in zip(dims, values.shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = size
-    checked = values.ndim > 0 and values.size > 0  # HDF5 can checksum nothing else.
-    stored = group.create_variable(name, dims, values.dtype, data=values, fletcher32=checked)
-    stored.attrs.update(attributes)
-    return stored
+    group.create_variable(name, dims, values.dtype, data=values).attrs.update(attributes)
+    return _checksum(values)
 
 
 class Reader:
@@ -78,13 +83,13 @@ class Reader:
         data: dict[str, xr.Variable] = {}
         coordinates: dict[str, xr.Variable] = {}
         for name, variable in layout.variables.items():
-            values = self.array(f"{layout.group}/{name}", variable.type)
+            values = self.array(f"{layout.group}/{name}", variable.type, variable.crc32)
             (coordinates if variable.coordinate else data)[name] = xr.Variable(
                 variable.dims, values, variable.attrs
             )
         return xr.Dataset(data, coordinates, layout.attrs)
 
-    def array(self, path: str, type_name: str) -> Array:
+    def array(self, path: str, type_name: str, crc32: int) -> Array:
         """Raises ValueError for an array that `write_array` would not have written."""
         stored = self._file
         for name in path.split("/"):
@@ -95,8 +100,7 @@ class Reader:
         properties = stored.id.get_create_plist()
         if properties.get_layout() == h5py.h5d.VIRTUAL or properties.get_external_count():
             raise ValueError(f"{path} keeps its data in another file")
-        filters = {properties.get_filter(index)[0] for index in range(properties.get_nfilters())}
-        if filters - {h5py.h5z.FILTER_FLETCHER32}:  # A filter may load a plugin.
+        if properties.get_nfilters():  # A filter may load a plugin.
             raise ValueError(f"{path} is compressed")
         self._unread -= math.prod(stored.shape) * stored.dtype.itemsize
         if self._unread < 0:
@@ -106,11 +110,17 @@ class Reader:
         if stored.dtype.name != expected or stored.dtype.kind not in "Sfiu":
             raise ValueError(f"{path} has the wrong type")
         values = np.asarray(stored[...], dtype=stored.dtype.newbyteorder("="))
+        if _checksum(values) != crc32:
+            raise ValueError(f"{path} does not match its checksum")
         if type_name != "str":
             return values.view(type_name)
         padded = values.view(f"S{values.shape[-1]}")
         texts = [text.decode("utf-8", "surrogatepass") for text in padded.ravel().tolist()]
         return np.array(texts, dtype=str).reshape(values.shape[:-1])
+
+
+def _checksum(values: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
 
 
 def _show_attributes(holder: Any, attributes: Mapping[Any, Any]) -> None:

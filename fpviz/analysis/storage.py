@@ -127,7 +127,9 @@ def _encode(result: Result) -> io.BytesIO:
             ),
         )
         text = json.dumps(dataclasses.asdict(manifest), default=lambda number: number.tolist())
-        write_array(file, "manifest", (), np.array(text, dtype=object))
+        file.attrs["manifest_crc32"] = write_array(
+            file, "manifest", (), np.array(text, dtype=object)
+        )
     return buffer
 
 
@@ -153,7 +155,7 @@ def _replace(target: Path, content: io.BytesIO) -> None:
 def _check_version(file: h5py.File, path: str | Path) -> None:
     if "fpviz_format" not in file.attrs:
         raise Error(f"{path} is not an fpviz result: it is another program's NetCDF or HDF5 file.")
-    version = int(np.asarray(file.attrs["fpviz_format"]).item())
+    version = _integer(file, "fpviz_format")
     if version > FORMAT_VERSION:
         raise Error(
             f"{path} has format version {version}, and this fpviz reads up to version "
@@ -161,9 +163,13 @@ def _check_version(file: h5py.File, path: str | Path) -> None:
         )
 
 
+def _integer(file: h5py.File, attribute: str) -> int:
+    return int(np.asarray(file.attrs[attribute]).item())
+
+
 def _decode(file: h5py.File) -> Result:
     reader = Reader(file)
-    fields = json.loads(reader.array("manifest", "str").item())
+    fields = json.loads(reader.array("manifest", "str", _integer(file, "manifest_crc32")).item())
     manifest = pydantic.TypeAdapter(_Manifest).validate_python(fields)
     result = Result(
         sites=reader.dataset(manifest.sites),
