@@ -124,7 +124,7 @@ def test_coincident_variants_can_each_be_read_and_clicked(error):
     point = tradeoff.points["float"]
     turns = [tradeoff.variant_at(*point, name) for name in tradeoff.points]
     assert turns == ["float", "half", "as written"]
-    assert tradeoff.variant_at(point[0] + 0.3, point[1]) is None
+    assert tradeoff.variant_at(point[0] + 0.35, point[1]) is None
 
 
 def test_csv_holds_every_cell_and_every_round():

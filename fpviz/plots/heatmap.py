@@ -19,8 +19,8 @@ from fpviz.analysis.result import Result, Variant
 from fpviz.plots import wording
 from fpviz.plots.scale import HATCH, NOT_MEASURED, Scale
 
-MAX_ROWS = 96  # More would be under three pixels each, where a screen starts to drop rows.
-MAX_LABELS = 24
+MAX_ROWS = 80  # More would be under three pixels each, where a screen starts to drop rows.
+MAX_LABELS = 20
 _NOT_RUN, _NOT_MEASURED = -2.0, -1.0  # Below every metric, so a maximum prefers any number.
 
 # HoloViews looks for the data's range, which is empty when no site ran. The scale is fixed anyway.

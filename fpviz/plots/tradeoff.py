@@ -20,8 +20,8 @@ _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
     "half": ("#d55e00", "triangle", "^"),
 }
 _OTHER = ("#cc79a7", "diamond", "D")
-_LINE = 0.085  # The height of a label, and below the width of one, as shares of the plot.
-_WORD = 0.17
+# As shares of the plot: a label's height, a letter's width, and the room kept for a label.
+_LINE, _LETTER, _WORD = 0.075, 0.022, 0.28
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,13 @@ class Tradeoff:
     @cached_property
     def labels(self) -> dict[str, tuple[float, float]]:
         """Each name goes to the nearest free line above or below its point."""
-        error = self._axes[1]
+        time, error = self._axes
         line = error.span * _LINE
         placed: dict[str, tuple[float, float]] = {}
-        for name, (x, y) in self.points.items():
+        for variant in self.result.variants:
+            x, y = self.points[variant.name]
+            reach = len(variant.label) * _LETTER * time.span / 2
+            x = min(max(x, time.low + reach), time.high - reach)
             taken = [*self.points.values(), *placed.values()]
             slots = [(x, y + lines * line) for n in range(1, 9) for lines in (n, -n)]
             # Beyond a break, a name would seem to belong to another band.
@@ -122,7 +125,7 @@ class Tradeoff:
                 and all(self._apart(slot, other) > 0.9 for other in taken)
                 and all(abs(slot[1] - rule) > line / 2 for rule in error.breaks)
             )
-            placed[name] = next(free, slots[0])
+            placed[variant.name] = next(free, slots[0])
         return placed
 
     def variant_at(self, x: float, y: float, selected: str | None = None) -> str | None:
@@ -153,7 +156,7 @@ class Tradeoff:
         bars.opts(backend="bokeh", color="colour", line_width=2, alpha=0.6)
         bars.opts(backend="matplotlib", color="colour", linewidth=1.2, alpha=0.6)
         names = hv.Labels(
-            [(x, y, name, colours[name]) for name, (x, y) in self.labels.items()],
+            [(*self.labels[each.name], each.label, colours[each.name]) for each in variants],
             vdims=["text", "colour"],
         )
         names.opts(backend="bokeh", text_color="colour", text_font_size="12px")
@@ -179,7 +182,7 @@ class Tradeoff:
         colour, on_screen, on_paper = _STYLES.get(variant.name, _OTHER)
         fastest, slowest = map(wording.duration, (min(variant.seconds), max(variant.seconds)))
         time = f"{wording.duration(variant.median_seconds)} ({fastest} to {slowest})"
-        about = (variant.name, wording.relative_error(variant.error), time)
+        about = (variant.label, wording.relative_error(variant.error), time)
         point = hv.Points([self.points[variant.name] + about], vdims=["variant", "error", "time"])
         fill = None if variant.name == _RING else colour
         point.opts(
@@ -225,6 +228,7 @@ class Tradeoff:
         return pd.DataFrame(
             {
                 "variant": variant.name,
+                "as_written": not variant.changed,
                 "relative_error": variant.error,
                 "median_seconds": variant.median_seconds,
                 "round": index,

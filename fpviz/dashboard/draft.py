@@ -1,0 +1,153 @@
+"""A kernel as it stands in the editor. Edits stay in memory: no file is ever written."""
+
+import itertools
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from fpviz.analysis.result import Provenance
+from fpviz.errors import Error
+from fpviz.ir.program import Program
+from fpviz.workload import Sample
+from fpviz.workload.files import read_text
+
+Parameter = int | float | str
+_REVISIONS = itertools.count()
+
+
+@dataclass(frozen=True)
+class File:
+    text: str
+    original: str  # Before the person's edits.
+    editable: bool = True
+    on_disk: bool = True
+    # Tells text that fpviz put in the editor from an echo of the person's typing.
+    revision: int = field(default_factory=_REVISIONS.__next__, compare=False)
+
+    @classmethod
+    def of(cls, text: str, *, editable: bool = True, on_disk: bool = True) -> Self:
+        return cls(text, text, editable, on_disk)
+
+    @property
+    def edited(self) -> bool:
+        return self.text != self.original
+
+
+@dataclass(frozen=True)
+class Draft:
+    key: str  # What the menu of kernels calls it.
+    target: Path  # A workload, a bare kernel or a saved result. File names start from its folder.
+    files: Mapping[str, File] = field(default_factory=dict)
+    defaults: Mapping[str, Parameter] = field(default_factory=dict)  # The workload's [params].
+    overrides: Mapping[str, Parameter] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # For `load` and `starter` alike.
+    sample: Sample | None = None
+    kernels: tuple[str, ...] = ()  # What a starter could launch, where there is a choice.
+    kernel: str | None = None
+
+    @property
+    def saved(self) -> bool:
+        return self.target.suffix.lower() == ".nc"
+
+    @property
+    def bare(self) -> bool:
+        return self.target.suffix.lower() not in (".toml", ".nc")
+
+    @property
+    def workload_name(self) -> str:
+        return f"{self.target.stem}.toml" if self.bare or self.saved else self.target.name
+
+    @property
+    def source_names(self) -> list[str]:
+        """The main files, as far as they can be told without compiling."""
+        if self.bare:
+            return [self.target.name]
+        named = (self._toml() or {}).get("source")
+        names = named if isinstance(named, list) else [named]
+        return [name for name in names if isinstance(name, str)]
+
+    @property
+    def edited(self) -> bool:
+        return any(file.edited for file in self.files.values())
+
+    def path(self, name: str) -> Path:
+        return self.target.parent / name
+
+    def edits(self) -> dict[Path, str]:
+        """The text that stands in for files on disk."""
+        return {
+            self.path(name): file.text
+            for name, file in self.files.items()
+            if file.edited or not file.on_disk
+        }
+
+    def same_inputs(self, other: "Draft") -> bool:
+        mine, theirs = ({name: file.text for name, file in d.files.items()} for d in (self, other))
+        return (self.target, mine, self.overrides) == (other.target, theirs, other.overrides)
+
+    def _toml(self) -> dict[str, Any] | None:
+        with suppress(KeyError, ValueError):  # A run says what is wrong with it.
+            return tomllib.loads(self.files[self.workload_name].text)
+        return None
+
+    def with_file(self, name: str, file: File) -> Self:
+        draft = replace(self, files={**self.files, name: file})
+        if name != self.workload_name or (toml := draft._toml()) is None:
+            return draft
+        params = toml.get("params")
+        defaults = {
+            key: value
+            for key, value in (params.items() if isinstance(params, dict) else ())
+            if isinstance(value, Parameter)
+        }
+        # A value changed in the text must not stay hidden behind an earlier one from its input.
+        changed = {key for key, value in self.defaults.items() if defaults.get(key) != value}
+        overrides = {key: value for key, value in self.overrides.items() if key not in changed}
+        return replace(draft, defaults=defaults, overrides=overrides)
+
+    def with_disk_text(self, name: str) -> Self:
+        """An unreadable file is left for a run to report."""
+        with suppress(Error, OSError, ValueError):
+            path = self.path(name).resolve()
+            allowed = not self.options.get("confined") or path.is_relative_to(self.target.parent)
+            if allowed and path.is_file():
+                file = File.of(read_text(path))
+                return self if file == self.files.get(name) else self.with_file(name, file)
+        return self
+
+    def reread(self) -> Self:
+        """Files that were not edited here follow the disk, as people have their own editors."""
+        if self.saved:
+            return self
+        draft = self._follow(self.target.name)
+        for name in draft.source_names:
+            draft = draft._follow(name)
+        return draft
+
+    def _follow(self, name: str) -> Self:
+        file = self.files.get(name)
+        return self if file and (file.edited or not file.on_disk) else self.with_disk_text(name)
+
+    def with_program(self, program: Program) -> Self:
+        """Headers are known only once the kernel compiles. They can be read, not edited."""
+        draft = self
+        for source in (*program.compilation.sources, *program.headers):
+            if source.name not in self.files or not self.files[source.name].editable:
+                draft = draft.with_file(source.name, File.of(source.text, editable=False))
+        return draft
+
+    def with_provenance(self, provenance: Provenance) -> Self:
+        texts = {**provenance.sources, self.workload_name: provenance.workload}
+        files = {name: File.of(text, editable=False) for name, text in texts.items()}
+        return replace(self, files=files, defaults=provenance.params)
+
+    def merged(self, base: "Draft", theirs: "Draft") -> Self:
+        """Take what a run changed from `base`, except in files that were edited meanwhile."""
+        draft = replace(self, kernels=theirs.kernels, kernel=theirs.kernel)
+        for name, file in theirs.files.items():
+            if file != base.files.get(name) == self.files.get(name):
+                draft = draft.with_file(name, file)
+        return replace(draft, defaults=theirs.defaults) if self.saved else draft

@@ -1,0 +1,179 @@
+"""One analysis, in a thread of its own."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+from fpviz import workload
+from fpviz.analysis import Settings, stages, storage
+from fpviz.analysis.result import Result
+from fpviz.dashboard.draft import Draft, File
+from fpviz.errors import Error
+from fpviz.ir.program import Compilation, SourceFile
+from fpviz.monitor import Monitor
+from fpviz.runtime.compiler import compile_program
+from fpviz.runtime.devices import Device, list_devices, pick_device
+from fpviz.runtime.pool import start_runner
+from fpviz.workload.model import Workload
+
+_log = logging.getLogger(__name__)
+
+
+class Busy(Error):
+    """Too many runs are waiting already."""
+
+
+class Turns:
+    """Bounds how many runs work at once, and how many may wait."""
+
+    def __init__(self, working: int = 2, waiting: int = 30) -> None:
+        self._working = threading.Semaphore(working)
+        self._admitted = threading.Semaphore(working + waiting)
+
+    @contextmanager
+    def take(self, monitor: Monitor) -> Iterator[None]:
+        if not self._admitted.acquire(blocking=False):
+            raise Busy("The server is busy. Try again in a minute.")
+        try:
+            while not self._working.acquire(timeout=0.1):
+                monitor.raise_if_cancelled()
+                monitor.progress("Waiting for other analyses")
+            try:
+                yield
+            finally:
+                self._working.release()
+        finally:
+            self._admitted.release()
+
+
+class Run(Monitor):
+    """The thread writes the attributes and calls `listener`; any thread may read them."""
+
+    def __init__(self, draft: Draft, settings: Settings, *, new_starter: bool = False) -> None:
+        super().__init__()
+        self.submitted = draft
+        self.draft = draft  # Gains a starter workload, headers, and what changed on disk.
+        self.settings = settings
+        self.status: tuple[str, float | None] = ("Starting", None)
+        self.devices: tuple[Device, ...] = ()
+        self.device: str | None = None
+        self.notice = ""
+        self.result: Result | None = None
+        self.error: Error | None = None
+        self.finished = False
+        self.listener: Callable[[], object] = lambda: None
+        self._new_starter = new_starter
+
+    def start(self, turns: Turns) -> None:
+        threading.Thread(target=self._work, args=(turns,), name="analysis", daemon=True).start()
+
+    def progress(self, activity: str, fraction: float | None = None) -> None:
+        if self.status != (activity, fraction):
+            self.status = (activity, fraction)
+            self.listener()
+
+    def _work(self, turns: Turns) -> None:
+        try:
+            with turns.take(self):
+                self._open_saved() if self.draft.saved else self._analyse()
+        except Error as error:
+            self.error = error
+        except Exception as bug:
+            _log.exception("The analysis failed.")
+            self.error = Error(f"This is a bug in fpviz; the terminal has the details. {bug!r}")
+        self.finished = True
+        self.listener()
+
+    def _open_saved(self) -> None:
+        result = storage.load(self.draft.target)
+        self.draft = self.draft.with_provenance(result.provenance)
+        self.result = result
+
+    def _analyse(self) -> None:
+        threads = self.settings.threads
+        start_runner(threads, self)  # The drivers load while the kernel compiles.
+        self.progress("Compiling")
+        self.draft = self.draft.reread()
+        loaded = self._prepare()
+        self.draft = self.draft.with_program(loaded.program)
+        self.devices = list_devices(self, threads)
+        self.device = pick_device(self.settings.device, self, threads).key
+        for result in stages(loaded, replace(self.settings, precisions=True), self):
+            self.result = result
+            self.listener()
+
+    def _prepare(self) -> Workload:
+        """The person's own workload is never replaced unasked. A sample's is, once it must be."""
+        draft = self.draft
+        current = draft.files.get(draft.workload_name)
+        untouched = current is None or not current.edited
+        if self._new_starter or (draft.bare and untouched):
+            self.draft = self._with_starter(draft)
+        elif draft.sample and untouched:
+            own = replace(draft, kernels=()).with_disk_text(draft.workload_name)
+            try:
+                loaded = self._load(own)
+            except Error as misfit:
+                self._replace_misfit(own, misfit)
+            else:
+                self.draft = own
+                return loaded
+        return self._load(self.draft)
+
+    def _replace_misfit(self, own: Draft, misfit: Error) -> None:
+        if not own.edited:
+            raise misfit
+        self._load(replace(own, files={}))  # A bad parameter is no fault of the edit.
+        try:
+            self.draft = self._with_starter(self.draft)
+        except Error:
+            self.raise_if_cancelled()
+            raise misfit from None  # Most likely, the kernel does not compile.
+        self.notice = f"The sample's workload no longer fits, so a starter replaces it. {misfit}"
+
+    def _with_starter(self, draft: Draft) -> Draft:
+        if len(draft.source_names) != 1:
+            raise Error("A starter needs a workload whose `source` names exactly one file.")
+        [name] = draft.source_names
+        starter = partial(workload.starter, draft.path(name), edits=draft.edits(), monitor=self)
+        try:
+            text = starter(**draft.options)
+            draft = replace(draft, kernels=())
+        except Error:
+            kernels = self._kernels(draft, name)
+            if len(kernels) < 2 or draft.options.get("kernel"):
+                raise
+            kernel = draft.kernel if draft.kernel in kernels else kernels[0]
+            # Kept even if this kernel is refused, so that another can be picked.
+            self.draft = draft = replace(draft, kernels=kernels, kernel=kernel)
+            text = starter(**{**draft.options, "kernel": kernel})
+        if draft.bare or not self._new_starter:
+            return draft.with_file(draft.workload_name, File.of(text, on_disk=False))
+        # Asked for, it is an edit like any other, and Revert brings the file's own text back.
+        original = draft.with_disk_text(draft.workload_name).files[draft.workload_name].original
+        return draft.with_file(draft.workload_name, File(text, original))
+
+    def _kernels(self, draft: Draft, name: str) -> tuple[str, ...]:
+        with suppress(Error, KeyError):
+            sources = (SourceFile(name, draft.files[name].text),)
+            confined = bool(draft.options.get("confined"))
+            compilation = Compilation(sources, (), draft.target.parent, confined)
+            return tuple(compile_program(compilation, self).kernels)
+        return ()
+
+    def _load(self, draft: Draft) -> Workload:
+        # A starter spells out the command line's options, and may have been edited since.
+        options = (
+            {"confined": draft.options.get("confined", False)} if draft.bare else draft.options
+        )
+        return workload.load(
+            draft.path(draft.workload_name),
+            edits=draft.edits(),
+            params=draft.overrides,
+            seed=self.settings.seed,
+            monitor=self,
+            **options,
+        )

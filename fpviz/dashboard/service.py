@@ -1,0 +1,68 @@
+"""What the tabs of one server share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from fpviz import workload
+from fpviz.analysis import Settings, storage
+from fpviz.dashboard.draft import Draft
+from fpviz.dashboard.run import Run, Turns
+from fpviz.errors import Error
+
+DEFAULT_SAMPLE = "variance"
+
+
+class Service:
+    """Starts the first analysis at once. Unless `trusted`, tabs get only the samples."""
+
+    def __init__(
+        self,
+        target: str | None,
+        settings: Settings,
+        load_options: Mapping[str, Any],
+        *,
+        trusted: bool,
+    ) -> None:
+        self.settings = settings
+        self.trusted = trusted
+        self.samples = workload.samples()
+        self.first = self._open(target or DEFAULT_SAMPLE, dict(load_options))
+        self._turns = Turns()
+        self._runs: WeakSet[Run] = WeakSet()
+        self._opening = self.start(Run(self.first, settings))
+        self._claimed = False
+
+    def _open(self, target: str, options: dict[str, Any]) -> Draft:
+        overrides = options.pop("params", None) or {}
+        if sample := self.samples.get(target):
+            path = sample.workload
+            return Draft(target, path, overrides=overrides, options=options, sample=sample).reread()
+        path = Path(target).absolute()
+        if not path.is_file():
+            raise Error(f"{target} is not a file or a sample. Samples: {', '.join(self.samples)}.")
+        draft = Draft(f"file:{path.name}", path, overrides=overrides, options=options).reread()
+        if draft.saved:
+            storage.load(path)  # A bad file is refused in the terminal, before anything listens.
+        return draft
+
+    def sample(self, name: str) -> Draft:
+        return self._open(self.samples[name].name, {})
+
+    def start(self, run: Run) -> Run:
+        self._runs.add(run)
+        run.start(self._turns)
+        return run
+
+    def opening(self) -> Run:
+        """A new tab's first run. Tabs share one only when it is over and nothing can differ."""
+        run = self._opening
+        if self._claimed and not (self.first.sample and run.finished and not run.error):
+            self._opening = self.start(Run(self.first, self.settings))
+        self._claimed = True
+        return self._opening
+
+    def close(self) -> None:
+        for run in list(self._runs):
+            run.cancel()

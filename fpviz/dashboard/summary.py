@@ -1,0 +1,92 @@
+"""The dashboard's text, as HTML. Whatever comes from a result or a person is escaped."""
+
+from html import escape
+
+from fpviz.analysis.metrics import METRICS
+from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.plots import Heatmap, wording
+from fpviz.plots.scale import HATCH, NOT_MEASURED
+
+_SPREAD = (
+    "Bits on which the stochastic samples agree: the median element, and the worst. "
+    "Samples can agree and still be wrong, so read this beside the error."
+)
+
+
+def outputs(result: Result, running: bool) -> str:
+    missing = "measuring…" if running else "not measured"
+    rows = []
+    for name, output in result.outputs.items():
+        error = float(output.attrs["relative_error"])
+        cell = f"<b>{wording.relative_error(error)}</b>"
+        if count := output.attrs["nonfinite"]:
+            cell += f" <span class=faint>leaving out {int(count):,} not finite</span>"
+        else:
+            cell += f" <span class=faint>{wording.error_in_bits(error)}</span>"
+        if count := output.attrs["unreliable"]:
+            cell += f" <span class=faint>(reference unreliable in {int(count):,})</span>"
+        bits = wording.significant_bits(output) or f"<span class=faint>{missing}</span>"
+        rows.append(f"<tr><td>{escape(name)}<td>{cell}<td>{bits}")
+    table = (
+        "<table><tr><th>Output<th title='‖error‖₂ / ‖reference‖₂'>Relative error"
+        f"<th title='{_SPREAD}'>Significant bits{''.join(rows)}</table>"
+    )
+    faithful = {
+        True: "<li class=good>Faithful: the driver's own build gives the same bits.",
+        False: "<li class=finding><b>Not faithful:</b> the driver's own build gives other bits.",
+        None: f"<li>Comparison with the driver's own build: {missing}",
+    }[result.faithful]
+    remarks = [_remark("finding", finding) for finding in result.findings]
+    remarks += [_remark("caveat", caveat) for caveat in result.caveats]
+    if not result.findings:
+        # Only some faults are looked for, so an empty list is no verdict.
+        faithful += "<li class=faint>Judge by the error above: not every fault raises a finding."
+    about = result.provenance
+    method = f"{about.device} · {about.samples} stochastic samples · seed {about.seed}"
+    return f"{table}<ul>{''.join(remarks)}{faithful}</ul><p class=faint>{escape(method)}</p>"
+
+
+def _remark(kind: str, remark: Finding | Caveat) -> str:
+    place = f"{remark.file}:{remark.line}"
+    where = f"{place}: " if remark.line and place not in remark.message else ""
+    return f"<li class={kind}>{escape(where + remark.message)}"
+
+
+def site(heatmap: Heatmap, index: int) -> str:
+    numbers = heatmap.sites.isel(site=[index])
+    place = escape(wording.site_places(numbers)[0])
+    variant = (
+        f" <span class=faint>{escape(heatmap.variant.name)} variant</span>"
+        if heatmap.variant
+        else ""
+    )
+    title = f'<h2 class=line title="{place}">{place}{variant}</h2>'
+    if not numbers.executions.item():
+        return f"{title}<p class=faint>This site did not run.</p>"
+    cells = []
+    for name, metric in METRICS.items():
+        value = numbers[name].item() if name in numbers else float("nan")
+        text = wording.metric_value(name, value)
+        cells.append(
+            f'<div title="{escape(metric.meaning)}"><dt>{metric.title}</dt>'
+            f"<dd{' class=faint' if value != value else ''}>{text}</dd></div>"
+        )
+    return f"{title}<dl>{''.join(cells)}</dl>"
+
+
+def heatmap_key(heatmap: Heatmap) -> str:
+    hatch = f"repeating-linear-gradient(135deg, #fff 0 3px, {HATCH} 3px 4px)"
+    variant = "This variant changes the lines in green." if heatmap.variant else ""
+    return (
+        f"<p class=faint>{METRICS[heatmap.metric].meaning} {heatmap.reduction} {variant}"
+        f"<span class=line><span class=key style='background: {hatch}'></span>did not run"
+        f"<span class=key style='background: {NOT_MEASURED}'></span>not measured</span></p>"
+    )
+
+
+def status(activity: str, fraction: float | None, running: bool, stale: bool) -> str:
+    if running:
+        value = "" if fraction is None else f" value={fraction:.3f}"
+        return f"<p class=line role=status><progress{value}></progress>{escape(activity)}</p>"
+    badge = "<span class=badge>Stale: these results are for other inputs. Press Run.</span>"
+    return f"<div role=status>{badge if stale else ''} {escape(activity)}</div>"

@@ -1,0 +1,55 @@
+"""A browser tab's private folder, which holds what was uploaded to it."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from fpviz.errors import Error
+
+LIMIT_MEGABYTES = 256
+
+
+def safe_name(name: str) -> str:
+    """A path that stays inside its folder. A dropped folder keeps its layout, for `#include`."""
+    parts = (part for part in re.split(r"[/\\]", name) if part.strip(". "))
+    # A compiler would read a leading "-" or "@" as an option or a file of options.
+    return "/".join(re.sub(r"^[-@]|[\x00-\x1f\x7f-\x9f]", "_", part) for part in parts) or "_"
+
+
+class Uploads:
+    def __init__(self) -> None:
+        self._temporary = tempfile.TemporaryDirectory(prefix="fpviz-")  # Only its owner can enter.
+        self.folder = Path(self._temporary.name).resolve()
+        self.sizes: dict[str, int] = {}  # In order of arrival.
+
+    def add(self, name: str, contents: bytes) -> str:
+        name = safe_name(name)
+        others = {other: size for other, size in self.sizes.items() if other != name}
+        if sum(others.values()) + len(contents) > LIMIT_MEGABYTES * 10**6:
+            raise Error(
+                f"{name} was not kept: a tab holds at most {LIMIT_MEGABYTES} MB of uploads. "
+                "For larger data, start the dashboard with `fpviz serve WORKLOAD`."
+            )
+        path = self.folder / name
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+        except OSError as error:
+            raise Error(f"{name} was not kept: {error.strerror}.") from error
+        self.sizes = others | {name: len(contents)}
+        return name
+
+    def remove(self, name: str) -> None:
+        if self.sizes.pop(name := safe_name(name), None) is not None:
+            (self.folder / name).unlink()
+
+    def target(self) -> Path | None:
+        """The latest workload, or else kernel, or else saved result."""
+        for suffixes in ((".toml",), (".cl", ".ocl", ".clc"), (".nc",)):
+            for name in reversed(self.sizes):
+                if name.lower().endswith(suffixes):
+                    return self.folder / name
+        return None
+
+    def close(self) -> None:
+        self._temporary.cleanup()
