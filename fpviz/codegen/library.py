@@ -4,9 +4,11 @@ import re
 from functools import cache
 from importlib.resources import files
 
+from fpviz.codegen.precisions import as_double_double, as_float_float
+
 _FOLDER = files("fpviz.codegen") / "device"
 _DEFINITION = re.compile(r"^(?:static \w+ (\w+)\(|typedef .* (\w+);)", re.MULTILINE)
-_USE = re.compile(r"\b(?:dd\b|dd_\w+|fpviz_\w+)")
+_USE = re.compile(r"\b(?:(?:dd|ff)(?:_\w+|\b)|fpviz_\w+)")
 
 
 @cache
@@ -15,9 +17,14 @@ def device_file(name: str) -> str:
 
 
 @cache
-def _homes() -> dict[str, str]:
-    names = sorted(file.name for file in _FOLDER.iterdir() if file.name.endswith(".cl"))
-    return {a or b: name for name in names for a, b in _DEFINITION.findall(device_file(name))}
+def _homes(of_floats: bool) -> dict[str, str]:
+    """The text that defines each name, with the double-double files in one of their precisions."""
+    spell = as_float_float if of_floats else as_double_double
+    texts = [
+        spell(device_file(name)) if name.startswith("double_double") else device_file(name)
+        for name in sorted(file.name for file in _FOLDER.iterdir() if file.name.endswith(".cl"))
+    ]
+    return {a or b: text for text in texts for a, b in _DEFINITION.findall(text)}
 
 
 def helpers_for(code: str) -> str:
@@ -26,12 +33,12 @@ def helpers_for(code: str) -> str:
     ordered: list[str] = []
 
     def visit(text: str) -> None:
-        used = _USE.findall(re.sub("//.*", "", text))
-        for name in sorted({_homes()[word] for word in used if word in _homes()}):
-            if name not in seen:
-                seen.add(name)
-                visit(device_file(name))
-                ordered.append(device_file(name))
+        for word in sorted(set(_USE.findall(re.sub("//.*", "", text)))):
+            home = _homes(word.startswith("ff")).get(word)
+            if home and home not in seen:
+                seen.add(home)
+                visit(home)
+                ordered.append(home)
 
     visit(code)
     return "\n".join(ordered)

@@ -1,5 +1,8 @@
 // Double-double arithmetic: a number is hi + lo, where hi is the double nearest to that sum.
-// Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/double-double.md.
+// Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/references.md.
+//
+// The double_double files are also the source of the float-float library: see precisions.py for
+// the substitution, and for EITHER(for doubles, for floats) and OF_FLOATS.
 //
 // This file has selects but no branches, and is always inlined, so that CPU runtimes still
 // vectorise across work-items. The larger functions in the other files are never inlined: a copy at
@@ -21,6 +24,28 @@ static dd dd_from_double(double x) { return dd_make(x, 0.0); }
 __attribute__((always_inline))
 static dd dd_select(bool condition, dd yes, dd no) {
   return dd_make(condition ? yes.hi : no.hi, condition ? yes.lo : no.lo);
+}
+
+__attribute__((always_inline))
+static EITHER(long, int) dd_word(double x) { return EITHER(as_long, as_int)(x); }
+
+// Division and sqrt are correctly rounded for doubles, but may be 3 ulp off for floats. One step of
+// Newton's method mends that, and makes exact results exact.
+
+__attribute__((always_inline))
+static double dd_quotient(double a, double b) {
+  double rough = a / b;
+  if (!OF_FLOATS) return rough;
+  double better = rough + fma(-rough, b, a) / b;
+  return ((better < rough) | (better > rough)) ? better : rough;
+}
+
+__attribute__((always_inline))
+static double dd_root(double x) {
+  double rough = sqrt(x);
+  if (!OF_FLOATS) return rough;
+  double better = rough + fma(-rough, rough, x) / (rough + rough);
+  return ((better < rough) | (better > rough)) ? better : rough;
 }
 
 // Error-free transformations, and arithmetic on them that assumes finite, mid-range operands.
@@ -67,9 +92,9 @@ static dd dd_raw_mul(dd a, dd b) {
 
 __attribute__((always_inline))
 static dd dd_raw_div(dd a, dd b) {
-  double quotient = a.hi / b.hi;
+  double quotient = dd_quotient(a.hi, b.hi);
   double rest = fma(-quotient, b.hi, a.hi) + fma(-quotient, b.lo, a.lo);
-  return dd_fast_two_sum(quotient, rest / b.hi);
+  return dd_fast_two_sum(quotient, dd_quotient(rest, b.hi));
 }
 
 // The raw operations turn infinities into NaN and lose the sign of zero. `plain`, the same
@@ -84,25 +109,37 @@ static dd dd_finish(dd raw, double plain, double unscale) {
 // Conversions, signs and comparisons.
 
 __attribute__((always_inline))
-static dd dd_from_long(long x) {
-  return dd_fast_two_sum((double)(int)(x >> 32) * 0x1p32, (double)(uint)x);
-}
-
-__attribute__((always_inline))
-static dd dd_from_ulong(ulong x) {
-  return dd_fast_two_sum((double)(uint)(x >> 32) * 0x1p32, (double)(uint)x);
-}
-
-__attribute__((always_inline))
 static dd dd_neg(dd x) { return dd_make(-x.hi, -x.lo); }
 
 __attribute__((always_inline))
-static dd dd_copysign(dd x, dd sign) {
-  return dd_select((as_long(x.hi) ^ as_long(sign.hi)) < 0, dd_neg(x), x);
+static dd dd_from_ulong(ulong x) {
+  if (!OF_FLOATS) return dd_fast_two_sum((double)(uint)(x >> 32) * 0x1p32, (double)(uint)x);
+  double hi = (double)x;
+  double lo = (double)as_long(x - (ulong)(hi < 0x1p64 ? hi : 0.0));
+  // Two floats cannot hold 64 bits. Rounding the low part must not make a tie that moves `hi`.
+  return dd_make(hi, hi + lo == hi ? lo : lo * 0x1.fffffep-1);
 }
 
 __attribute__((always_inline))
-static dd dd_fabs(dd x) { return dd_select(as_long(x.hi) < 0, dd_neg(x), x); }
+static dd dd_from_long(long x) {
+  if (!OF_FLOATS) return dd_fast_two_sum((double)(int)(x >> 32) * 0x1p32, (double)(uint)x);
+  dd size = dd_from_ulong(x < 0 ? -(ulong)x : (ulong)x);
+  return dd_select(x < 0, dd_neg(size), size);
+}
+
+__attribute__((always_inline))
+static dd dd_from_int(int x) {
+  if (!OF_FLOATS) return dd_from_double(x);
+  return dd_fast_two_sum((double)(x & ~0xFF), (double)(x & 0xFF));
+}
+
+__attribute__((always_inline))
+static dd dd_copysign(dd x, dd sign) {
+  return dd_select((dd_word(x.hi) ^ dd_word(sign.hi)) < 0, dd_neg(x), x);
+}
+
+__attribute__((always_inline))
+static dd dd_fabs(dd x) { return dd_select(dd_word(x.hi) < 0, dd_neg(x), x); }
 
 __attribute__((always_inline))
 static bool dd_less(dd a, dd b) { return (a.hi < b.hi) | ((a.hi == b.hi) & (a.lo < b.lo)); }
@@ -125,7 +162,8 @@ static dd dd_fmax(dd a, dd b) { return dd_select(dd_less(a, b) | (a.hi != a.hi),
 __attribute__((always_inline))
 static dd dd_add(dd a, dd b) {
   // A tiny operand cannot cause an overflow, and halving might erase it.
-  bool huge = (fabs(a.hi + b.hi) >= 0x1p1023) & (fabs(a.hi) > 1.0) & (fabs(b.hi) > 1.0);
+  bool huge = (fabs(a.hi + b.hi) >= EITHER(0x1p1023, 0x1p127)) &
+              (fabs(a.hi) > 1.0) & (fabs(b.hi) > 1.0);
   a = dd_scale(a, huge ? 0.5 : 1.0);
   b = dd_scale(b, huge ? 0.5 : 1.0);
   return dd_finish(dd_raw_add(a, b), a.hi + b.hi, huge ? 2.0 : 1.0);
@@ -137,25 +175,26 @@ static dd dd_sub(dd a, dd b) { return dd_add(a, dd_neg(b)); }
 __attribute__((always_inline))
 static dd dd_mul(dd a, dd b) {
   // A smaller `a` makes a huge product only with infinity, and must not be halved to zero.
-  bool huge = (fabs(a.hi * b.hi) >= 0x1p1023) & (fabs(a.hi) >= 0.5);
+  bool huge = (fabs(a.hi * b.hi) >= EITHER(0x1p1023, 0x1p127)) & (fabs(a.hi) >= 0.5);
   a = dd_scale(a, huge ? 0.5 : 1.0);
   return dd_finish(dd_raw_mul(a, b), a.hi * b.hi, huge ? 2.0 : 1.0);
 }
 
 __attribute__((always_inline))
 static dd dd_div(dd a, dd b) {
-  bool huge = fabs(a.hi) >= fabs(b.hi) * 0x1p1022;
-  double lift = fabs(a.hi) < 0x1p-900 ? 0x1p200 : 1.0;
+  bool huge = fabs(a.hi) >= fabs(b.hi) * EITHER(0x1p1022, 0x1p126);
+  double lift = fabs(a.hi) < EITHER(0x1p-900, 0x1p-76) ? EITHER(0x1p200, 0x1p50) : 1.0;
   a = dd_scale(a, huge ? 0.5 * lift : lift);
   b = dd_scale(b, lift);
-  return dd_finish(dd_raw_div(a, b), a.hi / b.hi, huge ? 2.0 : 1.0);
+  return dd_finish(dd_raw_div(a, b), dd_quotient(a.hi, b.hi), huge ? 2.0 : 1.0);
 }
 
 // The product of two doubles is exact, so for them the error is relative to the result.
 __attribute__((always_inline))
 static dd dd_fma(dd a, dd b, dd c) {
   double product = fabs(a.hi * b.hi);
-  bool huge = (product + fabs(c.hi) >= 0x1p1023) & (product > 1.0) & (fabs(c.hi) > 1.0);
+  bool huge = (product + fabs(c.hi) >= EITHER(0x1p1023, 0x1p127)) &
+              (product > 1.0) & (fabs(c.hi) > 1.0);
   bool a_is_larger = fabs(a.hi) >= fabs(b.hi);
   a = dd_scale(a, (huge & a_is_larger) ? 0.25 : 1.0);
   b = dd_scale(b, (huge & !a_is_larger) ? 0.25 : 1.0);
@@ -165,11 +204,11 @@ static dd dd_fma(dd a, dd b, dd c) {
 
 __attribute__((always_inline))
 static dd dd_sqrt(dd x) {
-  bool tiny = x.hi < 0x1p-900;
-  x = dd_scale(x, tiny ? 0x1p200 : 1.0);
-  double root = sqrt(x.hi);
-  double step = (fma(-root, root, x.hi) + x.lo) / (root + root);
-  return dd_finish(dd_fast_two_sum(root, step), root, tiny ? 0x1p-100 : 1.0);
+  bool tiny = x.hi < EITHER(0x1p-900, 0x1p-76);
+  x = dd_scale(x, tiny ? EITHER(0x1p200, 0x1p80) : 1.0);
+  double root = dd_root(x.hi);
+  double step = dd_quotient(fma(-root, root, x.hi) + x.lo, root + root);
+  return dd_finish(dd_fast_two_sum(root, step), root, tiny ? EITHER(0x1p-100, 0x1p-40) : 1.0);
 }
 
 // Rounding to whole numbers. The low part counts where the high part is whole or a tie.

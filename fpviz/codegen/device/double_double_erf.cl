@@ -55,7 +55,8 @@ __constant dd dd_erfc_weights[] = {
 
 // The Maclaurin series, for |x| < 1/2.
 static dd dd_erf_reduced(dd x) {
-  return dd_mul(x, dd_polynomial(dd_raw_mul(x, x), dd_erf_coefficients, 1, 12, 21));
+  dd square = dd_raw_mul(x, x);
+  return dd_mul(x, dd_polynomial(square, dd_erf_coefficients, 1, EITHER(12, 6), EITHER(21, 11)));
 }
 
 // For x >= 1/2, the trapezoidal rule on
@@ -64,21 +65,22 @@ static dd dd_erf_reduced(dd x) {
 // The rule's relative error is about exp(-(pi / h)^2), or 6e-34.
 __attribute__((noinline))
 static dd dd_erfc_tail(dd x) {
-  if (!(x.hi < 28.0)) return dd_from_double(isnan(x.hi) ? x.hi : 0.0);
-  const double step = 23.0 / 64.0;
+  if (!(x.hi < EITHER(28.0, 11.0))) return dd_from_double(isnan(x.hi) ? x.hi : 0.0);
+  const double step = 0.359375;
   dd square = dd_raw_mul(x, x);
   double small_terms = 0.0;
-  for (int k = 24; k > 16; k--)
+  for (int k = EITHER(24, 17); k > EITHER(16, 11); k--)
     small_terms += dd_erfc_weights[k - 1].hi / (k * k * step * step + square.hi);
   dd sum = dd_raw_add(dd_from_double(small_terms), dd_raw_div(dd_from_double(0.5), square));
-  for (int k = 16; k > 0; k--) {
+  for (int k = EITHER(16, 11); k > 0; k--) {
     dd distance = dd_raw_add(dd_from_double(k * k * step * step), square);
     sum = dd_raw_add(sum, dd_raw_div(dd_erfc_weights[k - 1], distance));
   }
   dd reach = dd_raw_div(dd_pi(), dd_from_double(step));
   dd twice = dd_scale(x, 2.0);
   dd result = dd_exp_times(dd_neg(square), dd_raw_div(dd_raw_mul(twice, sum), reach));
-  if (x.hi >= reach.hi) return result;
+  // In floats, the poles' term stops counting past 3, and would soon overflow.
+  if (x.hi >= EITHER(reach.hi, 3.0)) return result;
   dd poles = dd_raw_add(dd_one(), dd_neg(dd_exp(dd_raw_mul(twice, reach))));
   return dd_raw_add(result, dd_raw_div(dd_from_double(2.0), poles));
 }

@@ -9,11 +9,14 @@ __constant double dd_log10_of_2_parts[] = {
 };
 
 // e^x - 1 for |x| <= 0.35.
-static dd dd_expm1_reduced(dd x) { return dd_mul(x, dd_factorial_series(x, 1, 1, 13, 23)); }
+static dd dd_expm1_reduced(dd x) {
+  return dd_mul(x, dd_factorial_series(x, 1, 1, EITHER(13, 7), EITHER(23, 13)));
+}
 
 // factor * 2^k * e^x for |x| <= 0.35.
 static dd dd_exp_reduced(dd x, double k, dd factor) {
-  return dd_ldexp(dd_raw_mul(factor, dd_factorial_series(x, 0, 1, 14, 24)), (int)k);
+  dd series = dd_factorial_series(x, 0, 1, EITHER(14, 8), EITHER(24, 13));
+  return dd_ldexp(dd_raw_mul(factor, series), (int)k);
 }
 
 // The result of any exponential whose argument is NaN or far out of range.
@@ -41,8 +44,8 @@ static dd dd_exp2(dd x) {
 __attribute__((noinline))
 static dd dd_exp10(dd x) {
   if (!(fabs(x.hi) < 400.0)) return dd_exp_limit(x);
-  // These are the powers of ten that a double holds exactly.
-  if (x.hi >= 0.0 && x.hi <= 22.0 && x.hi == rint(x.hi) && x.lo == 0.0)
+  // These are the powers of ten that a high part holds exactly.
+  if (x.hi >= 0.0 && x.hi <= EITHER(22.0, 10.0) && x.hi == rint(x.hi) && x.lo == 0.0)
     return dd_raw_power(dd_from_double(10.0), (uint)x.hi);
   double k = rint(x.hi * (M_LN10 * M_LOG2E));
   dd rest = dd_subtract_multiple(x, k, dd_log10_of_2_parts, 3);

@@ -54,22 +54,25 @@ __constant dd dd_lgamma_coefficients[] = {
 // (log(2 pi) - 1) / 2
 static dd dd_stirling_offset(void) { return dd_make(0x1.acfe390c97d69p-2, 0x1.3494bc9001442p-56); }
 
-// For a finite x >= 2^-110.
+// For a finite x >= 2^-110, or 2^-52 in floats.
 static dd dd_lgamma_of_positive(dd x) {
   // Stirling's series would leave only absolute accuracy around the zeros at 1 and 2.
   double whole = rint(x.hi);
-  if ((whole == 1.0 || whole == 2.0) && fabs(x.hi - whole) <= 0.125) {
+  if ((whole == 1.0 || whole == 2.0) && fabs(x.hi - whole) <= EITHER(0.125, 0.5)) {
     dd z = dd_two_sum(x.hi - whole, x.lo);
-    dd result = dd_raw_mul(z, dd_polynomial(z, dd_lgamma_coefficients, 1, 13, 27));
-    return whole == 1.0 ? dd_raw_add(result, dd_neg(dd_log1p_reduced(z))) : result;
+    dd series = dd_polynomial(z, dd_lgamma_coefficients, 1, EITHER(13, 11), EITHER(27, 24));
+    dd result = dd_raw_mul(z, series);
+    if (whole == 2.0) return result;
+    return dd_raw_add(result, dd_neg(EITHER(dd_log1p_reduced, dd_log1p)(z)));
   }
   dd product = dd_one(), raised = x;
-  for (int k = 1; raised.hi < 20.0; k++) {
+  for (int k = 1; raised.hi < EITHER(20.0, 8.0); k++) {
     product = dd_raw_mul(product, raised);
     raised = dd_raw_add(x, dd_from_double(k));
   }
   dd inverse = dd_raw_div(dd_one(), raised);
-  dd series = dd_polynomial(dd_raw_mul(inverse, inverse), dd_stirling_coefficients, 1, 6, 16);
+  dd square = dd_raw_mul(inverse, inverse);
+  dd series = dd_polynomial(square, dd_stirling_coefficients, 1, EITHER(6, 3), EITHER(16, 8));
   dd rest = dd_raw_add(dd_raw_mul(inverse, series), dd_stirling_offset());
   dd leading = dd_mul(dd_sub(raised, dd_from_double(0.5)), dd_sub(dd_log(raised), dd_one()));
   return dd_add(leading, dd_raw_add(rest, dd_neg(dd_log(product))));
@@ -78,7 +81,7 @@ static dd dd_lgamma_of_positive(dd x) {
 __attribute__((noinline))
 static dd dd_lgamma(dd x) {
   if (!isfinite(x.hi)) return dd_fabs(x);
-  if (fabs(x.hi) < 0x1p-110) return dd_neg(dd_log(dd_fabs(x)));
+  if (fabs(x.hi) < EITHER(0x1p-110, 0x1p-52)) return dd_neg(dd_log(dd_fabs(x)));
   bool reflected = x.hi < 0.0;
   dd result = dd_lgamma_of_positive(reflected ? dd_sub(dd_one(), x) : x);
   if (!reflected) return result;
@@ -89,10 +92,10 @@ static dd dd_lgamma(dd x) {
 
 __attribute__((noinline))
 static dd dd_tgamma(dd x) {
-  if (fabs(x.hi) < 0x1p-110) return dd_div(dd_one(), x);
+  if (fabs(x.hi) < EITHER(0x1p-110, 0x1p-52)) return dd_div(dd_one(), x);
   bool whole = dd_equal(dd_floor(x), x);
   if (whole && x.hi < 0.0) return dd_nan();
-  if (whole && x.hi <= 23.0) {  // the factorials that a double holds exactly
+  if (whole && x.hi <= EITHER(23.0, 14.0)) {  // the factorials that a high part holds exactly
     double factorial = 1.0;
     for (int k = 2; k < (int)x.hi; k++) factorial *= k;
     return dd_from_double(factorial);

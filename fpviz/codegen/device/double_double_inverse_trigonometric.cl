@@ -18,7 +18,7 @@ static dd dd_atan_reduced(dd x) {
   int k = (int)rint(8.0 * x.hi);
   dd near = dd_from_double(0.125 * k);
   dd rest = dd_raw_div(dd_raw_add(x, dd_neg(near)), dd_raw_add(dd_one(), dd_raw_mul(x, near)));
-  dd series = dd_odd_series(dd_neg(dd_raw_mul(rest, rest)), 7, 14);
+  dd series = dd_odd_series(dd_neg(dd_raw_mul(rest, rest)), EITHER(7, 3), EITHER(14, 7));
   return dd_raw_add(dd_atan_of_eighths[k], dd_raw_mul(rest, series));
 }
 

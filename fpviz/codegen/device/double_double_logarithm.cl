@@ -3,7 +3,8 @@
 // log(1 + x) = 2 atanh(x / (2 + x)), for 1 + x between sqrt(1/2) and sqrt(2).
 static dd dd_log1p_reduced(dd x) {
   dd twice = dd_div(x, dd_raw_add(dd_one(), dd_scale(x, 0.5)));
-  return dd_mul(twice, dd_odd_series(dd_scale(dd_raw_mul(twice, twice), 0.25), 10, 21));
+  dd square = dd_scale(dd_raw_mul(twice, twice), 0.25);
+  return dd_mul(twice, dd_odd_series(square, EITHER(10, 5), EITHER(21, 10)));
 }
 
 // Writes a positive, finite x as 2^exponent * m with m near 1, and returns log(m).
@@ -41,7 +42,7 @@ __attribute__((noinline))
 static dd dd_log10(dd x) {
   dd result = dd_div(dd_log(x), dd_ln10());
   // Exact at powers of ten, or floor(log10(1000)) could come out as 2.
-  bool whole = result.hi >= 1.0 && result.hi <= 22.0 && result.hi == rint(result.hi);
+  bool whole = result.hi >= 1.0 && result.hi <= EITHER(22.0, 10.0) && result.hi == rint(result.hi);
   if (whole && dd_equal(x, dd_raw_power(dd_from_double(10.0), (uint)result.hi))) result.lo = 0.0;
   return result;
 }

@@ -6,7 +6,8 @@ static bool dd_is_whole(dd x) { return x.hi == rint(x.hi) && x.lo == rint(x.lo);
 // x^y for x >= 0, with powr's special cases.
 __attribute__((noinline))
 static dd dd_power_of_size(dd x, dd y) {
-  if (dd_is_finite_nonzero(x) && fabs(y.hi) <= 64.0 && dd_is_whole(dd_scale(y, 2.0))) {
+  if (dd_is_finite_nonzero(x) && fabs(y.hi) <= EITHER(64.0, 32.0) &&
+      dd_is_whole(dd_scale(y, 2.0))) {
     // Multiplying keeps exact results exact. The exponent is set aside to stay in range.
     bool halves = !dd_is_whole(y);
     dd base = halves ? dd_sqrt(x) : x;
@@ -30,7 +31,7 @@ static dd dd_pow(dd x, dd y) {
   return odd ? dd_copysign(power, x) : power;
 }
 
-static dd dd_pown(dd x, int n) { return dd_pow(x, dd_from_double(n)); }
+static dd dd_pown(dd x, int n) { return dd_pow(x, dd_from_int(n)); }
 
 __attribute__((noinline))
 static dd dd_rootn(dd x, int n) {
@@ -40,7 +41,7 @@ static dd dd_rootn(dd x, int n) {
   // Taking out a whole n-th power of two keeps the logarithm, and so its error, small.
   int exponent = dd_is_finite_nonzero(x) ? ilogb(x.hi) / n : 0;
   dd size = dd_ldexp(dd_fabs(x), -exponent * n);
-  dd root = dd_exp2(dd_div(dd_log2(size), dd_from_double(n)));
+  dd root = dd_exp2(dd_div(dd_log2(size), dd_from_int(n)));
   if (abs(n) <= 64) {
     dd power = dd_raw_power(dd_from_double(root.hi), abs(n));
     if (dd_equal(n < 0 ? dd_raw_div(dd_one(), power) : power, size)) root.lo = 0.0;
@@ -56,9 +57,11 @@ static dd dd_rsqrt(dd x) { return dd_div(dd_one(), dd_sqrt(x)); }
 static dd dd_hypot(dd x, dd y) {
   if (isinf(x.hi) || isinf(y.hi)) return dd_from_double(INFINITY);
   double larger = fmax(fabs(x.hi), fabs(y.hi));
-  double scale = larger > 0x1p400 ? 0x1p-600 : larger < 0x1p-400 ? 0x1p700 : 1.0;
+  double scale = larger > EITHER(0x1p400, 0x1p40)     ? EITHER(0x1p-600, 0x1p-70)
+                 : larger < EITHER(0x1p-400, 0x1p-30) ? EITHER(0x1p700, 0x1p88)
+                                                      : 1.0;
   x = dd_scale(x, scale);
   y = dd_scale(y, scale);
   dd root = dd_sqrt(dd_raw_add(dd_raw_mul(x, x), dd_raw_mul(y, y)));
-  return dd_mul(root, dd_from_double(1.0 / scale));
+  return dd_mul(root, dd_from_double(dd_quotient(1.0, scale)));
 }

@@ -1,13 +1,13 @@
 // Remainders of double-doubles.
 
-// x - q y for a whole q close to x / y, by long division with 48 bits to a digit. Both operands
-// are finite and y is positive. Every step is exact if y is a double.
+// x - q y for a whole q close to x / y, by long division with digits 5 bits shorter than a high
+// part. Both operands are finite and y is positive. Every step is exact if y has no low part.
 static dd dd_long_division(dd x, dd y, bool *odd) {
   int shift;
   do {
-    shift = x.hi == 0.0 ? 0 : max(ilogb(x.hi) - ilogb(y.hi) - 48, 0);
+    shift = x.hi == 0.0 ? 0 : max(ilogb(x.hi) - ilogb(y.hi) - EITHER(48, 19), 0);
     dd divisor = dd_ldexp(y, shift);
-    double digit = rint(x.hi / divisor.hi);
+    double digit = rint(dd_quotient(x.hi, divisor.hi));
     *odd = (long)digit & 1;
     x = dd_add(dd_from_double(fma(-digit, divisor.hi, x.hi)), dd_from_double(x.lo));
     x = dd_sub(x, dd_two_product(digit, divisor.lo));

@@ -60,7 +60,7 @@ __constant dd dd_inverse_odds[] = {
 };
 
 // The sum of coefficients[k * stride] x^k over k < terms, by Horner's rule. Only the first `wide`
-// terms get double-double arithmetic; the others must be below 2^-53 of the sum.
+// terms get a low part; the others must be below half an ulp of the sum's high part.
 static dd dd_polynomial(dd x, __constant dd *coefficients, int stride, int wide, int terms) {
   double hi = 0.0, lo = 0.0;
   for (int k = terms - 1; k >= wide; k--) hi = fma(hi, x.hi, coefficients[k * stride].hi);

@@ -24,12 +24,14 @@ static ulong dd_two_over_pi_digits(int skipped) {
 // Adds x * 2 / pi, modulo 4, to a 256-bit number with two bits before the point, whose most
 // significant word is first. Digits of 2 / pi that only add multiples of 4 are never read.
 static void dd_add_quarter_turns(double x, ulong *total) {
-  int biased = (int)(as_ulong(x) >> 52) & 0x7ff;
+  const int fraction_bits = DBL_MANT_DIG - 1, bias = DBL_MAX_EXP - 1;
+  ulong bits = dd_word(fabs(x)), hidden = 1UL << fraction_bits;
+  int biased = (int)(bits >> fraction_bits);
   if (biased == 0) return;
-  ulong significand = (as_ulong(x) & 0xfffffffffffffUL) | 0x10000000000000UL;
+  ulong significand = (bits & (hidden - 1)) | hidden;
   ulong product_carry = 0, sum_carry = 0;
   for (int i = 3; i >= 0; i--) {
-    ulong digits = dd_two_over_pi_digits(biased - 1075 - 2 + 64 * i);
+    ulong digits = dd_two_over_pi_digits(biased - bias - fraction_bits - 2 + 64 * i);
     ulong word = significand * digits + product_carry;
     product_carry = mul_hi(significand, digits) + (word < product_carry ? 1 : 0);
     // The complement is the negative, but for one unit in the last of the 256 bits.
@@ -50,7 +52,7 @@ static dd dd_reduce_large_angle(dd x, int *quadrant) {
   *quadrant = (int)nearest;
   double unit = 0x1p-62;
   dd rest = dd_scale(dd_from_long(as_long(total[0] - (nearest << 62))), unit);
-  for (int i = 1; i < 4; i++) {
+  for (int i = 1; i < EITHER(4, 2); i++) {
     unit *= 0x1p-64;
     rest = dd_raw_add(rest, dd_scale(dd_from_ulong(total[i]), unit));
   }
@@ -62,7 +64,7 @@ static dd dd_reduce_angle(dd x, int *quadrant) {
   *quadrant = 0;
   if (fabs(x.hi) <= M_PI_4) return x;
   if (!isfinite(x.hi)) return dd_nan();
-  if (fabs(x.hi) >= 0x1p40) return dd_reduce_large_angle(x, quadrant);
+  if (fabs(x.hi) >= EITHER(0x1p40, 0x1p15)) return dd_reduce_large_angle(x, quadrant);
   double k = rint(x.hi * M_2_PI);
   *quadrant = (int)((long)k & 3);
   return dd_subtract_multiple(x, k, dd_half_pi_parts, 4);
@@ -83,8 +85,9 @@ static dd dd_sin_reduced(dd rest, int quadrant) {
   if (isnan(rest.hi)) return dd_nan();
   dd square = dd_neg(dd_raw_mul(rest, rest));
   // Two calls, since a table index that differs between work-items makes vector code slow.
-  dd result = (quadrant & 1) ? dd_factorial_series(square, 0, 2, 9, 15)
-                             : dd_mul(rest, dd_factorial_series(square, 1, 2, 9, 15));
+  const int wide = EITHER(9, 5), terms = EITHER(15, 9);
+  dd result = (quadrant & 1) ? dd_factorial_series(square, 0, 2, wide, terms)
+                             : dd_mul(rest, dd_factorial_series(square, 1, 2, wide, terms));
   return (quadrant & 2) ? dd_neg(result) : result;
 }
 

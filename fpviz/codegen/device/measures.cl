@@ -20,20 +20,6 @@ static uint fpviz_growth(double value, double reference, int precision, int smal
   return fpviz_scaled(value - reference, reference, precision, smallest_exponent);
 }
 
-// log2 of such a float, in units of 2^-20, to within 2e-6. It is exact at powers of two.
-__attribute__((always_inline))
-static uint fpviz_bits(uint growth) {
-  float t = as_float((growth & 0x007FFFFFu) | 0x3F800000u) - 1.0f;
-  float series = 0.0151274269f;
-  series = fma(series, t, -0.0781566352f);
-  series = fma(series, t, 0.192383096f);
-  series = fma(series, t, -0.32461518f);
-  series = fma(series, t, 0.473112971f);
-  series = fma(series, t, -0.72051549f);
-  series = fma(series, t, 1.44266403f);
-  return (((growth >> 23) - 127) << 20) + (uint)(int)fma(series * t, 0x1p20f, 0.5f);
-}
-
 // Of a finite, non-zero size, plus a constant. Only a double's subnormals need the scaling.
 __attribute__((always_inline))
 static int fpviz_exponent(double size, int precision) {
