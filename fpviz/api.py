@@ -31,6 +31,7 @@ def analyze(
     threads: int | None = None,
     precisions: bool = False,
     keep_samples: bool = False,
+    float_float: bool = False,
     monitor: Monitor | None = None,
 ) -> Result:
     """Analyse a sample's name, a workload file or a kernel file. Raises `fpviz.Error`."""
@@ -38,7 +39,9 @@ def analyze(
         raise Error(
             f"fpviz cannot emulate the format {format!r}; `precisions=True` tries real ones."
         )
-    settings = Settings(device, samples, seed, timeout, threads, precisions, keep_samples)
+    settings = Settings(
+        device, samples, seed, timeout, threads, precisions, keep_samples, float_float
+    )
     start_runner(settings.threads, monitor)
     loaded = workload.load(
         target,

@@ -1,184 +1,71 @@
-"""What instrumentation needs of float-floats, against exact fractions, on every device."""
+"""The path that devices without double precision take, forced on devices that have it."""
 
-import itertools
-import math
-from fractions import Fraction
+import subprocess
 
 import numpy as np
 import pytest
-from double_double_accuracy import ANY, EDGE, MODERATE, TINY, Draws, binades, near, plain, signed
-from double_double_device import (
-    FLOAT_FLOAT,
-    LAX_FLOAT_FLOAT,
-    as_pairs,
-    compile_for,
-    evaluate,
-    program,
-)
 
-from fpviz.codegen.library import helpers_for
+import fpviz
+from fpviz import toolchain, workload
+from fpviz.analysis.builds import Builds
+from fpviz.runtime.job import Device
+from fpviz.runtime.opencl import _preference
 
-INF, NAN = math.inf, math.nan
-FORMATS = {"float": (24, -126), "half": (11, -14)}  # Precision and smallest exponent.
-RNG = Draws("instrumentation", FLOAT_FLOAT)
-
-
-def power_of_two(rng):
-    return 2.0 ** int(rng.integers(-30, 30)), 0.0
-
-
-def exact(pair):
-    return Fraction(pair[0]) + Fraction(pair[1])
+SOURCE = """
+    __kernel void f(__global const float *x, __global float *y, __global half *h,
+                    __local float *shared) {
+      int i = get_global_id(0), l = get_local_id(0);
+      float sum = 0.0f;
+      for (int j = 1; j <= 20; j++) sum += exp(x[i] / j) - 1.0f;
+      shared[l] = sum * sqrt(x[i]);
+      barrier(CLK_LOCAL_MEM_FENCE);
+      y[i] = shared[l ^ 1] - shared[l] + (int)(x[i] * 10.0f) + floor(x[i] * 3.0f);
+      vstore_half(sum, i, h);
+    }
+"""
+LAUNCH = '[[launch]]\nkernel = "f"\nglobal = [64]\nlocal = [16]\nargs = { shared = "local(16)" }'
 
 
-def exponent(x):
-    guess = math.frexp(x)[1] - 1
-    return guess - (abs(x) < Fraction(2) ** guess)
+@pytest.fixture
+def case(write_case):
+    x = (np.arange(1, 65) / 10).astype("f4")
+    return write_case(SOURCE, workload=LAUNCH, x=x, y=0 * x, h=np.zeros(64, "f2"))
 
 
-def ulp(x, digits, smallest_exponent):
-    binade = max(exponent(x), smallest_exponent) if x else smallest_exponent
-    return Fraction(2) ** (binade - digits + 1)
+def test_it_agrees_with_the_double_reference(case, device):
+    wide = fpviz.analyze(case, device, samples=0)
+    pair = fpviz.analyze(case, device, samples=8, float_float=True, precisions=True)
+    assert wide.sites.flips.sum() > 0
+    for name in ("y", "h"):
+        np.testing.assert_array_equal(pair.outputs[name].value, wide.outputs[name].value)
+        np.testing.assert_allclose(pair.outputs[name].error, wide.outputs[name].error, atol=1e-9)
+    for metric in ("executions", "flips", "absorbed", "cancelled_bits_max"):
+        np.testing.assert_array_equal(pair.sites[metric], wide.sites[metric])
+    for metric in ("error_bits_max", "error_bits_mean", "local_bits_max"):
+        np.testing.assert_allclose(pair.sites[metric], wide.sites[metric], atol=1e-2)
+    samples = pair.outputs["h"].samples.values.astype("f8")
+    assert 0 < (np.ptp(samples, axis=0) / samples[0]).max() <= 2.0**-10
+    assert "float-float reference" in {caveat.kind for caveat in pair.caveats}
+    assert "double" not in {variant.name for variant in pair.variants}
 
 
-def as_float(x):
-    return float(FLOAT_FLOAT.nearest(x))
+def test_its_code_has_no_double_in_it(case):
+    builds, tools = Builds(workload.load(case), float_float=True), toolchain.ensure()
+    options = ["-x", "cl", "--target=spir64", "-fsyntax-only", "-Werror", "-Xclang"]
+    options += ["-cl-ext=-cl_khr_fp64,-__opencl_c_fp64", "-"]
+    for name in ("shadowed sample", "free"):
+        assert "cl_khr_fp64" not in builds[name]["extensions"]
+        source = builds[name]["source"].encode()
+        subprocess.run([tools.clang, *options], input=source, env=tools.environment(), check=True)
 
 
-def close_to(pair):
-    """A float that shares some of the pair's leading bits."""
-    share = float(RNG.uniform(-1, 0)) * 2.0 ** int(RNG.integers(-27, 1))
-    return as_float(pair[0] * (1 + share)), 0.0
+def test_a_kernel_that_uses_doubles_is_refused(write_case):
+    source = "__kernel void f(__global float *y) {\n y[0] = y[0] * 0.1; }"
+    with pytest.raises(fpviz.Error, match=r"kernel.cl:2:.*double"):
+        fpviz.analyze(write_case(source, 1, y=np.ones(1, "f4")), float_float=True)
 
 
-NEAR_POWERS = signed(near(power_of_two, signed(binades(-70, -55))))
-RANGES = (ANY, MODERATE, plain(MODERATE), TINY, EDGE, NEAR_POWERS, signed(binades(-27, -12)))
-FINITE = [each(RNG) for each in RANGES for _ in range(150)] + [(0.0, 0.0), (-0.0, 0.0)]
-NONFINITE = [(INF, 0), (-INF, 0), (NAN, 0)]
-WHOLE = [(sign * 2.0**n, lo) for sign in (1, -1) for n in (31, 62, 63, 64, 99) for lo in (-1, 0, 1)]
-WHOLE += [np.trunc(signed(binades(-2, 66))(RNG)).tolist() for _ in range(500)]
-ERRORS = [(close_to(pair), pair) for pair in FINITE] + [((pair[0], 0.0), pair) for pair in FINITE]
-ERRORS += list(zip(FINITE, RNG.permutation(FINITE).tolist(), strict=True))
-SUMS = [(left, (-right[0], 0.0), (as_float(left[0] - right[0]), 0.0)) for right, left in ERRORS]
-DRAWS = [0, 2**32 - 1, *RNG.integers(0, 2**32, 4).tolist()]
-ROUNDINGS = list(itertools.product(FINITE, DRAWS))
-DIRECTIONS = {
-    "to_float_rtz": math.trunc,
-    "to_float_rtp": math.ceil,
-    "to_float_rtn": math.floor,
-    "to_odd": lambda x: math.floor(x) | (x != math.floor(x)),
-}
-
-
-def with_integers(rows, *integers):
-    return np.array([[*row, *((n, 0) for n in integers)] for row in rows], np.float32)
-
-
-def with_draws(cases, format):
-    rows = with_integers([(pair, (0, 0)) for pair, _ in cases], *FORMATS[format])
-    rows[:, 1] = as_pairs([draw for _, draw in cases], FLOAT_FLOAT)
-    return rows
-
-
-def arguments():
-    made = {(name, "finite"): np.array(FINITE)[:, None] for name in DIRECTIONS}
-    made |= {(name, "nonfinite"): np.array(NONFINITE)[:, None] for name in DIRECTIONS}
-    for name in ("to_long", "to_ulong"):
-        made[name, "whole"] = np.array(WHOLE + NONFINITE)[:, None]
-    one = (1, 0)
-    for format, shape in FORMATS.items():
-        unsound = f"nonfinite {format}"
-        made["fpviz_growth", format] = with_integers(ERRORS, *shape)
-        rows = [(x, one) for x in NONFINITE] + list(itertools.product([one, *NONFINITE], NONFINITE))
-        made["fpviz_growth", unsound] = with_integers(rows, *shape)
-        made["fpviz_cancelled", format] = with_integers(SUMS, shape[0])
-        rows = [row for x in NONFINITE for row in itertools.permutations([x, one, (2**-9, 0)])]
-        made["fpviz_cancelled", unsound] = with_integers(rows, shape[0])
-        made["fpviz_round", format] = with_draws(ROUNDINGS, format)
-        made["fpviz_round", unsound] = with_draws([(x, 2**31) for x in NONFINITE], format)
-    return made
-
-
-@pytest.fixture(scope="module", params=[FLOAT_FLOAT, LAX_FLOAT_FLOAT], ids=lambda each: each.name)
-def precision(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def results(precision):
-    devices = evaluate(arguments(), precision)
-    return lambda *key: [(device, values[key]) for device, values in devices.items()]
-
-
-@pytest.mark.parametrize("name", DIRECTIONS)
-def test_directed_conversions_round_the_whole_pair(precision, results, name):
-    steps = [ulp(exact(pair), *FORMATS["float"]) for pair in FINITE]
-    expected = [
-        math.copysign(as_float(DIRECTIONS[name](exact(pair) / step) * step), pair[0])
-        for pair, step in zip(FINITE, steps, strict=True)
-    ]
-    kept = precision.kept(np.array(FINITE))
-    for device, values in results(name, "finite"):
-        assert values[kept, 0].tobytes() == np.float32(expected)[kept].tobytes(), device
-    for device, values in results(name, "nonfinite"):
-        np.testing.assert_array_equal(values, NONFINITE, err_msg=device)
-
-
-@pytest.mark.parametrize(("name", "type"), [("to_long", np.int64), ("to_ulong", np.uint64)])
-def test_whole_numbers_saturate_and_nan_gives_zero(results, name, type):
-    low, high = np.iinfo(type).min, np.iinfo(type).max
-    expected = [min(max(exact(pair), low), high) for pair in WHOLE] + [high, low, 0]
-    for device, values in results(name, "whole"):
-        assert values.view(type)[:, 0].tolist() == expected, device
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_growth_is_one_more_than_the_error_in_ulps(precision, results, format):
-    cap = 2 ** FORMATS[format][0]
-    ulps = [abs(exact(x) - exact(y)) / ulp(exact(y), *FORMATS[format]) for x, y in ERRORS]
-    expected = np.array([min(1 + error, cap) for error in ulps], float)
-    kept = precision.kept(np.array(ERRORS))
-    for device, values in results("fpviz_growth", format):
-        np.testing.assert_allclose(values[kept, 0], expected[kept], rtol=2**-22, err_msg=device)
-    for device, values in results("fpviz_growth", f"nonfinite {format}"):
-        assert values[:, 0].tolist() == [cap] * 3 + [1] * 12, device
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_cancelled_bits_are_a_difference_of_exponents(precision, results, format):
-    def cancelled(left, right, total):
-        if math.isinf(total[0]) or not (left[0] and right[0]):
-            return 0
-        larger = max(abs(exact(left)), abs(exact(right)))
-        return max(exponent(larger) - exponent(total[0]), 0) if total[0] else FORMATS[format][0]
-
-    expected, kept = np.array([cancelled(*row) for row in SUMS]), precision.kept(np.array(SUMS))
-    for device, values in results("fpviz_cancelled", format):
-        np.testing.assert_array_equal(values.view(np.int64)[kept, 0], expected[kept], device)
-    for device, values in results("fpviz_cancelled", f"nonfinite {format}"):
-        assert not values.view(np.int64).any(), device
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_a_draw_picks_a_neighbour_in_proportion_to_closeness(precision, results, format):
-    def allowed(pair, draw):
-        """One result, or two where the draw is within one count of the boundary."""
-        step = ulp(exact(pair), *FORMATS[format])
-        counts = abs(exact(pair)) / step * 2**32
-        ulps = {(whole(counts) + draw) >> 32 for whole in (math.floor, math.ceil)}
-        return [math.copysign(as_float(n * step), pair[0]).hex() for n in ulps]
-
-    kept = np.flatnonzero(precision.kept(np.array([pair for pair, _ in ROUNDINGS])))
-    expected = {row: allowed(*ROUNDINGS[row]) for row in kept}
-    for device, values in results("fpviz_round", format):
-        assert not values[:, 1].any(), device
-        for row, choices in expected.items():
-            assert float(values[row, 0]).hex() in choices, (device, ROUNDINGS[row])
-    for device, values in results("fpviz_round", f"nonfinite {format}"):
-        np.testing.assert_array_equal(values, NONFINITE, err_msg=device)
-
-
-def test_the_helpers_compile_without_doubles():
-    names = sorted({name for name, _ in arguments()})
-    source = program(names, FLOAT_FLOAT) + helpers_for("fpviz_bits fpviz_draw fpviz_from_half")
-    assert "evaluate" in compile_for("amdgcn-amd-amdhsa", source, FLOAT_FLOAT)
+def test_a_device_without_doubles_is_not_the_default():
+    gpu = Device("intel-0", "", "", "", "gpu", False, True, 0, 0, 0, 0, 0)
+    cpu = Device("pocl", "", "", "", "cpu", True, False, 0, 0, 0, 0, 0)
+    assert min([gpu, cpu], key=_preference) is cpu

@@ -19,6 +19,7 @@ from fpviz.instrument.stochastic import Stochastic
 from fpviz.instrument.strict import Strict
 from fpviz.instrument.words import Layout
 from fpviz.ir.core import FLOATS, Allocation, Check, Function, Type
+from fpviz.ir.signature import SAMPLER, Argument, Signature
 from fpviz.ir.verify import verify
 from fpviz.runtime import job
 from fpviz.workload.model import Workload
@@ -50,10 +51,17 @@ RECIPES = {
 class Builds:
     """Makes each build when it is first wanted."""
 
-    def __init__(self, workload: Workload) -> None:
-        self._program = workload.program
+    def __init__(self, workload: Workload, float_float: bool = False) -> None:
+        self._program, self._float_float = workload.program, float_float
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
         self.functions = {name: workload.program.kernel(name).function for name in names}
+        for function in self.functions.values() if float_float else ():
+            for instruction in function.instructions():
+                if instruction.result and instruction.result.type is Type.DOUBLE:
+                    raise instruction.location.error(
+                        "this uses a double, and so needs a device with double precision. If it is "
+                        "only a literal, write 1.0f for 1.0."
+                    )
         self._bindings = {
             (launch.kernel, position, argument)
             for launch in workload.launches
@@ -85,7 +93,7 @@ class Builds:
         functions = self.functions
         if recipe.precision:
             functions = {name: Retype(recipe.precision)(f) for name, f in functions.items()}
-        layout = Layout.of(functions.values(), all_pairs=recipe.shadow == "wide")
+        layout = Layout.of(functions.values(), recipe.shadow == "wide", self._float_float)
         carriers, shadowed = find_carriers(functions, self._bindings)
         finished = []
         for name, function in functions.items():
@@ -98,12 +106,12 @@ class Builds:
                     Shadow(layout, carriers[name], recipe.shadow != "measured"),
                 ),
                 (recipe.stochastic, Stochastic()),
-                (recipe.guard != "none", Barriers(read_only, first)),
-                (True, Strict()),
+                (True, Barriers(read_only, first, recipe.guard != "none")),
+                (True, Strict(self._float_float)),
             ]
             passes = (step for wanted, step in steps if wanted)
             finished.append(verify(reduce(lambda f, step: step(f), passes, function)))
-        emitted = emit(finished)
+        emitted = emit(finished, self._float_float)
         given = self._program.compilation.options
         return {
             "source": emitted.source,
@@ -119,6 +127,8 @@ class Builds:
             "shadowed": sorted(shadowed) if recipe.shadow != "none" else [],
             "granule": layout.granule,
             "all_pairs": layout.all_pairs,
+            "differences": layout.differences,
+            "float_float": layout.float_float,
         }
 
     def _native(self) -> job.Build:
@@ -143,12 +153,28 @@ class Builds:
             "extensions": [],
             "headers": headers,
             "include_folders": list(map(mirrored, include_folders(compilation))) if headers else [],
-            "entries": {name: _entry(name, f) for name, f in self.functions.items()},
+            "entries": {
+                name: _native_entry(self._program.kernel(name).signature) for name in self.functions
+            },
             "reducer": "",
             "shadowed": [],
             "granule": 4,
             "all_pairs": False,
+            "differences": False,
+            "float_float": False,
         }
+
+
+def _native_entry(signature: Signature) -> job.Entry:
+    def role(argument: Argument) -> str:
+        if argument.image:
+            return "written image" if argument.written else "image"
+        return "sampler" if argument.element == SAMPLER else "argument"
+
+    bindings = [
+        job.Binding(role=role(a), argument=n, scale=1) for n, a in enumerate(signature.arguments)
+    ]
+    return {"name": signature.name, "bindings": bindings, "checks": [], "tallies": []}
 
 
 def _entry(name: str, function: Function) -> job.Entry:

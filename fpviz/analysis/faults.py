@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fpviz.analysis.result import Caveat
 from fpviz.errors import Error
+from fpviz.ir.core import OUTSIDE_IMAGE
 from fpviz.runtime.job import Build, Check, Fault, Job, Outcome
 
 
@@ -42,6 +43,8 @@ def _overrun(job: Job, build: Build, fault: Fault, check: Check) -> str:
         owner = f"the buffer {content!r}" if kind == "buffer" else "its local() argument"
     if abs(fault["offset"] + 2**48) < 2**40:
         return f"this {check['kind']}s through a null pointer"
+    if abs(fault["offset"] - OUTSIDE_IMAGE) < 16:
+        return f"this {check['kind']}s outside the image {label}"
     index, count = fault["offset"] // check["element_size"], size // check["element_size"]
     if 0 <= index < count:
         index = count  # A wide access starts inside and ends outside.
@@ -54,8 +57,9 @@ def restarts(build: Build, outcome: Outcome) -> Iterator[Caveat]:
         for check in (build["entries"][kernel]["checks"][mark] for mark in marks):
             yield Caveat(
                 "shadow restarted",
-                f"{check['file']}:{check['line']}: a float is put together from bits here, so its "
-                "reference restarts from its value, and error made earlier is not counted.",
+                f"{check['file']}:{check['line']}: a float's bits are handled as integers here, "
+                "or by an atomic update that depends on the order. Its reference restarts from "
+                "its value, so error made earlier is not counted.",
                 check["file"],
                 check["line"],
             )

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from fpviz.analysis.builds import Builds
-from fpviz.analysis.memory import check_inputs_fit, check_memory
+from fpviz.analysis.memory import check_memory
 from fpviz.analysis.plan import make_plan, read_inputs
 from fpviz.analysis.result import Result
 from fpviz.analysis.settings import Settings
@@ -21,12 +22,11 @@ def stages(
     """Ever more complete results: the shadow run, the driver's build, samples, and timings."""
     monitor = monitor or Monitor()
     monitor.progress("Preparing", 0.0)
-    builds = Builds(workload)
-    plan = make_plan(workload, settings, builds)
-    check_inputs_fit(plan)
-    shadowed = builds["shadow"]  # While a new worker may still be loading its drivers.
     device = pick_device(settings.device, monitor, settings.threads)
-    check_memory(plan, device, shadowed)
+    settings = replace(settings, float_float=settings.float_float or not device.fp64)
+    builds = Builds(workload, settings.float_float)
+    plan = make_plan(workload, settings, builds)
+    check_memory(plan, device, builds["shadow"])
     inputs = read_inputs(workload)
     session = Session(
         device,

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fpviz.analysis.plan import Output
-from fpviz.instrument.statistics import SMALLEST_PAIR
+from fpviz.instrument.statistics import SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
 from fpviz.runtime.job import Build, Outcome
 
 
@@ -36,7 +36,8 @@ def norm(numbers: NDArray[np.float64]) -> tuple[float, int]:
 @dataclass(frozen=True)
 class Reference:
     high: NDArray[Any]
-    low: NDArray[np.float64] | None = None  # Of a double-double.
+    low: NDArray[np.float64] | None = None  # Of a pair.
+    smallest: float = 0.0  # Below this, the pair cannot hold its low part.
 
     @staticmethod
     def of(output: Output, build: Build, outcome: Outcome) -> "Reference":
@@ -60,11 +61,30 @@ class Reference:
             strides=(*(stride * scale for stride in leaf.strides), 8),
         )
         words = wide.view(shadow, output.element_size * scale).reshape(*values.shape, count)
+        smallest = SMALLEST_PAIR * (values.itemsize == 8)
+        smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
+
+        def number(bits: NDArray[np.uint64]) -> Any:
+            if not build["float_float"]:
+                return bits.view("f8")
+            with np.errstate(invalid="ignore"):
+                return np.ascontiguousarray(bits)[..., None].view("f4").sum(axis=-1, dtype="f8")
+
+        if build["differences"]:
+            return Reference(restarted, number(words[..., 0]), smallest)._normalised()
         present = words.all(axis=-1)
-        high = np.where(present, (~words[..., 0]).view("f8"), restarted)
+        high = np.where(present, number(~words[..., 0]), restarted)
         if values.itemsize < 8 and not build["all_pairs"]:
-            return Reference(high)
-        return Reference(high, np.where(present, (~words[..., -1]).view("f8"), 0.0))
+            return Reference(high, None, smallest)
+        return Reference(high, np.where(present, number(~words[..., -1]), 0.0), smallest)
+
+    def _normalised(self) -> "Reference":
+        """Knuth's two-sum."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            high = self.high + self.low
+            part = high - self.high
+            low = (self.high - (high - part)) + (self.low - part)
+        return Reference(high, np.where(np.isfinite(high), low, 0), self.smallest)
 
     @staticmethod
     def unknown(output: Output) -> "Reference":
@@ -92,9 +112,7 @@ class Reference:
 
     def unreliable(self, values: NDArray[Any]) -> int:
         doubtful = np.isfinite(values) & ~np.isfinite(self.high)
-        if self.low is not None and values.itemsize == 8:
-            # What a kernel only copied, or made exactly, needs no low part; but that can't be told.
-            doubtful |= (self.high != 0) & (np.abs(self.high) < SMALLEST_PAIR)
+        doubtful |= (self.high != 0) & (np.abs(self.high.astype("f8")) < self.smallest)
         return int(doubtful.sum())
 
 

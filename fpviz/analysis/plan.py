@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from fpviz.analysis.builds import NATIVE, Builds
 from fpviz.analysis.result import Caveat, Provenance
 from fpviz.analysis.settings import Settings
+from fpviz.errors import Error
 from fpviz.ir.core import Location, Site
 from fpviz.ir.functions import Behaviour, behaviour
-from fpviz.ir.signature import Leaf
-from fpviz.runtime.job import TILES, Job, Task
+from fpviz.ir.signature import IMAGE_AXES, LARGEST_COLLECTIVE_GROUP, Leaf
+from fpviz.runtime.job import TILES, Image, Job, Task
 from fpviz.workload.model import Workload
 
 AS_WRITTEN = "as written"
 ROUNDS = 15
+REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
+_CHANNEL_TYPES = {"f": 0x10DE, "i": 0x10D9, "u": 0x10DC}  # CL_FLOAT, and 32-bit integers.
 
 
 @dataclass(frozen=True)
@@ -60,19 +63,21 @@ class Plan:
     provenance: Provenance
     caveats: tuple[Caveat, ...]
     decides: bool  # It has a site that can flip.
+    has_atomics: bool
 
     def variants(self) -> dict[str, str]:
         """Each variant's name, and that of its builds. One of them is the kernel as written."""
         if not self.settings.precisions or not self.sites:
             return {}
         types = {site.type for site in self.sites}
-        named = {n: AS_WRITTEN if types == {n} else n for n in ("double", "float", "half")}
+        names = ("double", "float", "half")[self.settings.float_float :]
+        named = {name: AS_WRITTEN if types == {name} else name for name in names}
         return named if len(types) == 1 else {AS_WRITTEN: AS_WRITTEN} | named
 
     @property
     def needs_wide_reference(self) -> bool:
         """The usual one is no wider than the all-double variant."""
-        return bool(self.variants()) and any(site.type != "double" for site in self.sites)
+        return "double" in self.variants() and any(site.type != "double" for site in self.sites)
 
     def timed_builds(self) -> list[str]:
         plain = [f"plain {build}" for build in self.variants().values()]
@@ -93,7 +98,8 @@ class Plan:
         if self.decides:
             add("free", "shadow")
         add(NATIVE, "shadow")
-        add("native again", NATIVE, NATIVE)
+        for number in range(REPEATS):
+            add(f"native again {number}", NATIVE, NATIVE)
         if self.settings.samples:
             add("shadowed sample", "shadow", key=keys[0])
         for number, key in enumerate(keys[1:]):
@@ -154,8 +160,9 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         _sites(builds, list(files)),
         tuple(_outputs(workload)),
         provenance,
-        tuple(_caveats(workload, builds)),
+        tuple(_caveats(workload, settings, builds)),
         decides=any(behaviour(i) in deciding for f in functions for i in f.instructions()),
+        has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),
     )
 
 
@@ -167,6 +174,12 @@ def _job(workload: Workload, builds: Builds) -> Job:
 
     tile_sizes = dict.fromkeys(builds.functions, 1)
     for launch in workload.launches:
+        collective = workload.program.kernel(launch.kernel).signature.uses_collectives
+        if collective and math.prod(launch.local_size) > LARGEST_COLLECTIVE_GROUP:
+            raise Error(
+                f"{launch.kernel} uses work-group or sub-group functions, which fpviz emulates for "
+                f"work-groups of up to {LARGEST_COLLECTIVE_GROUP} items. Use a smaller `local`."
+            )
         size = -(-math.prod(launch.global_size) // TILES)
         tile_sizes[launch.kernel] = max(tile_sizes[launch.kernel], size)
     return {
@@ -183,7 +196,40 @@ def _job(workload: Workload, builds: Builds) -> Job:
         ],
         "outputs": list(dict.fromkeys(workload.outputs.values())),
         "tile_sizes": tile_sizes,
+        "images": _images(workload),
     }
+
+
+def _images(workload: Workload) -> dict[str, Image]:
+    images: dict[str, Image] = {}
+    for kernel, passed in {(launch.kernel, launch.arguments) for launch in workload.launches}:
+        for argument, name in zip(
+            workload.program.kernel(kernel).signature.arguments, passed, strict=True
+        ):
+            if not argument.image or not isinstance(name, str):
+                continue
+            buffer, axes = workload.buffers[name], IMAGE_AXES[argument.image]
+            shape = buffer.shape + buffer.element.dtype.shape
+            if shape[axes:] not in ((), (1,), (2,), (4,)) or len(shape) < axes:
+                names = ["layers" if "array" in argument.image else "depth", "height", "width"]
+                names = [names[0], names[2]] if argument.image == "image1d_array" else names[-axes:]
+                raise Error(
+                    f"{name!r} is passed as an {argument.image}_t, so its shape must be "
+                    f"[{', '.join(names)}], with a last axis of 2 or 4 if it has several channels. "
+                    f"It is {list(shape)}."
+                )
+            width, height, depth = (*shape[axes - 1 :: -1], 1, 1)[:3]
+            image = Image(
+                kind=argument.image,
+                width=width,
+                height=height,
+                depth=depth,
+                channels=math.prod(shape[axes:]),
+                channel_data_type=_CHANNEL_TYPES[argument.element.dtype.kind],
+            )
+            if images.setdefault(name, image) != image:
+                raise Error(f"{name!r} is passed as two kinds of image.")
+    return images
 
 
 def _sites(builds: Builds, files: list[str]) -> tuple[SiteRecord, ...]:
@@ -227,7 +273,13 @@ def _outputs(workload: Workload) -> Iterator[Output]:
                 yield Output(full_name, held_by, buffer.shape, buffer.element.size, leaf)
 
 
-def _caveats(workload: Workload, builds: Builds) -> Iterator[Caveat]:
+def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator[Caveat]:
+    if settings.float_float:
+        yield Caveat(
+            "float-float reference",
+            "With no double precision, the reference is a pair of floats. It has about 45 bits, "
+            "and overflows and underflows where a float does.",
+        )
     if workload.invented:
         yield Caveat(
             "invented inputs",
@@ -236,5 +288,11 @@ def _caveats(workload: Workload, builds: Builds) -> Iterator[Caveat]:
         )
     yield from (Caveat("inputs", note) for note in workload.notes)
     for name in builds.functions:
+        if any(argument.image for argument in workload.program.kernel(name).signature.arguments):
+            yield Caveat(
+                "emulated",
+                "Images are emulated with buffers of 32-bit channels, and filtered in float as the "
+                "specification says. Texture hardware filters more coarsely, at its own speed.",
+            )
         for at, message in workload.program.kernel(name).notes:
             yield Caveat("departure", f"{at}: {message}", at.file, at.line)

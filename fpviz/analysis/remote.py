@@ -27,7 +27,7 @@ from fpviz.workload.model import Workload
 
 def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
     """A zip application that makes every run that the analysis may come to need."""
-    path, builds = Path(path), Builds(workload)
+    path, builds = Path(path), Builds(workload, settings.float_float)
     plan = make_plan(workload, settings, builds)
     check_inputs_fit(plan)
     inputs = read_inputs(workload)
@@ -66,8 +66,8 @@ class _Record:
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
         return read_outcome(self.archive, task["name"])
 
-    def alone(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    def alone(self) -> AbstractContextManager[bool]:
+        return nullcontext(True)
 
 
 def _plan(manifest: dict[str, Any]) -> Plan:
@@ -84,6 +84,7 @@ def _plan(manifest: dict[str, Any]) -> Plan:
         record(Provenance, manifest["provenance"]),
         tuple(record(Caveat, caveat) for caveat in manifest["caveats"]),
         manifest["decides"],
+        manifest["has_atomics"],
     )
 
 

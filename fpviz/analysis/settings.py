@@ -18,6 +18,7 @@ class Settings:
     threads: int | None = None
     precisions: bool = False  # Also measure the all-double, all-float and all-half variants.
     keep_samples: bool = False  # Even when they are large.
+    float_float: bool = False  # Use no doubles. It is implied on a device that has none.
 
     def __post_init__(self) -> None:
         ranges = {"samples": (0, MOST_SAMPLES), "seed": (0, 2**63 - 1)}

@@ -11,9 +11,10 @@ import numpy as np
 
 from fpviz.analysis import faults, findings
 from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.comparison import Comparison
 from fpviz.analysis.memory import SAMPLE_BYTES, keeps_samples
-from fpviz.analysis.outputs import Reference, output_dataset, same_bits, values_of
-from fpviz.analysis.plan import AS_WRITTEN, Plan
+from fpviz.analysis.outputs import Reference, output_dataset, values_of
+from fpviz.analysis.plan import AS_WRITTEN, REPEATS, Plan
 from fpviz.analysis.result import Caveat, Result, Variant
 from fpviz.analysis.significance import CONFIDENCE, USUAL_SAMPLES, Spread, probability
 from fpviz.analysis.sites import Totals
@@ -34,7 +35,7 @@ class Runner(Protocol):
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome: ...
 
-    def alone(self) -> AbstractContextManager[None]: ...
+    def alone(self) -> AbstractContextManager[bool]: ...
 
 
 class BuildSource(Protocol):
@@ -139,8 +140,12 @@ class Study:
                 )
                 self._note("non-finite", message)
         for site in (plan.sites[row] for row in np.flatnonzero(totals.per_site("tiny"))):
-            message = f"{site.file}:{site.line}: results under 2e-292 have an unreliable reference."
+            message = (
+                f"{site.file}:{site.line}: some results are too small for a reliable reference."
+            )
             self._caveats.append(Caveat("unreliable reference", message, site.file, site.line))
+        if sizes := " or ".join(map(str, outcome.sub_group_sizes)):
+            self._note("emulated", f"Sub-groups are emulated, with {sizes} work-items each.")
         driver = f"{device.platform} {device.driver}"
         result = Result(
             *totals.datasets(plan),
@@ -157,24 +162,17 @@ class Study:
         if native is None:
             return result
         theirs = {output.name: values_of(output, native) for output in self.plan.outputs}
-        counts = {
-            n: (~same_bits(v, result.outputs[n].value.values)).sum() for n, v in theirs.items()
-        }
-        if not any(counts.values()):
-            return replace(result, faithful=True)
-        again = self._try("native again", activity)
-        repeatable = not again.ended_well or all(
-            same_bits(theirs[output.name], values_of(output, again)).all()
-            for output in self.plan.outputs
+        comparison = Comparison(result.outputs, theirs)
+        if self.plan.has_atomics or not comparison.faithful:
+            for number in range(REPEATS):
+                again = self._try(f"native again {number}", activity)
+                if again.ended_well:
+                    comparison.repeat({o.name: values_of(o, again) for o in self.plan.outputs})
+        self._caveats += comparison.caveats(self.plan)
+        found = (*result.findings, *comparison.findings(self.plan, self.runner.device))
+        return replace(
+            result, outputs=comparison.outputs(), faithful=comparison.faithful, findings=found
         )
-        differences = "; ".join(
-            f"{counts[name]:,} of {values.size:,} elements of `{name}`, by "
-            f"{Reference(result.outputs[name].value.values).relative_error(values):.2g} in norm"
-            for name, values in theirs.items()
-            if counts[name]
-        )
-        finding = findings.unfaithful(self.plan, self.runner.device, differences, repeatable)
-        return replace(result, faithful=False, findings=(*result.findings, finding))
 
     def _shadow_a_sample(self, result: Result) -> Result:
         name, lost = "shadowed sample", "The stochastic error of each site is missing."
@@ -266,7 +264,11 @@ class Study:
     def _time(self) -> dict[str, list[float]]:
         timings: dict[str, list[float]] = defaultdict(list)
         spent, last_round = 0.0, math.inf
-        with self.runner.alone():
+        with self.runner.alone() as granted:
+            if not granted:
+                self._note(
+                    "busy device", "Other fpviz work shared the device: timings may be slow."
+                )
             for number, build in self.plan.timings():
                 name = f"time {number} {build}"
                 if number > last_round or self.tasks[name]["after"] not in self._sound:

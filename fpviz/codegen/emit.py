@@ -32,12 +32,12 @@ def _computes_in_half(instruction: Instruction) -> bool:
     return Type.HALF in types and instruction.op not in _MOVES and not between_floats
 
 
-def emit(functions: Sequence[Function]) -> Emitted:
+def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
     instructions = [i for function in functions for i in function.instructions()]
     used = set().union(*map(_types, instructions))
     used |= {p.target.type for f in functions for p in f.parameters if isinstance(p.target, Value)}
     needs = {
-        "cl_khr_fp64": bool(used & {Type.DOUBLE, Type.PAIR}),
+        "cl_khr_fp64": bool(used & {Type.DOUBLE, Type.PAIR}) and not float_float,
         "cl_khr_fp16": any(map(_computes_in_half, instructions)),
         "cl_khr_int64_base_atomics": any(
             i.op == "atomic" and i.value.type is Type.I64 for i in instructions
@@ -45,7 +45,7 @@ def emit(functions: Sequence[Function]) -> Emitted:
     }
     needs["cl_khr_int64_extended_atomics"] = needs["cl_khr_int64_base_atomics"]
     extensions = tuple(name for name, needed in needs.items() if needed)
-    expressions = Expressions(needs["cl_khr_fp16"])
+    expressions = Expressions(needs["cl_khr_fp16"], float_float)
     entries = tuple(f"kernel{index}" for index in range(len(functions)))
     code = "\n".join(
         _Kernel(function, entry, expressions).text()

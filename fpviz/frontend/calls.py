@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from fpviz.frontend import memory_builtins, value_builtins
+from fpviz.frontend import atomic_builtins, collectives, images, memory_builtins, value_builtins
 from fpviz.frontend.call import Call, demangle
 from fpviz.frontend.llvm import Node
 from fpviz.frontend.scope import Scope
@@ -59,11 +59,23 @@ _LOWERINGS: dict[str, Callable[[Call], list[Operand]]] = {
     r"nan": value_builtins.not_a_number,
     r"min|max|clamp": value_builtins.integer_or_math,
     r"abs|abs_diff|(add|sub|mad)_sat|r?hadd|clz|(mad|mul)_hi|(mad|mul)24": value_builtins.integer,
-    r"rotate|upsample|popcount": value_builtins.integer,
+    r"rotate|upsample|popcount|ctz": value_builtins.integer,
     rf"(native_|half_|fast_)?({'|'.join(FUNCTIONS)})": value_builtins.math,
     rf"vload{_WIDTH}|vloada?_half{_WIDTH}?": memory_builtins.vector_load,
     rf"vstore{_WIDTH}|vstorea?_half{_WIDTH}?(_rt.)?": memory_builtins.vector_store,
-    r"atom(ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)": memory_builtins.atomic,
+    r"atom(ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)": atomic_builtins.classic,
+    r"atomic_(init|load|store|exchange|compare_exchange|flag|fetch).*": atomic_builtins.c11,
+    r"__to_(global|local|private)": memory_builtins.narrow_pointer,
+    r"get_fence": lambda call: [Constant(Type.I32, 3)],  # Local and global: enough for any pointer.
+    r"get_(max_)?sub_group_size|get_sub_group_(local_)?id": collectives.query,
+    r"get_(enqueued_)?num_sub_groups": collectives.query,
+    r"sub_group_barrier": collectives.barrier,
+    r"(work|sub)_group_broadcast|sub_group_shuffle(_xor|_up|_down)?": collectives.shuffle,
+    r"(work|sub)_group_(any|all|(reduce|scan_(in|ex)clusive)_(add|min|max))": collectives.reduction,
+    r"__translate_sampler_initializer": lambda call: call.lanes(0),
+    r"read_image(f|i|ui)": images.read,
+    r"write_image(f|i|ui)": images.write,
+    r"get_image_(width|height|depth|dim|array_size|channel_order|channel_data_type)": images.query,
     r"async_work_group_(strided_)?copy": memory_builtins.group_copy,
     r"wait_group_events": memory_builtins.wait,
     r"llvm\.memcpy.*": memory_builtins.memcpy,
@@ -90,6 +102,4 @@ def lower_call(scope: Scope, node: Node) -> None:
         if re.fullmatch(pattern, name):
             scope.values[node] = lower(Call(scope, node, name, signed, arguments))
             return
-    if name == "__translate_sampler_initializer":
-        raise scope.refuse("a sampler")
     raise scope.refuse(f"the built-in {name!r}")

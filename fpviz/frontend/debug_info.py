@@ -10,7 +10,7 @@ import numpy as np
 
 from fpviz.frontend.llvm import Node, api, text
 from fpviz.ir.core import Location
-from fpviz.ir.signature import Element, Leaf
+from fpviz.ir.signature import Element
 
 _ARRAY, _ENUMERATION, _MEMBER, _POINTER, _STRUCT = 0x01, 0x04, 0x0D, 0x0F, 0x13
 _TYPEDEF, _UNION, _BASIC, _SUBPROGRAM = 0x16, 0x17, 0x24, 0x2E
@@ -72,21 +72,17 @@ class Metadata:
         return int(api["ConstIntGetZExtValue"](self.handle))
 
 
-def _scalar(name: str, dtype: str) -> Element:
-    return Element(name, np.dtype(dtype), (Leaf("", np.dtype(dtype).name),))
-
-
 def element_of(node: Metadata) -> Element:
     if not node:
-        return _scalar("void", "u1")
+        return Element.scalar("void", "u1")
     operands = node.operands()
     name, size = operands[_NAME].string, node.get("DITypeGetSizeInBits") // 8
     if node.tag == _BASIC:
         if name in ("half", "_Float16", "float", "double"):
-            return _scalar(name, f"f{size}")
-        return _scalar(name, f"{'u' if 'unsigned' in name or 'ool' in name else 'i'}{size}")
+            return Element.scalar(name, f"f{size}")
+        return Element.scalar(name, f"{'u' if 'unsigned' in name or 'ool' in name else 'i'}{size}")
     if node.tag == _ENUMERATION:
-        return _scalar(name or "enum", f"i{size}")
+        return Element.scalar(name or "enum", f"i{size}")
     if node.tag == _POINTER:
         raise UnreadableType("a pointer held in memory")
     if node.tag == _ARRAY:

@@ -24,6 +24,9 @@ def lower_kernel(kernel: Node, positions: Positions) -> Kernel:
     builder = scope.builder
     arguments = declare_arguments(scope, kernel)
     blocks = kernel.blocks()
+    for node in (node for nodes in blocks.values() for node in nodes):
+        if node.opcode in ("store", "ptrtoint") and node.operands[0].type.kind == "pointer":
+            scope.escaped.append(node.operands[0])
     entry = next(iter(blocks))
     edges = graph_of({block: nodes[-1].successors() for block, nodes in blocks.items()})
     order = reverse_postorder(edges, entry)
@@ -45,7 +48,7 @@ def lower_kernel(kernel: Node, positions: Positions) -> Kernel:
         builder.enter(label)
         _close_phi(scope, node, labels)
     function = verify(builder.finish())
-    signature = describe(kernel, function, arguments)
+    signature = describe(kernel, function, arguments, scope.uses_collectives)
     return Kernel(signature, function, positions.start, tuple(scope.notes))
 
 
@@ -90,13 +93,17 @@ def _instruction(scope: Scope, node: Node) -> None:
         lower_call(scope, node)
     elif opcode in ("load", "store"):
         _access(scope, node)
-    elif node.type.kind == "opaque":
-        return  # An event. Copies complete at once, so there is nothing to keep.
+    elif node.type.kind == "opaque" or opcode == "alloca":
+        return  # An event, which copies that complete at once don't need, or an unused variable.
     elif opcode == "select" and node.type.kind == "pointer":
         condition = scope.scalar(node.operands[0])
         chosen, other = (_parts(scope, operand) for operand in node.operands[1:])
-        parts = (builder.select(condition, *pair) for pair in zip(chosen, other, strict=True))
-        scope.pointers[node] = Pointer(scope.targets(node), *parts)
+        selector, offset = (
+            builder.select(condition, *pair) for pair in zip(chosen, other, strict=True)
+        )
+        scope.pointers[node] = Pointer(scope.targets(node), selector, offset)
+    elif opcode == "inttoptr":
+        scope.revive(node, scope.scalar(node.operands[0]))
     elif node.type.kind == "pointer":
         scope.pointer(node)
     elif opcode == "fpext" and all(_is_printf(user) for user in node.users() or [node]):
@@ -120,6 +127,8 @@ def _access(scope: Scope, node: Node) -> None:
     places = [start.plus(builder, index * lane.size) for index in range(value.type.count)]
     if node.opcode == "load":
         scope.values[node] = [memory.load(builder, lane, p, alignment, flags=flags) for p in places]
+        if node.type.kind == "pointer":
+            scope.revive(node, scope.values[node][0])
     else:
         for stored, place in zip(scope.lanes(value), places, strict=True):
             memory.store(builder, stored, place, alignment, flags=flags)
@@ -127,10 +136,7 @@ def _access(scope: Scope, node: Node) -> None:
 
 def _computation(scope: Scope, node: Node) -> list[Operand]:
     builder, opcode, type = scope.builder, node.opcode, scope.lane_type(node.type)
-    operands = [
-        [scope.pointer(o).address(builder)] if o.type.kind == "pointer" else scope.lanes(o)
-        for o in node.operands
-    ]
+    operands = [scope.lanes(operand) for operand in node.operands]
 
     def each(op: str, site: int | None = None, **fields: object) -> list[Operand]:
         lanes = zip(*operands, strict=True)

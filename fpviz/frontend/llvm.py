@@ -42,7 +42,7 @@ _PROTOTYPES = """
     GetMDKindIDInContext:upsu GlobalCopyAllMetadata:ppp ValueMetadataEntriesGetKind:upu
     ValueMetadataEntriesGetMetadata:ppu DisposeValueMetadataEntries:vp GetDINodeTag:up
     DITypeGetSizeInBits:lp DITypeGetOffsetInBits:lp GetFirstUse:pp GetNextUse:pp GetUser:pp
-    GetCallSiteEnumAttribute:ppuu GetEnumAttributeValue:lp GetVersion:vppp
+    GetCallSiteEnumAttribute:ppuu GetEnumAttributeValue:lp GetVersion:vppp GetTargetExtTypeName:sp
 """
 
 OPCODES = dict(
@@ -61,6 +61,7 @@ _VALUE_KINDS = {0: "argument", 5: "function", 8: "global", 10: "expression", 14:
 _VALUE_KINDS |= {20: "null", 23: "assembly", 24: "instruction", 25: "undefined"}
 _FUNCTION_INDEX = 0xFFFFFFFF
 _SPIR_KERNEL = 76
+_TARGET_TYPE = 20
 
 api: dict[str, Callable[..., Any]] = {}
 
@@ -106,7 +107,10 @@ class LlvmType:
 
     @property
     def kind(self) -> str:
-        return _TYPE_KINDS.get(api["GetTypeKind"](self.handle), "opaque")
+        number = api["GetTypeKind"](self.handle)
+        if number == _TARGET_TYPE and api["GetTargetExtTypeName"](self.handle) == b"spirv.Sampler":
+            return "sampler"
+        return _TYPE_KINDS.get(number, "opaque")
 
     @property
     def size(self) -> int:

@@ -1,11 +1,14 @@
 """Pointers as an allocation and an offset, and the accesses that go through them."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import INTEGERS, TRUE, Allocation, Constant, Instruction, Operand, Type
+from fpviz.ir.control import count_up
+from fpviz.ir.core import FALSE, INTEGERS, TRUE, Allocation, Constant, Operand, Type, Value
 
 _UNROLLED_COPIES = 32
 _ADDRESS_BITS = 48
@@ -18,30 +21,60 @@ class Pointer:
     targets: dict[int, Allocation]
     selector: Operand
     offset: Operand
+    # The offset is known to be `phase` past a multiple of `period`, a power of two. LLVM often
+    # promises less, and a shadow survives only in accesses that are aligned.
+    period: int = 1
+    phase: int = 0
+
+    @property
+    def alignment(self) -> int:
+        return math.gcd(self.period, self.phase)
 
     @staticmethod
     def to(key: int, allocation: Allocation) -> "Pointer":
-        return Pointer({key: allocation}, Constant(Type.I32, key), Constant(Type.I64, 0))
+        return Pointer({key: allocation}, Constant(Type.I32, key), Constant(Type.I64, 0), 16)
 
-    def plus(self, builder: Builder, distance: Operand | int) -> "Pointer":
-        return replace(self, offset=builder.binary("add", self.offset, distance))
+    def plus(self, builder: Builder, distance: Operand | int, multiple_of: int = 1) -> "Pointer":
+        moved = replace(self, offset=builder.binary("add", self.offset, distance))
+        if isinstance(distance, Value):
+            return replace(moved, period=math.gcd(self.period, multiple_of))
+        return replace(
+            moved, phase=self.phase + (distance if isinstance(distance, int) else distance.signed)
+        )
 
     def at(self, builder: Builder, index: Operand, size: int) -> "Pointer":
         wide = builder.resize(index, Type.I64, signed=True)
-        return self.plus(builder, builder.binary("mul", wide, size))
+        return self.plus(builder, builder.binary("mul", wide, size), size)
 
     def address(self, builder: Builder) -> Operand:
         """A number with which comparisons, differences and alignment tests come out right."""
         key = builder.binary("add", builder.resize(self.selector, Type.I64), 1)
         return builder.binary("add", builder.binary("mul", key, 1 << _ADDRESS_BITS), self.offset)
 
+    @staticmethod
+    def from_address(
+        builder: Builder, address: Operand, targets: dict[int, Allocation]
+    ) -> "Pointer":
+        rounded = builder.binary("add", address, 1 << _ADDRESS_BITS - 1)
+        key = builder.binary("add", builder.binary("lshr", rounded, _ADDRESS_BITS), -1)
+        known = reduce(
+            partial(builder.binary, "or"), (builder.compare("eq", key, k) for k in targets), FALSE
+        )
+        key = builder.select(known, key, Constant(Type.I64, min(targets, default=0)))
+        start = builder.binary("mul", builder.binary("add", key, 1), 1 << _ADDRESS_BITS)
+        return Pointer(
+            targets, builder.resize(key, Type.I32), builder.binary("sub", address, start)
+        )
+
     def choices(self, builder: Builder) -> Iterator[tuple[Allocation, Operand]]:
         """Each allocation that this may point into, with the condition under which it does."""
         if not self.targets:
             raise builder.location.error("this uses a pointer that is null or was never set")
-        for key, allocation in self.targets.items():
-            only = len(self.targets) == 1
-            yield allocation, TRUE if only else builder.compare("eq", self.selector, key)
+        # The first takes whatever matches no other, so that using a null pointer is not missed.
+        (_, first), *others = self.targets.items()
+        guards = [builder.compare("eq", self.selector, key) for key, _ in others]
+        yield first, reduce(partial(builder.binary, "and"), map(builder.invert, guards), TRUE)
+        yield from zip((allocation for _, allocation in others), guards, strict=True)
 
 
 # Its address is zero, and its offset is outside every allocation, so bounds checks catch its use.
@@ -61,6 +94,7 @@ def read(
 
 
 def load(builder: Builder, type: Type, at: Pointer, alignment: int = 16, **fields: Any) -> Operand:
+    alignment = max(alignment, at.alignment)
     if alignment >= type.size:
         return read(builder, "load", type, at, **fields)
     bits = read(builder, "load", INTEGERS[type.size], at, alignment=alignment, **fields)
@@ -70,32 +104,12 @@ def load(builder: Builder, type: Type, at: Pointer, alignment: int = 16, **field
 def store(
     builder: Builder, value: Operand, at: Pointer, alignment: int = 16, **fields: Any
 ) -> None:
+    alignment = max(alignment, at.alignment)
     if alignment < value.type.size:
         value = builder.bitcast(value, INTEGERS[value.type.size])
         fields["alignment"] = alignment
     for allocation, guard in at.choices(builder):
         builder.effect("store", at.offset, guard, value, allocation=allocation, **fields)
-
-
-def count_up(
-    builder: Builder, start: Operand, stop: Operand, step: Operand, body: Callable[[Operand], None]
-) -> None:
-    """A loop over unsigned indices."""
-    head, inside, after = builder.new_label(), builder.new_label(), builder.new_label()
-    # The loop gets a block of its own to come from, since `Builder.ends` moves original ones.
-    before = builder.new_label()
-    builder.jump(before)
-    builder.enter(before)
-    builder.jump(head)
-    builder.enter(head)
-    index, following = builder.new_value(start.type), builder.new_value(start.type)
-    builder.append(Instruction("phi", index, (start, following), labels=(before, inside)))
-    builder.branch(builder.compare("ult", index, stop), inside, after)
-    builder.enter(inside)
-    body(index)
-    builder.define(following, builder.binary("add", index, step))
-    builder.jump(head)
-    builder.enter(after)
 
 
 def _piecewise(
@@ -109,19 +123,35 @@ def _piecewise(
     declared = {a.scalars for pointer in pointers for a in pointer.targets.values()}
     candidates = [next(iter(scalars)) for scalars in declared if len(scalars) == 1]
     candidates = sorted((type for type in candidates if type.is_float), key=lambda type: type.size)
-    known = length.bits if isinstance(length, Constant) else 1
-    piece = next(
-        type
-        for type in [*candidates, Type.I32, Type.I16, Type.I8]
-        if known % type.size == 0 and alignment >= type.size
-    )
-    if isinstance(length, Constant) and known <= _UNROLLED_COPIES * piece.size:
-        for offset in range(0, known, piece.size):
-            body(piece, Constant(Type.I64, offset))
-    else:
-        start, step = Constant(Type.I64, 0), Constant(Type.I64, piece.size)
+    candidates += [Type.I32, Type.I16, Type.I8]
+
+    def aligned(type: Type, done: int) -> bool:
+        known = (
+            max(math.gcd(alignment, done), math.gcd(p.period, p.phase + done)) for p in pointers
+        )
+        return min(known) >= type.size
+
+    def loop(piece: Type, start: int, stop: Operand) -> None:
+        first, step = Constant(Type.I64, start), Constant(Type.I64, piece.size)
+        count_up(builder, first, stop, step, lambda offset: body(piece, offset))
+
+    if not isinstance(length, Constant):
+        whole = next(type for type in candidates if aligned(type, 0))
         stop = builder.resize(length, Type.I64)
-        count_up(builder, start, stop, step, lambda offset: body(piece, offset))
+        bulk = builder.binary("and", stop, -whole.size)
+        loop(whole, 0, bulk)
+        count_up(builder, bulk, stop, Constant(Type.I64, 1), lambda offset: body(Type.I8, offset))
+        return
+    best = next(t for t in candidates if any(aligned(t, done) for done in range(t.size)))
+    done = 0
+    while left := length.bits - done:
+        piece = next(type for type in candidates if type.size <= left and aligned(type, done))
+        if piece is best and left > _UNROLLED_COPIES * piece.size:
+            loop(piece, done, Constant(Type.I64, length.bits - left % piece.size))
+            done = length.bits - left % piece.size
+        else:
+            body(piece, Constant(Type.I64, done))
+            done += piece.size
 
 
 def copy(builder: Builder, target: Pointer, source: Pointer, length: Operand, align: int) -> None:

@@ -1,11 +1,12 @@
-"""OpenCL's built-ins that move data: vector loads and stores, atomics and copies."""
+"""OpenCL's built-ins that move data: vector loads and stores, and copies."""
 
 import re
 
 from fpviz.frontend import memory
 from fpviz.frontend.call import Call
-from fpviz.frontend.memory import Pointer
-from fpviz.ir.core import INTEGERS, Constant, Operand, Type
+from fpviz.frontend.memory import NULL, Pointer
+from fpviz.ir.control import count_up
+from fpviz.ir.core import Constant, Operand, Type
 
 _SCALARS = {"c": Type.I8, "h": Type.I8, "s": Type.I16, "t": Type.I16, "i": Type.I32, "j": Type.I32}
 _SCALARS |= {"l": Type.I64, "m": Type.I64, "Dh": Type.HALF, "f": Type.FLOAT, "d": Type.DOUBLE}
@@ -38,14 +39,6 @@ def vector_store(call: Call) -> list[Operand]:
     return []
 
 
-def atomic(call: Call) -> list[Operand]:
-    builder, bits = call.builder, INTEGERS[call.type.size]
-    operands = [builder.bitcast(call.scalar(n), bits) for n in range(1, len(call.arguments))]
-    fields = {"name": call.name.split("_")[1], "flags": call.sign_flags}
-    old = memory.read(builder, "atomic", bits, call.pointer(0), *operands, **fields)
-    return [builder.bitcast(old, call.type)]
-
-
 def group_copy(call: Call) -> list[Operand]:
     """The work-items share the elements out and copy at once; waiting is then a barrier."""
     builder = call.builder
@@ -65,7 +58,7 @@ def group_copy(call: Call) -> list[Operand]:
             memory.store(builder, value, target.plus(builder, offset))
 
     first = builder.linear_id("get_local_id", "get_local_size")
-    memory.count_up(builder, first, call.scalar(2), builder.volume("get_local_size"), move)
+    count_up(builder, first, call.scalar(2), builder.volume("get_local_size"), move)
     return []
 
 
@@ -74,9 +67,23 @@ def wait(call: Call) -> list[Operand]:
     return []
 
 
+def narrow_pointer(call: Call) -> list[Operand]:
+    """`to_global` and its kin give null for a pointer into another space."""
+    builder, pointer = call.builder, call.pointer(0)
+    spaces = {key: a for key, a in pointer.targets.items() if call.name.endswith(a.space.value)}
+    selector, offset = NULL.selector, NULL.offset
+    for allocation, guard in pointer.choices(builder):
+        if allocation in spaces.values():
+            selector = builder.select(guard, pointer.selector, selector)
+            offset = builder.select(guard, pointer.offset, offset)
+    call.scope.pointers[call.node] = Pointer(spaces or pointer.targets, selector, offset)
+    return []
+
+
 def memcpy(call: Call) -> list[Operand]:
     alignment = min(call.node.argument_alignment(0), call.node.argument_alignment(1))
-    memory.copy(call.builder, call.pointer(0), call.pointer(1), call.scalar(2), alignment)
+    target = call.scope.pointer(call.arguments[0], like=call.pointer(1))
+    memory.copy(call.builder, target, call.pointer(1), call.scalar(2), alignment)
     return []
 
 

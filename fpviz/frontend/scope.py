@@ -25,6 +25,11 @@ class Scope:
         # Integers that are either some bits or zero: the condition, and the bits.
         self.masked: dict[Operand, tuple[Operand, Operand]] = {}
         self.opposites: dict[Operand, Operand] = {}
+        self.images: dict[Node, tuple[Allocation, str, int]] = {}  # With kind and position.
+        self.boards: dict[Type, Allocation] = {}  # Where collective functions exchange values.
+        self.uses_collectives = False
+        self.sub_group_size: Operand | None = None  # Where the kernel demands one.
+        self.escaped: list[Node] = []  # Pointers that are stored, or turned into integers.
         self._keys = 0
         self._ordinals: Counter[Location] = Counter()
 
@@ -49,19 +54,18 @@ class Scope:
             return Type.BOOL
         if type.kind == "integer" and type.width in (8, 16, 32, 64):
             return INTEGERS[type.size]
-        if type.kind == "pointer":
-            raise self.refuse("a pointer that is kept in memory, such as in an array of pointers")
+        if type.kind in ("pointer", "sampler"):
+            return Type.I64 if type.kind == "pointer" else Type.I32
         raise self.refuse(f"a value of this type ({type.kind})")
 
     def lanes(self, node: Node) -> list[Operand]:
         """A vector is as many scalars, and a scalar is one."""
+        if node.type.kind == "pointer":
+            return [self.pointer(node).address(self.builder)]
         if node in self.values:
             return self.values[node]
         if node.kind == "expression":
-            if node.opcode != "ptrtoint":
-                raise self.refuse("arithmetic on addresses in a constant")
-            address = self.pointer(node.operands[0]).address(self.builder)
-            return [self.builder.resize(address, self.lane_type(node.type))]
+            raise self.refuse("arithmetic on addresses in a constant")
         if node.type.kind == "vector":
             members = (node.node("GetAggregateElement", i) for i in range(node.type.count))
             return [self.scalar(member) for member in members]
@@ -87,20 +91,25 @@ class Scope:
         self.pointers[node] = Pointer.to(self._keys, allocation)
         self._keys += 1
 
-    def pointer(self, node: Node) -> Pointer:
+    def pointer(self, node: Node, like: Pointer | None = None) -> Pointer:
+        """A variable is declared at its first use. One that first receives a copy is placed `like`
+        its source: LLVM cuts structs at any byte, and the floats in a piece should stay aligned."""
         if node.kind in ("null", "undefined"):
             return NULL
         if node not in self.pointers:
             if node.kind == "global" or node.opcode == "alloca":
-                self._declare(node)
+                self._declare(
+                    node,
+                    like.phase % 8
+                    if like and node.opcode == "alloca" and node.get("GetAlignment") < 4
+                    else 0,
+                )
             elif node.opcode == "getelementptr":
                 self.pointers[node] = self._element_pointer(node)
             elif node.opcode in ("addrspacecast", "bitcast", "freeze"):
                 self.pointers[node] = self.pointer(node.operands[0])
-            elif node.opcode == "inttoptr":
-                raise self.refuse("a pointer that is made from an integer")
             else:
-                raise self.refuse("a pointer that is kept in memory or returned by a built-in")
+                raise self.refuse("a pointer to a function, or one that is a constant integer")
         return self.pointers[node]
 
     def targets(self, start: Node) -> dict[int, Allocation]:
@@ -110,12 +119,25 @@ class Scope:
         while work:
             node = work.pop()
             if node.opcode in ("phi", "select", "getelementptr", "addrspacecast", "bitcast"):
-                sources = [o for o in node.operands if o.type.kind == "pointer" and o not in seen]
-                seen.update(sources)
-                work += sources
+                sources = [operand for operand in node.operands if operand.type.kind == "pointer"]
+            elif node.opcode in ("load", "inttoptr"):
+                sources = self.escaped
+            elif node.opcode == "call":
+                sources = node.operands[:1]
             else:
+                sources = []
                 found |= self.pointer(node).targets
+            work += [source for source in sources if source not in seen]
+            seen.update(sources)
         return dict(sorted(found.items()))
+
+    def revive(self, node: Node, address: Operand) -> None:
+        """A pointer that comes back from memory, or from an integer."""
+        targets = self.targets(node)
+        if not targets:
+            raise self.refuse("a pointer that is made from an integer, or that the host stored")
+        wide = self.builder.resize(address, Type.I64)
+        self.pointers[node] = Pointer.from_address(self.builder, wide, targets)
 
     def _element_pointer(self, node: Node) -> Pointer:
         base, first, *rest = node.operands
@@ -130,7 +152,7 @@ class Scope:
                 pointer = pointer.at(self.builder, self.scalar(index), type.size)
         return pointer
 
-    def _declare(self, node: Node) -> None:
+    def _declare(self, node: Node, lead: int) -> None:
         data = None
         if node.kind == "global":
             type, space = node.type_from("GlobalGetValueType"), SPACES[node.type.address_space]
@@ -150,26 +172,29 @@ class Scope:
         allocation = self.builder.allocate(
             label or "temporary",
             space,
-            type.size,
+            lead + type.size,
             label=label,
             element_size=max(element.size, 1),
             scalars=self._scalars(element),
             data=data,
         )
         self.bind_memory(node, allocation)
+        self.pointers[node] = self.pointers[node].plus(self.builder, lead)
 
     def _scalars(self, type: LlvmType) -> frozenset[Type]:
         if type.kind == "struct":
             return frozenset().union(*(self._scalars(type.member(i)[1]) for i in range(type.count)))
         if type.kind in ("array", "vector"):
             return self._scalars(type.element)
-        return frozenset([] if type.kind in ("pointer", "opaque") else [self.lane_type(type)])
+        return frozenset([] if type.kind == "opaque" else [self.lane_type(type)])
 
     def _bytes(self, constant: Node) -> bytes:
         type = constant.type
         data = bytearray(type.size)
         if constant.kind == "undefined" or constant.get("IsNull"):
             return bytes(data)
+        if type.kind == "pointer":
+            raise self.refuse("a constant table of pointers")
         if type.kind not in ("struct", "array", "vector"):
             return constant.bits.to_bytes(self.lane_type(type).size, "little")
         for index in range(type.count):

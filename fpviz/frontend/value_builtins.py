@@ -6,7 +6,13 @@ from functools import reduce
 from fpviz.frontend import memory
 from fpviz.frontend.call import Call
 from fpviz.ir.core import INTEGERS, Constant, Operand, Type
-from fpviz.ir.functions import GEOMETRIC, ROUNDING_MODES, TWO_RESULTS, standard_name
+from fpviz.ir.functions import (
+    GEOMETRIC,
+    ROUNDING_MODES,
+    TWO_RESULTS,
+    WHOLE_SECOND_RESULT,
+    standard_name,
+)
 
 COMPARISONS = {
     "isequal": "oeq",
@@ -51,8 +57,8 @@ def math(call: Call) -> list[Operand]:
     for index, lane in enumerate(call.by_lane()):
         results.append(apply(call.type, lane))
         if name in TWO_RESULTS:
-            second = apply(Type.I32 if name == "frexp" else call.type, lane, part=1)
-            memory.store(builder, second, call.pointer(1).plus(builder, index * second.type.size))
+            second = apply(Type.I32 if name in WHOLE_SECOND_RESULT else call.type, lane, part=1)
+            memory.store(builder, second, call.pointer(-1).plus(builder, index * second.type.size))
     return results
 
 

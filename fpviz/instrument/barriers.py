@@ -2,19 +2,32 @@
 
 A driver does anything at all when that happens, so it cannot be left to happen. Instead the kernel
 becomes one loop that every work-item goes round together. In each round a work-item runs to its
-next barrier or to its end, and then all compare where they stopped.
+next barrier or to its end, and then all compare where they stopped. Sub-groups that wait at a
+barrier of their own go on, while the rest of the work-group sits the round out.
 """
 
 from dataclasses import dataclass, replace
 
 from fpviz.instrument.guard import unsteady
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import ENTRY, Allocation, Constant, Function, Instruction, Operand, Type, Value
+from fpviz.ir.core import (
+    ENTRY,
+    FALSE,
+    TRUE,
+    Allocation,
+    Constant,
+    Function,
+    Instruction,
+    Operand,
+    Type,
+    Value,
+)
 from fpviz.ir.flow import dependents
-from fpviz.ir.signature import Space
+from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 
 _FINISHED = Constant(Type.I32, 0)
-_STARTING = Constant.of(Type.I32, -1)
+_STARTING = Constant(Type.I32, 1 << 29)
+_SUB_GROUP = 1 << 30  # Added to the number of a barrier that is only a sub-group's.
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class Barriers:
 
     read_only: frozenset[Allocation]
     first: bool = False
+    checked: bool = True
 
     def __call__(self, function: Function) -> Function:
         waiting = {n for n, b in function.blocks.items() if any(i.op == "barrier" for i in b)}
@@ -38,7 +52,11 @@ class Barriers:
             )
 
         doubtful = waiting & dependents(function, differs_between_items).blocks
-        if not self.first:
+        if any(i.op == "barrier" and i.operands for n in doubtful for i in function.blocks[n]):
+            pass  # Sub-groups may go different ways, which only rounds allow.
+        elif not self.checked:
+            return function
+        elif not self.first:
             doubtful &= dependents(function, unsteady(self.read_only)).blocks
         return _in_rounds(_without_long_lives(_split(function))) if doubtful else function
 
@@ -96,7 +114,8 @@ def _in_rounds(function: Function) -> Function:
     start, meeting, end = builder.new_label(), builder.new_label(), builder.new_label()
     builder.store(_STARTING, stop)
     builder.jump(meeting)
-    resumes: dict[Constant, int] = {}
+    resumes: dict[Operand, int] = {}
+    width: Operand | None = None
     for label, (*body, terminator) in function.blocks.items():
         builder.enter(start if label == ENTRY else label)
         waits = bool(body) and body[-1].op == "barrier"
@@ -104,7 +123,10 @@ def _in_rounds(function: Function) -> Function:
             builder.append(instruction)
         if waits:
             builder.location = body[-1].location
-            check = builder.new_check("barrier")
+            check = builder.binary(
+                "add", builder.new_check("barrier"), _SUB_GROUP * len(body[-1].operands)
+            )
+            width = next(iter(body[-1].operands), width)
             resumes[check] = terminator.labels[0]
             builder.store(check, stop)
             builder.jump(meeting)
@@ -115,23 +137,11 @@ def _in_rounds(function: Function) -> Function:
             builder.append(terminator)
 
     builder.enter(meeting)
-    ballot = builder.allocate("ballot", Space.LOCAL, 8)
     mine = builder.load(Type.I32, stop)
-    everywhere = frozenset({"global"})
-    builder.effect("barrier", flags=everywhere)
-    leads = builder.compare("eq", builder.linear_id("get_local_id", "get_local_size"), 0)
-    builder.store(mine, ballot, 0, leads)
-    builder.store(_FINISHED, ballot, 4, leads)
-    builder.effect("barrier")
-    leaders = builder.load(Type.I32, ballot, 0)
-    culprit = builder.select(builder.compare("eq", mine, _FINISHED), leaders, mine)
-    dissents = builder.compare("ne", mine, leaders)
-    offset = Constant(Type.I64, 4)
-    builder.emit("atomic", Type.I32, offset, dissents, culprit, name="max", allocation=ballot)
-    builder.effect("barrier")
-    fault = builder.load(Type.I32, ballot, 4)
-    failed, finished = builder.compare("ne", fault, 0), builder.compare("eq", leaders, _FINISHED)
-    builder.jump_if(builder.binary("or", failed, finished), end)
+    fault, finished, sits_out = _vote(builder, mine, width)
+    builder.jump_if(builder.binary("or", builder.compare("ne", fault, 0), finished), end)
+    if width:
+        builder.jump_if(sits_out, meeting)
     for check, resume in resumes.items():
         builder.jump_if(builder.compare("eq", mine, check), resume)
     builder.jump(start)
@@ -140,3 +150,45 @@ def _in_rounds(function: Function) -> Function:
     builder.effect("helper", fault, Constant(Type.I64, 0), name="fpviz_report", allocation=status)
     builder.effect("return")
     return builder.finish()
+
+
+def _vote(
+    builder: Builder, mine: Operand, width: Operand | None
+) -> tuple[Operand, Operand, Operand]:
+    """The barrier at fault or zero, whether all have finished, and whether this item must wait."""
+    ballot = builder.allocate("ballot", Space.LOCAL, 12)
+    stops = builder.allocate("stops", Space.LOCAL, 4 * (LARGEST_COLLECTIVE_GROUP if width else 1))
+    item = builder.linear_id("get_local_id", "get_local_size")
+
+    def cast(slot: int, condition: Operand, stop: Operand) -> None:
+        offset = Constant(Type.I64, slot)
+        builder.emit("atomic", Type.I32, offset, condition, stop, name="max", allocation=ballot)
+
+    def object_to(slot: int, other: Operand) -> None:
+        later = builder.emit("builtin", Type.I32, mine, other, name="max")
+        cast(slot, builder.compare("ne", mine, other), later)
+
+    builder.effect("barrier", flags=frozenset({"global"}))
+    leads = builder.compare("eq", item, 0)
+    for slot in (0, 4, 8):
+        builder.store(_FINISHED, ballot, slot, leads)
+    builder.store(mine, stops, builder.binary("mul", item, 4), TRUE if width else leads)
+    builder.effect("barrier")
+    leaders = builder.load(Type.I32, stops)
+    object_to(0, leaders)
+    at_sub_group = builder.compare("uge", mine, _SUB_GROUP)
+    if width:
+        lane = builder.binary("rem", item, builder.resize(width, Type.I64))
+        object_to(
+            4,
+            builder.load(
+                Type.I32, stops, builder.binary("mul", builder.binary("sub", item, lane), 4)
+            ),
+        )
+        cast(8, at_sub_group, mine)
+    builder.effect("barrier")
+    in_group, in_sub_group, moving = (builder.load(Type.I32, ballot, slot) for slot in (0, 4, 8))
+    some_move = builder.compare("ne", moving, 0) if width else FALSE
+    fault = builder.binary("and", builder.select(some_move, in_sub_group, in_group), _SUB_GROUP - 1)
+    finished = builder.select(some_move, FALSE, builder.compare("eq", leaders, _FINISHED))
+    return fault, finished, builder.select(at_sub_group, FALSE, some_move)

@@ -9,7 +9,15 @@ import networkx as nx
 from fpviz.ir.core import Allocation, Function, Instruction, Operand, Type, Value
 
 _FLOATS, _EDITS = "floats", "edits"
-_COPIES = ("phi", "select", "copy", "load", "store")
+_COPIES = (
+    "phi",
+    "select",
+    "copy",
+    "bitcast",
+    "load",
+    "store",
+    "atomic",
+)  # Atomics report for themselves.
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def find_carriers(
     holding = nx.descendants(flow, _FLOATS)
     for name, function in functions.items():
         for instruction in function.instructions():
-            if instruction.op in _COPIES or instruction.op == "bitcast":
+            if instruction.op in _COPIES:
                 continue
             for source, target in _flows(instruction):
                 if (name, source) in holding:

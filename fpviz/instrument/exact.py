@@ -81,6 +81,15 @@ def exact(builder: Builder, instruction: Instruction, wide: list[Operand], type:
     name, numbers = standard_name(instruction.name), [Number(builder, o) for o in wide]
     if name in GEOMETRIC:
         return _geometric(name, instruction.part, numbers).operand
+    if name == "nextafter" or (name in ("remquo", "lgamma_r") and instruction.part):
+        # These mean something only in the narrow type.
+        pairs = zip(wide, instruction.operands, strict=True)
+        rounded = [builder.convert(operand, original.type) for operand, original in pairs]
+        answer = builder.emit("math", result, *rounded, name=name, part=instruction.part)
+        if instruction.part:
+            return answer
+        start, end = (Number(builder, widen(builder, o, type)) for o in (rounded[0], answer))
+        return end.unless(start.is_finite(), end + (numbers[0] - start)).operand
     if not result.is_float:
         return _question(name, numbers[0], instruction.operands[0].type)
     return _function(name, instruction.part, numbers).operand
@@ -106,6 +115,8 @@ def _function(name: str, part: int, numbers: list[Number]) -> Number:
             return x.apply("fma", y, z)
         case "divide", [_, y]:
             return x / y
+        case "remquo" | "lgamma_r", _:
+            return x.call("remainder" if name == "remquo" else "lgamma", *numbers[1:])
         case "recip", _:
             return x.constant(1) / x
         case "sincos", _:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from fpviz.instrument.atomic_shadows import AtomicShadows
+from fpviz.instrument.atomics import Update, find_atomics
 from fpviz.instrument.carriers import Carriers
 from fpviz.instrument.exact import Number, exact, fraction, significand, widen
 from fpviz.instrument.statistics import Recorder
@@ -32,7 +34,11 @@ class _Shadowing:
         self.layout, self.carriers = settings.layout, settings.carriers
         self.builder = Builder(function)
         self.memory = ShadowMemory(self.builder, self.layout)
-        self.recorder = None if settings.free else Recorder(self.builder)
+        self.recorder = None if settings.free else Recorder(self.builder, self.layout)
+        self.atomics = find_atomics(function)
+        self.atomic_shadows = AtomicShadows(self, self.memory, self.atomics)
+        # These are measured when their swap succeeds, so that failed attempts don't count.
+        self.attempts = {step.value for u in self.atomics.updates.values() for step in u.steps}
         self.references: dict[Operand, Operand] = {}
         self.words: dict[Operand, Words] = {}
 
@@ -42,10 +48,20 @@ class _Shadowing:
             if isinstance(parameter.target, Value) and parameter.target.type.is_float:
                 self._restart(parameter.target)
         for label, instruction in builder.walk():
+            if self.recorder:
+                self.recorder.enter(label)
             if instruction.op == "return" and self.recorder:
                 builder.jump(self.recorder.exit)
+            elif instruction.result in self.atomics.verdicts:
+                builder.append(instruction)
+                if self.recorder:
+                    self.recorder.count(instruction)
             elif behaviour(instruction):
-                self._operation(label, instruction)
+                self._operation(instruction)
+            elif instruction.op == "atomic" and instruction.memory in self.carriers.holding:
+                holds_float = instruction.operands[-1] in self.carriers.holding
+                if words := self.atomic_shadows.emit(instruction, holds_float):
+                    self.words[instruction.value] = words
             else:
                 builder.append(instruction)
                 if instruction.op == "phi":
@@ -68,25 +84,25 @@ class _Shadowing:
     def _restart(self, value: Value) -> None:
         self.references[value] = widen(self.builder, value, self.layout.reference_type(value.type))
 
-    def _reference(self, operand: Operand) -> Operand:
+    def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""
         if isinstance(operand, Constant) and operand.type.is_float:
             return widen(self.builder, operand, self.layout.reference_type(operand.type))
         return self.references[operand] if operand.type.is_float else operand
 
-    def _words(self, operand: Operand) -> Words:
+    def words_of(self, operand: Operand) -> Words:
         # A float that was only loaded keeps its words, in case it is part of something else.
         if operand in self.words:
             return self.words[operand]
         if operand.type.is_float and isinstance(operand, Value):
-            return self.memory.encode(self.references[operand], operand.type)
+            return self.memory.encode(self.references[operand], operand)
         return (NO_REFERENCE,) * self.layout.count(operand.type)
 
     def _companions(self, operand: Operand, phi: Value) -> list[Operand]:
         if operand.type.is_float:
-            return [self._reference(operand)]
+            return [self.reference(operand)]
         holds = phi in self.carriers.holding
-        return [word or NO_REFERENCE for word in self._words(operand)] if holds else []
+        return [word or NO_REFERENCE for word in self.words_of(operand)] if holds else []
 
     def _open_phi(self, result: Value) -> None:
         new = self.builder.new_value
@@ -101,54 +117,56 @@ class _Shadowing:
             words = self.memory.load(access) if shadowed else ()
             if shadowed:
                 self.words[access.value] = words
+                if not self.memory.whole_granules(access):
+                    self._mark(self.memory.touches_reference(access))
             if access.value.type.is_float:
                 self.references[access.value] = self.memory.decode(words, access.value)
         elif shadowed:
             stored = access.operands[-1]
-            if access.name in ("xchg", "cmpxchg") and stored in self.carriers.holding:
-                raise access.location.error("fpviz cannot analyse an atomic exchange of floats")
-            words = self._words(stored) if access.op == "store" else ()
+            words = self.words_of(stored)
             self.memory.store(access, words)
             if stored not in self.carriers.holding:
                 return
             only_floats = all(type.is_float for type in access.memory.scalars)
-            if 0 < access.alignment < self.layout.granule or (only_floats and not words):
-                self._report_restart((), access.operands[1])
+            if 0 < access.alignment < self.layout.granule:
+                self.report_restart((), access.operands[1])
             elif only_floats and stored in self.carriers.edited:
-                self._report_restart(words, access.operands[1])
+                self.report_restart(words, access.operands[1])
 
-    def _report_restart(self, words: Words, guard: Operand = TRUE) -> None:
+    def report_restart(self, words: Words, guard: Operand = TRUE) -> None:
         builder = self.builder
         lost = builder.invert(self.memory.present(words)) if words else TRUE
-        happened, check = builder.binary("and", guard, lost), builder.new_check("restart")
-        status = builder.host_memory("status")
-        builder.effect("helper", happened, check, name="fpviz_mark", allocation=status)
+        self._mark(builder.binary("and", guard, lost))
+
+    def _mark(self, happened: Operand) -> None:
+        check, status = self.builder.new_check("restart"), self.builder.host_memory("status")
+        self.builder.effect("helper", happened, check, name="fpviz_mark", allocation=status)
 
     def _movement(self, instruction: Instruction) -> None:
         """What rounds nothing: choices, copies, and arithmetic on integers."""
         builder, result, operands = self.builder, instruction.value, instruction.operands
         if instruction.op == "bitcast" and result.type.is_float:
-            self.references[result] = self.memory.decode(self._words(operands[0]), result)
+            self.references[result] = self.memory.decode(self.words_of(operands[0]), result)
             if operands[0] in self.carriers.edited:
-                self._report_restart(self._words(operands[0]))
+                self.report_restart(self.words_of(operands[0]))
         elif result.type.is_float:
-            references = [self._reference(operand) for operand in operands]
+            references = [self.reference(operand) for operand in operands]
             self.references[result] = builder.emit(instruction.op, references[-1].type, *references)
         elif instruction.op == "bitcast":
-            self.words[result] = self._words(operands[0])
+            self.words[result] = self.words_of(operands[0])
         elif instruction.op == "select" and result in self.carriers.holding:
             pairs = zip(*(self._companions(o, result) for o in operands[1:]), strict=True)
             self.words[result] = tuple(builder.select(operands[0], *pair) for pair in pairs)
         elif operands and (result in self.carriers.holding or instruction.op in ("zext", "shl")):
-            words = [self._words(operand) for operand in operands]
+            words = [self.words_of(operand) for operand in operands]
             self.words[result] = rearranged(instruction, words, self.layout)
 
-    def _operation(self, label: int, instruction: Instruction) -> None:
+    def _operation(self, instruction: Instruction) -> None:
         builder, result = self.builder, instruction.value
         type = self.layout.reference_type(
             result.type if result.type.is_float else instruction.operands[0].type
         )
-        references = [self._reference(operand) for operand in instruction.operands]
+        references = [self.reference(operand) for operand in instruction.operands]
         own = exact(builder, instruction, references, type)
         if self.recorder is None:
             self.references[result] = own
@@ -162,10 +180,23 @@ class _Shadowing:
             return
         builder.append(instruction)
         self.references[result], flipped = self._follow(instruction, references, own)
-        if instruction.site is not None:
-            self.recorder.record(
-                label, instruction, references, own, self.references[result], flipped
+        if instruction.site is not None and result not in self.attempts:
+            self.recorder.record(instruction, references, own, self.references[result], flipped)
+
+    def replay(self, update: Update, old: Operand, measured: bool) -> Operand:
+        """The reference that an atomic update makes of `old`, in the cell's own reference type."""
+        builder = self.builder
+        known = {update.old: builder.convert(old, self.layout.reference_type(update.old.type))}
+        for step in update.steps:
+            references = [
+                known.get(operand) or self.reference(operand) for operand in step.operands
+            ]
+            own = known[step.value] = exact(
+                builder, step, references, self.reference(step.value).type
             )
+            if measured and self.recorder and step.site is not None:
+                self.recorder.record(step, references, own, own, None)
+        return builder.convert(known[update.steps[-1].value], old.type)
 
     def _follow(
         self, instruction: Instruction, references: list[Operand], own: Operand
@@ -184,13 +215,14 @@ class _Shadowing:
             )
             return value, builder.invert(agreed)
         x = Number(builder, references[0])
-        if instruction.name in ("fmod", "remainder"):
+        if instruction.name in ("fmod", "remainder", "remquo"):
             a, b = (Number(builder, widen(builder, o, own.type)) for o in instruction.operands)
             left, divisor = Number(builder, own), Number(builder, references[1])
             taken = ((a - Number(builder, value)) / b).call("rint")
             excess = ((x - left) / divisor).call("rint") - taken
             flipped = excess.test("one", 0)
-            return left.unless(flipped, excess.apply("fma", divisor, left)).operand, flipped
+            followed = left.unless(flipped, excess.apply("fma", divisor, left)).operand
+            return followed, None if instruction.name == "remquo" else flipped
         # The second result is the decision, and its flips are counted there.
         type = Type.I32 if instruction.name == "frexp" else instruction.value.type
         decided = builder.emit("math", type, *instruction.operands, name=instruction.name, part=1)

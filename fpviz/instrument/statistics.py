@@ -8,23 +8,23 @@ from collections import defaultdict
 from dataclasses import replace
 
 from fpviz.instrument.exact import Number, widen
+from fpviz.instrument.words import Layout
 from fpviz.ir.builder import Builder
 from fpviz.ir.core import Allocation, Constant, Instruction, Operand, Tally, Type
 from fpviz.ir.flow import blocks_in_loops
 from fpviz.ir.functions import Behaviour, behaviour
 
 BIT_UNITS = 2**20  # `error_sum` counts in these parts of a bit, as `fpviz_bits` makes them.
-SMALLEST_PAIR = 2.0**-969  # Below it, a double-double's low part runs out of exponent.
-
-_ONE = Constant(Type.I32, 1)
+# Below these, a low part runs out of exponent.
+SMALLEST_PAIR, SMALLEST_FLOAT_PAIR = 2.0**-969, 2.0**-102
 
 
 class Recorder:
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
+    def __init__(self, builder: Builder, layout: Layout) -> None:
+        self.builder, self._float_float = builder, layout.float_float
         self.exit = builder.new_label()
         self._looping = blocks_in_loops(builder.original)
-        self._label = 0
+        self._in_loop = False
         self._tallies: list[Tally] = []
         # A site's field has a plane. In a loop it is gathered in a variable, and written once.
         self._planes: dict[tuple[str, int], int] = {}
@@ -39,9 +39,18 @@ class Recorder:
         item = builder.binary("add", first, builder.linear_id("get_local_id", "get_local_size"))
         self._item = builder.binary("mul", item, 4)
 
+    def enter(self, original_label: int) -> None:
+        self._in_loop = original_label in self._looping
+
+    def count(self, instruction: Instruction) -> None:
+        assert instruction.site is not None
+        label = self.builder.label
+        if label not in self._executed:
+            self._gather("executions", label, Constant(Type.I32, 1))
+        self._executed[label] += [] if instruction.part else [instruction.site]
+
     def record(
         self,
-        label: int,
         instruction: Instruction,
         references: list[Operand],
         own: Operand,
@@ -49,11 +58,9 @@ class Recorder:
         flipped: Operand | None,
     ) -> None:
         """`own` is the exact result of `references`, and `reference` follows the value."""
-        site, self._label = instruction.site, label
+        site, label = instruction.site, self.builder.label
         assert site is not None
-        if label not in self._executed:
-            self._gather("executions", label, _ONE)
-        self._executed[label] += [] if instruction.part else [site]
+        self.count(instruction)
         if flipped is not None:
             self._gather("flips", site, flipped)
         if instruction.value.type.is_float:
@@ -94,7 +101,7 @@ class Recorder:
         if is_new:
             self._planes[key] = len(self._tallies)
             self._tallies.append(tally)
-            if self._label in self._looping:
+            if self._in_loop:
                 # No other count can exceed `executions`, which the host checks.
                 type = Type.I64 if field in ("executions", "error_sum") else Type.I32
                 self._tallies += [replace(tally, weight=2**32)] * (type is Type.I64)
@@ -146,9 +153,10 @@ class Recorder:
             if instruction.op in ("fdiv", "math"):  # The others can only overflow.
                 undefined = builder.compare("uno", value, value)
                 self._gather("nan_born", site, builder.binary("and", born, undefined))
-        if reference.type is Type.PAIR:
+        if reference.type is Type.PAIR or self._float_float:
+            smallest = SMALLEST_FLOAT_PAIR if self._float_float else SMALLEST_PAIR
             size = self._double(reference).call("fabs")
-            tiny = builder.binary("and", size.test("olt", SMALLEST_PAIR), size.test("ogt", 0))
+            tiny = builder.binary("and", size.test("olt", smallest), size.test("ogt", 0))
             self._gather("tiny", site, tiny)
 
     def _local_error(

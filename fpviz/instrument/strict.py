@@ -1,44 +1,112 @@
-"""The last pass: stops drivers from reordering sums, and drops what nothing uses."""
+"""The last pass: stops a driver from changing what the code means, and drops what nothing uses.
+
+Both guards or a value's bits with a zero that only the host knows.
+"""
 
 from dataclasses import dataclass, replace
 
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import INTEGERS, Function, Instruction, Operand, Type
-from fpviz.ir.flow import blocks_in_loops
+from fpviz.ir.core import INTEGERS, Constant, Function, Instruction, Operand, Type
+from fpviz.ir.flow import back_edges, blocks_in_loops, dependents
+from fpviz.ir.signature import Space
 
 _REORDERED = ("fadd", "fsub", "fmul", "fma")
 
 
 @dataclass(frozen=True)
 class Strict:
-    """Intel's CPU runtime splits a loop's `s += x` into partial sums, unasked, in small groups.
-
-    It cannot when the running value's bits are or-ed with a zero that only the host knows.
-    """
+    float_float: bool = False
 
     def __call__(self, function: Function) -> Function:
-        function = _without_dead_code(function)
-        looping = blocks_in_loops(function)
-        carried: set[Operand] = set()
-        for instruction in reversed(list(function.instructions())):
-            if instruction.op in ("phi", "store"):
-                carried.update(instruction.operands)
-        for instruction in reversed(list(function.instructions())):
-            if instruction.op in ("select", "copy") and instruction.result in carried:
-                carried.update(instruction.operands)
-        builder = Builder(function)
-        for label, instruction in builder.walk():
-            at_risk = instruction.op in _REORDERED and instruction.result in carried
-            if not (at_risk and label in looping) or instruction.value.type is Type.PAIR:
-                builder.append(instruction)
-                continue
-            type = instruction.value.type
-            computed, bits = builder.new_value(type), INTEGERS[type.size]
+        pairs = (Type.PAIR, Type.DOUBLE) if self.float_float else (Type.PAIR,)
+        return _keep_items_apart(_keep_sums_in_order(_without_dead_code(function), pairs))
+
+
+def _pinned(builder: Builder, operand: Operand, zero: Operand) -> Operand:
+    if operand.type is Type.PAIR:
+        parts = (
+            builder.convert(operand, Type.DOUBLE),
+            builder.helper("fpviz_low", Type.DOUBLE, operand),
+        )
+        return builder.helper("dd_make", Type.PAIR, *(_pinned(builder, p, zero) for p in parts))
+    bits = INTEGERS[operand.type.size] if operand.type.is_float else operand.type
+    pinned = builder.binary("or", builder.bitcast(operand, bits), builder.resize(zero, bits))
+    return builder.bitcast(pinned, operand.type)
+
+
+def _keep_sums_in_order(function: Function, pairs: tuple[Type, ...]) -> Function:
+    """Intel's CPU runtime splits a loop's `s += x` into partial sums, unasked, in small groups."""
+    looping, instructions = blocks_in_loops(function), list(function.instructions())
+    carried = {o for i in instructions if i.op in ("phi", "store") for o in i.operands}
+    for instruction in reversed(instructions):
+        if instruction.op in ("select", "copy") and instruction.result in carried:
+            carried.update(instruction.operands)
+    builder = Builder(function)
+    for label, instruction in builder.walk():
+        at_risk = instruction.op in _REORDERED and instruction.result in carried
+        if at_risk and label in looping and instruction.value.type not in pairs:
+            computed = builder.new_value(instruction.value.type)
             builder.append(replace(instruction, result=computed))
-            zero = builder.resize(builder.host_value("zero", Type.I64), bits)
-            pinned = builder.binary("or", builder.bitcast(computed, bits), zero)
-            builder.define(instruction.value, builder.bitcast(pinned, type))
-        return builder.finish()
+            zero = builder.host_value("zero", Type.I64)
+            builder.define(instruction.value, _pinned(builder, computed, zero))
+        else:
+            builder.append(instruction)
+    return builder.finish()
+
+
+def _keep_items_apart(function: Function) -> Function:
+    """Intel's vectoriser can miss the place where work-items that branched apart meet again.
+
+    It then gives all of them the first one's value. So whatever differs between work-items only
+    by the way that they came is made to depend on their identity too.
+    """
+
+    def is_identity(instruction: Instruction) -> bool:
+        return instruction.name in ("get_local_id", "get_global_id")
+
+    def is_private(instruction: Instruction) -> bool:
+        return instruction.is_access and instruction.memory.space is Space.PRIVATE
+
+    steered = dependents(function, lambda i: is_identity(i) or is_private(i) or i.op == "atomic")
+    own: set[Operand] = set()  # These plainly differ along the dimension that is vectorised.
+    for instruction in function.instructions():
+        along = is_identity(instruction) and instruction.operands[0] == Constant(Type.I32, 0)
+        if instruction.result and (along or not own.isdisjoint(instruction.operands)):
+            own.add(instruction.result)
+
+    loops, builder = back_edges(function), Builder(function)
+    passed: dict[tuple[int, Operand], Operand] = {}
+    wanted: dict[int, list[Operand]] = {label: [] for label in function.blocks}
+    for label, block in function.blocks.items():
+        for phi in (i for i in block if i.op == "phi" and i.result in steered.values):
+            for goes_back in (False, True):  # One way in and one way round is no meeting.
+                edges = zip(phi.labels, phi.operands, strict=True)
+                meeting = [(n, o) for n, o in edges if ((n, label) in loops) == goes_back]
+                for source, operand in meeting if len(meeting) > 1 else ():
+                    if operand not in own and (source, operand) not in passed:
+                        passed[source, operand] = builder.new_value(operand.type)
+                        wanted[source].append(operand)
+
+    def pinned(operand: Operand) -> Operand:
+        zero = builder.binary(
+            "and", builder.query("get_local_id", 0), builder.host_value("zero", Type.I64)
+        )
+        return _pinned(builder, operand, zero)
+
+    for label, instruction in builder.walk():
+        operands = instruction.operands
+        if instruction.op == "phi":
+            edges = zip(instruction.labels, operands, strict=True)
+            operands = tuple(passed.get(edge, edge[1]) for edge in edges)
+        elif instruction.labels:
+            for operand in wanted[label]:
+                result = passed[label, operand]
+                assert not isinstance(result, Constant)
+                builder.define(result, pinned(operand))
+        elif instruction.op == "store" and is_private(instruction) and label in steered.blocks:
+            operands = operands if operands[2] in own else (*operands[:2], pinned(operands[2]))
+        builder.append(replace(instruction, operands=operands))
+    return builder.finish()
 
 
 def _has_effect(instruction: Instruction) -> bool:

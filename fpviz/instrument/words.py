@@ -4,13 +4,17 @@ Every granule of memory has one 64-bit word of shadow. A float's words hold the 
 reference's bits; a double-double's high part fills the first half of them, and its low part the
 second. A zero word means "no reference": the value itself stands in. So a shadow starts as all
 zeros whatever the buffer's layout, and overwriting any part of a float with an integer restarts it.
+
+Where atomics add to floats, the first word holds the reference minus the value instead, as a
+double, and the others are zero. Such differences can be added up in any order.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import reduce
 
-from fpviz.instrument.exact import widen, wider
+from fpviz.instrument.atomics import find_atomics
+from fpviz.instrument.exact import Number, widen, wider
 from fpviz.ir.builder import Builder
 from fpviz.ir.core import Allocation, Constant, Function, Instruction, Operand, Parameter, Type
 from fpviz.ir.signature import Space
@@ -27,9 +31,13 @@ class Layout:
 
     granule: int
     all_pairs: bool = False  # Every reference is a double-double, even a float's.
+    differences: bool = False
+    float_float: bool = False  # The device has no doubles, and the emitter fakes them.
 
     @staticmethod
-    def of(functions: Iterable[Function], all_pairs: bool = False) -> "Layout":
+    def of(
+        functions: Collection[Function], all_pairs: bool = False, float_float: bool = False
+    ) -> "Layout":
         types = set()
         for function in functions:
             for i in function.instructions():
@@ -38,7 +46,8 @@ class Layout:
             for allocation in function.allocations():
                 types |= allocation.scalars
         sizes = [type.size // (2 if all_pairs else 1) for type in types if type.is_float]
-        return Layout(min([4, *sizes]), all_pairs)
+        differences = any(find_atomics(function).needs_differences for function in functions)
+        return Layout(min([4, *sizes]), all_pairs, differences, float_float)
 
     @property
     def scale(self) -> int:
@@ -56,8 +65,18 @@ class ShadowMemory:
         self.builder, self.layout = builder, layout
         self.shadows: dict[Allocation, Allocation] = {}
 
-    def encode(self, reference: Operand, type: Type) -> Words:
-        builder, parts = self.builder, [reference]
+    def difference(self, reference: Operand, value: Operand) -> Operand:
+        wanted = Number(self.builder, reference)
+        got = Number(self.builder, widen(self.builder, value, reference.type))
+        return self.builder.convert(
+            (wanted - got).unless(wanted.test("oeq", got), 0).operand, Type.DOUBLE
+        )
+
+    def encode(self, reference: Operand, value: Operand) -> Words:
+        builder, parts, type = self.builder, [reference], value.type
+        if self.layout.differences:
+            word = builder.bitcast(self.difference(reference, value), Type.I64)
+            return (word, *[NO_REFERENCE] * (self.layout.count(type) - 1))
         if reference.type is Type.PAIR:
             low = builder.helper("fpviz_low", Type.DOUBLE, reference)
             parts = [builder.convert(reference, Type.DOUBLE), low]
@@ -65,13 +84,22 @@ class ShadowMemory:
         return tuple(word for word in words for _ in range(self.layout.count(type) // len(words)))
 
     def present(self, words: Words) -> Operand:
-        builder = self.builder
+        builder, words = self.builder, words[:1] if self.layout.differences else words
         tests: list[Operand] = [builder.compare("ne", w or NO_REFERENCE, 0) for w in words]
         return reduce(lambda left, right: builder.binary("and", left, right), tests)
 
     def decode(self, words: Words, value: Operand) -> Operand:
         builder, type = self.builder, self.layout.reference_type(value.type)
         restarted = widen(builder, value, type)
+        if words and self.layout.differences:
+            word = words[0] or NO_REFERENCE
+            difference = Number(builder, widen(builder, builder.bitcast(word, Type.DOUBLE), type))
+            # Adding a zero would lose a zero's sign.
+            return (
+                (difference + Number(builder, restarted))
+                .unless(builder.compare("eq", word, 0), Number(builder, restarted))
+                .operand
+            )
         if not words or any(word in (None, NO_REFERENCE) for word in words):
             return restarted
         high, low = (
@@ -95,12 +123,12 @@ class ShadowMemory:
                 builder.parameters.append(Parameter(shadow, "shadow", argument, self.layout.scale))
         return self.shadows[allocation]
 
-    def _whole_granules(self, access: Instruction) -> bool:
+    def whole_granules(self, access: Instruction) -> bool:
         return (access.alignment or access.accessed_type.size) >= self.layout.granule
 
-    def _offsets(self, access: Instruction) -> list[Operand]:
+    def offsets(self, access: Instruction) -> list[Operand]:
         builder, layout, offset = self.builder, self.layout, access.operands[0]
-        if self._whole_granules(access):
+        if self.whole_granules(access):
             start = builder.binary("mul", offset, layout.scale)
             return [
                 builder.binary("add", start, 8 * n)
@@ -108,20 +136,26 @@ class ShadowMemory:
             ]
         size = access.accessed_type.size
         touched = (
-            builder.binary("add", offset, n) for n in {*range(0, size, layout.granule), size - 1}
+            builder.binary("add", offset, n)
+            for n in sorted({*range(0, size, layout.granule), size - 1})
         )
         granules = (builder.binary("and", byte, -layout.granule) for byte in touched)
         return [builder.binary("mul", granule, layout.scale) for granule in granules]
 
     def load(self, access: Instruction) -> Words:
-        if not self._whole_granules(access):
+        if not self.whole_granules(access):
             return (NO_REFERENCE,) * self.layout.count(access.accessed_type)
         shadow, guard = self.shadow(access.memory), access.operands[1]
-        return tuple(self.builder.load(Type.I64, shadow, at, guard) for at in self._offsets(access))
+        return tuple(self.builder.load(Type.I64, shadow, at, guard) for at in self.offsets(access))
+
+    def touches_reference(self, access: Instruction) -> Operand:
+        """Whether a load of odd bytes takes them from a float that has a reference."""
+        shadow, guard = self.shadow(access.memory), access.operands[1]
+        return self.present((self.builder.load(Type.I64, shadow, self.offsets(access)[0], guard),))
 
     def store(self, access: Instruction, words: Words) -> None:
-        offsets = self._offsets(access)
-        if not words or not self._whole_granules(access):
+        offsets = self.offsets(access)
+        if not words or not self.whole_granules(access):
             words = (NO_REFERENCE,) * len(offsets)
         for offset, word in zip(offsets, words, strict=True):
             shadow, guard = self.shadow(access.memory), access.operands[1]

@@ -6,6 +6,7 @@ from typing import Any
 
 from fpviz.ir.core import (
     ENTRY,
+    FALSE,
     NOWHERE,
     TRUE,
     Allocation,
@@ -164,8 +165,10 @@ class Builder:
         return self.binary("xor", condition, TRUE)
 
     def select(self, condition: Operand, chosen: Operand, other: Operand) -> Operand:
-        if chosen == other:
+        if chosen == other or condition == TRUE:
             return chosen
+        if condition == FALSE:
+            return other
         return self.emit("select", chosen.type, condition, chosen, other)
 
     def resize(self, operand: Operand, type: Type, signed: bool = False) -> Operand:
@@ -190,7 +193,13 @@ class Builder:
         return self.emit("helper", type, *operands, name=name, **fields)
 
     def query(self, name: str, dimension: int) -> Value:
-        return self.emit("query", Type.I64, Constant(Type.I32, dimension), name=name)
+        return self.emit(
+            "query",
+            Type.I64,
+            Constant(Type.I32, dimension),
+            name=name,
+            flags=frozenset({"internal"}),
+        )
 
     def linear_id(self, position: str, extent: str) -> Operand:
         """A position in three dimensions as one number; the first dimension varies fastest."""

@@ -199,8 +199,9 @@ class Tally:
 
 
 ENTRY = 0
-TRUE = Constant(Type.BOOL, 1)
-FALSE = Constant(Type.BOOL, 0)
+OUTSIDE_IMAGE = -(2**46)  # The offset of a texel that does not exist.
+TRUE: Operand = Constant(Type.BOOL, 1)
+FALSE: Operand = Constant(Type.BOOL, 0)
 
 
 @dataclass(frozen=True)

@@ -22,21 +22,22 @@ FUNCTIONS = {
         """sqrt rsqrt cbrt hypot exp exp2 exp10 expm1 log log2 log10 log1p pow powr pown rootn
         sin cos tan sincos sinpi cospi tanpi asin acos atan atan2 asinpi acospi atanpi atan2pi
         sinh cosh tanh asinh acosh atanh erf erfc tgamma lgamma ldexp fdim mad divide recip
-        degrees radians mix smoothstep dot cross length distance normalize""",
+        degrees radians mix smoothstep lgamma_r dot cross length distance normalize""",
     ),
-    **_all(Behaviour.EXACT, "fabs copysign fmin fmax min max maxmag minmag clamp"),
+    **_all(Behaviour.EXACT, "fabs copysign fmin fmax min max maxmag minmag clamp nextafter"),
     **_all(
         Behaviour.DECIDES,
         "floor ceil trunc round rint sign step logb ilogb isnan isinf isfinite isnormal signbit",
     ),
-    **_all(Behaviour.REDUCES, "fract modf fmod remainder frexp"),
+    **_all(Behaviour.REDUCES, "fract modf fmod remainder remquo frexp"),
 }
 
 # These take whole vectors, and the number says how many. Their operands are all the lanes.
 GEOMETRIC = {"dot": 2, "cross": 2, "length": 1, "distance": 2, "normalize": 1}
 
 # These give a second result, part 1, through a pointer.
-TWO_RESULTS = frozenset({"sincos", "fract", "modf", "frexp"})
+WHOLE_SECOND_RESULT = frozenset({"frexp", "remquo", "lgamma_r"})
+TWO_RESULTS = WHOLE_SECOND_RESULT | {"sincos", "fract", "modf"}
 
 ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div", "fma": "fma"}
 
@@ -63,6 +64,7 @@ def behaviour(instruction: Instruction) -> Behaviour | None:
         widens = source.is_float and source.size <= target.size
         return Behaviour.EXACT if widens else Behaviour.ROUNDS
     if instruction.op == "math":
-        found = FUNCTIONS[standard_name(instruction.name)]
-        return Behaviour.DECIDES if found is Behaviour.REDUCES and instruction.part else found
+        if instruction.part and instruction.name in TWO_RESULTS - {"sincos"}:
+            return Behaviour.DECIDES
+        return FUNCTIONS[standard_name(instruction.name)]
     return None

@@ -44,6 +44,10 @@ class Element:
     dtype: np.dtype[Any]
     leaves: tuple[Leaf, ...]
 
+    @staticmethod
+    def scalar(name: str, dtype: str) -> "Element":
+        return Element(name, np.dtype(dtype), (Leaf("", np.dtype(dtype).name),))
+
     @property
     def size(self) -> int:
         return self.dtype.itemsize
@@ -53,6 +57,27 @@ class Element:
         return any(np.dtype(leaf.scalar).kind == "f" for leaf in self.leaves)
 
 
+# How many coordinates each kind of image has, counting an array's layer.
+IMAGE_AXES = {"image1d": 1, "image1d_buffer": 1, "image1d_array": 2}
+IMAGE_AXES |= {"image2d": 2, "image2d_array": 3, "image3d": 3}
+
+# A sampler is an unsigned integer made of these.
+SAMPLER = Element.scalar("sampler_t", "u4")
+SAMPLER_BITS = {
+    "CLK_NORMALIZED_COORDS_FALSE": 0,
+    "CLK_NORMALIZED_COORDS_TRUE": 1,
+    "CLK_ADDRESS_NONE": 0,
+    "CLK_ADDRESS_CLAMP_TO_EDGE": 2,
+    "CLK_ADDRESS_CLAMP": 4,
+    "CLK_ADDRESS_REPEAT": 6,
+    "CLK_ADDRESS_MIRRORED_REPEAT": 8,
+    "CLK_FILTER_NEAREST": 0x10,
+    "CLK_FILTER_LINEAR": 0x20,
+}
+
+LARGEST_COLLECTIVE_GROUP = 1024
+
+
 @dataclass(frozen=True)
 class Argument:
     name: str
@@ -60,6 +85,9 @@ class Argument:
     element: Element  # What a pointer points to, or the type of the value.
     read: bool = False
     written: bool = False
+    # A key of IMAGE_AXES. It takes a buffer whose shape is the image's, slowest axis first, with a
+    # last axis of 2 or 4 channels if it has more than one.
+    image: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,3 +97,4 @@ class Signature:
     dimensions: int = 1  # How many the kernel asks about, through get_global_id and its kin.
     uses_groups: bool = False  # It has barriers or local memory, or asks about its work-group.
     required_local: tuple[int, int, int] | None = None  # From reqd_work_group_size.
+    uses_collectives: bool = False  # Work-group or sub-group functions.

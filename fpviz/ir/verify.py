@@ -61,6 +61,8 @@ def _well_typed(instruction: Instruction) -> bool:
             return addressed and all(type is result for type in rest)
         case ("query", Type.I64, [Type.I32]) | ("helper", _, _) | ("barrier" | "fence", None, []):
             return True
+        case "barrier", None, [Type.I32]:  # Only for a sub-group, of this size.
+            return True
         case "jump" | "return", None, []:
             return len(instruction.labels) == (instruction.op == "jump")
         case "branch", None, [Type.BOOL]:

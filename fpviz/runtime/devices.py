@@ -5,6 +5,8 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -14,6 +16,7 @@ from fpviz.toolchain import caches
 
 __all__ = ["Device", "list_devices", "pick_device", "turn"]
 
+_GATE_SECONDS, _LONGEST_WAIT = 1.0, 60.0
 _known: dict[int | None, tuple[Device, ...]] = {}
 
 
@@ -37,17 +40,35 @@ def pick_device(
     return choose_device(list_devices(monitor, threads), query)
 
 
+def _take(file: IO[str], mode: int, monitor: Monitor, patience: float) -> bool:
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            monitor.progress("Waiting for the device")
+            monitor.raise_if_cancelled()
+            time.sleep(0.02)
+        else:
+            return True
+    return False
+
+
 @contextmanager
-def turn(device: Device, monitor: Monitor, alone: bool) -> Iterator[None]:
-    """Timed runs are `alone`: none of this user's other fpviz work is on the device meanwhile."""
-    hardware = "cpu" if device.kind == "cpu" else device.key
-    with (caches.root() / f"{socket.gethostname()}-{hardware}.lock").open("a+") as file:
-        while True:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                monitor.progress("Waiting for the device")
-                monitor.raise_if_cancelled()
-                time.sleep(0.02)
-        yield
+def turn(device: Device, monitor: Monitor, alone: bool) -> Iterator[bool]:
+    """Timed runs are `alone`: none of this user's other fpviz work is on the device meanwhile.
+
+    Gives False if it gave up waiting, as it must when the other process has been suspended.
+    """
+    stem = f"{caches.root()}/{socket.gethostname()}-{'cpu' if device.kind == 'cpu' else device.key}"
+    mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+    with Path(f"{stem}.lock").open("a+") as lock, Path(f"{stem}.gate").open("a+") as gate:
+        # Whoever waits shuts the gate, so that newcomers cannot keep it waiting for ever. It opens
+        # the gate now and then, so that one endless kernel does not hold everybody up.
+        deadline, taken = time.monotonic() + _LONGEST_WAIT, False
+        while not taken and time.monotonic() < deadline:
+            if _take(gate, mode, monitor, _LONGEST_WAIT):
+                taken = _take(lock, mode, monitor, _GATE_SECONDS)
+                fcntl.flock(gate, fcntl.LOCK_UN)
+            time.sleep(0 if taken else _GATE_SECONDS / 4)
+        yield taken

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from fpviz.errors import Error
 from fpviz.runtime import job as layout
-from fpviz.runtime.job import TILES, Build, Device, Entry, Job, Launch, Outcome, Task
-from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of
+from fpviz.runtime.job import TILES, Build, Device, Entry, Image, Job, Launch, Outcome, Task
+from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of, sub_group_size
+from fpviz.runtime.textures import Texture, sampler
 
 
 class Executor:
@@ -68,6 +69,7 @@ class _Run:
         self.kernels = kernels_of(self.device, build)
         self.outcome = Outcome()
         self.events: list[Any] = []
+        self.images: dict[str, Texture] = {}
         self.shadows = {
             name: executor.zeros(self._shadow_size(self.job["sizes"][name]))
             for name in build["shadowed"]
@@ -132,9 +134,18 @@ class _Run:
             self.passed["plane_bytes"] = np.uint64(plane_bytes)
             if self.passed["scratch"].size < planes * plane_bytes:
                 self.passed["scratch"] = self.executor.zeros(planes * plane_bytes)
+        roles = {binding["role"] for binding in entry["bindings"]}
+        if "sub_group_size" in roles:
+            width = sub_group_size(self.device.key, local)
+            self.passed["sub_group_size"] = np.uint32(width)
+            self.outcome.sub_group_sizes = sorted({*self.outcome.sub_group_sizes, width})
+        self._copy_images(launch, entry, inward=True)
         done = 0
         for corner, shape in batches(groups, most):
-            kernel.set_args(*self._arguments(launch, entry, groups, corner))
+            arguments = list(
+                self._arguments(launch, entry, groups, corner)
+            )  # Keeps samplers alive.
+            kernel.set_args(*arguments)
             if not done:
                 self._check_limits(kernel, launch)
             size = tuple(count * part for count, part in zip(shape, local, strict=True))
@@ -143,6 +154,18 @@ class _Run:
             if planes:
                 self._reduce(launch["kernel"], planes, done, math.prod(size))
             done += math.prod(size)
+        self._copy_images(launch, entry, inward=False)
+
+    def _copy_images(self, launch: Launch, entry: Entry, inward: bool) -> None:
+        """Between launches an image's texels live in its buffer."""
+        for binding in entry["bindings"]:
+            if binding["role"] == "written image" or (inward and binding["role"] == "image"):
+                name = launch["arguments"][binding["argument"]][1]
+                if name not in self.images:
+                    self.images[name] = Texture(
+                        self.queue, self.job["images"][name], self.executor.buffers[name]
+                    )
+                self.images[name].copy(inward)
 
     def _arguments(
         self, launch: Launch, entry: Entry, groups: list[int], corner: list[int]
@@ -158,11 +181,18 @@ class _Run:
                 )
             else:
                 kind, content = launch["arguments"][index]
-                yield self._argument(role, kind, content, scales[index])
+                yield self._argument(role, kind, content, scales.get(index, 1))
 
     def _argument(self, role: str, kind: str, content: Any, scale: float) -> Any:
         if kind == "value":
-            return bytes.fromhex(content)
+            value = bytes.fromhex(content)
+            return (
+                sampler(self.queue, int.from_bytes(value, "little")) if role == "sampler" else value
+            )
+        if role in ("image", "written image"):
+            return self.images[content].image
+        if role in Image.__annotations__:
+            return np.int32(self.job["images"][content][role])  # type: ignore[literal-required]
         size = self.job["sizes"][content] if kind == "buffer" else int(content * scale)
         if role == "size":
             return np.uint64(size)

@@ -22,6 +22,15 @@ class Launch(TypedDict):
     arguments: list[list[Any]]
 
 
+class Image(TypedDict):
+    kind: str
+    width: int
+    height: int  # Or a one-dimensional array's layers.
+    depth: int  # Or a two-dimensional array's layers.
+    channels: int
+    channel_data_type: int
+
+
 class Job(TypedDict):
     """What all the runs of one analysis share. Each run starts from the same inputs."""
 
@@ -30,13 +39,16 @@ class Job(TypedDict):
     launches: list[Launch]
     outputs: list[str]
     tile_sizes: dict[str, int]  # For each kernel, in work-items.
+    images: dict[str, Image]  # The buffers that are passed as images.
 
 
 class Binding(TypedDict):
     """What to pass for one parameter.
 
-    `argument`, `shadow` and `size` refer to an argument of the launch; `groups` and `first_group`
-    to a dimension. These stand alone: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`.
+    Of one of the launch's arguments: `argument`, `shadow`, `size`, the numbers in `Image` and, for
+    the driver's own build, `image`, `written image` and `sampler`.
+    Of a dimension: `groups` and `first_group`.
+    Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero` and `sub_group_size`.
     """
 
     role: str
@@ -82,6 +94,8 @@ class Build(TypedDict):
     shadowed: list[str]
     granule: int  # Bytes of a buffer for each 64-bit word of its shadow.
     all_pairs: bool
+    differences: bool
+    float_float: bool
 
 
 class Task(TypedDict):
@@ -105,6 +119,7 @@ class Outcome:
     failure: str = ""  # Why the run could not be made or did not end.
     fault: Fault | None = None  # What a check found.
     trips: int = 0
+    sub_group_sizes: list[int] = field(default_factory=list)
     marks: dict[str, list[int]] = field(default_factory=dict)
     # "value/BUFFER", "shadow/BUFFER" and "totals/KERNEL".
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from fpviz.errors import Error
@@ -113,3 +114,19 @@ def reducer_of(device: Device, build: Build) -> tuple[Any, int]:
     width = 1 if device.kind == "cpu" else min(128, device.max_work_group)
     kernels = _kernels(device.key, build["reducer"], (f"-DWIDTH={width}",), "[{}, []]")
     return kernels["fpviz_reduce"], width
+
+
+@cache
+def sub_group_size(key: str, local_size: tuple[int, ...]) -> int:
+    """What the driver picks for a small kernel, or a warp's 32 where it has no sub-groups."""
+    source = "__kernel void probe(__global uint *size) { *size = get_max_sub_group_size(); }"
+    try:
+        kernel = _kernels(key, source, ("-cl-std=CL3.0",), "[{}, []]")["probe"]
+    except Error:
+        return 32
+    queue, size = queue_for(key), np.zeros(1, "u4")
+    buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY, size.nbytes)
+    kernel.set_args(buffer)
+    cl.enqueue_nd_range_kernel(queue, kernel, local_size, local_size)
+    cl.enqueue_copy(queue, size, buffer)
+    return int(size[0])

@@ -55,11 +55,11 @@ class Session:
         return outcome
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        with turn(self.device, self._monitor, alone=True):
+    def alone(self) -> Iterator[bool]:
+        with turn(self.device, self._monitor, alone=True) as granted:
             self._alone = True
             try:
-                yield
+                yield granted
             finally:
                 self._alone = False
 

@@ -18,7 +18,7 @@ from fpviz.runtime.job import Outcome, choose_device, too_slow
 # All that this program imports from fpviz.
 MODULES = (
     "errors",
-    *(f"runtime/{n}" for n in ("archive", "executor", "job", "opencl", "standalone")),
+    *(f"runtime/{n}" for n in ("archive", "executor", "job", "opencl", "standalone", "textures")),
 )
 _BUILD_TIMEOUT = 600
 
