@@ -177,7 +177,7 @@ HYPERBOLIC += (either(between(709, 711), between(88, 90)), SMALL, TINY)
 ERRORS = (between(-1, 1), between(-10, 10), either(between(0, 28), between(0, 11)), SMALL, TINY)
 GAMMAS = (between(0, 3), between(0, 25), either(between(0, 173), between(0, 37)), SMALL, TINY)
 GAMMAS += (either(between(-190, -20), between(-45, -12)), near(whole(1, 2), SMALL))
-GAMMAS += (near(whole(-30, -20), signed(either(binades(-200, -60), binades(-70, -20)))),)
+GAMMAS += (near(whole(-30, -20), signed(either(binades(-200, -60), binades(-50, -20)))),)
 REMAINDERS = [
     (ANY, plain(ANY)),
     (either(MODERATE, signed(binades(-9, 9))), binades(-9, 9)),

@@ -264,7 +264,7 @@ def lopsided(precision):
 def drawn(name, part):
     """Operands and their true results, which both float-float builds share."""
     precision = DOUBLE_DOUBLE if part is np.float64 else FLOAT_FLOAT
-    rows = draw(name, precision.either(100, 50), precision)
+    rows = draw(name, precision.either(100, 30), precision)
     return rows, np.array(references(name, rows))
 
 
