@@ -1,6 +1,7 @@
 """Finds devices and builds programs, where the drivers are loaded. It travels in job files."""
 
 import json
+import os
 import re
 import tempfile
 import warnings
@@ -26,6 +27,8 @@ def _preference(device: Device) -> tuple[bool, bool, bool]:
 
 @cache
 def _handles() -> dict[Device, Any]:
+    # PoCL 7.1 repeats a load after a barrier to save keeping its value, though memory has changed.
+    os.environ["POCL_PREGION_VALUE_REMAT"] = "0"
     found = {}
     seen: Counter[str] = Counter()
     try:
