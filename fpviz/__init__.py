@@ -6,9 +6,9 @@ from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 
 if TYPE_CHECKING:
-    from fpviz.api import Result, analyze, devices, load
+    from fpviz.api import Pipeline, Result, analyze, devices, load
 
-__all__ = ["Cancelled", "Error", "Monitor", "Result", "analyze", "devices", "load"]
+__all__ = ["Cancelled", "Error", "Monitor", "Pipeline", "Result", "analyze", "devices", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,10 +10,11 @@ from fpviz.analysis.result import Result
 from fpviz.analysis.storage import load
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
+from fpviz.pipeline import Pipeline
 from fpviz.runtime.devices import list_devices as devices
 from fpviz.runtime.pool import start_runner
 
-__all__ = ["Result", "analyze", "devices", "load"]
+__all__ = ["Pipeline", "Result", "analyze", "devices", "load"]
 
 
 def analyze(

@@ -36,7 +36,7 @@ class BufferMaker:
         """The buffer, and notes on it. `uses` are the types of the arguments that receive it."""
         place = self.place.at("buffers", name)
         with place.blamed():
-            element, notes = _choose_element(uses, table.type)
+            element, notes = choose_element(uses, table.type)
             with place.at("shape").blamed():
                 shape = tuple(count(each, self.params) for each in table.shape or ()) or None
             contents: Callable[[], NDArray[Any]]
@@ -83,7 +83,7 @@ def _size(shape: tuple[int, ...], element: Element) -> int:
     return size
 
 
-def _choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element, list[str]]:
+def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element, list[str]]:
     """Kernels may disagree about a buffer's type. Its shape, fill and output follow just one."""
     if not uses:
         raise Error(
