@@ -9,6 +9,7 @@ from typing import Any
 from fpviz.ir.builder import Builder
 from fpviz.ir.control import count_up
 from fpviz.ir.core import FALSE, INTEGERS, TRUE, Allocation, Constant, Operand, Type, Value
+from fpviz.ir.signature import Space
 
 _UNROLLED_COPIES = 32
 _ADDRESS_BITS = 48
@@ -68,10 +69,9 @@ class Pointer:
 
     def choices(self, builder: Builder) -> Iterator[tuple[Allocation, Operand]]:
         """Each allocation that this may point into, with the condition under which it does."""
-        if not self.targets:
-            raise builder.location.error("this uses a pointer that is null or was never set")
+        targets = self.targets or {0: builder.allocate("nothing", Space.PRIVATE, 8)}
         # The first takes whatever matches no other, so that using a null pointer is not missed.
-        (_, first), *others = self.targets.items()
+        (_, first), *others = targets.items()
         guards = [builder.compare("eq", self.selector, key) for key, _ in others]
         yield first, reduce(partial(builder.binary, "and"), map(builder.invert, guards), TRUE)
         yield from zip((allocation for _, allocation in others), guards, strict=True)

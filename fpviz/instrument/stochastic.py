@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fpviz.instrument.exact import exact, widen, wider
+from fpviz.instrument.exact import Number, exact, widen, wider
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import Constant, Function, Instruction, Type
+from fpviz.ir.core import Constant, Function, Instruction, Operand, Type
 from fpviz.ir.functions import ROUNDING_MODES, Behaviour, behaviour
 from fpviz.ir.signature import Space
 
@@ -15,6 +15,24 @@ def rounds(instruction: Instruction) -> bool:
     return (
         instruction.site is not None and behaviour(instruction) is Behaviour.ROUNDS and not directed
     )
+
+
+def _out_of_the_subnormals(
+    builder: Builder, instruction: Instruction
+) -> tuple[Operand, list[Operand]]:
+    """A factor, and operands that give the result times it, with room for a low part."""
+    operands, one = list(instruction.operands), Constant.of(Type.DOUBLE, 1)
+    if instruction.value.type is not Type.DOUBLE or instruction.op not in ("fmul", "fdiv", "fma"):
+        return one, operands
+    nearest = Number(builder, builder.emit(instruction.op, Type.DOUBLE, *operands))
+    tiny = nearest.call("fabs").test("olt", 2.0**-900)
+    for operand in operands[::2]:
+        tiny = builder.binary(
+            "and", tiny, Number(builder, operand).call("fabs").test("olt", 2.0**500)
+        )
+    scale = builder.select(tiny, Constant.of(Type.DOUBLE, 2.0**200), one)
+    operands[::2] = [builder.emit("fmul", Type.DOUBLE, operand, scale) for operand in operands[::2]]
+    return scale, operands
 
 
 @dataclass(frozen=True)
@@ -31,11 +49,12 @@ class Stochastic:
                 builder.append(instruction)
                 continue
             type = instruction.value.type
-            operands = [widen(builder, o, wider(type)) for o in instruction.operands]
+            scale, scaled = _out_of_the_subnormals(builder, instruction)
+            operands = [widen(builder, operand, wider(type)) for operand in scaled]
             wide = exact(builder, instruction, operands, wider(type))
             draw = builder.helper("fpviz_draw", Type.I32, allocation=state)
             if type is Type.DOUBLE:
-                rounded = builder.helper("fpviz_round_pair", Type.DOUBLE, wide, draw)
+                rounded = builder.helper("fpviz_round_pair", Type.DOUBLE, wide, scale, draw)
             else:
                 shape = (Constant.of(Type.I32, n) for n in (type.precision, type.smallest_exponent))
                 rounded = builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *shape)

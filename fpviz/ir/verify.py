@@ -79,6 +79,8 @@ def verify(function: Function) -> Function:
 
     defined = {p.target: (ENTRY, -1) for p in function.parameters if isinstance(p.target, Value)}
     for label, block in function.blocks.items():
+        if not block:
+            raise Malformed(f"{function.name}: block{label} is empty")
         for index, instruction in enumerate(block):
             last = index == len(block) - 1
             require((instruction.op in TERMINATORS) == last, "misplaced terminator", instruction)

@@ -1,5 +1,6 @@
 """Finds devices and builds programs, where the drivers are loaded. It travels in job files."""
 
+import ctypes
 import json
 import os
 import re
@@ -25,10 +26,20 @@ def _preference(device: Device) -> tuple[bool, bool, bool]:
     return not device.fp64, device.kind != "gpu", device.key.startswith("pocl")
 
 
-@cache
-def _handles() -> dict[Device, Any]:
+def _prepare_for_pocl() -> None:
     # PoCL 7.1 repeats a load after a barrier to save keeping its value, though memory has changed.
     os.environ["POCL_PREGION_VALUE_REMAT"] = "0"
+    # It keeps a whole work-group's private arrays, and their shadows, on one thread's stack.
+    libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+    if hasattr(libc, "pthread_setattr_default_np"):
+        libc.pthread_attr_init(attributes)
+        libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(2**27))
+        libc.pthread_setattr_default_np(attributes)
+
+
+@cache
+def _handles() -> dict[Device, Any]:
+    _prepare_for_pocl()
     found = {}
     seen: Counter[str] = Counter()
     try:

@@ -11,12 +11,16 @@ static ulong fpviz_whole_low(dd x, bool is_signed) {
 }
 
 // The high part is one neighbour of the exact result, and the low part points to the other.
+// `exact` has been multiplied by `scale`, a power of two, where its low part would have underflowed.
 __attribute__((always_inline))
-static double fpviz_round_pair(dd exact, uint draw) {
-  bool outward = (as_long(exact.hi) ^ as_long(exact.lo)) >= 0;
-  double other = as_double(as_long(exact.hi) + (outward ? 1 : -1));
-  double gap = fmin(fabs(other - exact.hi), 0x1p971);  // The step to infinity is the last one's.
-  return (draw + 0.5) * 0x1p-32 * gap < fabs(exact.lo) ? other : exact.hi;
+static double fpviz_round_pair(dd exact, double scale, uint draw) {
+  double near = exact.hi * as_double(0x7FE0000000000000L - as_long(scale));
+  double beyond = (exact.hi - near * scale) + exact.lo;
+  bool outward = (as_long(near) ^ as_long(beyond)) >= 0;
+  double other = as_double(as_long(near) + (outward ? 1 : -1));
+  double gap = fabs(other - near) * scale;
+  gap = gap < 0x1p971 ? gap : 0x1p971;  // The step to infinity is as long as the last one.
+  return (draw + 0.5) * 0x1p-32 * gap < fabs(beyond) ? other : near;
 }
 
 __attribute__((always_inline))
