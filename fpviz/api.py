@@ -18,7 +18,7 @@ __all__ = ["Pipeline", "Result", "analyze", "devices", "load"]
 
 
 def analyze(
-    target: str | Path,
+    target: workload.Target,
     device: str | None = None,
     samples: int = 29,
     seed: int = 0,
@@ -35,7 +35,7 @@ def analyze(
     float_float: bool = False,
     monitor: Monitor | None = None,
 ) -> Result:
-    """Analyse a sample's name, a workload file or a kernel file. Raises `fpviz.Error`."""
+    """Analyse a sample's name, a workload file, or kernel files to join. Raises `fpviz.Error`."""
     if format is not None:
         raise Error(
             f"fpviz cannot emulate the format {format!r}; `precisions=True` tries real ones."
@@ -51,6 +51,8 @@ def analyze(
         includes=includes,
         params=params,
         seed=settings.seed,
+        device=settings.device,
+        threads=settings.threads,
         monitor=monitor,
     )
     return deque(stages(loaded, settings, monitor), maxlen=1)[0]

@@ -7,7 +7,6 @@ import pytest
 from scipy import ndimage
 
 import fpviz
-from fpviz.ir.signature import SAMPLER_BITS
 
 MODES = {
     "CLK_ADDRESS_CLAMP_TO_EDGE": "nearest",
@@ -28,7 +27,7 @@ def test_every_sampler_against_scipy(write_case, rng, device):
     samplers = list(itertools.product(MODES, ("CLK_FILTER_NEAREST", "CLK_FILTER_LINEAR")))
     launches = "".join(
         f'[[launch]]\nkernel = "f"\nglobal = [64]\n'
-        f"args = {{ row = {row}, sampler = {1 + SAMPLER_BITS[mode] + SAMPLER_BITS[filter]} }}\n"
+        f"args = {{ row = {row}, sampler = 'CLK_NORMALIZED_COORDS_TRUE|{mode}|{filter}' }}\n"
         for row, (mode, filter) in enumerate(samplers)
     )
     y = np.zeros((len(samplers), 64, 4), "f4")

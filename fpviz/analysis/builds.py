@@ -147,22 +147,12 @@ class Builds:
             return os.path.normpath(f"files/{Path(compilation.folder.resolve(), path)}")
 
         headers = {mirrored(header.name): header.text for header in self._program.headers}
-        return {
-            "source": "".join(lines) + joined_source(compilation),
-            "options": [option for option in compilation.options if option.startswith("-cl-")],
-            "extensions": [],
-            "headers": headers,
-            "include_folders": list(map(mirrored, include_folders(compilation))) if headers else [],
-            "entries": {
-                name: _native_entry(self._program.kernel(name).signature) for name in self.functions
-            },
-            "reducer": "",
-            "shadowed": [],
-            "granule": 4,
-            "all_pairs": False,
-            "differences": False,
-            "float_float": False,
-        }
+        source = "".join(lines) + joined_source(compilation)
+        options = [option for option in compilation.options if option.startswith("-cl-")]
+        entries = {n: _native_entry(self._program.kernel(n).signature) for n in self.functions}
+        folders = list(map(mirrored, include_folders(compilation))) if headers else []
+        build = job.unshadowed(source, options, entries, [])
+        return build | {"headers": headers, "include_folders": folders}
 
 
 def _native_entry(signature: Signature) -> job.Entry:

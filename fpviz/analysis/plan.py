@@ -16,14 +16,14 @@ from fpviz.analysis.settings import Settings
 from fpviz.errors import Error
 from fpviz.ir.core import Location, Site
 from fpviz.ir.functions import Behaviour, behaviour
-from fpviz.ir.signature import IMAGE_AXES, LARGEST_COLLECTIVE_GROUP, Leaf
-from fpviz.runtime.job import TILES, Image, Job, Task
+from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
+from fpviz.runtime.job import TILES, Job, Task
+from fpviz.workload.jobs import job_of
 from fpviz.workload.model import Workload
 
 AS_WRITTEN = "as written"
 ROUNDS = 15
 REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
-_CHANNEL_TYPES = {"f": 0x10DE, "i": 0x10D9, "u": 0x10DC}  # CL_FLOAT, and 32-bit integers.
 
 
 @dataclass(frozen=True)
@@ -167,11 +167,6 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
 
 
 def _job(workload: Workload, builds: Builds) -> Job:
-    def described(argument: str | int | bytes) -> list[str | int]:
-        if isinstance(argument, bytes):
-            return ["value", argument.hex()]
-        return ["buffer" if isinstance(argument, str) else "local", argument]
-
     tile_sizes = dict.fromkeys(builds.functions, 1)
     for launch in workload.launches:
         collective = workload.program.kernel(launch.kernel).signature.uses_collectives
@@ -182,54 +177,7 @@ def _job(workload: Workload, builds: Builds) -> Job:
             )
         size = -(-math.prod(launch.global_size) // TILES)
         tile_sizes[launch.kernel] = max(tile_sizes[launch.kernel], size)
-    return {
-        "sizes": {name: buffer.size for name, buffer in workload.buffers.items()},
-        "written": sorted(builds.written),
-        "launches": [
-            {
-                "kernel": launch.kernel,
-                "global_size": list(launch.global_size),
-                "local_size": list(launch.local_size),
-                "arguments": [described(argument) for argument in launch.arguments],
-            }
-            for launch in workload.launches
-        ],
-        "outputs": list(dict.fromkeys(workload.outputs.values())),
-        "tile_sizes": tile_sizes,
-        "images": _images(workload),
-    }
-
-
-def _images(workload: Workload) -> dict[str, Image]:
-    images: dict[str, Image] = {}
-    for kernel, passed in {(launch.kernel, launch.arguments) for launch in workload.launches}:
-        for argument, name in zip(
-            workload.program.kernel(kernel).signature.arguments, passed, strict=True
-        ):
-            if not argument.image or not isinstance(name, str):
-                continue
-            buffer, axes = workload.buffers[name], IMAGE_AXES[argument.image]
-            shape = buffer.shape + buffer.element.dtype.shape
-            if shape[axes:] not in ((), (1,), (2,), (4,)) or len(shape) < axes:
-                names = ["layers" if "array" in argument.image else "depth", "height", "width"]
-                names = [names[0], names[2]] if argument.image == "image1d_array" else names[-axes:]
-                raise Error(
-                    f"{name!r} is passed as an {argument.image}_t, so its shape must be "
-                    f"[{', '.join(names)}], with a last axis of 2 or 4 if it has several channels. "
-                    f"It is {list(shape)}."
-                )
-            width, height, depth = (*shape[axes - 1 :: -1], 1, 1)[:3]
-            image = Image(
-                kind=argument.image,
-                width=width,
-                height=height,
-                depth=depth,
-                channels=math.prod(shape[axes:]),
-                channel_data_type=_CHANNEL_TYPES[argument.element.dtype.kind],
-            )
-            if images.setdefault(name, image) != image:
-                raise Error(f"{name!r} is passed as two kinds of image.")
-    return images
+    return job_of(workload) | {"written": sorted(builds.written), "tile_sizes": tile_sizes}
 
 
 def _sites(builds: Builds, files: list[str]) -> tuple[SiteRecord, ...]:

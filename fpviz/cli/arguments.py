@@ -11,6 +11,7 @@ from fpviz.cli import commands
 from fpviz.cli.terminal import Progress, inert
 
 TARGET = "a sample's name, a kernel file or a workload file"
+JOINED = "several kernel files are joined in order"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,7 +55,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     _add_run_options(serve)
 
     analyze = command(commands.analyze, "print annotated source, errors and findings")
-    analyze.add_argument("target", metavar="TARGET", help=TARGET)
+    analyze.add_argument("target", nargs="+", metavar="TARGET", help=f"{TARGET}; {JOINED}")
     analyze.add_argument(
         "--write-job",
         metavar="JOB.pyz",
@@ -69,8 +70,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     collect.add_argument("outcome", metavar="OUTCOME.npz", type=Path, help="what the job wrote")
     _add_report_options(collect)
 
-    starter = command(commands.starter, "print a workload file to edit, made from a signature")
-    starter.add_argument("source", metavar="KERNEL.cl", type=Path, help="the kernel file")
+    starter = command(commands.starter, "infer a workload for a kernel, as a file to edit")
+    starter.add_argument("source", nargs="+", metavar="KERNEL.cl", type=Path, help=JOINED)
+    starter.add_argument(
+        "-o", "--output", metavar="WORKLOAD.toml", type=Path, help="write a new file, not stdout"
+    )
     _add_compiler_options(starter.add_argument_group("kernel"))
 
     command(commands.samples, "list the samples")
@@ -91,7 +95,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if first in ("-h", "--help", "--version"):
         return parser.parse_args([first])
     if first in choices.choices:
-        return choices.choices[first].parse_args(argv[1:])
+        return choices.choices[first].parse_intermixed_args(argv[1:])
     meant = difflib.get_close_matches(first, choices.choices, 1, cutoff=0.75)
     if meant and not Path(first).exists():
         parser.error(f"there is no command {first!r}. Did you mean {meant[0]!r}?")

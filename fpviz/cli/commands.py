@@ -47,10 +47,17 @@ def analyze(arguments: Namespace, progress: Progress) -> int:
     if not job:
         start_runner(settings.threads, progress)  # The drivers load while the kernel compiles.
     loaded = workload.load(
-        arguments.target, **_load_options(arguments), seed=settings.seed, monitor=progress
+        arguments.target,
+        **_load_options(arguments),
+        seed=settings.seed,
+        device=settings.device,
+        threads=settings.threads,
+        monitor=progress,
     )
     if written:
-        destination.refuse_inputs(written, [Path(arguments.target), *destination.inputs(loaded)])
+        destination.refuse_inputs(
+            written, [*map(Path, arguments.target), *destination.inputs(loaded)]
+        )
     if job:
         analysis.write_job(loaded, settings, job)
         command = shlex.join(["python", job.name, "-o", "outcome.npz"])
@@ -73,16 +80,26 @@ def collect(arguments: Namespace, progress: Progress) -> int:
 
 def starter(arguments: Namespace, progress: Progress) -> int:
     from fpviz import workload
+    from fpviz.cli import destination
 
+    if output := arguments.output:
+        destination.check_new_workload(output)
     text = workload.starter(
         arguments.source,
         kernel=arguments.kernel,
         defines=arguments.defines,
         includes=arguments.includes,
+        folder=output.parent if output else None,
         monitor=progress,
     )
     progress.clear()
-    emit(inert_lines(text))
+    if output:
+        destination.create(output, text)
+        tell(
+            f"Wrote {output}. Edit it, then run `{shlex.join(['fpviz', 'analyze', str(output)])}`."
+        )
+    else:
+        emit(inert_lines(text))
     return DONE
 
 

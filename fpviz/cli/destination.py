@@ -23,6 +23,22 @@ def check(path: Path, suffix: str) -> None:
         )
 
 
+def check_new_workload(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Error(f"Will not overwrite {path}. Choose another name, or remove it first.")
+    if path.suffix.lower() != ".toml":
+        raise Error(f"A workload's name must end in .toml, and {path} does not.")
+    storage.check_destination(path)
+
+
+def create(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise Error(f"Cannot write {path}: {error.strerror}.") from None
+
+
 def inputs(workload: Workload) -> Iterator[Path]:
     compilation = workload.program.compilation
     for source in (*compilation.sources, *workload.program.headers):

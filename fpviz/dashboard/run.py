@@ -139,6 +139,7 @@ class Run(Monitor):
             raise Error("A starter needs a workload whose `source` names exactly one file.")
         [name] = draft.source_names
         starter = partial(workload.starter, draft.path(name), edits=draft.edits(), monitor=self)
+        starter = partial(starter, device=self.settings.device, threads=self.settings.threads)
         try:
             text = starter(**draft.options)
             draft = replace(draft, kernels=())

@@ -21,7 +21,11 @@ def _query(call: Call) -> list[Operand]:
 
 def _linear_id(call: Call) -> list[Operand]:
     scope = call.name.split("_")[1]
-    return [call.builder.linear_id(f"get_{scope}_id", f"get_{scope}_size")]
+    linear = call.builder.linear_id(f"get_{scope}_id", f"get_{scope}_size")
+    if scope == "local":
+        return [linear]
+    first = call.builder.linear_id("get_global_offset", "get_global_size")
+    return [call.builder.binary("sub", linear, first)]
 
 
 def _synchronise(call: Call) -> list[Operand]:

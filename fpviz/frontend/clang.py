@@ -72,10 +72,11 @@ def _explain(messages: str) -> Error:
             f"\nIf {missing[1]} is in another folder, name that folder with -I, on the command line"
             " or in the workload's `options`."
         )
-    elif macro := re.search(r"(?:undeclared identifier|unknown type name) '(\w+)'", messages):
+    elif macro := re.search(r"(?:undeclared \w+|unknown type name) '(\w+)'", messages):
         messages += (
             f"\nIf the host program defines {macro[1]}, pass -D{macro[1]}=VALUE on the command line"
-            " or in the workload's `options`. If another file does, list both files in `source`."
+            " or in the workload's `options`. If another file does, name that file first, on the"
+            " command line or in `source`."
         )
     place = _FIRST_ERROR.search(messages)
     return Error(messages, place[1], int(place[2])) if place else Error(messages)

@@ -34,7 +34,7 @@ class Batch:
 
 def _answer(builder: Builder, query: str, dimension: int) -> Operand:
     if query == "get_global_offset":
-        return Constant(Type.I64, 0)
+        return builder.host_value("offset", Type.I64, dimension)
     if query == "get_group_id":
         skipped = builder.host_value("first_group", Type.I64, dimension)
         return builder.binary("add", builder.query(query, dimension), skipped)

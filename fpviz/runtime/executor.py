@@ -149,7 +149,7 @@ class _Run:
             if not done:
                 self._check_limits(kernel, launch)
             size = tuple(count * part for count, part in zip(shape, local, strict=True))
-            offset = tuple(start * part for start, part in zip(corner, local, strict=True))
+            offset = tuple((np.multiply(corner, local) + launch["offset"]).tolist())
             self.events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, size, local, offset))
             if planes:
                 self._reduce(launch["kernel"], planes, done, math.prod(size))
@@ -175,6 +175,8 @@ class _Run:
             role, index = binding["role"], binding["argument"]
             if role in self.passed:
                 yield self.passed[role]
+            elif role == "offset":
+                yield np.uint64([*launch["offset"], 0, 0][index])
             elif role in ("groups", "first_group"):
                 yield np.uint64(
                     [*groups, 1, 1][index] if role == "groups" else [*corner, 0, 0][index]

@@ -18,6 +18,7 @@ class Launch(TypedDict):
     kernel: str
     global_size: list[int]
     local_size: list[int]
+    offset: list[int]
     # Each is ["buffer", name], ["local", bytes] or ["value", hexadecimal bytes].
     arguments: list[list[Any]]
 
@@ -47,7 +48,7 @@ class Binding(TypedDict):
 
     Of one of the launch's arguments: `argument`, `shadow`, `size`, the numbers in `Image` and, for
     the driver's own build, `image`, `written image` and `sampler`.
-    Of a dimension: `groups` and `first_group`.
+    Of a dimension: `groups`, `first_group` and `offset`.
     Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero` and `sub_group_size`.
     """
 
@@ -96,6 +97,25 @@ class Build(TypedDict):
     all_pairs: bool
     differences: bool
     float_float: bool
+
+
+def unshadowed(
+    source: str, options: list[str], entries: dict[str, Entry], extensions: list[str]
+) -> Build:
+    return {
+        "source": source,
+        "options": options,
+        "extensions": extensions,
+        "headers": {},
+        "include_folders": [],
+        "entries": entries,
+        "reducer": "",
+        "shadowed": [],
+        "granule": 4,
+        "all_pairs": False,
+        "differences": False,
+        "float_float": False,
+    }
 
 
 class Task(TypedDict):

@@ -1,7 +1,17 @@
 """Workloads: what to compile, what to fill the buffers with, and what to launch."""
 
 from fpviz.workload.gallery import Bounds, Sample, samples
-from fpviz.workload.loading import load, starter
+from fpviz.workload.loading import Target, load, starter
 from fpviz.workload.model import Buffer, Launch, Workload
 
-__all__ = ["Bounds", "Buffer", "Launch", "Sample", "Workload", "load", "samples", "starter"]
+__all__ = [
+    "Bounds",
+    "Buffer",
+    "Launch",
+    "Sample",
+    "Target",
+    "Workload",
+    "load",
+    "samples",
+    "starter",
+]

@@ -80,6 +80,7 @@ class LaunchTable(_Table):
     kernel: str | None = None
     global_size: _OneOrMore[_Quantity] = Field(alias="global", min_length=1, max_length=3)
     local: _OneOrMore[_Quantity] | None = None
+    offset: _OneOrMore[_Quantity] | None = None
     args: dict[str, _Nested] = {}
 
 

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fpviz.errors import Error
-from fpviz.ir.signature import Argument, Element, Signature, Space
+from fpviz.ir.signature import SAMPLER, Argument, Element, Signature, Space
 from fpviz.workload.conversion import by_leaf, convert
 from fpviz.workload.document import LaunchTable
 from fpviz.workload.expressions import Number, count, evaluate
-from fpviz.workload.groups import local_size
+from fpviz.workload.groups import MAX_WORK_ITEMS, local_size
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Launch
+from fpviz.workload.samplers import sampler_bytes
 
 MAX_LOCAL_BYTES = 2**24
 _Names = Mapping[str, Number]
@@ -42,6 +43,7 @@ class LaunchPlan:
                 hint = suggest(name, names, "Its arguments are")
                 raise place.at("args", name).error(f"{signature.name} has no such argument.{hint}")
         self._sizes = self._by_step(place, [table.global_size, table.local], self._evaluate_sizes)
+        self._offset = self._by_step(place.at("offset"), table.offset, self._evaluate_offset)
         self._arguments = [self._bind(argument) for argument in signature.arguments]
 
     def launch(self, step: int, holders: Mapping[str, str]) -> Launch:
@@ -49,7 +51,7 @@ class LaunchPlan:
         arguments = (
             holders[each] if isinstance(each, str) else each(step) for each in self._arguments
         )
-        return Launch(self.signature.name, *self._sizes(step), tuple(arguments))
+        return Launch(self.signature.name, *self._sizes(step), tuple(arguments), self._offset(step))
 
     def _by_step(
         self, place: Place, given: Any, compute: Callable[[_Names], _Result]
@@ -80,6 +82,15 @@ class LaunchPlan:
             given = None if local is None else tuple(count(each, names) for each in local)
         return whole, local_size(whole, given, self.signature)
 
+    def _evaluate_offset(self, names: _Names) -> tuple[int, ...]:
+        rank, given = len(self._table.global_size), self._table.offset
+        if given is not None and len(given) != rank:
+            raise Error(f"`global` has {rank} dimension(s), so `offset` needs as many.")
+        offset = tuple(count(each, names, least=0) for each in given or [0] * rank)
+        if max(offset) > MAX_WORK_ITEMS:
+            raise Error(f"An offset may be at most {MAX_WORK_ITEMS:,}.")
+        return offset
+
     def _bind(self, argument: Argument) -> str | Callable[[int], int | bytes]:
         name, element = argument.name, argument.element
         given = self._table.args.get(name)
@@ -93,6 +104,10 @@ class LaunchPlan:
                     f'args = {{ {name} = "local(64)" }}.'
                 )
             return self._by_step(place, given, partial(_local_bytes, found[1], element))
+        if element == SAMPLER:
+            with place.blamed():
+                bits = sampler_bytes(self._params.get(name) if given is None else given, about)
+            return lambda _: bits
         if argument.space is Space.PRIVATE:
             if given is None:
                 if name not in self._params:

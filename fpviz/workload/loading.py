@@ -1,12 +1,14 @@
 """From a target, which is a sample's name, a workload file or a kernel file, to a Workload."""
 
 import numbers
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fpviz.errors import Error
-from fpviz.ir.program import Compilation, Program, SourceFile
+from fpviz.ir.program import Compilation, Kernel, Program, SourceFile
+from fpviz.ir.signature import Space
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiler import compile_program
 from fpviz.workload import options
@@ -16,11 +18,13 @@ from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
 from fpviz.workload.expressions import Number, Quantity
 from fpviz.workload.files import Folder, edit_of
 from fpviz.workload.gallery import samples
-from fpviz.workload.guessing import guess
+from fpviz.workload.inference import INVENTED, infer
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
-from fpviz.workload.rendering import INVENTED, render
+
+# Several kernel files are joined in order.
+Target = str | Path | Sequence[str | Path]
 
 _NOT_KERNELS = {
     **dict.fromkeys((".cu", ".cuh"), "CUDA"),
@@ -32,7 +36,7 @@ _NOT_KERNELS = {
 
 
 def load(
-    target: str | Path,
+    target: Target,
     *,
     kernel: str | None = None,
     defines: Sequence[str] = (),
@@ -41,6 +45,8 @@ def load(
     seed: int = 0,
     confined: bool = False,
     edits: Mapping[Path, str] | None = None,
+    device: str | None = None,
+    threads: int | None = None,
     monitor: Monitor | None = None,
 ) -> Workload:
     """Compile the target and bind its launches. A bare kernel file gets the starter workload.
@@ -48,21 +54,28 @@ def load(
     `defines` are like "N=4", and `includes` start at the working directory. `params` override the
     workload's own. If `confined`, nothing outside the target's folder can be read. `edits` gives
     text to use in place of the workload file or a source file, which then need not exist.
+    `device` and `threads` are for the trial runs that a starter takes.
     """
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise Error(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    path = _find(target, edits or {})
+    paths = _find_all(target, edits or {})
+    path = paths[-1]
     folder = Folder(path.absolute().parent, confined, edits or {})
     build = _Build(folder, defines, includes, monitor or Monitor())
     bare = path.suffix.lower() != ".toml"
+    notes: Sequence[str] = []
     if bare:
-        program, text = build.starter(path.name, kernel)
-        place = Place(f"starter workload for {path.name}", text)
+        program, chosen = build.bare(paths, kernel)
+        inferred = infer(
+            program, chosen, build.monitor, params or {}, seed, device=device, threads=threads
+        )
+        if inferred.failure:
+            raise _not_inferred(chosen.signature.name, inferred.failure)
+        place, notes = Place(f"starter workload for {path.name}", inferred.text), inferred.notes
     else:
         place = Place(path.name, folder.text(path.name, MAX_DOCUMENT_BYTES))
     document = parse(place)
     values = resolve(place, document.params, params or {})
-    notes: list[str] = []
     if not bare:
         document = _with_kernel(document, kernel, place)
         program, notes = build.workload(document, values, place)
@@ -81,20 +94,38 @@ def load(
 
 
 def starter(
-    source: Path,
+    source: Target,
     *,
     kernel: str | None = None,
     defines: Sequence[str] = (),
     includes: Sequence[str | Path] = (),
     confined: bool = False,
     edits: Mapping[Path, str] | None = None,
+    folder: Path | None = None,
+    device: str | None = None,
+    threads: int | None = None,
     monitor: Monitor | None = None,
 ) -> str:
-    """A workload with invented inputs, as TOML to edit and save beside the source."""
-    path = _find(Path(source), edits or {})
-    folder = Folder(path.absolute().parent, confined, edits or {})
-    build = _Build(folder, defines, includes, monitor or Monitor())
-    return build.starter(path.name, kernel)[1]
+    """A workload with invented inputs, as TOML to edit and save in `folder`, or beside the source.
+
+    If no inputs were found on which the kernel works, a comment says so, and names the fault.
+    """
+    paths = _find_all(Path(source) if isinstance(source, str) else source, edits or {})
+    if paths[-1].suffix.lower() == ".toml":
+        raise Error(f"{str(paths[-1])!r} is a workload already. Name a kernel file.")
+    home = Folder((folder or paths[-1].parent).absolute(), confined, edits or {})
+    build = _Build(home, defines, includes, monitor or Monitor())
+    program, chosen = build.bare(paths, kernel)
+    return infer(program, chosen, build.monitor, {}, 0, device=device, threads=threads).text
+
+
+def _not_inferred(kernel: str, fault: Error) -> Error:
+    return Error(
+        f"No inputs were found on which {kernel} works. With the best that were tried:\n{fault}\n"
+        "To edit them, run `fpviz starter` with the same files and options, and -o WORKLOAD.toml.",
+        fault.file,
+        fault.line,
+    )
 
 
 @dataclass(frozen=True)
@@ -104,10 +135,15 @@ class _Build:
     includes: Sequence[str | Path]
     monitor: Monitor
 
-    def starter(self, name: str, kernel: str | None) -> tuple[Program, str]:
-        program = self._compile([self._read(name)], [])
-        signature = find_kernel(program, kernel, Place(name, ""), "--kernel")
-        return program, render(guess(signature, program), program.compilation)
+    def bare(self, paths: list[Path], kernel: str | None) -> tuple[Program, Kernel]:
+        home = self.folder.path.resolve()
+        names = [os.path.relpath(path.parent.resolve() / path.name, home) for path in paths]
+        program = self._compile([self._read(name) for name in names], [])
+        place = Place(names[-1], "")
+        signature = find_kernel(program, kernel, place, "--kernel")
+        if not any(a.written and a.space is Space.GLOBAL for a in signature.arguments):
+            raise place.error(f"{signature.name} writes no buffer, so it has no result to analyse.")
+        return program, program.kernel(signature.name)
 
     def workload(
         self, document: Document, params: Mapping[str, Number], place: Place
@@ -129,6 +165,17 @@ class _Build:
         flags = options.with_command_line(given, self.defines, self.includes, folder)
         compilation = Compilation(tuple(sources), flags, folder.path, folder.confined)
         return compile_program(compilation, self.monitor)
+
+
+def _find_all(target: Target, edits: Mapping[Path, str]) -> list[Path]:
+    paths = [
+        _find(each, edits) for each in ([target] if isinstance(target, str | Path) else target)
+    ]
+    if not paths:
+        raise Error("Name a sample, a workload or a kernel file.")
+    if len(paths) > 1 and any(path.suffix.lower() == ".toml" for path in paths):
+        raise Error("Only kernel files can be joined. A workload or a sample stands alone.")
+    return paths
 
 
 def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:

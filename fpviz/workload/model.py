@@ -26,6 +26,7 @@ class Launch:
     local_size: tuple[int, ...]  # Always chosen; it divides the global size.
     # In the signature's order: a buffer's name, bytes of local memory, or the bytes of a value.
     arguments: tuple[str | int | bytes, ...]
+    offset: tuple[int, ...]  # The first work-item's global id.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""What a kernel's IR shows about its arguments, before anything runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from fpviz.instrument.strict import Strict
+from fpviz.ir.core import Allocation, Constant, Instruction, Operand, Value
+from fpviz.ir.program import Kernel
+from fpviz.ir.signature import Space
+
+
+class Clues:
+    def __init__(self, kernel: Kernel) -> None:
+        self._function = function = kernel.function
+        self._instructions = list(function.instructions())
+        passed = zip(kernel.signature.arguments, function.parameters, strict=False)
+        self.names = {parameter.target: argument.name for argument, parameter in passed}
+        self._definitions: dict[Operand, Instruction] = {
+            i.result: i for i in self._instructions if i.result
+        }
+        self._accesses: dict[Allocation, list[Instruction]] = defaultdict(list)
+        deciding: list[Operand] = []
+        for instruction in self._instructions:
+            if instruction.is_access:
+                self._accesses[instruction.memory].append(instruction)
+                deciding += instruction.operands[:2]
+            elif instruction.op in ("branch", "div", "rem"):
+                deciding.append(instruction.operands[-1])
+        # The arguments that decide where the kernel goes, or what it touches.
+        self.steering = self._named(self._sources(deciding))
+        self.atomic = self._named(i.memory for i in self._instructions if i.op == "atomic")
+        self.gathered: set[str] = set()  # Buffers whose offsets come from other buffers' contents.
+        self.scattering: set[str] = set()  # Buffers whose contents say where to write.
+        for memory, accesses in self._accesses.items():
+            if memory.size is None:
+                if self._buffers_behind(accesses):
+                    self.gathered.add(self.names[memory])
+                self.scattering |= self._buffers_behind(i for i in accesses if i.op == "store")
+
+    def _named(self, targets: Iterable[Value | Allocation]) -> set[str]:
+        return {self.names[target] for target in targets if target in self.names}
+
+    def _buffers_behind(self, accesses: Iterable[Instruction]) -> set[str]:
+        sources = self._sources(access.operands[0] for access in accesses)
+        memories = (source for source in sources if isinstance(source, Allocation))
+        return self._named(m for m in memories if m.space in (Space.GLOBAL, Space.CONSTANT))
+
+    def _sources(self, operands: Iterable[Operand]) -> set[Value | Allocation]:
+        """All that these are computed from, also by way of memory."""
+        found: set[Value | Allocation] = set()
+        work = list(operands)
+        while work:
+            operand = work.pop()
+            if isinstance(operand, Constant) or operand in found:
+                continue
+            found.add(operand)
+            if definition := self._definitions.get(operand):
+                work += definition.operands
+                if definition.is_access and definition.memory not in found:
+                    found.add(definition.memory)
+                    work += (o for i in self._accesses[definition.memory] for o in i.operands[2:])
+        return found
+
+    def _origin(self, operand: Operand) -> str | None:
+        """The argument that this is, or is loaded from."""
+        while definition := self._definitions.get(operand):
+            if definition.op == "load":
+                return self.names.get(definition.memory)
+            if definition.op not in ("zext", "sext", "trunc", "copy"):
+                return None
+            operand = definition.operands[0]
+        return self.names.get(operand) if isinstance(operand, Value) else None
+
+    def cases(self) -> dict[str, list[int]]:
+        """The whole numbers that each argument is tested for."""
+        found = defaultdict(list)
+        for test in self._instructions:
+            if test.op == "icmp" and isinstance(constant := test.operands[1], Constant):
+                name = self._origin(test.operands[0])
+                if name and test.name in ("eq", "ne"):
+                    found[name].append(constant.signed)
+        return found
+
+    def tile(self) -> int | None:
+        """How many elements the first __local array has."""
+        tiles = (m for m in self._accesses if m.space is Space.LOCAL and m.label and m.size)
+        lengths = ((memory.size or 0) // memory.element_size for memory in tiles)
+        return next((length for length in lengths if length >= 16), None)
+
+    def channels(self, image: str) -> int:
+        """Four, unless only the first is used. Every access to a texel is one to each channel."""
+        live = {i.result for i in Strict()(self._function).instructions()}
+        accesses = [i for i in self._instructions if self._touches(i, image)]
+        for first, *others in (accesses[n : n + 4] for n in range(0, len(accesses), 4)):
+            if first.op == "load" and any(other.result in live for other in others):
+                return 4
+            stored = {o for other in others for o in other.operands[2:] if isinstance(o, Value)}
+            if stored - set(first.operands[2:]):
+                return 4
+        return 1
+
+    def _touches(self, instruction: Instruction, name: str) -> bool:
+        return instruction.is_access and self.names.get(instruction.memory) == name

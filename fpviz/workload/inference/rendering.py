@@ -1,0 +1,167 @@
+"""Writing a candidate out as a commented workload file, for a person to edit."""
+
+import json
+import keyword
+import math
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fpviz.ir.program import Compilation
+from fpviz.ir.signature import IMAGE_AXES, SAMPLER, Argument, Signature, Space
+from fpviz.workload import options
+from fpviz.workload.inference.choices import GROUP, OFFSET, PROBLEM_SIZE, SIZE, Candidate, Choice
+from fpviz.workload.inference.clues import Clues
+
+# Results say that their inputs are invented for as long as a workload has this line.
+INVENTED = "# These inputs are invented. Delete this line once they are your own."
+
+# Names that mean something else in an expression, and so cannot be parameters.
+_RESERVED = re.compile("|".join([r"i\d?|lane|pi|inf|nan", *keyword.kwlist]))
+_ROLES = {(True, True): "read and written", (True, False): "read", (False, True): "written"}
+
+Lengths = Mapping[str, int | str]  # Of buffers and local arguments, in elements.
+
+
+def problem_size(candidate: Candidate) -> int:
+    return math.lcm(candidate[PROBLEM_SIZE], *candidate[GROUP])
+
+
+class Renderer:
+    def __init__(self, signature: Signature, compilation: Compilation, clues: Clues) -> None:
+        self._signature, self._compilation = signature, compilation
+        self._channels = {a.name: clues.channels(a.name) for a in signature.arguments if a.image}
+
+    def text(self, candidate: Candidate, lengths: Lengths, remarks: Sequence[str] = ()) -> str:
+        sources = [source.name for source in self._compilation.sources]
+        lines = [
+            INVENTED,
+            "# Rounding error depends on the data: put in your own sizes and values.",
+        ]
+        for remark in remarks:
+            lines += [f"# {line}" for line in textwrap.wrap(_printable(remark), 98)]
+        lines.append(f"source = {_value(sources if len(sources) > 1 else sources[0])}")
+        if self._compilation.options:
+            lines.append(f"options = {_value(options.to_text(self._compilation.options))}")
+        draft = _Draft(self._signature, candidate, lengths, self._channels)
+        return "\n".join([*lines, *draft.lines()]) + "\n"
+
+
+class _Draft:
+    def __init__(
+        self, signature: Signature, candidate: Candidate, lengths: Lengths, channels: dict[str, int]
+    ) -> None:
+        self._signature, self._candidate = signature, candidate
+        self._lengths, self._channels = lengths, channels
+        self._group: tuple[int, ...] = candidate[GROUP]
+        self._given: dict[str, dict[str, Any]] = {a.name: {} for a in signature.arguments}
+        for choice, option in candidate.items():
+            if choice.name in self._given and choice.kind != "image":
+                self._given[choice.name][choice.field] = option
+        self._scalars = [
+            argument
+            for argument in signature.arguments
+            if argument.space is Space.PRIVATE
+            and argument.element.dtype.kind in "iuf"
+            and argument.element != SAMPLER
+            and not _RESERVED.fullmatch(argument.name)
+        ]
+        self._sizes = [a.name for a in self._scalars if self._given[a.name][""] == SIZE]
+        self._n = "n" if "n" in self._sizes else self._unused("n")
+        plain = set(self._sizes) <= {self._n} and not self._group
+        self._side = self._n if plain else self._unused("side")
+
+    def _unused(self, name: str) -> str:
+        return self._unused(name + "_") if name in self._given else name
+
+    def _spelt(self, option: Any, group: int | None = None) -> Any:
+        if not isinstance(option, str):
+            return option
+        text = option.format(n=self._n, side=self._side, group=group or math.prod(self._group))
+        return int(text) if text.isdecimal() else text
+
+    def lines(self) -> list[str]:
+        pointers = [
+            a for a in self._signature.arguments if a.space in (Space.GLOBAL, Space.CONSTANT)
+        ]
+        return [
+            "",
+            "[params]",
+            *self._params(),
+            "",
+            '# A fill is a number or an expression, such as "normal(1000, 1)" or',
+            '# "sin(i / 10)". For your own data, write { file = "data.npy" }.',
+            "[buffers]",
+            *map(self._buffer, pointers),
+            "",
+            "[[launch]]",
+            *(f"{key} = {_value(value)}" for key, value in self._launch().items() if value),
+        ]
+
+    def _params(self) -> list[str]:
+        n, others = self._n, [name for name in self._sizes if name != self._n]
+        lines = [_entry(n, problem_size(self._candidate), "the problem's size")]
+        for argument in (a for a in self._scalars if a.name != n):
+            value = self._spelt(self._given[argument.name][""])
+            lines.append(_entry(argument.name, value, argument.element.name))
+        if self._side != n:
+            side = f"max({', '.join([n, *others])})" if others else n
+            side = f"round_up({side}, {math.lcm(*self._group)})" if self._group else side
+            lines.append(_entry(self._side, side, "sizes the launch and the buffers"))
+        return lines
+
+    def _buffer(self, argument: Argument) -> str:
+        name = argument.name
+        if argument.image:
+            shape = [self._candidate[Choice("image", name)]] * IMAGE_AXES[argument.image]
+            shape += [4] * (self._channels[name] == 4)
+        else:
+            power = re.fullmatch(r"\{side\} \*\* (\d)", str(self._lengths[name]))
+            shape = ["{side}"] * int(power[1]) if power else [self._lengths[name]]
+        table: dict[str, Any] = {"shape": [self._spelt(length) for length in shape]}
+        if fills := {field: self._spelt(fill) for field, fill in self._given[name].items()}:
+            table["fill"] = fills.get("", fills)
+        role = _ROLES.get((argument.read, argument.written), "unused")
+        kind = f"{argument.image}_t of " if argument.image else ""
+        return _entry(name, table, f"{kind}{argument.element.name}, {role}")
+
+    def _launch(self) -> dict[str, Any]:
+        extents = [option for choice, option in self._candidate.items() if choice.kind == "extent"]
+        groups = self._group or (1,) * len(extents)
+        args: dict[str, Any] = {}
+        for argument in self._signature.arguments:
+            name, dtype = argument.name, argument.element.dtype
+            if argument.space is Space.LOCAL:
+                args[name] = f"local({self._spelt(self._lengths[name])})"
+            elif argument.space is Space.PRIVATE and argument not in self._scalars:
+                fields = {field: self._spelt(value) for field, value in self._given[name].items()}
+                lanes = argument.element.leaves[0].shape if dtype.shape else ()
+                args[name] = [fields[""]] * lanes[0] if lanes else fields.get("", fields)
+        offset = self._candidate[OFFSET]
+        return {
+            "kernel": self._signature.name,
+            "global": [self._spelt(*pair) for pair in zip(extents, groups, strict=True)],
+            "local": list(self._group),
+            "offset": offset and [self._spelt(offset)] * len(extents),
+            "args": args,
+        }
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _entry(name: str, value: Any, comment: str) -> str:
+    return f"{_key(name)} = {_value(value)}  # {_printable(comment)}"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else _value(name)
+
+
+def _value(value: Any) -> str:
+    """TOML writers drop comments and spread tables over lines, and JSON's scalars are TOML's."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(key)} = {_value(each)}' for key, each in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,0 +1,219 @@
+"""Climbing from the first guess to inputs on which the kernel does its work, without a fault.
+
+The budgets count trials and work, never seconds, so that the answer does not depend on the load.
+"""
+
+import math
+import random
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from fpviz.errors import Error
+from fpviz.ir.program import Kernel, Program
+from fpviz.monitor import Monitor
+from fpviz.workload.expressions import Quantity
+from fpviz.workload.inference.bench import Bench
+from fpviz.workload.inference.choices import INDICES, PROBLEM_SIZE, Candidate, choices_for
+from fpviz.workload.inference.formulas import formula
+from fpviz.workload.inference.rendering import problem_size
+from fpviz.workload.inference.trials import Report
+
+_MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2
+_LEAST_GAIN = 0.05  # Below this, the likelier option stays.
+_ENOUGH_EXECUTIONS, _ENOUGH_TRIPS = 256, 4
+_LARGE_SIDE, _SMALL_WORK = 4096, 2**15
+
+
+@dataclass(frozen=True)
+class Inferred:
+    text: str  # The workload. After a failure it is the best that was found.
+    failure: Error | None
+    notes: tuple[str, ...]
+
+
+def infer(
+    program: Program,
+    kernel: Kernel,
+    monitor: Monitor,
+    params: Mapping[str, Quantity],
+    seed: int,
+    *,
+    device: str | None,
+    threads: int | None,
+) -> Inferred:
+    """`params` and `seed` change no choice. They only fit the buffers to the run that follows."""
+    monitor.progress("Inferring inputs")
+    bench = Bench(program, kernel, device, threads, monitor)
+    candidate, report = _Search(bench).run()
+    if not report.usable:
+        failure = next(iter(report.faults), Error("No floating-point operation ran."))
+        remark = f"No inputs were found on which the kernel works. With these: {failure}"
+        lengths = dict.fromkeys(bench.pointers, problem_size(candidate)) | report.lengths
+        return Inferred(bench.renderer.text(candidate, lengths, [remark]), failure, ())
+    candidate, report = _enlarged(bench, candidate, report)
+    formulas = _formulas(bench, candidate, report)
+    if params or seed:
+        formulas |= bench.corrections(candidate, formulas, params, seed)
+    notes = tuple(_notes(report))
+    return Inferred(bench.renderer.text(candidate, formulas, notes), None, notes)
+
+
+def _notes(report: Report) -> Iterator[str]:
+    if missed := len(report.executions) - report.sites_run:
+        yield f"In trial runs, {missed} of {len(report.executions)} sites never ran."
+    for name in report.races:
+        yield (
+            f"In trial runs, one work-item wrote an element of {name!r} that another used. Unless "
+            "the kernel means that, the results depend on their order."
+        )
+
+
+def _saturating(amounts: list[float] | list[int], enough: int) -> float:
+    return fmean([math.log1p(min(each, enough)) / math.log1p(enough) for each in amounts] or [1])
+
+
+def _score(report: Report) -> float:
+    """What a report falls short by, as a negative number."""
+    if report.stopped:
+        return -100.0
+    sites = report.sites_run / len(report.executions) if report.executions else report.blocks
+    shortfalls = (
+        (10, 1 - sites),
+        (4, sites == 0),
+        (1, (1 - report.blocks) * (sites < 1)),  # A way towards sites that have not run.
+        (4, bool(report.faults)),
+        (0.5, math.log2(1 + len(report.faults))),
+        (1.5, bool(report.races)),
+        (0.5, report.finite < 1),
+        (6, 1 - report.finite),
+        (2, 1 - _saturating(report.executions, _ENOUGH_EXECUTIONS)),
+        (0.3, 1 - _saturating(report.trips, _ENOUGH_TRIPS)),
+        (0.8, max(0, 0.75 - report.written)),
+        (0.8, max(0, 0.5 - report.nonzero)),
+    )
+    return -sum(weight * amount for weight, amount in shortfalls)
+
+
+class _Search:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._choices = choices_for(bench.kernel.signature, bench.clues)
+        self._tried: dict[tuple[object, ...], tuple[Candidate, Report]] = {}
+
+    def run(self) -> tuple[Candidate, Report]:
+        first = {choice: options[0] for choice, options in self._choices.items()}
+        self._climb(first, 0.6)
+        draws = random.Random(0)
+        for _ in range(_MOST_TRIALS):
+            candidate, report = self._best()
+            if report.usable or self._spent(0.9):
+                break
+            # No single change helps, so try a few at once.
+            moves = list(self._moves(candidate, report))
+            changes = draws.sample(moves, min(3, len(moves)))
+            self._report(candidate | {k: v for move in changes for k, v in move.items()}, report)
+        self._climb(self._best()[0], 1.0)
+        return self._best()
+
+    def _best(self) -> tuple[Candidate, Report]:
+        def rank(report: Report) -> tuple[bool, float]:
+            return report.usable, _score(report)
+
+        best, *others = self._tried.values()
+        for other in others:
+            if rank(other[1]) > (best[1].usable, _score(best[1]) + _LEAST_GAIN):
+                best = other
+        return best
+
+    def _spent(self, share: float) -> bool:
+        bench = self._bench
+        return (
+            len(self._tried) >= share * _MOST_TRIALS
+            or bench.work >= share * _MOST_WORK
+            or bench.crashes >= _MOST_CRASHES
+        )
+
+    def _report(self, candidate: Candidate, like: Report | None = None) -> Report:
+        key = tuple(candidate.values())
+        if key not in self._tried:
+            self._tried[key] = candidate, self._bench.measure(candidate, like)
+        return self._tried[key][1]
+
+    def _climb(self, candidate: Candidate, share: float) -> None:
+        """Weighs every move before taking any, as the first that helps may only skip the work."""
+        report = self._report(candidate)
+        while _score(report) < -_LEAST_GAIN:
+            gains = []
+            for move in self._moves(candidate, report):
+                if self._spent(share):
+                    break
+                score = _score(self._report(candidate | move, report))
+                if score >= -_LEAST_GAIN:
+                    return
+                if score > _score(report) + _LEAST_GAIN:
+                    gains.append((round(score, 1), move))
+                    if report.stopped or (score > -1 > _score(report)):
+                        break
+            if not gains:
+                return
+            for _, move in sorted(gains, key=lambda gain: -gain[0])[:12]:
+                moved = self._report(candidate | move, report)
+                if _score(moved) > _score(report) + _LEAST_GAIN:
+                    candidate, report = candidate | move, moved
+
+    def _moves(self, candidate: Candidate, report: Report) -> Iterator[Candidate]:
+        """Likelier options first. Arguments that steer nothing can only mend the outputs."""
+        spoilt = report.finite < 1 or report.nonzero < 0.5
+        stuck = bool(report.faults) or report.sites_run < len(report.executions)
+        before = any(re.search("before the|too far|outside", str(f)) for f in report.faults)
+        open_choices = {}
+        for choice, options in self._choices.items():
+            if choice.kind.startswith(("float", "integer")):
+                steers = choice.name in self._bench.clues.steering
+                wanted = spoilt or (steers and (stuck or choice.kind.startswith("integer")))
+            else:
+                wanted = before or choice.kind != "offset"
+            if wanted:
+                open_choices[choice] = options
+        for rank in range(max(map(len, open_choices.values()))):
+            together: dict[tuple[str, object], Candidate] = {}
+            for choice, options in open_choices.items():
+                if rank < len(options) and options[rank] != candidate[choice]:
+                    yield {choice: options[rank]}
+                    alike = together.setdefault((choice.kind, candidate[choice]), {})
+                    alike[choice] = options[rank]
+            yield from (move for move in together.values() if len(move) > 1)
+
+
+def _enlarged(bench: Bench, candidate: Candidate, report: Report) -> tuple[Candidate, Report]:
+    """A light kernel gets more work-items, for better statistics."""
+    side = problem_size(candidate)
+    if side >= 256 and report.work < _SMALL_WORK * side / 256:
+        larger = candidate | {PROBLEM_SIZE: _LARGE_SIDE}
+        trial = bench.measure(larger, report)
+        if trial.usable and _score(trial) > _score(report) - _LEAST_GAIN:
+            return larger, trial
+    return candidate, report
+
+
+def _formulas(bench: Bench, candidate: Candidate, report: Report) -> dict[str, int | str]:
+    side = problem_size(candidate)
+    lengths = _lengths_for_any_seed(bench, candidate, report)
+    for size in (2 * side, side // 2):
+        other = candidate | {PROBLEM_SIZE: size}
+        if problem_size(other) == size and (trial := bench.measure(other, report, 16)).usable:
+            others = _lengths_for_any_seed(bench, other, trial)
+            return {name: formula(side, lengths[name], size, others[name]) for name in lengths}
+    return dict(lengths)
+
+
+def _lengths_for_any_seed(bench: Bench, candidate: Candidate, report: Report) -> dict[str, int]:
+    """Random indices may have missed their highest value."""
+    lengths = dict.fromkeys(bench.pointers, 1) | report.lengths
+    highest = {choice: "{side} - 1" for choice, option in candidate.items() if option == INDICES}
+    if highest and bench.clues.gathered:
+        for name, length in bench.measure(candidate | highest, report, 16).lengths.items():
+            lengths[name] = max(lengths[name], length * (name in bench.clues.gathered))
+    return lengths

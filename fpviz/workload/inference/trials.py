@@ -1,0 +1,190 @@
+"""Running a candidate workload in the survey build, and reading what happened."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpviz.codegen.emit import emit
+from fpviz.errors import Error
+from fpviz.instrument.survey import BEFORE_START, CLAIM_WORDS, survey
+from fpviz.ir.core import Instruction, Location
+from fpviz.ir.flow import back_edges
+from fpviz.ir.program import Kernel
+from fpviz.ir.signature import Space
+from fpviz.ir.verify import verify
+from fpviz.monitor import Monitor
+from fpviz.runtime import job
+from fpviz.runtime.devices import pick_device
+from fpviz.runtime.session import Session
+from fpviz.workload.inference.clues import Clues
+from fpviz.workload.jobs import job_of
+from fpviz.workload.model import Workload
+
+_TIMEOUT = 20.0
+# The most bytes that an argument may need. Devices promise no more constant or local memory.
+_MOST_BYTES = {Space.GLOBAL: 2**23, Space.CONSTANT: 2**16, Space.LOCAL: 2**15}
+_STATUS = " status"  # No buffer of a workload can have such a name.
+
+
+@dataclass
+class Report:
+    faults: list[Error] = field(default_factory=list)
+    stopped: bool = False  # The run did not end, and shows nothing else.
+    crashed: bool = False
+    lengths: dict[str, int] = field(default_factory=dict)  # The elements that arguments need.
+    executions: list[int] = field(default_factory=list)  # Of each site.
+    blocks: float = 0.0  # The share that ran.
+    trips: list[float] = field(default_factory=list)  # Round each loop that ran, for each entry.
+    work: int = 0  # Blocks run, and words moved.
+    races: list[str] = field(default_factory=list)  # Buffers whose cells have several users.
+    # Shares of the worst output: written, and of that, finite and non-zero.
+    written: float = 1.0
+    finite: float = 1.0
+    nonzero: float = 1.0
+
+    @property
+    def sites_run(self) -> int:
+        return sum(map(bool, self.executions))
+
+    @property
+    def usable(self) -> bool:
+        return not self.faults and (self.sites_run > 0 or not self.executions)
+
+
+class Trials:
+    def __init__(
+        self,
+        kernel: Kernel,
+        clues: Clues,
+        device: str | None,
+        threads: int | None,
+        monitor: Monitor,
+    ) -> None:
+        self._kernel, self._clues, self._threads, self._monitor = kernel, clues, threads, monitor
+        self._device = pick_device(device, monitor, threads)
+        self._survey = survey(kernel.function)
+        self._build = self._make_build()
+        blocks = kernel.function.blocks
+        self._slots = {label: slot for slot, label in enumerate(blocks)}
+        sites = {i.site: label for label, block in blocks.items() for i in block}
+        self._site_slots = [self._slots[label] for site, label in sites.items() if site is not None]
+        self._loops = {header: latch for latch, header in sorted(back_edges(kernel.function))}
+
+    def _make_build(self) -> job.Build:
+        function = verify(self._survey.function)
+        emitted = emit([function])
+        # As an ordinary buffer, the status comes back whole even after a fault.
+        last = len(self._kernel.signature.arguments) + len(self._survey.cells)
+        bindings = [
+            job.Binding(role="argument", argument=last, scale=1)
+            if parameter.role == "status"
+            else job.Binding(role=parameter.role, argument=parameter.argument, scale=1)
+            for parameter in function.parameters
+        ]
+        entry = job.Entry(name=emitted.entries[0], bindings=bindings, checks=[], tallies=[])
+        # Trials are small, so that optimising would take longer than all of them.
+        return job.unshadowed(
+            emitted.source, ["-cl-opt-disable"], {function.name: entry}, list(emitted.extensions)
+        )
+
+    def run(
+        self, workload: Workload, contents: Mapping[str, NDArray[np.uint8]], fuel: int, room: int
+    ) -> Report:
+        """`fuel` is the trips that all loops may make, and `room` scales the limit on buffers."""
+        described, inputs = job_of(workload), dict(contents)
+        added = {
+            f" {name}": 4 * CLAIM_WORDS * (inputs[name].size // cell + 1)
+            for name, cell in self._cells().items()
+        }
+        added[_STATUS] = 4 * (job.STATUS_MARKS + len(self._slots) + len(self._survey.probes))
+        inputs |= {name: np.zeros(size, np.uint8) for name, size in added.items()}
+        described["sizes"] |= added
+        described["outputs"] += added
+        described["launches"][0]["arguments"] += [["buffer", name] for name in added]
+        session = Session(
+            self._device,
+            described,
+            inputs,
+            timeout=_TIMEOUT,
+            threads=self._threads,
+            monitor=self._monitor,
+        )
+        with closing(session):
+            task = job.Task(name="trial", build="survey", key=0, fetch=True, after=None)
+            outcome = session.run(task, self._build, fuel)
+        if outcome.failure:
+            crashed = "crashed" in outcome.failure or "stopped" in outcome.failure
+            return Report([Error(outcome.failure)], stopped=True, crashed=crashed)
+        arrays = {name.removeprefix("value/"): array for name, array in outcome.arrays.items()}
+        report = self._read_status(arrays[_STATUS].view("u4").tolist(), fuel, room)
+        report.work += sum(array.size for array in inputs.values()) // 4
+        self._read_outputs(report, workload, arrays)
+        return report
+
+    def _cells(self) -> dict[str, int]:
+        return {self._clues.names[memory]: cell for memory, cell in self._survey.cells.items()}
+
+    def _read_status(self, status: list[int], fuel: int, room: int) -> Report:
+        start = job.STATUS_MARKS + len(self._slots)
+        counts, report = status[job.STATUS_MARKS : start], Report()
+        for probe, end in zip(self._survey.probes, status[start:], strict=True):
+            if end and (problem := self._read_probe(probe, end, report, room)):
+                report.faults.append(probe.location.error(f"this {problem}."))
+        if status[job.STATUS_TRIPS] > fuel:
+            busiest = max(self._loops, key=lambda header: counts[self._slots[header]])
+            report.faults = [
+                self._place(busiest).error("this loop ran too long, and may be endless.")
+            ]
+            report.stopped, report.work = True, 4 * fuel
+            return report
+        if status[job.STATUS_CHECK]:
+            barrier = self._survey.function.checks[status[job.STATUS_CHECK] - 1]
+            report.faults.append(barrier.location.error("not all of a group reach this barrier."))
+        report.executions = [counts[slot] for slot in self._site_slots]
+        report.blocks, report.work = np.count_nonzero(counts) / len(counts), sum(counts)
+        for header, latch in self._loops.items():
+            visits, returns = counts[self._slots[header]], counts[self._slots[latch]]
+            report.trips += [returns / max(visits - returns, 1)] * bool(visits)
+        return report
+
+    def _place(self, label: int) -> Location:
+        places = (i.location for i in self._kernel.function.blocks[label][::-1] if i.location.line)
+        return next(places, self._kernel.location)
+
+    def _read_probe(self, probe: Instruction, end: int, report: Report, room: int) -> str | None:
+        if not probe.is_access:
+            return "divides an integer by zero"
+        memory, verb = probe.memory, "reads" if probe.op == "load" else "writes"
+        label = memory.label or "an array"
+        if any(a.image and a.name == label for a in self._kernel.signature.arguments):
+            return f"{verb} outside the image {label}" if end == BEFORE_START else None
+        if end == BEFORE_START:
+            return f"{verb} before the start of {label}"
+        if memory.size is not None:
+            return f"{verb} past the end of {label}" if end > memory.size else None
+        if end > _MOST_BYTES[memory.space] * (room if memory.space is Space.GLOBAL else 1):
+            return f"{verb} too far into {label}"
+        name, length = self._clues.names[memory], -(-end // memory.element_size)
+        report.lengths[name] = max(report.lengths.get(name, 1), length)
+        return None
+
+    def _read_outputs(
+        self, report: Report, workload: Workload, arrays: Mapping[str, NDArray[np.uint8]]
+    ) -> None:
+        for name, cell in self._cells().items():
+            highest, lowest, wrote = arrays[f" {name}"].view("u4").reshape(-1, CLAIM_WORDS).T
+            cells = np.flatnonzero(wrote)
+            if name not in self._clues.atomic and (highest[cells] != ~lowest[cells]).any():
+                report.races.append(name)
+            element = workload.buffers[name].element
+            if name not in workload.outputs or not cells.size:
+                continue
+            rows = np.unique(cells * cell // element.size)
+            report.written = min(report.written, rows.size / (int(rows[-1]) + 1))
+            fields = [leaf.view(arrays[name], element.size)[rows] for leaf in element.leaves]
+            values = np.concatenate([each.ravel() for each in fields])
+            report.finite = min(report.finite, float(np.isfinite(values).mean()))
+            report.nonzero = min(report.nonzero, float((values != 0).mean()))
