@@ -1,0 +1,90 @@
+"""Emitted code must suit devices that are not here: it has no races, and compiles for GPUs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from fpviz import toolchain, workload
+from fpviz.analysis import Settings, collect_job, write_job
+from fpviz.analysis.builds import NATIVE, Builds
+from fpviz.analysis.plan import make_plan
+
+# Oclgrind interprets, and so is slow.
+SMALL = {
+    "variance": {"rows": 4, "n": 4},
+    "summation": {"sums": 4, "n": 4},
+    "quadratic": {"n": 4},
+    "nbody": {"n": 4},
+    "gemm": {"n": 4, "tile": 2},
+    "heat": {"n": 3, "steps": 2},
+}
+SETTINGS = Settings(samples=1, precisions=True)
+
+
+@pytest.fixture(params=workload.samples())
+def sample(request):
+    return workload.load(request.param, params=SMALL[request.param])
+
+
+@pytest.fixture
+def under_oclgrind(tmp_path, monkeypatch):
+    """Analyses a workload, and gives the result and all that Oclgrind complained of."""
+    if not shutil.which("oclgrind"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Oclgrind is not installed.")
+    monkeypatch.setattr("fpviz.analysis.plan.Plan.timings", lambda plan: iter(()))
+
+    def analyze(loaded, settings):
+        job, outcome, log = (tmp_path / name for name in ("job.pyz", "outcome.npz", "log"))
+        write_job(loaded, settings, job)
+        # Its optimiser and its inliner make LLVM intrinsics that its interpreter does not know.
+        as_written = "-cl-opt-disable -Dalways_inline=unused"
+        checker = ["oclgrind", "--data-races", "--build-options", as_written, "--log", log]
+        command = [*checker, sys.executable, job, "-o", outcome]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert run.returncode == 0, run.stderr
+        return collect_job(outcome), log.read_text()
+
+    return analyze
+
+
+def test_every_build_is_clean_under_oclgrind(sample, under_oclgrind):
+    result, complaints = under_oclgrind(sample, SETTINGS)
+    assert "Oclgrind" in result.provenance.device
+    assert not complaints[:2000]
+    lost = ("samples left out", "variant left out", "not compared")
+    assert not [c for c in result.caveats if c.kind in lost and "half" not in c.message]
+    assert result.sites.executions.any() and result.error < 1
+
+
+def test_oclgrind_would_notice_a_race(write_case, under_oclgrind):
+    source = "__kernel void f(__global float *y) { y[0] += get_global_id(0); }"
+    case = write_case(
+        source, workload='y = { shape = [1] }\n[[launch]]\nkernel = "f"\nglobal = [4]'
+    )
+    assert "data race" in under_oclgrind(workload.load(case), Settings(samples=0))[1]
+
+
+@pytest.mark.parametrize(
+    "target", ["nvptx64-nvidia-nvcl -Xclang -cl-ext=+cl_khr_fp16", "amdgcn-amd-amdhsa -mcpu=gfx90a"]
+)
+def test_every_build_compiles_for_gpus(sample, target, tmp_path):
+    builds, tools = Builds(sample), toolchain.ensure()
+    tasks = make_plan(sample, SETTINGS, builds).tasks().values()
+    sources = {task["build"]: builds[task["build"]]["source"] for task in tasks}
+    del sources[NATIVE]
+    sources["reducer"] = "#define WIDTH 128\n" + builds["shadow"]["reducer"]
+    for name, source in sources.items():
+        (tmp_path / f"{name}.cl").write_text(source)
+    command = [tools.clang, "-target", *target.split(), "-cl-std=CL1.2", "-nogpulib", "-O1", "-S"]
+    run = subprocess.run(
+        [*command, *tmp_path.glob("*.cl")],
+        cwd=tmp_path,
+        env=tools.environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr[:2000]
+    assert len(list(tmp_path.glob("*.s"))) == len(sources)
