@@ -29,6 +29,8 @@ def running(*arguments, **environment):
             yield process, url.group()
         finally:
             process.terminate()
-            said = process.communicate(timeout=30)[0]
-            print(said)
+            try:
+                print(said := process.communicate(timeout=30)[0])
+            finally:
+                process.kill()
     assert "Traceback" not in said

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import pytest
+from bokeh.util.token import generate_jwt_token
 from dashboard_process import APP, running
 from made_up_results import made_up_result
 
@@ -38,7 +39,8 @@ def server(tmp_path_factory):
 
         def get(path, **headers):
             connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-            upgrade = UPGRADE if path == "/ws" else {}
+            session = {"Sec-WebSocket-Protocol": f"bokeh, {generate_jwt_token('session')}"}
+            upgrade = UPGRADE | session if path == "/ws" else {}
             connection.request("GET", path, headers=headers | upgrade)
             response = connection.getresponse()
             response.text = response.read().decode()

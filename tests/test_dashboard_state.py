@@ -254,8 +254,10 @@ def test_uploads_stay_in_a_private_folder_that_goes_with_the_tab(open_tab, analy
     assert folder.stat().st_mode & 0o077 == 0 and (folder / "scale.cl").exists()
     rerun(tab)
     assert analysis.workloads[-1].text == WORKLOAD and not tab.stale
-    tab.upload("data.npy", b"")
-    assert tab.stale
+    tab.choose("variance")
+    tab.upload("late.npy", b"")
+    tab.choose(UPLOADED)
+    assert tab.stale and (folder / "late.npy").exists()
 
     (outside := tmp_path / "outside.cl").write_text("// private words\n" + SCALE)
     type_into(tab, "scale.toml", "scale.cl", str(outside))
@@ -264,6 +266,16 @@ def test_uploads_stay_in_a_private_folder_that_goes_with_the_tab(open_tab, analy
     assert not any("private words" in file.text for file in tab.draft.files.values())
     tab.close()
     assert not folder.exists()
+
+
+def test_a_file_that_arrives_during_a_run_restarts_it(open_tab, analysis):
+    tab = open_tab()
+    tab.choose(UPLOADED)
+    tab.upload("scale.cl", SCALE.encode())
+    tab.run()
+    tab.upload("scale.toml", WORKLOAD.encode())
+    tab.until()
+    assert tab.draft.defaults == {"n": 8} and tab.result is not None and not tab.stale
 
 
 @pytest.mark.parametrize(
@@ -327,14 +339,16 @@ def test_visitors_keep_within_the_bounds(open_tab, analysis):
     assert analysis.workloads[-1].params["n"] == 32
 
 
-@pytest.mark.parametrize("failure", [Error("/home/teacher is full"), OSError("/home/teacher")])
-def test_failures_show_as_text_and_visitors_see_no_server_paths(open_tab, monkeypatch, failure):
+@pytest.mark.parametrize(
+    ("failure", "shown"), [(Error("/home/teacher is full"), "teacher"), (KeyError(), "a bug")]
+)
+def test_failures_show_as_text_but_not_to_visitors(open_tab, monkeypatch, failure, shown):
     def fail(*_):
         raise failure
 
     monkeypatch.setattr(run, "stages", fail)
-    assert "teacher" in str(open_tab().error)
-    assert "teacher" not in str(open_tab(trusted=False).error)
+    assert shown in str(open_tab().error)
+    assert "server's log" in str(open_tab(trusted=False).error)
 
 
 def test_runs_wait_their_turn_and_a_full_queue_refuses():
@@ -367,6 +381,6 @@ def test_the_summary_shows_error_beside_spread_and_escapes_everything():
     result = replace(result, outputs={hostile: result.outputs["y"]})
     text = summary.outputs(result, running=False) + summary.site(Heatmap(result), 0)
     assert "<img" not in text
-    for words in ("1.25e-02", "6.3 bits", "19 (worst 17)", "Not faithful"):
+    for words in ("1.25e-02", "6.3 bits", "median 19, worst 17", "Not faithful"):
         assert words in text
     assert "not every fault raises a finding" in summary.outputs(made_up_result(), running=False)

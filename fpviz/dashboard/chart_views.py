@@ -22,7 +22,7 @@ from fpviz.dashboard.style import card_heading, markup, styled
 from fpviz.plots import FORMATS, Heatmap, Tradeoff, export, to_bokeh
 from fpviz.plots.heatmap import MAX_LABELS
 
-_ACCENT, _FAINT = "#0b63ce", "#5d6775"
+_ACCENT, _AGAINST_BLUE, _FAINT = "#0b63ce", "#d55e00", "#5d6775"
 _FONT = "system-ui, Helvetica, Arial, sans-serif"
 
 
@@ -147,7 +147,7 @@ class HeatmapView:
             self._outline = BoxAnnotation(
                 name="selection",
                 fill_color=None,
-                line_color=_ACCENT,
+                line_color=_ACCENT if heatmap.scale.unit == "bits" else _AGAINST_BLUE,
                 line_width=2.5,
                 line_alpha=1,
                 level="overlay",
@@ -167,7 +167,9 @@ class HeatmapView:
         self._outline.visible = row is not None
         if self._drawn and row is not None:
             clear = self._drawn.rows / 250  # A thin row must show between the outline's edges.
-            self._outline.update(top=-row + clear, bottom=-row - 1 - clear)
+            self._outline.update(
+                top=min(-row + clear, 0), bottom=max(-row - 1 - clear, -self._drawn.rows)
+            )
 
 
 class TradeoffView:

@@ -131,6 +131,16 @@ class Draft:
         file = self.files.get(name)
         return self if file and (file.edited or not file.on_disk) else self.with_disk_text(name)
 
+    def retargeted(self, target: Path, replaced: str | None) -> Self:
+        """After the folder's files changed. Edits stay, except in the file that was replaced."""
+        draft = replace(self, target=target, files={})
+        if target != self.target:
+            draft = replace(draft, defaults={}, overrides={}, kernels=())
+        for name, file in self.files.items():
+            if file.edited and name != replaced:
+                draft = draft.with_file(name, file)
+        return draft.reread()
+
     def with_program(self, program: Program) -> Self:
         """Headers are known only once the kernel compiles. They can be read, not edited."""
         draft = self

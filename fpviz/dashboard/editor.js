@@ -39,7 +39,6 @@ export function render({model, el}) {
     theme: "ace/theme/github_light_default",
   })
   editor.renderer.attachToShadowRoot()
-  editor.renderer.setScrollMargin(6, 6)
   editor.commands.addCommand({
     name: "run",
     bindKey: {win: "Ctrl-Enter", mac: "Command-Enter"},
@@ -50,48 +49,60 @@ export function render({model, el}) {
   const sessions = new Map() // Every file of every kernel keeps its own undo history.
   let current = null, placed = [], replacing = false, undecorate = []
 
+  const isSelected = mark => mark.sites.includes(model.selected)
+
   const drawOperators = (_, layer, session, config) => {
     for (const mark of placed) {
       if (mark.row < config.firstRow || mark.row > config.lastRow) continue
       // Ace cannot colour part of a token, so the mark covers the operator and repeats its text.
       const style = `--text: ${JSON.stringify(mark.text)}; --heat: ${mark.colour ?? "white"};`
       const classes = ["operator", mark.heat > 0.45 && "dark", !mark.colour && "idle"]
-      if (mark.sites.includes(model.selected)) classes.push("selected")
+      if (isSelected(mark)) classes.push("selected")
       const range = mark.range.toScreenRange(session)
       layer.drawSingleLineMarker([], range, classes.filter(Boolean).join(" "), config, 0, style)
     }
   }
 
-  function sessionOf(name) {
-    const draft = model.draft.key, file = model.draft.files.find(file => file.name === name)
-    const key = JSON.stringify([draft, name])
-    if (!sessions.has(key)) {
-      const session = ace.createEditSession(file.text, `ace/mode/${file.workload ? "toml" : "c_cpp"}`)
-      session.setOptions({useWorker: false, newLineMode: "unix", tabSize: 4})
-      session.revision = file.revision
-      session.heat = session.addDynamicMarker({update: drawOperators}, true)
-      let waiting = false // A paste over a selection is two changes, and one message.
-      session.on("change", () => {
-        if (replacing || waiting) return
-        waiting = true
-        queueMicrotask(() => {
-          waiting = false
-          model.send_msg({kind: "edit", draft, name, text: session.getValue()})
-          decorate()
-        })
+  function newSession(draft, file, key) {
+    const session = ace.createEditSession(file.text, `ace/mode/${file.workload ? "toml" : "c_cpp"}`)
+    session.setOptions({useWorker: false, newLineMode: "unix", tabSize: 4})
+    session.addDynamicMarker({update: drawOperators}, true)
+    session.file = file
+    let waiting = false // A paste over a selection is two changes, and one message.
+    session.on("change", () => {
+      if (replacing || waiting) return
+      waiting = true
+      queueMicrotask(() => {
+        waiting = false
+        const text = session.getValue()
+        model.send_msg({kind: "edit", draft, name: file.name, text})
+        decorate()
+        sessionStorage.setItem(key, JSON.stringify({text, original: session.file.original}))
       })
-      sessions.set(key, session)
+    })
+    // The server forgets a tab that reloads or loses its connection, but the browser remembers.
+    const kept = JSON.parse(sessionStorage.getItem(key))
+    if (file.editable && kept?.original === file.original && kept.text !== file.text) {
+      session.doc.setValue(kept.text)
+      session.selection.moveTo(0, 0)
     }
+    return session
+  }
+
+  function sessionOf(file) {
+    const draft = model.draft.key, key = JSON.stringify([draft, file.name])
+    if (!sessions.has(key)) sessions.set(key, newSession(draft, file, key))
     const session = sessions.get(key)
     // Under the same revision the server only echoes, and the person may have typed on since.
-    if (session.revision !== file.revision && session.getValue() !== file.text) {
+    if (session.file.revision !== file.revision && session.getValue() !== file.text) {
       replacing = true
       session.getUndoManager().startNewGroup()
       session.doc.setValue(file.text) // Unlike the session's own setValue, this can be undone.
       session.selection.moveTo(0, 0)
       replacing = false
+      sessionStorage.removeItem(key)
     }
-    session.revision = file.revision
+    session.file = file
     return session
   }
 
@@ -103,10 +114,9 @@ export function render({model, el}) {
     const {files} = model.draft
     const file = files.find(file => file.name === wanted) ?? files[0]
     current = file?.name ?? null
-    const session = file ? sessionOf(current) : ace.createEditSession("")
+    const session = files.map(sessionOf)[files.indexOf(file)] ?? ace.createEditSession("")
     if (editor.session !== session) editor.setSession(session)
     editor.setReadOnly(!file?.editable)
-    editor.setOption("placeholder", file && !file.workload ? "Paste an OpenCL C kernel here." : "")
     tabs.replaceChildren(...files.map(({name, edited}) => {
       const className = `tab ${name === current ? "open" : ""} ${edited ? "edited" : ""}`
       return button(className, name, name, () => show(name))
@@ -167,9 +177,8 @@ export function render({model, el}) {
   }
 
   function showSelected() {
-    const mine = mark => mark.sites.includes(model.selected)
-    show(model.heat.marks.find(mine)?.file ?? current)
-    reveal(placed.find(mine)?.row)
+    show(model.heat.marks.find(isSelected)?.file ?? current)
+    reveal(placed.find(isSelected)?.row)
   }
 
   function showProblem() {
@@ -204,9 +213,14 @@ export function render({model, el}) {
   model.on(["heat", "stale"], decorate)
   model.on("selected", showSelected)
   model.on("problem", showProblem)
+  editor.renderer.on("resize", () => { // What is said about a line takes its room from the editor.
+    const {file, line} = model.problem
+    const row = file === current && line ? line - 1 : placed.find(isSelected)?.row
+    editor.renderer.once("afterRender", () => reveal(row))
+  })
   model.on("after_layout", () => editor.resize())
   model.on("remove", () => editor.destroy())
-  // Edits live in this page alone, so the browser asks before it is closed or reloaded.
+  // Edits live in this tab alone, so the browser asks before it is closed.
   window.onbeforeunload = () => model.draft.unsaved || undefined
   show(null)
   editor.renderer.once("afterRender", () => { // Until it has a size, Ace cannot scroll to a line.

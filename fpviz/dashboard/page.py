@@ -19,6 +19,9 @@ from fpviz.dashboard.style import card_heading, markup, styled
 
 def open_tab(service: Service, document: Document) -> None:
     pn.extension("codeeditor", "filedropper")  # The first is for its copy of Ace.
+    # Until it takes a tab for connected, Panel drops updates to custom components, even once the
+    # browser has fetched the document. A stage that ended just then would leave the source bare.
+    pn.state._connected[document] = True
     state = State(service, document.add_next_tick_callback)
     document.on_event(ConnectionLost, lambda event: state.cancel())
     document.on_session_destroyed(lambda context: state.close())
@@ -66,7 +69,7 @@ def _bar(state: State) -> pn.Row:
     labels = {label: key for key, label in state.choices.items()}
     kernel = pn.widgets.Select(options=labels, value=state.draft.key, **styled("kernel", width=260))
     kernel.param.watch(lambda event: state.choose(event.new), "value")
-    device = pn.widgets.Select(disabled=not state.trusted, **styled("device", width=300))
+    device = pn.widgets.Select(disabled=not state.trusted, **styled("device", width=340))
     device.param.watch(lambda event: state.set_device(event.new), "value")
     run = pn.widgets.Button(label="Run", color="primary", **styled("primary", width=72))
     run.on_click(lambda _: state.run())

@@ -81,9 +81,9 @@ class Run(Monitor):
                 self._open_saved() if self.draft.saved else self._analyse()
         except Error as error:
             self.error = error
-        except Exception as bug:
+        except Exception:
             _log.exception("The analysis failed.")
-            self.error = Error(f"This is a bug in fpviz; the terminal has the details. {bug!r}")
+            self.error = Error("This is a bug in fpviz. The terminal has the details.")
         self.finished = True
         self.listener()
 

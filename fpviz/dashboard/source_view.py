@@ -48,8 +48,9 @@ class SourceView:
         self._dropper = pn.widgets.FileDropper(
             multiple=True,
             previews=[],
+            chunk_size=2_000_000,  # Each is one message, and holds up the page while it is encoded.
             max_total_file_size=f"{LIMIT_MEGABYTES}MB",
-            **styled("parameters", sizing_mode="stretch_width"),
+            **styled("dropper", sizing_mode="stretch_width", height=170),
         )
         self._dropped: dict[str, bytes | str] = {}
         self._dropper.param.watch(self._upload, "value")
@@ -98,6 +99,7 @@ class SourceView:
             {
                 "name": name,
                 "text": file.text,
+                "original": file.original,
                 "revision": file.revision,
                 "editable": file.editable and state.trusted,
                 "edited": file.edited and bool(file.original),
@@ -184,7 +186,7 @@ def _introduction(draft: Draft) -> str:
     if draft.saved:
         return f"A saved result, {draft.target.name}. Nothing is compiled or run."
     if draft.key == PASTED:
-        return "Paste a kernel and press Run. It gets a starter workload, which you can then edit."
+        return "Paste OpenCL C below and press Run. It gets a starter workload, which you can edit."
     if draft.key == UPLOADED:
         return (
             "Drop a kernel (.cl) with its workload (.toml), headers and data, and press Run; or a "

@@ -109,7 +109,7 @@ class State(param.Parameterized):
         draft = self._drafts.get(key) or self._new_draft(key)
         analysed = self._analysed.get(key)
         with param.parameterized.batch_call_watchers(self):
-            self.param.update(error=None, notice="", status=("", None), selected=None)
+            self.param.update(error=None, notice="", selected=None)
             self._show(analysed.result if analysed else None)
             self._keep(draft)
         if analysed is None and key not in (PASTED, UPLOADED):
@@ -132,6 +132,7 @@ class State(param.Parameterized):
     def revert(self, name: str) -> None:
         if (file := self.draft.files.get(name)) and file.edited:
             self._keep(self.draft.with_file(name, File.of(file.original, on_disk=file.on_disk)))
+            self.error = None
 
     def set_parameter(self, name: str, text: str) -> None:
         if name in self.draft.defaults and not self.draft.saved:
@@ -155,39 +156,38 @@ class State(param.Parameterized):
         return Uploads()
 
     def upload(self, name: str, contents: bytes) -> None:
-        if self.trusted and self.draft.key == UPLOADED:
+        """A large file may arrive after another kernel was picked, or after Run was pressed."""
+        if UPLOADED in self._drafts:  # Never so for a visitor.
             try:
                 self._uploads_changed(self._uploads.add(name, contents))
             except Error as error:
                 self.error = error
 
     def remove_upload(self, name: str) -> None:
-        if self.trusted and self.draft.key == UPLOADED:
+        if UPLOADED in self._drafts:
             self._uploads.remove(name)
             self._uploads_changed(None)
 
     def _uploads_changed(self, arrived: str | None) -> None:
-        self._abandon()
-        old = self.draft
-        draft = replace(old, target=self._uploads.target() or old.target, files={})
-        if draft.target != old.target:
-            draft = replace(draft, defaults={}, overrides={})
-        for name, file in old.files.items():
-            if file.edited and name != arrived:
-                draft = draft.with_file(name, file)
+        old = self._drafts[UPLOADED]
+        draft = self._drafts[UPLOADED] = old.retargeted(
+            self._uploads.target() or old.target, arrived
+        )
         # Data files have no text to compare, so the last result is taken to differ from any.
         if analysed := self._analysed.get(UPLOADED):
-            self._analysed[UPLOADED] = replace(analysed, device="")
-        self._keep(draft.reread())
-        if draft.saved:
-            self.run()
+            self._analysed[UPLOADED] = replace(analysed, draft=replace(old, files={}))
+        if old is self.draft:
+            self.error = None
+            self._keep(draft)
+            if draft.saved or self.running:
+                self.run()
 
     def run(self, *, new_starter: bool = False) -> None:
         self._abandon()
         try:
             draft = self._checked()
         except Error as error:
-            self.param.update(error=error, status=("", None))
+            self.error = error
             return
         settings = replace(
             self._service.settings, device=self.device or self._service.settings.device
@@ -260,7 +260,7 @@ class State(param.Parameterized):
 
     def _abandon(self) -> None:
         self._detach()
-        self.running = False
+        self.param.update(running=False, status=("", None))
 
     def _follow(self, run: Run) -> None:
         self._run, self._merged, self._shown = run, run.submitted, False
@@ -296,12 +296,10 @@ class State(param.Parameterized):
 
     def _finish(self, error: Error | None) -> None:
         self._abandon()
-        if error is None:
-            self.status = ("", None)
-        elif isinstance(error, Cancelled):
+        if isinstance(error, Cancelled):
             self.status = ("Cancelled", None)
-        else:
+        elif error is not None:
             if not self.trusted and not isinstance(error, Busy):
                 _log.error("%s", error)  # It may name the server's files.
                 error = Error("The analysis failed. The server's log has the reason.")
-            self.param.update(error=error, status=("Failed", None))
+            self.error = error

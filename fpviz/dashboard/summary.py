@@ -7,8 +7,9 @@ from fpviz.analysis.result import Caveat, Finding, Result
 from fpviz.plots import Heatmap, wording
 from fpviz.plots.scale import HATCH, NOT_MEASURED
 
+_ERROR = "‖error‖₂ / ‖reference‖₂, or ‖error‖₂ where the reference is all zero; then its −log₂."
 _SPREAD = (
-    "Bits on which the stochastic samples agree: the median element, and the worst. "
+    "Bits on which the stochastic samples agree, for each element. "
     "Samples can agree and still be wrong, so read this beside the error."
 )
 
@@ -25,10 +26,12 @@ def outputs(result: Result, running: bool) -> str:
             cell += f" <span class=faint>{wording.error_in_bits(error)}</span>"
         if count := output.attrs["unreliable"]:
             cell += f" <span class=faint>(reference unreliable in {int(count):,})</span>"
+        if variation := output.attrs.get("variation"):
+            cell += f" <span class=faint>(varies by {float(variation):.1e} from run to run)</span>"
         bits = wording.significant_bits(output) or f"<span class=faint>{missing}</span>"
         rows.append(f"<tr><td>{escape(name)}<td>{cell}<td>{bits}")
     table = (
-        "<table><tr><th>Output<th title='‖error‖₂ / ‖reference‖₂'>Relative error"
+        f"<table><tr><th>Output<th title='{_ERROR}'>Relative error"
         f"<th title='{_SPREAD}'>Significant bits{''.join(rows)}</table>"
     )
     faithful = {
@@ -88,5 +91,5 @@ def status(activity: str, fraction: float | None, running: bool, stale: bool) ->
     if running:
         value = "" if fraction is None else f" value={fraction:.3f}"
         return f"<p class=line role=status><progress{value}></progress>{escape(activity)}</p>"
-    badge = "<span class=badge>Stale: these results are for other inputs. Press Run.</span>"
+    badge = "<span class=badge>Stale results: press Run</span>"
     return f"<div role=status>{badge if stale else ''} {escape(activity)}</div>"

@@ -44,9 +44,10 @@ class Uploads:
             (self.folder / name).unlink()
 
     def target(self) -> Path | None:
-        """The latest workload, or else kernel, or else saved result."""
-        for suffixes in ((".toml",), (".cl", ".ocl", ".clc"), (".nc",)):
-            for name in reversed(self.sizes):
+        """A saved result that came last; or else the latest workload, or else the latest kernel."""
+        latest = list(reversed(self.sizes))
+        for names, suffixes in ((latest[:1], ".nc"), (latest, ".toml"), (latest, (".cl", ".ocl"))):
+            for name in names:
                 if name.lower().endswith(suffixes):
                     return self.folder / name
         return None

@@ -21,7 +21,7 @@ _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
 }
 _OTHER = ("#cc79a7", "diamond", "D")
 # As shares of the plot: a label's height, a letter's width, and the room kept for a label.
-_LINE, _LETTER, _WORD = 0.075, 0.022, 0.28
+_LINE, _LETTER, _WORD = 0.085, 0.022, 0.28
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _time_axis(medians: list[float], fastest: float, slowest: float) -> _Axis:
     low, high = _decades(fastest), _decades(slowest)
     margin = max(0.13 * (high - low), (0.8 - (high - low)) / 2)
     low, high = low - margin, high + margin
-    multiples = (1, 2, 5) if high - low < 2 else (1,)
+    multiples = (1, 2, 5) if high - low < 1.7 else (1, 3) if high - low < 3 else (1,)
     times = [
         m * 10.0**power for power in range(math.floor(low), math.ceil(high)) for m in multiples
     ]

@@ -25,12 +25,14 @@ def duration(seconds: float) -> str:
 
 def relative_error(error: float) -> str:
     if not math.isfinite(error):
-        return "not finite"
+        return "unknown" if math.isnan(error) else "not finite"
     return f"{error:.2e}" if error else "0"
 
 
 def error_in_bits(error: float) -> str:
     """The relative error in the unit of significant bits, so that the two compare."""
+    if math.isnan(error):
+        return ""
     if not error:
         return "exact"
     return f"{-math.log2(error):.1f} bits" if error < 1 else "0 bits"
@@ -40,7 +42,7 @@ def significant_bits(output: xr.Dataset) -> str:
     """The median and the worst element, or "" where there are no samples."""
     bits = output.significant_bits.values if "significant_bits" in output else np.empty(0)
     bits = bits[~np.isnan(bits)]
-    return f"{np.median(bits):.3g} (worst {bits.min():.3g})" if bits.size else ""
+    return f"median {np.median(bits):.3g}, worst {bits.min():.3g}" if bits.size else ""
 
 
 def metric_value(metric: str, value: float) -> str:
