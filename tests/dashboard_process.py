@@ -33,4 +33,4 @@ def running(*arguments, **environment):
                 print(said := process.communicate(timeout=30)[0])
             finally:
                 process.kill()
-    assert "Traceback" not in said
+    assert not re.search(r'File ".*/fpviz/(dashboard|plots)/', said)

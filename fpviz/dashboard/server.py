@@ -19,6 +19,7 @@ from panel.io.application import Application
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
+from tornado.websocket import WebSocketClosedError
 
 from fpviz.analysis import Settings
 from fpviz.dashboard.access import GuardedApplication
@@ -61,6 +62,12 @@ def _bind(port: int | None) -> socket.socket:
         ) from error
 
 
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A tab that closes while an update is on its way is no error."""
+    if not isinstance(context.get("exception"), WebSocketClosedError):
+        loop.default_exception_handler(context)
+
+
 async def _serve(service: Service, listening: socket.socket, open_browser: bool) -> None:
     port, token = listening.getsockname()[1], secrets.token_urlsafe(32)
     tabs = Application(FunctionHandler(partial(open_tab, service)))
@@ -70,10 +77,11 @@ async def _serve(service: Service, listening: socket.socket, open_browser: bool)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
 
-    stopping = asyncio.Event()
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_exception_handler(_report)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+            loop.add_signal_handler(number, stopping.set)
     url = f"http://{ADDRESS}:{port}/?token={token}"
     print(f"The dashboard is at {url}\nPress Ctrl+C to stop it.", flush=True)
     with tempfile.TemporaryDirectory(prefix="fpviz-") as private:
