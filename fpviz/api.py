@@ -8,7 +8,6 @@ from fpviz import workload
 from fpviz.analysis import Settings, stages
 from fpviz.analysis.result import Result
 from fpviz.analysis.storage import load
-from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.pipeline import Pipeline
 from fpviz.runtime.devices import list_devices as devices
@@ -22,8 +21,11 @@ def analyze(
     device: str | None = None,
     samples: int = 29,
     seed: int = 0,
-    format: str | None = None,
+    format: str | Mapping[str | int, str] | Sequence[str] | None = None,
     *,
+    rounding: str | None = None,
+    max_error: float | None = None,
+    blame: bool = True,
     kernel: str | None = None,
     defines: Sequence[str] = (),
     includes: Sequence[str | Path] = (),
@@ -36,12 +38,19 @@ def analyze(
     monitor: Monitor | None = None,
 ) -> Result:
     """Analyse a sample's name, a workload file, or kernel files to join. Raises `fpviz.Error`."""
-    if format is not None:
-        raise Error(
-            f"fpviz cannot emulate the format {format!r}; `precisions=True` tries real ones."
-        )
     settings = Settings(
-        device, samples, seed, timeout, threads, precisions, keep_samples, float_float
+        device=device,
+        samples=samples,
+        seed=seed,
+        timeout=timeout,
+        threads=threads,
+        precisions=precisions,
+        keep_samples=keep_samples,
+        float_float=float_float,
+        format=format,
+        rounding=rounding,
+        max_error=max_error,
+        blame=blame,
     )
     start_runner(settings.threads, monitor)
     loaded = workload.load(

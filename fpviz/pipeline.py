@@ -108,24 +108,17 @@ class Pipeline:
 
     def analyze(
         self,
-        samples: int = 29,
-        seed: int = 0,
         *,
         outputs: Sequence[str] | None = None,
-        precisions: bool = False,
-        keep_samples: bool = False,
         monitor: Monitor | None = None,
+        **settings: Any,
     ) -> Result:
-        """`outputs` are by default all the floating-point buffers that a launch writes."""
+        """Takes the settings of `fpviz.analyze`, such as `samples`, `seed` and `format`.
+
+        `outputs` are by default all the floating-point buffers that a launch writes.
+        """
         if isinstance(outputs, str):
             raise Error(f"outputs must be a list of names, such as [{outputs!r}].")
-        settings = replace(
-            self._settings,
-            samples=samples,
-            seed=seed,
-            precisions=precisions,
-            keep_samples=keep_samples,
-        )
         workload = self._recording.workload(outputs)
         workload = replace(workload, notes=workload.notes + (_STEERED,) * bool(self._done))
-        return deque(stages(workload, settings, monitor), maxlen=1)[0]
+        return deque(stages(workload, replace(self._settings, **settings), monitor), maxlen=1)[0]

@@ -11,6 +11,7 @@ from fpviz import toolchain, workload
 from fpviz.analysis import Settings, collect_job, write_job
 from fpviz.analysis.builds import NATIVE, Builds
 from fpviz.analysis.plan import make_plan
+from fpviz.analysis.tasks import all_tasks
 
 # Oclgrind interprets, and so is slow.
 SMALL = {
@@ -71,8 +72,8 @@ def test_oclgrind_would_notice_a_race(write_case, under_oclgrind):
     "target", ["nvptx64-nvidia-nvcl -Xclang -cl-ext=+cl_khr_fp16", "amdgcn-amd-amdhsa -mcpu=gfx90a"]
 )
 def test_every_build_compiles_for_gpus(sample, target, tmp_path):
-    builds, tools = Builds(sample), toolchain.ensure()
-    tasks = make_plan(sample, SETTINGS, builds).tasks().values()
+    builds, tools = Builds(sample, SETTINGS), toolchain.ensure()
+    tasks = all_tasks(make_plan(sample, SETTINGS, builds)).values()
     sources = {task["build"]: builds[task["build"]]["source"] for task in tasks}
     del sources[NATIVE]
     sources["reducer"] = "#define WIDTH 128\n" + builds["shadow"]["reducer"]

@@ -1,5 +1,6 @@
 """Job files give, where there are only NumPy and pyopencl, what an analysis here gives."""
 
+import dataclasses
 import subprocess
 import sys
 from zipfile import ZipFile
@@ -64,7 +65,10 @@ def test_a_job_gives_the_local_result_bit_for_bit(case, tmp_path, device):
     assert here.faithful and here.sites.flips.any()
     assert there.sites.identical(here.sites) and there.tiles.identical(here.tiles)
     assert there.outputs["y"].identical(here.outputs["y"])
-    for name in ("faithful", "findings", "caveats", "provenance"):
+    assert there.blame.identical(here.blame)
+    # Fetching a finding's case takes a run that depends on the others' results.
+    assert there.findings == tuple(dataclasses.replace(f, case=None) for f in here.findings)
+    for name in ("faithful", "caveats", "provenance"):
         assert getattr(there, name) == getattr(here, name)
     assert there.seconds.keys() == here.seconds.keys()
     for ours, theirs in zip(here.variants, there.variants, strict=True):

@@ -7,6 +7,7 @@ import pytest
 
 import fpviz
 from fpviz import toolchain, workload
+from fpviz.analysis import Settings
 from fpviz.analysis.builds import Builds
 from fpviz.runtime.job import Device
 from fpviz.runtime.opencl import _preference
@@ -50,7 +51,7 @@ def test_it_agrees_with_the_double_reference(case, device):
 
 
 def test_its_code_has_no_double_in_it(case):
-    builds, tools = Builds(workload.load(case), float_float=True), toolchain.ensure()
+    builds, tools = Builds(workload.load(case), Settings(float_float=True)), toolchain.ensure()
     options = ["-x", "cl", "--target=spir64", "-fsyntax-only", "-Werror", "-Xclang"]
     options += ["-cl-ext=-cl_khr_fp64,-__opencl_c_fp64", "-"]
     for name in ("shadowed sample", "free"):

@@ -1,20 +1,24 @@
 """The programs that an analysis runs: which passes make each, and how a device is to call it."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
+from fpviz.analysis.settings import Settings
 from fpviz.codegen.emit import emit
 from fpviz.codegen.library import device_file
 from fpviz.frontend.clang import include_folders, joined_source
 from fpviz.instrument.barriers import Barriers
 from fpviz.instrument.batch import Batch
 from fpviz.instrument.carriers import find_carriers
+from fpviz.instrument.contraction import Uncontract
+from fpviz.instrument.emulate import Emulate, Transfers
 from fpviz.instrument.guard import Guard
+from fpviz.instrument.probes import Probe
 from fpviz.instrument.retype import Retype
-from fpviz.instrument.shadow import Shadow
+from fpviz.instrument.shadow import Purpose, Shadow
 from fpviz.instrument.stochastic import Stochastic
 from fpviz.instrument.strict import Strict
 from fpviz.instrument.words import Layout
@@ -30,39 +34,55 @@ NATIVE = "native"
 @dataclass(frozen=True)
 class Recipe:
     guard: str = "perturbed"  # Or "first", "repeat" or "none".
-    shadow: str = "none"  # Or "measured", "free" or "wide".
+    shadow: Purpose | None = None
+    all_pairs: bool = False
     stochastic: bool = False
-    precision: Type | None = None
+    emulated: bool = False
+    first_pass: Callable[[Function], Function] | None = None
 
 
-RECIPES = {
-    "check": Recipe("first"),
-    "shadow": Recipe("repeat", "measured"),
-    "free": Recipe(shadow="free"),
-    "wide": Recipe(shadow="wide"),
-    "sample": Recipe(stochastic=True),
-    "shadowed sample": Recipe(shadow="measured", stochastic=True),
-    "plain as written": Recipe("none"),
-    **{f"plain {type.label}": Recipe("none", precision=type) for type in FLOATS.values()},
-    **{f"shadow {t.label}": Recipe(shadow="measured", precision=t) for t in FLOATS.values()},
-}
+def _recipes(emulates: bool) -> dict[str, Recipe]:
+    """Emulated values leave the path that the first run checked, and a table rounds them."""
+    value = Recipe("perturbed" if emulates else "repeat", emulated=emulates)
+    sample = Recipe(stochastic=not emulates, emulated=emulates)
+    recipes = {
+        "check": Recipe("first"),
+        "shadow": replace(value, shadow=Purpose.MEASURE),
+        "probe": replace(value, shadow=Purpose.PROBE),
+        "blame": replace(value, shadow=Purpose.BLAME),
+        "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
+        "free": Recipe(shadow=Purpose.FREE),
+        "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
+        "sample": sample,
+        "shadowed sample": replace(sample, shadow=Purpose.MEASURE),
+        "uncontracted": Recipe(first_pass=Uncontract()),
+        "plain as written": Recipe("none"),
+    }
+    for type in FLOATS.values():
+        recipes[f"plain {type.label}"] = Recipe("none", first_pass=Retype(type))
+        recipes[f"shadow {type.label}"] = Recipe(shadow=Purpose.MEASURE, first_pass=Retype(type))
+    return recipes
 
 
 class Builds:
     """Makes each build when it is first wanted."""
 
-    def __init__(self, workload: Workload, float_float: bool = False) -> None:
-        self._program, self._float_float = workload.program, float_float
+    def __init__(self, workload: Workload, settings: Settings) -> None:
+        self._program, self._float_float = workload.program, settings.float_float
+        self._recipes = _recipes(settings.emulates)
+        self._emulate = Emulate(settings.value_rounding.perturbs_operands)
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
         self.functions = {name: workload.program.kernel(name).function for name in names}
-        for function in self.functions.values() if float_float else ():
+        if settings.emulates:
+            self.functions = {name: Transfers()(f) for name, f in self.functions.items()}
+        for function in self.functions.values() if settings.float_float else ():
             for instruction in function.instructions():
                 if instruction.result and instruction.result.type is Type.DOUBLE:
                     raise instruction.location.error(
                         "this uses a double, and so needs a device with double precision. If it is "
                         "only a literal, write 1.0f for 1.0."
                     )
-        self._bindings = {
+        self.bindings = {
             (launch.kernel, position, argument)
             for launch in workload.launches
             for position, argument in enumerate(launch.arguments)
@@ -71,41 +91,52 @@ class Builds:
         stored = {name: function.written() for name, function in self.functions.items()}
         self.written = {
             buffer
-            for name, position, buffer in self._bindings
+            for name, position, buffer in self.bindings
             if self.functions[name].parameters[position].target in stored[name]
         }
-        self._made: dict[str, job.Build] = {}
+        self._made: dict[Recipe | None, job.Build] = {}
 
     def __getitem__(self, name: str) -> job.Build:
-        if name not in self._made:
-            self._made[name] = self._native() if name == NATIVE else self._cook(RECIPES[name])
-        return self._made[name]
+        recipe = None if name == NATIVE else self._recipes[name]
+        if recipe not in self._made:
+            self._made[recipe] = self._cook(recipe, {}) if recipe else self._native()
+        return self._made[recipe]
+
+    def probing(self, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
+        return self._cook(self._recipes["probe"], probes)
 
     def _read_only(self, name: str, function: Function) -> frozenset[Allocation]:
         changing = {
             function.parameters[position].target
-            for kernel, position, buffer in self._bindings
+            for kernel, position, buffer in self.bindings
             if kernel == name and buffer in self.written
         }
         return frozenset(set(function.allocations()) - function.written() - changing)
 
-    def _cook(self, recipe: Recipe) -> job.Build:
+    def _cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         functions = self.functions
-        if recipe.precision:
-            functions = {name: Retype(recipe.precision)(f) for name, f in functions.items()}
-        layout = Layout.of(functions.values(), recipe.shadow == "wide", self._float_float)
-        carriers, shadowed = find_carriers(functions, self._bindings)
+        if recipe.first_pass:
+            functions = {name: recipe.first_pass(f) for name, f in functions.items()}
+        layout = Layout.of(functions.values(), recipe.all_pairs, self._float_float)
+        carriers, shadowed = find_carriers(functions, self.bindings)
         finished = []
         for name, function in functions.items():
             read_only, first = self._read_only(name, function), recipe.guard == "first"
             steps: list[tuple[bool, Callable[[Function], Function]]] = [
                 (recipe.guard != "none", Guard(read_only, first, recipe.guard == "perturbed")),
-                (recipe.shadow == "measured", Batch()),
+                (recipe.shadow is Purpose.MEASURE, Batch()),
                 (
-                    recipe.shadow != "none",
-                    Shadow(layout, carriers[name], recipe.shadow != "measured"),
+                    recipe.shadow is not None,
+                    Shadow(
+                        layout,
+                        carriers[name],
+                        recipe.shadow or Purpose.FREE,
+                        recipe.emulated,
+                        probes.get(name, ()),
+                    ),
                 ),
                 (recipe.stochastic, Stochastic()),
+                (recipe.emulated, self._emulate),
                 (True, Barriers(read_only, first, recipe.guard != "none")),
                 (True, Strict(self._float_float)),
             ]
@@ -123,8 +154,8 @@ class Builds:
                 function.name: _entry(entry, function)
                 for entry, function in zip(emitted.entries, finished, strict=True)
             },
-            "reducer": device_file("reduce.cl") if recipe.shadow == "measured" else "",
-            "shadowed": sorted(shadowed) if recipe.shadow != "none" else [],
+            "reducer": device_file("reduce.cl") if recipe.shadow is Purpose.MEASURE else "",
+            "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
             "granule": layout.granule,
             "all_pairs": layout.all_pairs,
             "differences": layout.differences,

@@ -3,15 +3,22 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-import xarray as xr
+import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.outputs import Reference, same_bits
-from fpviz.analysis.plan import REPEATS, Plan
-from fpviz.analysis.result import Caveat, Finding
-from fpviz.runtime.job import Device
+from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.findings import ranked
+from fpviz.analysis.outputs import Reference, same_bits, values_of
+from fpviz.analysis.plan import Output, Plan
+from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.analysis.runs import Runs
+from fpviz.analysis.sentences import REMEDIES, kept, named
+from fpviz.analysis.tasks import REPEATS
+from fpviz.ir.formats import parse_format
+from fpviz.runtime.job import Device, Outcome
 
 _PERMISSIONS = (
     "-cl-fast-relaxed-math",
@@ -32,10 +39,46 @@ def _distance(values: NDArray[Any], others: NDArray[Any]) -> float:
     return math.inf if math.isnan(distance) else distance
 
 
-class Comparison:
-    def __init__(self, ours: Mapping[str, xr.Dataset], theirs: Mapping[str, NDArray[Any]]) -> None:
-        self._ours, self._theirs = ours, theirs
-        counts = {n: (~same_bits(v, ours[n].value.values)).sum() for n, v in theirs.items()}
+def with_comparison(
+    runs: Runs, result: Result, true: Mapping[str, Reference], checked: Outcome
+) -> Result:
+    plan, activity = runs.plan, "Comparing with the driver's own build"
+    lost = "The result could not be compared with the driver's own build."
+    native = runs.may(NATIVE, activity, "not compared", lost)
+    if native is None:
+        return result
+
+    def values(outcome: Outcome) -> dict[str, NDArray[Any]]:
+        return {output.name: values_of(output, outcome) for output in plan.outputs}
+
+    ours = {name: output.value.values for name, output in result.outputs.items()}
+    # An emulated value is meant to differ, so then the kernel as fpviz read it is compared.
+    comparison = _Comparison(
+        values(checked) if plan.settings.emulates else ours, values(native), true
+    )
+    if plan.has_atomics or not comparison.faithful:
+        for number in range(REPEATS):
+            again = runs.attempt(f"native again {number}", activity)
+            if again.ended_well:
+                comparison.repeat(values(again))
+    runs.caveats += comparison.caveats(plan)
+    return replace(
+        result,
+        outputs={n: o.assign_attrs(comparison.attributes(n)) for n, o in result.outputs.items()},
+        faithful=comparison.faithful,
+        findings=ranked([*result.findings, *comparison.findings(plan, runs.runner.device, result)]),
+    )
+
+
+class _Comparison:
+    def __init__(
+        self,
+        ours: Mapping[str, NDArray[Any]],
+        theirs: Mapping[str, NDArray[Any]],
+        true: Mapping[str, Reference],
+    ) -> None:
+        self._ours, self._theirs, self._true = ours, theirs, true
+        counts = {name: (~same_bits(values, ours[name])).sum() for name, values in theirs.items()}
         self._differing = {name: count for name, count in counts.items() if count}
         self._variation: dict[str, float] = {}
         self.faithful = not self._differing
@@ -45,12 +88,19 @@ class Comparison:
             distance = _distance(self._theirs[name], values)
             self._variation[name] = max(self._variation.get(name, 0.0), distance)
 
-    def outputs(self) -> dict[str, xr.Dataset]:
-        varied = self._variation.items()
-        return {**self._ours} | {n: self._ours[n].assign_attrs(variation=v) for n, v in varied}
+    def attributes(self, name: str) -> dict[str, float]:
+        found = {"variation": self._variation[name]} if name in self._variation else {}
+        return found | (
+            {"driver_error": self._their_error(name)} if name in self._differing else {}
+        )
+
+    def _their_error(self, name: str) -> float:
+        theirs = self._theirs[name]
+        spoilt = (~np.isfinite(theirs) & np.isfinite(self._ours[name])).any()
+        return math.inf if spoilt else self._true[name].relative_error(theirs)
 
     def _gap(self, name: str) -> float:
-        return _distance(self._ours[name].value.values, self._theirs[name])
+        return _distance(self._ours[name], self._theirs[name])
 
     def _differences(self) -> str:
         return "The driver's own build of the source gives other bits: " + "; ".join(
@@ -64,7 +114,7 @@ class Comparison:
         return plan.has_atomics and all(
             self._gap(name)
             <= _ORDER_ALLOWANCE
-            * max(self._ours[name].attrs["relative_error"], self._variation.get(name, 0))
+            * max(self._true[name].relative_error(self._ours[name]), self._variation.get(name, 0))
             for name in self._differing
         )
 
@@ -81,13 +131,32 @@ class Comparison:
         if self._differing and self._is_only_order(plan):
             yield Caveat("atomic order", f"{self._differences()}. Its atomics take another order.")
 
-    def findings(self, plan: Plan, device: Device) -> Iterator[Finding]:
-        if self._differing and not self._is_only_order(plan):
-            yield Finding(
-                "driver",
-                f"{self._differences()}. {self._cause(plan, device)} The errors shown are those of "
-                "the kernel as written.",
+    def findings(self, plan: Plan, device: Device, result: Result) -> Iterator[Finding]:
+        if not self._differing or self._is_only_order(plan):
+            return
+        output = max(
+            (o for o in plan.outputs if o.name in self._differing),
+            key=lambda o: self._their_error(o.name),
+        )
+        name, error = output.name, self._their_error(output.name)
+        worse = error > max(
+            plan.budget(output), 2 * self._true[name].relative_error(self._ours[name])
+        )
+        closing = "The errors shown are those of the kernel as written."
+        if worse and (licence := _harmful_licence(plan, result, output)):
+            kind, option, row, deed = licence
+            built = result.outputs[name].assign_attrs(
+                nonfinite=int((~np.isfinite(self._theirs[name])).sum())
             )
+            site, lead = plan.sites[row], kept(name, built, error)
+            text = (
+                f"Built with {option}, {lead} {named(plan, site)} {deed} {REMEDIES[kind]} {closing}"
+            )
+            yield Finding(kind, text, site.file, site.line, (row,), row, name, error)
+        else:
+            own = f" Its own error in `{name}` is {error:.2g}."
+            text = f"{self._differences()}. {self._cause(plan, device)}{own} {closing}"
+            yield Finding("driver", text, output=name, harm=error * worse)
 
     def _cause(self, plan: Plan, device: Device) -> str:
         if any(self._variation.values()):
@@ -107,3 +176,33 @@ class Comparison:
             causes.append(f"a driver may compute {', '.join(functions)} differently in each build")
         causes.append("a driver may fuse other multiplications and additions than clang does")
         return f"Possible causes: {'; '.join(causes)}."
+
+
+def _harmful_licence(
+    plan: Plan, result: Result, output: Output
+) -> tuple[str, str, int, str] | None:
+    """A kind of finding, the option behind it, and the site that it most likely struck, with how.
+
+    The driver's build cannot be looked into, so the site is inferred from the kernel as written.
+    """
+    sites, options = result.sites, plan.provenance.options
+    feeders = [row for row in range(len(plan.sites)) if plan.feeds(row, output)]
+    precisions = [parse_format(site.format).precision for site in plan.sites]
+    # A compensation term is all rounding error: in exact arithmetic it is zero.
+    mean, local = sites.error_bits_mean.values, sites.local_bits_max.values
+    zeros = [
+        r
+        for r in feeders
+        if min(2 * mean[r], local[r] + 4) >= precisions[r] and sites.cancelled_bits_max[r]
+    ]
+    if zeros and (option := next((o for o in options if o in _PERMISSIONS[:2]), None)):
+        deed = "is zero in exact arithmetic, so the driver has most likely removed it."
+        return "fast-math", option, max(zeros, key=mean.__getitem__), deed
+    sizes = sites.magnitude_min.values
+    tiny = [r for r in feeders if sizes[r] < parse_format(plan.sites[r].format).smallest_normal]
+    flushing = (*_PERMISSIONS[:2], "-cl-denorms-are-zero")
+    if tiny and (option := next((o for o in options if o in flushing), None)):
+        row = min(tiny, key=lambda row: sum(plan.reaches(other, row) for other in tiny))
+        deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver flushes to zero."
+        return "flush-to-zero", option, row, deed
+    return None

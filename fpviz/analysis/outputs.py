@@ -1,7 +1,9 @@
 """An output's values, its reference, and the error between them."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fpviz.analysis.plan import Output
-from fpviz.instrument.statistics import SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
+from fpviz.instrument.measures import SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
 from fpviz.runtime.job import Build, Outcome
 
 
@@ -25,6 +27,14 @@ def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
         np.isnan(left) & np.isnan(right)
     )
     return same
+
+
+def doubles(bits: NDArray[np.uint64], float_float: bool) -> Any:
+    """What a device means by these words. One without doubles means pairs of floats."""
+    if not float_float:
+        return bits.view("f8")
+    with np.errstate(invalid="ignore"):
+        return np.ascontiguousarray(bits)[..., None].view("f4").sum(axis=-1, dtype="f8")
 
 
 def norm(numbers: NDArray[np.float64]) -> tuple[float, int]:
@@ -64,12 +74,7 @@ class Reference:
         smallest = SMALLEST_PAIR * (values.itemsize == 8)
         smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
 
-        def number(bits: NDArray[np.uint64]) -> Any:
-            if not build["float_float"]:
-                return bits.view("f8")
-            with np.errstate(invalid="ignore"):
-                return np.ascontiguousarray(bits)[..., None].view("f4").sum(axis=-1, dtype="f8")
-
+        number = partial(doubles, float_float=build["float_float"])
         if build["differences"]:
             return Reference(restarted, number(words[..., 0]), smallest)._normalised()
         present = words.all(axis=-1)
@@ -100,15 +105,24 @@ class Reference:
             error: NDArray[np.float64] = values.astype("f8") - self.high
             return error if self.low is None else error - self.low
 
-    def relative_error(self, values: NDArray[Any]) -> float:
-        """Over the elements where both are finite; absolute where the reference is all zero."""
-        finite = np.isfinite(values) & np.isfinite(self.high)
+    def minus(self, other: "Reference") -> Any:
+        difference = other.error(self.high)
+        return difference if self.low is None else difference + self.low
+
+    def relative_size(self, change: NDArray[np.float64]) -> float:
+        """Over the elements where it is finite; absolute where the reference is all zero."""
+        finite = np.isfinite(change)
         if not finite.any():
             return math.nan
-        error, error_exponent = norm(self.error(values)[finite])
+        error, error_exponent = norm(change[finite])
         size, size_exponent = norm(self.high[finite].astype("f8"))
         with np.errstate(over="ignore"):
             return float(np.ldexp(error / (size or 1), error_exponent - size_exponent))
+
+    def relative_error(self, values: NDArray[Any]) -> float:
+        error = self.error(values)
+        overflowed = np.isinf(error) & np.isfinite(values) & np.isfinite(self.high)
+        return math.inf if overflowed.any() else self.relative_size(error)
 
     def unreliable(self, values: NDArray[Any]) -> int:
         doubtful = np.isfinite(values) & ~np.isfinite(self.high)
@@ -116,13 +130,30 @@ class Reference:
         return int(doubtful.sum())
 
 
-def output_dataset(values: NDArray[Any], reference: Reference) -> xr.Dataset:
+def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -> xr.Dataset:
     axes = ["element"] if values.ndim == 1 else [f"axis{n}" for n in range(values.ndim)]
     return xr.Dataset(
         {"value": (axes, values), "error": (axes, reference.error(values))},
         attrs={
             "relative_error": reference.relative_error(values),
+            "precision": output.precision,
             "nonfinite": int((~np.isfinite(values)).sum()),
             "unreliable": reference.unreliable(values),
         },
     )
+
+
+def worst_error(
+    outputs: Iterable[Output],
+    outcome: Outcome,
+    references: Mapping[str, Reference],
+    born: bool = False,
+) -> float:
+    """As `Result.error`, for a run without a shadow. `born` says that it made a NaN or infinity."""
+    worst = 0.0
+    for output in outputs:
+        values, reference = values_of(output, outcome), references[output.name]
+        spoilt = ~np.isfinite(values) & (born | np.isfinite(reference.high))
+        error = reference.relative_error(values)
+        worst = max(worst, math.inf if spoilt.any() or math.isnan(error) else error)
+    return worst

@@ -5,38 +5,24 @@ import math
 import platform
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.builds import NATIVE, Builds
+from fpviz.analysis.builds import Builds
+from fpviz.analysis.records import SiteRecord, site_records
 from fpviz.analysis.result import Caveat, Provenance
 from fpviz.analysis.settings import Settings
 from fpviz.errors import Error
-from fpviz.ir.core import Location, Site
 from fpviz.ir.functions import Behaviour, behaviour
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
-from fpviz.runtime.job import TILES, Job, Task
-from fpviz.workload.jobs import job_of
+from fpviz.runtime.job import TILES, Job
+from fpviz.workload.jobs import job_of, steps_per_period
 from fpviz.workload.model import Workload
 
 AS_WRITTEN = "as written"
-ROUNDS = 15
-REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
-
-
-@dataclass(frozen=True)
-class SiteRecord:
-    kernel: str
-    index: int  # Among its kernel's sites.
-    file: str
-    line: int
-    column: int
-    ordinal: int
-    calls: str
-    op: str
-    type: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +34,7 @@ class Output:
     shape: tuple[int, ...]
     element_size: int
     leaf: Leaf
+    precision: int  # Of its format.
 
     @property
     def count(self) -> int:
@@ -64,6 +51,7 @@ class Plan:
     caveats: tuple[Caveat, ...]
     decides: bool  # It has a site that can flip.
     has_atomics: bool
+    steps_per_period: int
 
     def variants(self) -> dict[str, str]:
         """Each variant's name, and that of its builds. One of them is the kernel as written."""
@@ -79,51 +67,25 @@ class Plan:
         """The usual one is no wider than the all-double variant."""
         return "double" in self.variants() and any(site.type != "double" for site in self.sites)
 
-    def timed_builds(self) -> list[str]:
-        plain = [f"plain {build}" for build in self.variants().values()]
-        return [NATIVE, *plain, "shadow", *["sample"] * bool(self.settings.samples)]
+    def budget(self, output: Output) -> float:
+        """Any error in an integer is over it."""
+        if self.settings.max_error is not None:
+            return self.settings.max_error
+        return 100 * 2.0**-output.precision if np.dtype(output.leaf.scalar).kind == "f" else 0.0
 
-    def tasks(self) -> dict[str, Task]:
-        """Every run that the analysis may ask for, in an order in which they can be made."""
-        seed = np.random.SeedSequence(self.settings.seed, spawn_key=(0,))
-        keys = seed.generate_state(self.settings.samples + 1, np.uint64).tolist()
-        tasks: dict[str, Task] = {}
+    @cached_property
+    def _downstream(self) -> list[int]:
+        return [int(site.downstream, 16) for site in self.sites]
 
-        def add(name: str, after: str | None, build: str = "", key: int = 0) -> None:
-            fetch = not name.startswith(("time", "check"))
-            tasks[name] = Task(name=name, build=build or name, key=key, fetch=fetch, after=after)
+    def reaches(self, row: int, other: int) -> bool:
+        return bool(self._downstream[row] >> other & 1)
 
-        add("check", None)
-        add("shadow", "check")
-        if self.decides:
-            add("free", "shadow")
-        add(NATIVE, "shadow")
-        for number in range(REPEATS):
-            add(f"native again {number}", NATIVE, NATIVE)
-        if self.settings.samples:
-            add("shadowed sample", "shadow", key=keys[0])
-        for number, key in enumerate(keys[1:]):
-            add(f"sample {number}", "shadow", "sample", key)
-        if self.needs_wide_reference:
-            add("wide", "shadow")
-        for build in self.variants().values():
-            if build != AS_WRITTEN:
-                add(f"shadow {build}", "shadow")
-            add(f"plain {build}", "shadow" if build == AS_WRITTEN else f"shadow {build}")
-        for number, build in self.timings():
-            first = "sample 0" if build == "sample" else build
-            add(f"time {number} {build}", first, build, tasks[first]["key"])
-        return tasks
+    def feeds(self, row: int, output: Output) -> bool:
+        return self.reaches(row, len(self.sites) + self.job["outputs"].index(output.buffer))
 
-    def timings(self) -> Iterator[tuple[int, str]]:
-        """Rounds in which the order turns, so that no build always follows the same one."""
-        builds = self.timed_builds()
-        compared = [build for build in builds if build.startswith((NATIVE, "plain"))]
-        yield from ((0, build) for build in builds if build not in compared)
-        # Round 0 of the compared builds is their warm-up.
-        for number in range(1 + (ROUNDS if self.settings.precisions else 3)):
-            turn = number % len(compared)
-            yield from ((number, build) for build in compared[turn:] + compared[:turn])
+    def is_running_sum(self, row: int) -> bool:
+        op = self.sites[row].op
+        return op.endswith(("add", "sub", "fma", "mad")) and self.reaches(row, row)
 
     def with_inputs(self, inputs: dict[str, NDArray[np.uint8]]) -> "Plan":
         hashes = {name: hashlib.sha256(data.data).hexdigest() for name, data in inputs.items()}
@@ -151,17 +113,23 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         | {name: version(name) for name in ("fpviz", "numpy")},
         device="",
         driver="",
+        format=settings.formats,
+        rounding=settings.rounding,
+        max_error=settings.max_error,
     )
     deciding = (Behaviour.DECIDES, Behaviour.REDUCES)
     functions = builds.functions.values()
+    job = _job(workload, builds)
+    sites, stored = site_records(builds, settings, files, job["outputs"])
     return Plan(
         settings,
-        _job(workload, builds),
-        _sites(builds, list(files)),
-        tuple(_outputs(workload)),
+        job,
+        sites,
+        tuple(_outputs(workload, stored)),
         provenance,
         tuple(_caveats(workload, settings, builds)),
         decides=any(behaviour(i) in deciding for f in functions for i in f.instructions()),
+        steps_per_period=steps_per_period(workload),
         has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),
     )
 
@@ -180,48 +148,29 @@ def _job(workload: Workload, builds: Builds) -> Job:
     return job_of(workload) | {"written": sorted(builds.written), "tile_sizes": tile_sizes}
 
 
-def _sites(builds: Builds, files: list[str]) -> tuple[SiteRecord, ...]:
-    ranks = {name: rank for rank, name in enumerate(files)}
-
-    def position(location: Location | None) -> tuple[int, ...]:
-        if location is None:
-            return ()
-        here = ranks.get(location.file, len(ranks)), location.line, location.column
-        return here + position(location.caller)
-
-    def record(kernel: str, index: int, site: Site) -> SiteRecord:
-        at = site.location
-        return SiteRecord(
-            kernel,
-            index,
-            at.file,
-            at.line,
-            at.column,
-            site.ordinal,
-            at.calls,
-            site.op,
-            site.type.label,
-        )
-
-    found = [
-        (kernel, index, site)
-        for kernel, function in builds.functions.items()
-        for index, site in enumerate(function.sites)
-    ]
-    found.sort(key=lambda entry: (position(entry[2].location), entry[2].ordinal))
-    return tuple(record(*entry) for entry in found)
-
-
-def _outputs(workload: Workload) -> Iterator[Output]:
+def _outputs(workload: Workload, stored: dict[str, int]) -> Iterator[Output]:
     for name, held_by in workload.outputs.items():
         buffer = workload.buffers[held_by]
         for leaf in buffer.element.leaves:
             if np.dtype(leaf.scalar).kind == "f" or not buffer.element.holds_floats:
                 full_name = f"{name}.{leaf.path}" if leaf.path else name
-                yield Output(full_name, held_by, buffer.shape, buffer.element.size, leaf)
+                dtype = np.dtype(leaf.scalar)
+                own = (
+                    np.finfo(dtype).nmant + 1 if dtype.kind == "f" else min(8 * dtype.itemsize, 53)
+                )
+                precision = min(int(own), stored.get(held_by, 53))
+                yield Output(full_name, held_by, buffer.shape, buffer.element.size, leaf, precision)
 
 
 def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator[Caveat]:
+    if settings.emulates:
+        what = [*settings.formats, *[f"rounding {settings.rounding}"] * bool(settings.rounding)]
+        yield Caveat(
+            "emulated",
+            f"The arithmetic is emulated ({', '.join(what)}): each operation is rounded once from "
+            "its exact result. The reference keeps the original inputs, and times are not "
+            "the format's.",
+        )
     if settings.float_float:
         yield Caveat(
             "float-float reference",

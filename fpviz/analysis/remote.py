@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import zlib
 from collections import deque
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
@@ -12,10 +13,13 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from fpviz.analysis.builds import Builds
 from fpviz.analysis.memory import check_inputs_fit
-from fpviz.analysis.plan import Output, Plan, SiteRecord, make_plan, read_inputs
+from fpviz.analysis.plan import Output, Plan, make_plan, read_inputs
+from fpviz.analysis.records import SiteRecord
 from fpviz.analysis.result import Caveat, Provenance, Result
+from fpviz.analysis.runs import Runs
 from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import Study
+from fpviz.analysis.study import study
+from fpviz.analysis.tasks import all_tasks
 from fpviz.errors import Error
 from fpviz.ir.signature import Leaf
 from fpviz.monitor import Monitor
@@ -27,11 +31,11 @@ from fpviz.workload.model import Workload
 
 def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
     """A zip application that makes every run that the analysis may come to need."""
-    path, builds = Path(path), Builds(workload, settings.float_float)
+    path, builds = Path(path), Builds(workload, settings)
     plan = make_plan(workload, settings, builds)
     check_inputs_fit(plan)
     inputs = read_inputs(workload)
-    tasks = list(plan.tasks().values())
+    tasks = list(all_tasks(plan).values())
     manifest = asdict(plan.with_inputs(inputs)) | {
         "format": FORMAT,
         "timeout": float(settings.timeout),
@@ -62,8 +66,11 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
 class _Record:
     device: Device
     archive: ZipFile
+    made: list[str]
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
+        if task["name"] not in self.made:
+            return Outcome(failure="The job did not make this run.")
         return read_outcome(self.archive, task["name"])
 
     def alone(self) -> AbstractContextManager[bool]:
@@ -85,6 +92,7 @@ def _plan(manifest: dict[str, Any]) -> Plan:
         tuple(record(Caveat, caveat) for caveat in manifest["caveats"]),
         manifest["decides"],
         manifest["has_atomics"],
+        manifest["steps_per_period"],
     )
 
 
@@ -99,11 +107,19 @@ def collect_job(path: str | Path) -> Result:
                 raise Error(
                     f"{path} is a job, not its outcome. Run it first: python {path} -o OUTCOME.npz"
                 )
-            runner = _Record(Device(**manifest["device"]), archive)
-            return deque(Study(_plan(manifest), manifest["builds"], runner, Monitor()).stages(), 1)[
-                0
-            ]
+            runner = _Record(Device(**manifest["device"]), archive, manifest["made"])
+            runs = Runs(_plan(manifest), manifest["builds"], runner, Monitor(), None)
+            return deque(study(runs), maxlen=1)[0]
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}.") from None
-    except (BadZipFile, EOFError, LookupError, MemoryError, TypeError, ValueError):
+    except (
+        BadZipFile,
+        EOFError,
+        LookupError,
+        MemoryError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        zlib.error,
+    ):
         raise Error(f"{path} is damaged, or is not the outcome of an fpviz job.") from None

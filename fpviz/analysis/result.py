@@ -10,6 +10,28 @@ import xarray as xr
 
 
 @dataclass(frozen=True)
+class Case:
+    """One execution of a site."""
+
+    launch: int  # From 0.
+    work_item: tuple[int, ...]
+    operands: tuple[float, ...]  # The first three at most. For `a * b - c`: a, b and -c.
+    value: float
+    reference: float
+
+    def __str__(self) -> str:
+        digits = (
+            9 if all(float(np.float32(min(abs(x), 1e38))) == abs(x) for x in self.operands) else 17
+        )
+        operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
+        launch = f" of launch {self.launch + 1}" * bool(self.launch)
+        return (
+            f"In work-item {', '.join(map(str, self.work_item))}{launch}, {operands} gave "
+            f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
+        )
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something that is wrong with the kernel or the driver, in a sentence."""
 
@@ -17,7 +39,16 @@ class Finding:
     message: str
     file: str = ""
     line: int = 0  # 0 where no one line is the cause.
-    origins: tuple[int, ...] = ()  # Sites.
+    origins: tuple[int, ...] = ()  # The sites where the error was born, the most blamed first.
+    site: int | None = None  # Where it shows.
+    output: str = ""  # The one that it harms most.
+    harm: float = 0.0  # The part of that output's relative error that it accounts for.
+    case: Case | None = None
+
+    @property
+    def spoils(self) -> bool:
+        """It puts a NaN or an infinity in an output."""
+        return self.kind == "nan" or (self.kind == "overflow" and self.harm == math.inf)
 
 
 @dataclass(frozen=True)
@@ -66,6 +97,9 @@ class Provenance:
     versions: dict[str, str]
     device: str
     driver: str
+    format: tuple[str, ...] = ()
+    rounding: str | None = None
+    max_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +119,10 @@ class Result:
     findings: tuple[Finding, ...] = ()
     caveats: tuple[Caveat, ...] = ()
     variants: tuple[Variant, ...] = ()
+    # The metrics on ("site", "step"). A step stands for those up to the next one listed.
+    steps: xr.Dataset = field(default_factory=xr.Dataset)
+    # share on ("output", "site"); left_over and flips on "output". Empty until it is measured.
+    blame: xr.Dataset = field(default_factory=xr.Dataset)
 
     @property
     def error(self) -> float:
@@ -93,7 +131,7 @@ class Result:
         It is infinite when a NaN or an infinity that the kernel made reaches an output, and
         when an output's error cannot be measured at all.
         """
-        if any(finding.kind in ("nan", "overflow") for finding in self.findings):
+        if any(finding.spoils for finding in self.findings):
             return math.inf
         errors = (float(output.attrs["relative_error"]) for output in self.outputs.values())
         return max((math.inf if math.isnan(error) else error for error in errors), default=0.0)

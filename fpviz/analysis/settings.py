@@ -1,10 +1,13 @@
 """The choices that an analysis is run with."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from fpviz.analysis.emulation import choices
 from fpviz.errors import Error
+from fpviz.ir.formats import Mode, Rounding, parse_rounding
 
 MOST_SAMPLES = 10_000
 
@@ -19,6 +22,26 @@ class Settings:
     precisions: bool = False  # Also measure the all-double, all-float and all-half variants.
     keep_samples: bool = False  # Even when they are large.
     float_float: bool = False  # Use no doubles. It is implied on a device that has none.
+    format: str | Mapping[str | int, str] | Sequence[str] | None = ()  # Kept as `formats` gives it.
+    rounding: str | None = None
+    max_error: float | None = None  # Findings are about outputs whose error is over this.
+    blame: bool = True  # Without it there are no findings of causes either.
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        return choices(self.format)
+
+    @property
+    def emulates(self) -> bool:
+        return bool(self.format) or self.rounding is not None
+
+    @property
+    def value_rounding(self) -> Rounding:
+        return parse_rounding(self.rounding or "nearest")
+
+    @property
+    def sample_rounding(self) -> Rounding:
+        return self.value_rounding if self.value_rounding.is_random else Rounding(Mode.STOCHASTIC)
 
     def __post_init__(self) -> None:
         ranges = {"samples": (0, MOST_SAMPLES), "seed": (0, 2**63 - 1)}
@@ -30,5 +53,14 @@ class Settings:
             object.__setattr__(self, name, int(number))
         if not isinstance(self.timeout, Real) or not 0 < float(self.timeout) < math.inf:
             raise Error(f"timeout must be a positive number of seconds, not {self.timeout!r}.")
+        object.__setattr__(self, "format", self.formats)
+        if self.rounding is not None:
+            object.__setattr__(self, "rounding", parse_rounding(self.rounding).name)
+        if self.emulates and (self.precisions or self.float_float):
+            other = "--precisions" if self.precisions else "a device without double precision"
+            raise Error(f"An emulated format or rounding cannot be combined with {other}.")
+        budget = self.max_error
+        if budget is not None and not (isinstance(budget, Real) and 0 <= float(budget) < math.inf):
+            raise Error(f"max_error must be a number from 0 up, not {budget!r}.")
         if not isinstance(self.device, str | None):
             raise Error(f"device must be a name that `fpviz devices` lists, not {self.device!r}.")

@@ -41,8 +41,7 @@ class Spread:
     def added_to(self, output: xr.Dataset) -> xr.Dataset:
         if not self.count:
             return output
-        axes, dtype = output.value.dims, output.value.dtype
-        most_bits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else min(8 * dtype.itemsize, 53)
+        axes, most_bits = output.value.dims, output.attrs["precision"]
         with np.errstate(all="ignore"):
             shift = self._sum / self.count
             mean = self._first + shift

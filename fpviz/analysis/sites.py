@@ -1,4 +1,4 @@
-"""Turns the device's totals into the metrics of each site and tile."""
+"""Turns the device's totals into the metrics of each site, by tile and by time step."""
 
 import math
 from collections import defaultdict
@@ -12,97 +12,108 @@ from numpy.typing import NDArray
 from fpviz.analysis.metrics import METRICS
 from fpviz.analysis.plan import Plan
 from fpviz.errors import Error
-from fpviz.instrument.statistics import BIT_UNITS
-from fpviz.runtime.job import TILES, Build, Outcome
+from fpviz.instrument.measures import BIT_UNITS, SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
+from fpviz.ir.formats import parse_format
+from fpviz.runtime.job import Build, Outcome
 
-_TEXT, _NUMBERS = ("file", "calls", "kernel", "op", "type"), ("line", "column", "ordinal")
+_TEXT, _NUMBERS = ("file", "calls", "kernel", "op", "type", "format"), ("line", "column", "ordinal")
+
+# Each field that `instrument/measures.py` gathers, by site and then by tile or period.
+Fields = dict[str, NDArray[np.uint64]]
+
+
+def _unpack(plan: Plan, build: Build, outcome: Outcome, array: str, width: int) -> Fields:
+    rows = {(site.kernel, site.index): row for row, site in enumerate(plan.sites)}
+    fields: Fields = defaultdict(lambda: np.zeros((len(rows), width), "u8"))
+    for kernel, entry in build["entries"].items():
+        planes: Any = outcome.arrays[f"{array}/{kernel}"][:, :width] if entry["tallies"] else []
+        for tally, plane in zip(entry["tallies"], planes, strict=True):
+            if tally["field"] == "executions" and tally["weight"] > 1 and plane.any():
+                raise Error(f"A work-item of {kernel} ran a site over 2³² times, the limit.")
+            for field, sites in ((tally["field"], tally["sites"]), ("results", tally["measured"])):
+                for site in sites:
+                    fields[field][rows[kernel, site]] += plane * np.uint64(tally["weight"])
+    return fields
+
+
+def _metrics(fields: Any) -> dict[str, NDArray[Any]]:
+    def bits(field: str) -> Any:
+        return np.log2(np.maximum(fields(field).astype("u4").view("f4").astype("f8"), 1))
+
+    with np.errstate(invalid="ignore"):
+        mean = fields("error_sum") / (fields("results") - fields("unmeasured")) / BIT_UNITS
+    counts = {name: fields(name).astype("i8") for name in METRICS if METRICS[name].unit == "count"}
+    return counts | {
+        "error_bits_max": bits("error_max"),
+        # The device's logarithm is good to 2e-6, which must not lift a mean over its maximum.
+        "error_bits_mean": np.minimum(np.where(fields("results"), mean, 0), bits("error_max")),
+        "local_bits_max": bits("local_max"),
+        "cancelled_bits_max": fields("cancelled_max").astype("f8"),
+        "stochastic_bits_mean": np.full(mean.shape, np.nan),
+    }
+
+
+def _grid(fields: Fields, axis: str, positions: Any) -> xr.Dataset:
+    ran, metrics = fields["executions"] > 0, _metrics(fields.__getitem__)
+    blanked = {n: np.where(ran, metrics[n], np.nan) for n, m in METRICS.items() if m.unit == "bits"}
+    variables = {name: (("site", axis), (metrics | blanked)[name]) for name in METRICS}
+    return xr.Dataset(variables, {"site": np.arange(len(ran)), axis: positions})
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Each field that `instrument/statistics.py` gathers, by site and tile."""
-
-    fields: dict[str, NDArray[np.uint64]]
+    plan: Plan
+    by_tile: Fields
+    by_period: Fields
 
     @staticmethod
     def of(plan: Plan, build: Build, outcome: Outcome) -> "Totals":
-        rows = {(site.kernel, site.index): row for row, site in enumerate(plan.sites)}
-        tile_sizes = plan.job["tile_sizes"]
-        used = max(
-            -(-math.prod(launch["global_size"]) // tile_sizes[launch["kernel"]])
-            for launch in plan.job["launches"]
-        )
-        fields: dict[str, NDArray[np.uint64]] = defaultdict(
-            lambda: np.zeros((len(rows), used), "u8")
-        )
-        for kernel, entry in build["entries"].items():
-            planes = outcome.arrays.get(f"totals/{kernel}", np.empty((0, TILES), "u8"))[:, :used]
-            for tally, plane in zip(entry["tallies"], planes, strict=True):
-                if tally["field"] == "executions" and tally["weight"] > 1 and plane.any():
-                    raise Error(f"A work-item of {kernel} ran a site over 2³² times, the limit.")
-                for field, sites in (
-                    (tally["field"], tally["sites"]),
-                    ("results", tally["measured"]),
-                ):
-                    for site in sites:
-                        fields[field][rows[kernel, site]] += plane * np.uint64(tally["weight"])
-        return Totals(fields)
+        launches, tile_sizes = plan.job["launches"], plan.job["tile_sizes"]
+        tiles = max(-(-math.prod(n["global_size"]) // tile_sizes[n["kernel"]]) for n in launches)
+        by_period = _unpack(plan, build, outcome, "periods", launches[-1]["period"] + 1)
+        return Totals(plan, _unpack(plan, build, outcome, "totals", tiles), by_period)
 
     def per_site(self, field: str) -> NDArray[np.uint64]:
-        total: NDArray[np.uint64] = self.fields[field].sum(axis=1)
+        merge: Any = np.max if field.endswith("_max") else np.sum
+        total: NDArray[np.uint64] = merge(self.by_tile[field], axis=1)
         return total
 
-    def _merged(self) -> "Totals":
-        merged = defaultdict(lambda: np.zeros((len(self.fields["executions"]), 1), "u8"))  # type: ignore[var-annotated]
-        for name, field in list(self.fields.items()):
-            merged[name] = (np.max if name.endswith("_max") else np.sum)(
-                field, axis=1, keepdims=True
-            )
-        return Totals(merged)
-
-    def _metrics(self) -> dict[str, NDArray[Any]]:
-        fields = self.fields
-
-        def bits(field: str) -> Any:
-            growth = fields[field].astype("u4").view("f4").astype("f8")
-            return np.log2(np.maximum(growth, 1))
-
+    def _magnitudes(self) -> list[NDArray[np.float64]]:
+        """The least and the greatest size of a finite, non-zero reference; NaN if there is none."""
+        ends = self.per_site("smallest_max") ^ np.uint64(2**32 - 1), self.per_site("largest_max")
         with np.errstate(invalid="ignore"):
-            mean = fields["error_sum"] / (fields["results"] - fields["unmeasured"]) / BIT_UNITS
-        counts = {
-            name: fields[name].astype("i8") for name in METRICS if METRICS[name].unit == "count"
-        }
-        return counts | {
-            "error_bits_max": bits("error_max"),
-            # The device's logarithm is good to 2e-6, which must not lift a mean over its maximum.
-            "error_bits_mean": np.minimum(np.where(fields["results"], mean, 0), bits("error_max")),
-            "local_bits_max": bits("local_max"),
-            "cancelled_bits_max": fields["cancelled_max"].astype("f8"),
-        }
+            if self.plan.settings.float_float:
+                sizes = [bits.astype("u4").view("f4").astype("f8") for bits in ends]
+            else:
+                sizes = [(bits << np.uint64(32)).view("f8") for bits in ends]
+        return [np.where(self.per_site("smallest_max") > 0, size, np.nan) for size in sizes]
 
-    def datasets(self, plan: Plan, type: str | None = None) -> tuple[xr.Dataset, xr.Dataset]:
-        """The sites and the tiles. `type` is a variant's, which all its sites have."""
-        columns: dict[str, Any] = {}
+    def too_small(self) -> NDArray[np.bool_]:
+        """Where a reference had no room for its low part."""
+        pairs = np.array([site.type == "double" for site in self.plan.sites]) * SMALLEST_PAIR
+        return self._magnitudes()[0] < (
+            SMALLEST_FLOAT_PAIR if self.plan.settings.float_float else pairs
+        )
+
+    def sites(self, type: str | None = None) -> xr.Dataset:
+        """`type` is a variant's, which all its sites have."""
+        records, columns = self.plan.sites, {}
+        changed = {"type": type, "format": parse_format(type).name} if type else {}
         for name in (*_TEXT, *_NUMBERS):
-            values = [type if type and name == "type" else getattr(s, name) for s in plan.sites]
+            values = [changed.get(name, getattr(record, name)) for record in records]
             columns[name] = np.array(values, str if name in _TEXT else "i8")
-        columns["tile_size"] = np.array(
-            [plan.job["tile_sizes"][s.kernel] for s in plan.sites], "i8"
-        )
-        overall = {name: metric[:, 0] for name, metric in self._merged()._metrics().items()}
-        overall["stochastic_bits_mean"] = np.full(len(plan.sites), np.nan)
-        ran = self.fields["executions"] > 0
-        tiled = self._metrics() | {"stochastic_bits_mean": np.full(ran.shape, np.nan)}
-        for name, metric in METRICS.items():
-            columns[name] = overall[name]
-            tiled[name] = (
-                np.where(ran, tiled[name], np.nan) if metric.unit == "bits" else tiled[name]
-            )
-        numbering = {"site": np.arange(ran.shape[0])}
-        return (
-            xr.Dataset({name: ("site", column) for name, column in columns.items()}, numbering),
-            xr.Dataset(
-                {name: (("site", "tile"), tiled[name]) for name in METRICS},
-                numbering | {"tile": np.arange(ran.shape[1])},
-            ),
-        )
+        sizes = self.plan.job["tile_sizes"]
+        columns["tile_size"] = np.array([sizes[record.kernel] for record in records], "i8")
+        metrics = _metrics(self.per_site)
+        columns |= {name: metrics[name] for name in METRICS}
+        columns["magnitude_min"], columns["magnitude_max"] = self._magnitudes()
+        columns["blame"] = np.full(len(records), np.nan)
+        variables = {name: ("site", column) for name, column in columns.items()}
+        return xr.Dataset(variables, {"site": np.arange(len(records))})
+
+    def tiles(self) -> xr.Dataset:
+        return _grid(self.by_tile, "tile", np.arange(self.by_tile["executions"].shape[1]))
+
+    def steps(self) -> xr.Dataset:
+        periods = self.by_period["executions"].shape[1]
+        return _grid(self.by_period, "step", np.arange(periods) * self.plan.steps_per_period)

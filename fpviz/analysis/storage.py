@@ -47,6 +47,8 @@ class _Manifest:
     findings: tuple[Finding, ...]
     caveats: tuple[Caveat, ...]
     variants: tuple[_VariantEntry, ...]
+    steps: Layout
+    blame: Layout
 
 
 def save(result: Result, path: str | Path) -> None:
@@ -109,6 +111,8 @@ def _encode(result: Result) -> io.BytesIO:
                 name: write_dataset(file, _output_group(name, index), output)
                 for index, (name, output) in enumerate(result.outputs.items())
             },
+            steps=write_dataset(file, "steps", result.steps),
+            blame=write_dataset(file, "blame", result.blame),
             provenance=result.provenance,
             faithful=result.faithful,
             seconds=dict(result.seconds),
@@ -175,6 +179,8 @@ def _decode(file: h5py.File) -> Result:
         sites=reader.dataset(manifest.sites),
         tiles=reader.dataset(manifest.tiles),
         outputs={name: reader.dataset(layout) for name, layout in manifest.outputs.items()},
+        steps=reader.dataset(manifest.steps),
+        blame=reader.dataset(manifest.blame),
         provenance=manifest.provenance,
         faithful=manifest.faithful,
         seconds=manifest.seconds,
@@ -204,6 +210,7 @@ def _check_whole(result: Result) -> None:
         if not ("value" in output and "error" in output and isinstance(relative_error, Real)):
             raise ValueError(f"output {name!r} lacks its value or its error")
     mentioned = [site for finding in result.findings for site in finding.origins]
+    mentioned += [finding.site for finding in result.findings if finding.site is not None]
     mentioned += [site for variant in result.variants for site in variant.changed]
     if not all(0 <= site < result.sites["line"].size for site in mentioned):
         raise ValueError("it refers to a site that it does not have")

@@ -29,7 +29,8 @@ COMPARISONS = {
 
 def fused_multiply_add(call: Call) -> list[Operand]:
     site = call.scope.new_site("fma", call.type)
-    return [call.builder.emit("fma", call.type, *lane, site=site) for lane in call.by_lane()]
+    flags = frozenset({"contracted"} if "fmuladd" in call.name else ())
+    return [call.builder.emit("fma", call.type, *o, site=site, flags=flags) for o in call.by_lane()]
 
 
 def comparison(call: Call) -> list[Operand]:

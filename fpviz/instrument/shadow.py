@@ -1,11 +1,15 @@
 """Shadow precision: beside every floating-point value, its reference."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
+from fpviz.instrument import experiments
 from fpviz.instrument.atomic_shadows import AtomicShadows
 from fpviz.instrument.atomics import Update, find_atomics
 from fpviz.instrument.carriers import Carriers
 from fpviz.instrument.exact import Number, exact, fraction, significand, widen
+from fpviz.instrument.measures import Execution, Measures
+from fpviz.instrument.probes import Probe, record_cases
 from fpviz.instrument.statistics import Recorder
 from fpviz.instrument.words import NO_REFERENCE, Layout, ShadowMemory, Words, rearranged
 from fpviz.ir.builder import Builder
@@ -13,17 +17,21 @@ from fpviz.ir.core import TRUE, Constant, Function, Instruction, Operand, Type, 
 from fpviz.ir.functions import Behaviour, behaviour
 
 
+class Purpose(Enum):
+    MEASURE = auto()  # The reference follows the value's decisions, and every site is measured.
+    PROBE = auto()  # The same, but only some concrete cases are recorded.
+    FREE = auto()  # The reference decides, and each value is its reference rounded.
+    BLAME = auto()  # The reference takes on the rounding residuals of chosen sites.
+    EXPOSE = auto()  # It takes on their large local errors, or takes their decisions.
+
+
 @dataclass(frozen=True)
 class Shadow:
-    """The reference follows the value's decisions, and every site is measured against it.
-
-    In a `free` run it is the other way round: the reference decides, each value is its reference
-    rounded, and nothing is measured.
-    """
-
     layout: Layout
     carriers: Carriers
-    free: bool = False
+    purpose: Purpose = Purpose.MEASURE
+    emulated: bool = False  # `Emulate` will follow.
+    probes: tuple[Probe, ...] = ()
 
     def __call__(self, function: Function) -> Function:
         return _Shadowing(function, self).run()
@@ -34,7 +42,9 @@ class _Shadowing:
         self.layout, self.carriers = settings.layout, settings.carriers
         self.builder = Builder(function)
         self.memory = ShadowMemory(self.builder, self.layout)
-        self.recorder = None if settings.free else Recorder(self.builder, self.layout)
+        self.purpose, self.probes = settings.purpose, settings.probes
+        self.measures = Measures(self.builder, self.layout.float_float, settings.emulated)
+        self.recorder = Recorder(self.measures) if self.purpose is Purpose.MEASURE else None
         self.atomics = find_atomics(function)
         self.atomic_shadows = AtomicShadows(self, self.memory, self.atomics)
         # These are measured when their swap succeeds, so that failed attempts don't count.
@@ -168,7 +178,7 @@ class _Shadowing:
         )
         references = [self.reference(operand) for operand in instruction.operands]
         own = exact(builder, instruction, references, type)
-        if self.recorder is None:
+        if self.purpose is Purpose.FREE:
             self.references[result] = own
             if instruction.op == "convert" and result.type.is_float:
                 # It keeps the direction of its rounding.
@@ -178,10 +188,36 @@ class _Shadowing:
                 )
             builder.define(result, builder.convert(own, result.type))
             return
-        builder.append(instruction)
-        self.references[result], flipped = self._follow(instruction, references, own)
-        if instruction.site is not None and result not in self.attempts:
-            self.recorder.record(instruction, references, own, self.references[result], flipped)
+        decides = behaviour(instruction) in (Behaviour.DECIDES, Behaviour.REDUCES)
+        if self.purpose is Purpose.EXPOSE and decides and instruction.site is not None:
+            experiments.deciding_if_chosen(builder, instruction, own)
+        else:
+            builder.append(instruction)
+        execution = Execution(
+            instruction, references, own, *self._follow(instruction, references, own)
+        )
+        self.references[result] = self._observe(execution, measured=result not in self.attempts)
+
+    def _observe(self, execution: Execution, measured: bool) -> Operand:
+        """Does what this shadow is for, and returns the reference to go on with."""
+        builder, instruction, reference = self.builder, execution.instruction, execution.reference
+        if instruction.site is None:
+            return reference
+        if measured:
+            record_cases(self.measures, self.probes, execution)
+            if self.recorder:
+                self.recorder.record(execution)
+        if self.purpose is Purpose.BLAME and reference.type.is_float:
+            return experiments.with_residual(builder, instruction, reference)
+        if self.purpose is Purpose.EXPOSE and reference.type.is_float:
+            if reference == execution.own:
+                return experiments.with_local_error(
+                    self.measures, instruction, execution.references, reference
+                )
+            return builder.select(
+                experiments.chosen(builder, instruction), execution.own, reference
+            )
+        return reference
 
     def replay(self, update: Update, old: Operand, measured: bool) -> Operand:
         """The reference that an atomic update makes of `old`, in the cell's own reference type."""
@@ -191,11 +227,8 @@ class _Shadowing:
             references = [
                 known.get(operand) or self.reference(operand) for operand in step.operands
             ]
-            own = known[step.value] = exact(
-                builder, step, references, self.reference(step.value).type
-            )
-            if measured and self.recorder and step.site is not None:
-                self.recorder.record(step, references, own, own, None)
+            own = exact(builder, step, references, self.reference(step.value).type)
+            known[step.value] = self._observe(Execution(step, references, own, own, None), measured)
         return builder.convert(known[update.steps[-1].value], old.type)
 
     def _follow(

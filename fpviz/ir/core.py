@@ -116,6 +116,7 @@ class Site:
     ordinal: int
     op: str
     type: Type
+    argument: int | None = None  # The buffer, for a load or a store.
 
 
 @dataclass(frozen=True)

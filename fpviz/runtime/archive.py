@@ -31,8 +31,6 @@ def write_outcome(archive: ZipFile, task: str, outcome: Outcome) -> None:
 
 
 def read_outcome(archive: ZipFile, task: str) -> Outcome:
-    if f"{task}/outcome.json" not in archive.namelist():
-        return Outcome(failure="The job ended before this run.")
     record = json.loads(archive.read(f"{task}/outcome.json"))
     arrays = {name: read_array(archive, f"{task}/{n}") for n, name in enumerate(record["arrays"])}
     return Outcome(**record | {"arrays": arrays})

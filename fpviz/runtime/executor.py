@@ -33,8 +33,15 @@ class Executor:
 
     def zeros(self, size: int) -> Any:
         buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
-        cl.enqueue_fill_buffer(self.queue, buffer, np.zeros(1, "u4"), 0, size)
+        self.clear(buffer)
         return buffer
+
+    def clear(self, buffer: Any) -> None:
+        cl.enqueue_fill_buffer(self.queue, buffer, np.zeros(1, "u4"), 0, buffer.size)
+
+    def holding(self, array: NDArray[Any]) -> Any:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.queue.context, flags, hostbuf=array)
 
     def read(self, buffer: Any, dtype: str) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
@@ -81,14 +88,19 @@ class _Run:
             for kernel, entry in entries.items()
             if entry["tallies"]
         }
-        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         self.maxima = {
-            kernel: cl.Buffer(
-                self.queue.context,
-                flags,
-                hostbuf=np.array([t["is_maximum"] for t in entries[kernel]["tallies"]], np.uint8),
-            )
+            kernel: np.array([tally["is_maximum"] for tally in entries[kernel]["tallies"]])
             for kernel in self.totals
+        }
+        self.device_maxima = {kernel: executor.holding(m) for kernel, m in self.maxima.items()}
+        periods = self.job["launches"][-1]["period"] + 1
+        for kernel, maxima in self.maxima.items() if task["fetch"] else ():
+            self.outcome.arrays[f"totals/{kernel}"] = np.zeros((len(maxima), TILES), "u8")
+            self.outcome.arrays[f"periods/{kernel}"] = np.zeros((len(maxima), periods), "u8")
+        self.tables = {
+            (role, kernel): executor.holding(np.array(words or [0], "u4"))
+            for role, tables in task["tables"].items()
+            for kernel, words in tables.items()
         }
         self.passed: dict[str, Any] = {
             "status": executor.zeros(4 * (layout.STATUS_MARKS + most_checks)),
@@ -99,7 +111,9 @@ class _Run:
         }
 
     def complete(self) -> Outcome:
-        for index, launch in enumerate(self.job["launches"]):
+        launches = self.job["launches"]
+        for index, launch in enumerate(launches):
+            self.passed["launch"] = np.uint32(index)
             entry = self.build["entries"][launch["kernel"]]
             self.passed["key"] = np.uint64((self.task["key"] + index) % 2**64)
             self._launch(launch, entry)
@@ -107,6 +121,9 @@ class _Run:
                 self._read_status(index, launch["kernel"])
             if self.outcome.fault:
                 return self.outcome
+            following = launches[index + 1]["period"] if index + 1 < len(launches) else None
+            if self.task["fetch"] and following != launch["period"]:
+                self._collect_totals(launch["period"])
         self.queue.finish()
         self.outcome.seconds = 1e-9 * sum(e.profile.end - e.profile.start for e in self.events)
         if self.task["fetch"]:
@@ -115,9 +132,17 @@ class _Run:
                 arrays[f"value/{name}"] = read(self.executor.buffers[name], "u1")
                 if name in self.shadows:
                     arrays[f"shadow/{name}"] = read(self.shadows[name], "u8")
-            for kernel, totals in self.totals.items():
-                arrays[f"totals/{kernel}"] = read(totals, "u8").reshape(-1, TILES)
+            for kernel in self.task["tables"].get("cases", ()):
+                arrays[f"cases/{kernel}"] = read(self.tables["cases", kernel], "u4")
         return self.outcome
+
+    def _collect_totals(self, period: int) -> None:
+        for kernel, buffer in self.totals.items():
+            new, maxima = self.executor.read(buffer, "u8").reshape(-1, TILES), self.maxima[kernel]
+            self.executor.clear(buffer)
+            totals, periods = (self.outcome.arrays[f"{n}/{kernel}"] for n in ("totals", "periods"))
+            totals[:] = np.where(maxima[:, None], np.maximum(totals, new), totals + new)
+            periods[:, period] = np.where(maxima, new.max(axis=1), new.sum(axis=1))
 
     def _shadow_size(self, size: int) -> int:
         return 8 * math.ceil(size / self.build["granule"])
@@ -177,6 +202,8 @@ class _Run:
                 yield self.passed[role]
             elif role == "offset":
                 yield np.uint64([*launch["offset"], 0, 0][index])
+            elif role in self.task["tables"]:
+                yield self.tables[role, launch["kernel"]]
             elif role in ("groups", "first_group"):
                 yield np.uint64(
                     [*groups, 1, 1][index] if role == "groups" else [*corner, 0, 0][index]
@@ -227,7 +254,7 @@ class _Run:
         tile_size = self.job["tile_sizes"][kernel]
         tiles = (first + count - 1) // tile_size - first // tile_size + 1
         numbers = (self.passed["plane_bytes"] // 4, first, count, tile_size, TILES)
-        memory = self.passed["scratch"], self.totals[kernel], self.maxima[kernel]
+        memory = self.passed["scratch"], self.totals[kernel], self.device_maxima[kernel]
         reducer.set_args(*memory, *map(np.uint64, numbers))
         size = (tiles * width, planes)
         self.events.append(cl.enqueue_nd_range_kernel(self.queue, reducer, size, (width, 1)))
@@ -249,4 +276,4 @@ class _Run:
                     item : item + len(self.job["launches"][launch]["local_size"])
                 ].tolist(),
             }
-        cl.enqueue_copy(self.queue, self.passed["status"], np.zeros_like(status))
+        self.executor.clear(self.passed["status"])

@@ -21,6 +21,7 @@ class Launch(TypedDict):
     offset: list[int]
     # Each is ["buffer", name], ["local", bytes] or ["value", hexadecimal bytes].
     arguments: list[list[Any]]
+    period: int  # Statistics are kept apart for each run of time steps.
 
 
 class Image(TypedDict):
@@ -49,7 +50,9 @@ class Binding(TypedDict):
     Of one of the launch's arguments: `argument`, `shadow`, `size`, the numbers in `Image` and, for
     the driver's own build, `image`, `written image` and `sampler`.
     Of a dimension: `groups`, `first_group` and `offset`.
-    Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero` and `sub_group_size`.
+    Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`, `launch` and
+    `sub_group_size`.
+    Of the task: its tables `formats`, `chosen` and `cases`.
     """
 
     role: str
@@ -124,6 +127,7 @@ class Task(TypedDict):
     key: int  # Seeds its random draws.
     fetch: bool  # False for a run that is only timed.
     after: str | None  # A task that must have ended well, since this one is not checked as fully.
+    tables: dict[str, dict[str, list[int]]]  # 32-bit words, by role and kernel.
 
 
 class Fault(TypedDict):
@@ -141,7 +145,7 @@ class Outcome:
     trips: int = 0
     sub_group_sizes: list[int] = field(default_factory=list)
     marks: dict[str, list[int]] = field(default_factory=dict)
-    # "value/BUFFER", "shadow/BUFFER" and "totals/KERNEL".
+    # "value/BUFFER", "shadow/BUFFER", and "totals/", "periods/" and "cases/KERNEL".
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @property

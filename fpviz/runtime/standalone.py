@@ -82,7 +82,6 @@ def _run(path: str, output: Path, query: str | None) -> bool:
     ended: dict[str, Outcome] = {}
     partial = output.with_name(f"{output.name}.partial")
     with ZipFile(partial, "w") as archive:
-        archive.writestr("manifest.json", json.dumps(manifest | {"device": asdict(child.device)}))
         for task in tasks:
             if task["after"] and not (task["after"] in ended and ended[task["after"]].ended_well):
                 continue
@@ -93,6 +92,8 @@ def _run(path: str, output: Path, query: str | None) -> bool:
             write_outcome(archive, task["name"], outcome)
             outcome.arrays.clear()
             ended[task["name"]] = outcome
+        additions = {"device": asdict(child.device), "made": list(ended)}
+        archive.writestr("manifest.json", json.dumps(manifest | additions))
     partial.replace(output)
     print(f"Wrote {output}. Bring it back and run: fpviz collect {output.name}", file=sys.stderr)
     return ended[tasks[0]["name"]].ended_well

@@ -4,10 +4,14 @@ import math
 
 from fpviz.errors import Error
 from fpviz.ir.signature import IMAGE_AXES
-from fpviz.runtime.job import Image, Job
+from fpviz.runtime.job import TILES, Image, Job
 from fpviz.workload.model import Workload
 
 _CHANNEL_TYPES = {"f": 0x10DE, "i": 0x10D9, "u": 0x10DC}  # CL_FLOAT, and 32-bit integers.
+
+
+def steps_per_period(workload: Workload) -> int:
+    return workload.launches[-1].step // TILES + 1
 
 
 def job_of(workload: Workload) -> Job:
@@ -26,6 +30,7 @@ def job_of(workload: Workload) -> Job:
                 "kernel": launch.kernel,
                 "global_size": list(launch.global_size),
                 "local_size": list(launch.local_size),
+                "period": launch.step // steps_per_period(workload),
                 "offset": list(launch.offset),
                 "arguments": [described(argument) for argument in launch.arguments],
             }

@@ -51,7 +51,9 @@ class LaunchPlan:
         arguments = (
             holders[each] if isinstance(each, str) else each(step) for each in self._arguments
         )
-        return Launch(self.signature.name, *self._sizes(step), tuple(arguments), self._offset(step))
+        return Launch(
+            self.signature.name, *self._sizes(step), tuple(arguments), self._offset(step), step
+        )
 
     def _by_step(
         self, place: Place, given: Any, compute: Callable[[_Names], _Result]

@@ -27,6 +27,7 @@ class Launch:
     # In the signature's order: a buffer's name, bytes of local memory, or the bytes of a value.
     arguments: tuple[str | int | bytes, ...]
     offset: tuple[int, ...]  # The first work-item's global id.
+    step: int = 0
 
 
 @dataclass(frozen=True)

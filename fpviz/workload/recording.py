@@ -24,7 +24,8 @@ from fpviz.workload.model import Buffer, Launch, Workload
 def _plain(value: Any) -> Any:
     """NumPy's numbers, arrays and records as a workload file would give them."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.names:
-        return {name: _plain(np.asarray(value)[name]) for name in value.dtype.names}
+        record: Any = value
+        return {name: _plain(record[name]) for name in value.dtype.names}
     if isinstance(value, Mapping):
         return {name: _plain(part) for name, part in value.items()}
     if isinstance(value, list | tuple):

@@ -1,0 +1,129 @@
+"""Where the outputs' error is born.
+
+The reference is run again with one site's actual rounding residuals added. The change in the
+outputs is that site's contribution c, and its blame is ⟨c, e⟩ / ⟨e, e⟩ for the total error e.
+"""
+
+import heapq
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fpviz.analysis.outputs import Reference, norm, values_of
+from fpviz.analysis.result import Result
+from fpviz.analysis.runs import Runs
+from fpviz.analysis.tasks import blame_groups, experiment
+
+_ACTIVITY = "Finding where error is born"
+_SMALL_GROUP = 0.02  # A group whose ‖c‖ / ‖e‖ is less than this for every output is not split.
+_MOST_SPLITS = 64
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The references of the shadow run."""
+
+    followed: Mapping[str, Reference]  # It takes the value's decisions.
+    true: Mapping[str, Reference]  # It takes its own; the same, where there was no flip.
+
+
+def projection(change: NDArray[Any], error: NDArray[Any]) -> tuple[float, float]:
+    """⟨c, e⟩ / ⟨e, e⟩ and ‖c‖ / ‖e‖, over the elements whose error is finite."""
+    counted = np.isfinite(error)
+    change, error = np.where(np.isfinite(change), change, 0)[counted], error[counted]
+    size, exponent = norm(error)
+    if not size:
+        return 0.0, 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        change, error = np.ldexp(change, -exponent), np.ldexp(error, -exponent)
+        return float(change @ error) / size**2, float(np.linalg.norm(change)) / size
+
+
+def contributions(
+    runs: Runs, baseline: Baseline, build: str, rows: list[int]
+) -> NDArray[Any] | None:
+    """A `projection` for each output, of what an experiment on these sites does to it."""
+    task = experiment(runs.plan, build, rows)
+    if runs.prober is None and task["name"] not in runs.tasks:
+        return None
+    outcome = runs.attempt(task, _ACTIVITY)
+    if not outcome.ended_well:
+        return None
+    changed = runs.references(build, outcome)
+    return np.array(
+        [
+            # The error is this run's own, since atomics may have taken another order in it.
+            projection(
+                changed[output.name].minus(baseline.followed[output.name]),
+                baseline.true[output.name].error(values_of(output, outcome)),
+            )
+            for output in runs.plan.outputs
+        ]
+    )
+
+
+def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.float64] | None:
+    shares = np.zeros((len(runs.plan.outputs), len(ran)))
+    groups: list[tuple[float, list[int]]] = []
+
+    def measure(group: list[int]) -> bool:
+        rows = [row for row in group if ran[row]]
+        found = contributions(runs, baseline, "blame", group) if rows else np.zeros((1, 2))
+        if found is not None and rows:
+            shares[:, rows] = found[:, :1] / len(rows)
+            if len(rows) > 1 and found[:, 1].max() > _SMALL_GROUP:
+                heapq.heappush(groups, (-found[:, 1].max(), rows))
+        return found is not None
+
+    if not all(map(measure, blame_groups(runs.plan))):
+        return None
+    for _ in range(_MOST_SPLITS if runs.prober else 0):
+        if groups:
+            _, rows = heapq.heappop(groups)
+            if not (measure(rows[: len(rows) // 2]) and measure(rows[len(rows) // 2 :])):
+                return None
+    if any(len(group) > 1 for group in blame_groups(runs.plan)):
+        largest = max([_SMALL_GROUP, *(-size for size, _ in groups)])
+        runs.note(
+            "blame by groups",
+            "Sites that matter little were blamed in groups, which share their blame evenly. No "
+            f"such group moves an output by more than {largest:.0%} of its error.",
+        )
+    return shares
+
+
+def with_blame(runs: Runs, result: Result, baseline: Baseline) -> Result:
+    names = list(result.outputs)
+    errors = np.nan_to_num([result.outputs[name].attrs["relative_error"] for name in names])
+    ran = result.sites.executions.values > 0
+    shares = _shares(runs, baseline, ran & errors.any())
+    if shares is None:
+        runs.note("no blame", "Blame is missing, because one of its runs failed.")
+        return result
+    flips = [
+        projection(
+            baseline.followed[name].minus(baseline.true[name]), result.outputs[name].error.values
+        )[0]
+        for name in names
+    ]
+    left_over = np.where(errors > 0, 1 - shares.sum(axis=1), 0)
+    # Scaled by its norm, an output weighs in with the square of its relative error.
+    weights = (errors / (errors.max() or 1)) ** 2
+    overall = weights @ shares / (weights.sum() or 1)
+    blame = xr.Dataset(
+        {
+            "share": (("output", "site"), shares),
+            "left_over": ("output", left_over),
+            "flips": ("output", flips),
+        },
+        {"output": np.array(names, str), "site": result.sites.site.values},
+    )
+    for name, rest, flipped in zip(names, left_over, flips, strict=True):
+        if abs(rest) >= 0.1:
+            cause = "flips" if abs(rest - flipped) < 0.1 else "errors that do not simply add up"
+            runs.note("blame left over", f"Blame leaves {rest:.0%} of `{name}`'s error to {cause}.")
+    return replace(result, sites=result.sites.assign(blame=("site", overall)), blame=blame)

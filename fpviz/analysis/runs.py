@@ -1,0 +1,91 @@
+"""Makes the runs of one analysis, and keeps the caveats that they give rise to."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+
+from fpviz.analysis import faults
+from fpviz.analysis.outputs import Reference
+from fpviz.analysis.plan import Plan
+from fpviz.analysis.result import Caveat
+from fpviz.analysis.tasks import all_tasks
+from fpviz.errors import Error
+from fpviz.instrument.probes import Probe
+from fpviz.monitor import Monitor
+from fpviz.runtime.job import Build, Device, Outcome, Task
+
+Prober = Callable[[dict[str, tuple[Probe, ...]]], Build]
+
+
+class Runner(Protocol):
+    """A device here, or the record of one elsewhere."""
+
+    device: Device
+
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome: ...
+
+    def alone(self) -> AbstractContextManager[bool]: ...
+
+
+class BuildSource(Protocol):
+    def __getitem__(self, name: str, /) -> Build: ...
+
+
+class Runs:
+    """With a `prober`, the device is at hand, and runs that no one planned can be made too."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        builds: BuildSource,
+        runner: Runner,
+        monitor: Monitor,
+        prober: Prober | None,
+    ) -> None:
+        self.plan, self.builds, self.runner, self.prober = plan, builds, runner, prober
+        self.tasks = all_tasks(plan)
+        self.caveats = list(plan.caveats)
+        self.sound: set[str] = set()
+        self.fuel = 0
+        self._monitor, self._done = monitor, 0.0
+        # The first run of a build has to compile it, and takes far the longest.
+        built: dict[str, str] = {}
+        weights = [
+            1 if built.setdefault(t["build"], n) == n else 0.03 for n, t in self.tasks.items()
+        ]
+        self._shares = dict(zip(self.tasks, np.cumsum([0, *weights]) / sum(weights), strict=False))
+
+    def note(self, kind: str, message: str, cause: Error | None = None) -> None:
+        place = (cause.file or "", cause.line or 0) if cause else ("", 0)
+        self.caveats.append(Caveat(kind, f"{message} {cause}" if cause else message, *place))
+
+    def attempt(self, task: str | Task, activity: str, build: Build | None = None) -> Outcome:
+        task = self.tasks[task] if isinstance(task, str) else task
+        self._done = max(self._done, float(self._shares.get(task["name"], 0)))
+        self._monitor.progress(activity, self._done)
+        outcome = self.runner.run(task, build or self.builds[task["build"]], self.fuel)
+        if outcome.ended_well:
+            self.sound.add(task["name"])
+        return outcome
+
+    def why(self, name: str, outcome: Outcome) -> Error:
+        return faults.explain(self.plan.job, self.builds[self.tasks[name]["build"]], outcome)
+
+    def must(self, name: str, activity: str) -> Outcome:
+        outcome = self.attempt(name, activity)
+        if not outcome.ended_well:
+            raise self.why(name, outcome)
+        return outcome
+
+    def may(self, name: str, activity: str, kind: str, consequence: str) -> Outcome | None:
+        outcome = self.attempt(name, activity)
+        if not outcome.ended_well:
+            self.note(kind, consequence, self.why(name, outcome))
+        return outcome if outcome.ended_well else None
+
+    def references(self, build: str, outcome: Outcome | None) -> dict[str, Reference]:
+        if outcome is None:
+            return {output.name: Reference.unknown(output) for output in self.plan.outputs}
+        return {o.name: Reference.of(o, self.builds[build], outcome) for o in self.plan.outputs}

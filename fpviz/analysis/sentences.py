@@ -1,0 +1,82 @@
+"""The words that findings are made of."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from fpviz.analysis.plan import Plan
+from fpviz.analysis.records import SiteRecord
+
+_NOUNS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "div": "division"}
+_NOUNS |= {"fma": "multiply-add", "compare": "comparison", "convert": "conversion"}
+_NOUNS |= {"load": "load", "store": "store", "texel": "choice of texel"}
+_MOST_LINES = 3
+
+REMEDIES = {
+    "cancellation": "Rewrite it so that nearly equal numbers are not subtracted, or compute its "
+    "operands in higher precision.",
+    "cancellation of sums": "Subtract the mean, or another offset, before summing.",
+    "cancellation of state": "Keep them relative to a nearby origin, or in higher precision.",
+    "amplification": "Use a form that is well conditioned there, such as log1p or expm1, or "
+    "compute its operand in higher precision.",
+    "absorption": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
+    "accumulation": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
+    "rounding": "Compute it, and what it feeds, in higher precision.",
+    "underflow": "Scale the operands up first, or work with logarithms.",
+    "overflow": "Scale the operands down first, or use a format with more range.",
+    "overflow of exp": "Subtract the largest argument first, as a stable softmax does.",
+    "overflow of div": "Guard the divisor against zero.",
+    "nan": "Clamp its operand to the function's domain, or remove the error that leads out of it.",
+    "flip": "Compute what it decides on exactly or in higher precision, or keep the threshold away "
+    "from where the data lies.",
+    "contraction": "Put #pragma OPENCL FP_CONTRACT OFF above it, or use Kahan's difference of "
+    "products with explicit fma.",
+    "promotion": "Write the literal with an f, as in 0.1f.",
+    "fast-math": "Build this kernel without that option.",
+    "flush-to-zero": "Build without that option, or scale the numbers up first.",
+}
+
+
+def noun(site: SiteRecord) -> str:
+    return _NOUNS.get(site.op, f"call of {site.op}")
+
+
+def line_of(plan: Plan, site: SiteRecord) -> str:
+    """With its file only where that is not the first."""
+    return f"{site.line}" + f" of {site.file}" * (site.file != next(iter(plan.provenance.sources)))
+
+
+def named(plan: Plan, site: SiteRecord) -> str:
+    return f"The {noun(site)} on line {line_of(plan, site)}"
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def kept(name: str, output: xr.Dataset, error: float | None = None) -> str:
+    """How much of an output is right."""
+    error, size = output.attrs["relative_error"] if error is None else error, output.value.size
+    if output.value.dtype.kind != "f":
+        return f"`{name}` is wrong in {np.count_nonzero(output.error):,} of {size:,} elements."
+    if output.attrs["nonfinite"]:
+        return f"`{name}` is not finite in {output.attrs['nonfinite']:,} of {size:,} elements."
+    precision = output.attrs["precision"]
+    bits = (
+        min(math.floor(-math.log2(error)), precision) if 0 < error < 1 else precision * (error == 0)
+    )
+    return f"`{name}` keeps {bits} of {precision} bits."
+
+
+def births(plan: Plan, shares: Mapping[int, float]) -> str:
+    """Such as "in the sums on lines 8 (78%) and 10 (22%)"."""
+    by_line: dict[str, float] = defaultdict(float)
+    for row, share in shares.items():
+        by_line[line_of(plan, plan.sites[row])] += share
+    lines = sorted(by_line, key=lambda line: -by_line[line])[:_MOST_LINES]
+    plural = "s" * (len(lines) > 1)
+    sums = f"in the sum{plural} " * all(plan.is_running_sum(row) for row in shares)
+    return f"{sums}on line{plural} {listed([f'{line} ({by_line[line]:.0%})' for line in lines])}"

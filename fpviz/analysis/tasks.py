@@ -1,0 +1,113 @@
+"""Every run that an analysis may ask for, known before any is made so that a job can hold them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.plan import AS_WRITTEN, Plan
+from fpviz.instrument.emulate import encode_row
+from fpviz.ir.formats import Mode, Rounding, parse_format
+from fpviz.runtime.job import Task
+
+ROUNDS = 15
+REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
+MOST_GROUPS = 64  # Up to this many sites are blamed one by one, and more in as many groups.
+
+Tables = dict[str, dict[str, list[int]]]
+
+
+def _by_kernel(plan: Plan, rows: Sequence[list[int]]) -> dict[str, list[int]]:
+    tables: dict[str, list[int]] = {kernel: [] for kernel in plan.job["tile_sizes"]}
+    for site, words in sorted(zip(plan.sites, rows, strict=True), key=lambda pair: pair[0].index):
+        tables[site.kernel] += words
+    return tables
+
+
+def format_tables(plan: Plan, rounding: Rounding) -> Tables:
+    if not plan.settings.emulates:
+        return {}
+    everywhere = rounding.mode is not Mode.NEAREST
+    rows = [
+        encode_row(parse_format(s.format), rounding, s.emulated or everywhere) for s in plan.sites
+    ]
+    return {"formats": _by_kernel(plan, rows)}
+
+
+def _keys(plan: Plan, count: int) -> list[int]:
+    seed = np.random.SeedSequence(plan.settings.seed, spawn_key=(0,))
+    return [int(key) for key in seed.generate_state(count, np.uint64)]
+
+
+def like_the_value(plan: Plan, name: str, build: str, tables: Tables | None = None) -> Task:
+    """A run that computes the very values of the shadow run, random draws included."""
+    tables = format_tables(plan, plan.settings.value_rounding) | (tables or {})
+    return Task(
+        name=name, build=build, key=_keys(plan, 1)[0], fetch=True, after="shadow", tables=tables
+    )
+
+
+def experiment(plan: Plan, build: str, rows: Sequence[int]) -> Task:
+    chosen = set(rows)
+    table = _by_kernel(plan, [[int(row in chosen)] for row in range(len(plan.sites))])
+    return like_the_value(plan, f"{build} {rows[0]}-{rows[-1]}", build, {"chosen": table})
+
+
+def blame_groups(plan: Plan) -> list[list[int]]:
+    rows = [row for row, site in enumerate(plan.sites) if site.rounds]
+    return [group.tolist() for group in np.array_split(rows, MOST_GROUPS) if len(group)]
+
+
+def timings(plan: Plan) -> Iterator[tuple[int, str]]:
+    """Rounds in which the order turns, so that no build always follows the same one."""
+    yield 0, "shadow"
+    if plan.settings.samples:
+        yield 0, "sample"
+    compared = [NATIVE, *(f"plain {build}" for build in plan.variants().values())]
+    # Round 0 of the compared builds is their warm-up.
+    for number in range(1 + (ROUNDS if plan.settings.precisions else 3)):
+        turn = number % len(compared)
+        yield from ((number, build) for build in compared[turn:] + compared[:turn])
+
+
+def all_tasks(plan: Plan) -> dict[str, Task]:
+    """In an order in which they can be made."""
+    settings, tasks = plan.settings, {}
+    sampling = format_tables(plan, settings.sample_rounding)
+
+    def add(name: str, after: str | None, build: str = "", key: int | None = None) -> None:
+        tables = {} if key is None else sampling
+        tasks[name] = Task(
+            name=name, build=build or name, key=key or 0, fetch=True, after=after, tables=tables
+        )
+
+    add("check", None)
+    tasks["check"]["fetch"] = settings.emulates  # Then it is the only run of the kernel as it is.
+    tasks["shadow"] = like_the_value(plan, "shadow", "shadow") | {"after": "check"}
+    if plan.decides:
+        add("free", "shadow")
+    add(NATIVE, "shadow")
+    for number in range(REPEATS):
+        add(f"native again {number}", NATIVE, NATIVE)
+    if settings.blame:
+        experiments = [experiment(plan, "blame", group) for group in blame_groups(plan)]
+        if len(plan.sites) <= MOST_GROUPS:
+            experiments += [experiment(plan, "expose", [row]) for row in range(len(plan.sites))]
+        tasks |= {task["name"]: task for task in experiments}
+        if any(site.contracted for site in plan.sites) and not settings.emulates:
+            add("uncontracted", "shadow")
+    _, shadowed, *keys = _keys(plan, settings.samples + 2)
+    if settings.samples:
+        add("shadowed sample", "shadow", key=shadowed)
+    for number, key in enumerate(keys):
+        add(f"sample {number}", "shadow", "sample", key)
+    if plan.needs_wide_reference:
+        add("wide", "shadow")
+    for build in plan.variants().values():
+        if build != AS_WRITTEN:
+            add(f"shadow {build}", "shadow")
+        add(f"plain {build}", "shadow" if build == AS_WRITTEN else f"shadow {build}")
+    for number, build in timings(plan):
+        first, name = "sample 0" if build == "sample" else build, f"time {number} {build}"
+        tasks[name] = tasks[first] | {"name": name, "fetch": False, "after": first}
+    return tasks
