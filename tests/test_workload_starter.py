@@ -1,10 +1,18 @@
 """Invented inputs run typical kernels in bounds, and make them do their work."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fpviz
+from fpviz.analysis import Settings, stages
+from fpviz.cli import main
 from fpviz.workload import load, starter
+from fpviz.workload.expressions import evaluate
+from fpviz.workload.inference.formulas import formula
 
 KERNELS = {
     "elementwise": """
@@ -63,16 +71,129 @@ KERNELS = {
           for (int j = rowPtr[i]; j < rowPtr[i + 1]; j++)
             y[i] += n.y * setup.dt * points[columns[j]].at.z * weights[points[j].kind];
         }""",
+    "unguarded": """
+        __kernel void f(__global const float *u, __global float *y, int width) {
+          uint at = get_global_id(1) * width + get_global_id(0);
+          y[at] = u[at - 1] + u[at + 1] + u[at - width] + u[at + width];
+        }""",
+    "switches": """
+        __kernel void f(__global const float *x, __global float *y, int method, float limit) {
+          int i = get_global_id(0);
+          if (method == 77 && x[i] < limit - 50) y[i] = x[i] / 3;
+        }""",
+    "domain": """
+        __kernel void f(__global const float *x, __global float *y) {
+          y[get_global_id(0)] = acosh(x[get_global_id(0)]);
+        }""",
+    "endless at first": """
+        __kernel void f(__global const float *x, __global float *y, int shift, int first) {
+          int i = get_global_id(0);
+          for (int j = 0; j < 8; j += shift) y[i] += x[j / first] * 0.3f;
+        }""",
+    "assumed group": """
+        __kernel void f(__global const float *x, __global float *y, __local float *tile) {
+          tile[get_local_id(0)] = x[get_global_id(0)];
+          barrier(CLK_LOCAL_MEM_FENCE);
+          y[get_global_id(0)] = tile[127 - get_local_id(0)] * 0.3f;
+        }""",
+    "group for each row": """
+        __kernel void f(__global float *y, int rows, float lambda, int i) {
+          y[get_group_id(0) * 32 + get_local_id(0)] += lambda * i / rows;
+        }""",
+    "image": """
+        __kernel void f(read_only image2d_t picture, sampler_t sampler, write_only image2d_t y) {
+          int2 at = (int2)(get_global_id(0), get_global_id(1));
+          write_imagef(y, at, read_imagef(picture, sampler, convert_float2(at) * 0.7f) / 3);
+        }""",
 }
+HOPELESS = {
+    r"k.cl:2:.* reads before the start of x": "y[0] = x[-1 - (int)get_global_id(0)] * 3;",
+    r"k.cl:2:.* may be endless": "while (x[0] < 1e9f) { y[0] += 1; barrier(1); }",
+    r"No floating-point operation ran": "if (get_work_dim() > 3) y[0] = x[0] * 3;",
+}
+
+
+def written(tmp_path, source):
+    (tmp_path / "k.cl").write_text(source)
+    return tmp_path / "k.cl"
+
+
+def first_stage(source):
+    with closing(stages(load(source), Settings(samples=0))) as results:
+        return next(results)
 
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_bare_kernel_does_its_work(tmp_path, name):
-    (tmp_path / "k.cl").write_text(KERNELS[name])
-    result = fpviz.analyze(tmp_path / "k.cl", samples=0)
+    result = first_stage(written(tmp_path, KERNELS[name]))
     assert result.sites.executions.min() >= 256
-    y = result.outputs["y"]
-    assert np.isfinite(y.value).all() and np.count_nonzero(y.error) > 100
+    assert {caveat.kind for caveat in result.caveats} <= {"invented inputs", "emulated"}
+    y = result.outputs["y"].value.values
+    assert np.isfinite(y).all() and y.flat[-1] != 0
+    assert np.count_nonzero(result.outputs["y"].error) > y.size / 2
+
+
+def test_every_device_and_every_run_infers_the_same(tmp_path, device):
+    source = written(tmp_path, KERNELS["assumed group"])
+    assert starter(source, device=device) == starter(source)
+
+
+def test_scattered_writes_do_not_collide_and_a_certain_race_is_noted(tmp_path):
+    head = "__kernel void f(__global const int *to, __global float *y) {"
+    scatter = load(written(tmp_path, head + "y[to[get_global_id(0)]] += 0.1f; }"))
+    indices = scatter.buffers["to"].contents()
+    assert len(set(indices)) == len(indices) > 100 and not scatter.notes
+    race = "__attribute__((reqd_work_group_size(8, 1, 1)))" + head + "y[0] += 0.1f; }"
+    assert "'y' that another used" in load(written(tmp_path, race)).notes[0]
+
+
+def test_gathered_buffers_hold_any_index_that_a_seed_can_draw(tmp_path):
+    gather = """__kernel void f(__global int *at, __global float *x, __global float *y) {
+      if (get_global_id(0) < 4) y[get_global_id(0)] = x[3 * at[get_global_id(0)] + 2] / 3; }"""
+    workload = load(written(tmp_path, gather))
+    assert workload.buffers["x"].shape == (3 * workload.params["n"],)
+
+
+@pytest.mark.parametrize("fault", HOPELESS)
+def test_a_failure_names_the_fault_and_still_gives_a_starter(tmp_path, fault):
+    head = "__kernel void f(__global const float *x, __global float *y) {\n"
+    source = written(tmp_path, head + HOPELESS[fault] + "}")
+    with pytest.raises(fpviz.Error, match=f"(?s)No inputs were found.*{fault}.*fpviz starter"):
+        load(source)
+    if "endless" not in fault:
+        (tmp_path / "w.toml").write_text(starter(source))
+        assert "No inputs were found" in load(tmp_path / "w.toml").text
+
+
+@given(st.lists(st.integers(-7, 7), max_size=3), st.integers(1, 7))
+def test_a_polynomial_length_is_recovered(lower, leading):
+    def length(side):
+        return int(np.polyval([leading, *lower], side))
+
+    text = str(formula(64, length(64), 128, length(128))).format(side="n")
+    assert evaluate(text, {"n": 1000}) == length(1000)
+
+
+@given(st.integers(1, 10**6), st.integers(1, 10**7))
+def test_any_formula_is_exact_where_it_was_measured(length, other):
+    assert evaluate(str(formula(64, length, 128, other)).format(side="n"), {"n": 64}) == length
+
+
+def test_files_are_joined_and_a_starter_goes_anywhere_but_over_a_file(tmp_path, capsys):
+    (tmp_path / "common.cl").write_text("float third(float x) { return x / 3; }")
+    source = written(tmp_path, "__kernel void f(__global float *y) { y[0] = third(y[0]); }")
+    with pytest.raises(fpviz.Error, match=r"(?s)defines third.*name that file first"):
+        load(source)
+    (tmp_path / "elsewhere").mkdir()
+    saved = tmp_path / "elsewhere" / "w.toml"
+    command = ["starter", str(tmp_path / "common.cl"), "-o", str(saved), str(source)]
+    assert main(command) == 0
+    assert load(saved).launches == load([tmp_path / "common.cl", source]).launches
+    saved.write_text("mine")
+    assert main(command) == 2 and saved.read_text() == "mine"
+    assert "Will not overwrite" in capsys.readouterr().err
+    with pytest.raises(fpviz.Error, match="Only kernel files"):
+        load([source, saved])
 
 
 def test_a_saved_starter_loads_as_the_bare_kernel_does(tmp_path):
@@ -93,7 +214,7 @@ def test_buffers_grow_with_any_size_that_is_set(tmp_path):
     (tmp_path / "k.cl").write_text(KERNELS["rows"])
     workload = load(tmp_path / "k.cl", params={"rows": 1000})
     assert workload.launches[0].global_size == workload.buffers["y"].shape == (1000,)
-    assert workload.buffers["x"].shape[0] >= 1000 * workload.params["n"]
+    assert workload.buffers["x"].shape == (1000 * workload.params["n"],)
 
 
 def test_several_kernels_are_listed(tmp_path):

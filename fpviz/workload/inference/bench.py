@@ -24,7 +24,7 @@ from fpviz.workload.messages import Place
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
 
-_FUEL, _MOST_ITEMS, _MOST_BYTES = 2**21, 2**16, 2**25
+_FUEL, _MOST_ITEMS, _MOST_BYTES = 2**19, 2**16, 2**25
 _MOST_ROUNDS = 5  # Each reads indices that the one before lacked.
 
 

@@ -39,12 +39,19 @@ _INDEX_FILLS = (
 # No default is a power of two, by which products would be exact. The first fill is inside the
 # domains of sqrt, log, acos and division.
 _FLOAT_VALUES = (0.7, 0.01, 3.3, 100.1, -0.7, 0.0)
-_FLOAT_FILLS = ("uniform(0.1, 1)", "uniform(-1, 1)", "uniform(1, 10)", "uniform(100, 1000)")
-_FLOAT_FILLS += ("uniform(0.001, 0.01)", "uniform(0.9, 1)", "0.1 * i + uniform(0, 0.1)")
+_FLOAT_FILLS = (
+    "uniform(0.1, 1)",
+    "uniform(-1, 1)",
+    "uniform(1, 10)",
+    "uniform(100, 1000)",
+    "uniform(0.001, 0.01)",
+    "uniform(0.9, 1)",
+    "0.1 * i + uniform(0, 0.1)",
+)
 _INTEGER_VALUES = (SIZE, 1, 0, 2, 4, 16, "{group}", "{n} // 2", "2 * {n}", "{n} * {n}")
 _INTEGER_FILLS = (INDICES, "i", "4 * i", "integers(1, 5)", "integers(0, 2)", 0, 1, "{side}")
 _SAMPLERS = tuple(f"CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_{way}" for way in ("NEAREST", "LINEAR"))
-_GROUPS = {
+_GROUPS: dict[int, list[tuple[int, ...]]] = {
     1: [(length,) for length in (64, 256, 128, 32, 16, 8, 512, 1024, 1)],
     2: [(16, 16), (8, 8), (32, 8), (16, 4), (4, 4), (32, 32), (64, 1), (1, 64), (256, 1), (1, 1)],
     3: [(4, 4, 4), (8, 8, 1), (8, 8, 8), (16, 16, 1), (8, 4, 4), (64, 1, 1), (1, 1, 1)],
@@ -113,8 +120,9 @@ def _options(argument: Argument, leaf: Leaf, clues: Clues, has_m: bool) -> tuple
             return "float", [*by_name(_FLOATS), *_FLOAT_VALUES]
         if dtype.itemsize == 1:
             return "integer", [1, 0, 2, 4]
+        reach = [2] * (argument.name in clues.reaches())
         index = [4] * (words == "k" and not has_m)  # Beside m, it is a matrix product's depth.
-        return "integer", [*by_name(_INTEGERS), *index, *_INTEGER_VALUES]
+        return "integer", [*reach, *by_name(_INTEGERS), *index, *_INTEGER_VALUES]
     if dtype.kind == "f":
         return "float fill", list(_FLOAT_FILLS)
     if dtype.itemsize == 1:

@@ -81,6 +81,17 @@ class Clues:
                     found[name].append(constant.signed)
         return found
 
+    def reaches(self) -> set[str | None]:
+        """Arguments whose negative starts a loop, as in `for (d = -r; d <= r; d++)`."""
+        phis = (i for i in self._instructions if i.op == "phi")
+        starts = (self._definitions.get(operand) for phi in phis for operand in phi.operands)
+        negations = (i for i in starts if i and i.op == "sub")
+        return {
+            self._origin(i.operands[1])
+            for i in negations
+            if i.operands[0] == Constant(i.value.type, 0)
+        }
+
     def tile(self) -> int | None:
         """How many elements the first __local array has."""
         tiles = (m for m in self._accesses if m.space is Space.LOCAL and m.label and m.size)

@@ -23,7 +23,7 @@ from fpviz.workload.inference.trials import Report
 _MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2
 _LEAST_GAIN = 0.05  # Below this, the likelier option stays.
 _ENOUGH_EXECUTIONS, _ENOUGH_TRIPS = 256, 4
-_LARGE_SIDE, _SMALL_WORK = 4096, 2**15
+_LARGE_SIDE, _SMALL_WORK, _LIGHT_WORK = 4096, 2**15, 2**18
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,12 @@ class _Search:
 
     def _moves(self, candidate: Candidate, report: Report) -> Iterator[Candidate]:
         """Likelier options first. Arguments that steer nothing can only mend the outputs."""
+        if report.stopped:  # Most likely there is only too much to do.
+            sizes = [size for size in self._choices[PROBLEM_SIZE] if size < candidate[PROBLEM_SIZE]]
+            one_group = {choice: "{group}" for choice in candidate if choice.kind == "extent"}
+            yield from ({PROBLEM_SIZE: size} for size in sizes)
+            yield one_group
+            yield from (one_group | {PROBLEM_SIZE: size} for size in sizes[-1:])
         spoilt = report.finite < 1 or report.nonzero < 0.5
         stuck = bool(report.faults) or report.sites_run < len(report.executions)
         before = any(re.search("before the|too far|outside", str(f)) for f in report.faults)
@@ -201,7 +207,8 @@ def _enlarged(bench: Bench, candidate: Candidate, report: Report) -> tuple[Candi
 def _formulas(bench: Bench, candidate: Candidate, report: Report) -> dict[str, int | str]:
     side = problem_size(candidate)
     lengths = _lengths_for_any_seed(bench, candidate, report)
-    for size in (2 * side, side // 2):
+    light = report.work < _LIGHT_WORK
+    for size in (2 * side, side // 2)[:: 1 if light else -1]:
         other = candidate | {PROBLEM_SIZE: size}
         if problem_size(other) == size and (trial := bench.measure(other, report, 16)).usable:
             others = _lengths_for_any_seed(bench, other, trial)

@@ -68,6 +68,9 @@ class Trials:
         self._survey = survey(kernel.function)
         self._build = self._make_build()
         blocks = kernel.function.blocks
+        # Optimising takes longer than a few small trials, so it waits until they have cost as much.
+        length = sum(map(len, blocks.values()))
+        self._unoptimised_work = (2**24 + 2**14 * length) * len(blocks) // length
         self._slots = {label: slot for slot, label in enumerate(blocks)}
         sites = {i.site: label for label, block in blocks.items() for i in block}
         self._site_slots = [self._slots[label] for site, label in sites.items() if site is not None]
@@ -85,7 +88,6 @@ class Trials:
             for parameter in function.parameters
         ]
         entry = job.Entry(name=emitted.entries[0], bindings=bindings, checks=[], tallies=[])
-        # Trials are small, so that optimising would take longer than all of them.
         return job.unshadowed(
             emitted.source, ["-cl-opt-disable"], {function.name: entry}, list(emitted.extensions)
         )
@@ -113,7 +115,7 @@ class Trials:
             monitor=self._monitor,
         )
         with closing(session):
-            task = job.Task(name="trial", build="survey", key=0, fetch=True, after=None)
+            task = job.Task(name="trial", build="survey", key=0, fetch=True, after=None, tables={})
             outcome = session.run(task, self._build, fuel)
         if outcome.failure:
             crashed = "crashed" in outcome.failure or "stopped" in outcome.failure
@@ -121,6 +123,9 @@ class Trials:
         arrays = {name.removeprefix("value/"): array for name, array in outcome.arrays.items()}
         report = self._read_status(arrays[_STATUS].view("u4").tolist(), fuel, room)
         report.work += sum(array.size for array in inputs.values()) // 4
+        self._unoptimised_work -= report.work
+        if self._unoptimised_work < 0:
+            self._build["options"] = []
         self._read_outputs(report, workload, arrays)
         return report
 
