@@ -1,6 +1,6 @@
 """Photographs the dashboard for the docs: `python analyses/screenshot.py`.
 
-With `--time`, it also measures the wait from pressing Run to each sample's heatmap. Point
+With `--time`, it instead measures the wait from pressing Run to each sample's heatmap. Point
 FPVIZ_HOME at a folder fresh from `fpviz setup` to leave earlier builds out of that.
 Needs Playwright, and chromium on PATH.
 """
@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -59,9 +60,14 @@ def time_samples(page: Page) -> None:
         print(f"{sample.name:<16}" + "".join(f"{seconds:11.1f}" for seconds in times))
 
 
-def main() -> None:
+def main(timing: bool, folder: Path) -> None:
     expect.set_options(timeout=300_000)
     command = [sys.executable, "-m", "fpviz", "serve", "--no-browser", "--port", "0"]
+    if timing:  # Start on a kernel that is no sample, so that each sample's first run is timed.
+        (folder / "double.cl").write_text(
+            "kernel void f(global float *y) { y[get_global_id(0)] *= 2; }"
+        )
+        command.append(str(folder / "double.cl"))
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
@@ -74,12 +80,14 @@ def main() -> None:
                 page.goto(url)
                 wait_for_the_end(page)
                 page.wait_for_timeout(1000)  # For the plots to paint.
-                page.screenshot(path=PICTURE)
-                if "--time" in sys.argv:
+                if timing:
                     time_samples(page)
+                else:
+                    page.screenshot(path=PICTURE)
         finally:
             server.terminate()
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as temporary:
+        main("--time" in sys.argv, Path(temporary))

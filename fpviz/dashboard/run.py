@@ -16,7 +16,6 @@ from fpviz.ir.program import Compilation, SourceFile
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiler import compile_program
 from fpviz.runtime.devices import Device, list_devices, pick_device
-from fpviz.runtime.pool import start_runner
 from fpviz.workload.model import Workload
 
 _log = logging.getLogger(__name__)
@@ -94,13 +93,12 @@ class Run(Monitor):
 
     def _analyse(self) -> None:
         threads = self.settings.threads
-        start_runner(threads, self)  # The drivers load while the kernel compiles.
+        self.devices = list_devices(self, threads)  # First, so the menu is there after an error.
+        self.device = pick_device(self.settings.device, self, threads).key
         self.progress("Compiling")
         self.draft = self.draft.reread()
         loaded = self._prepare()
         self.draft = self.draft.with_program(loaded.program)
-        self.devices = list_devices(self, threads)
-        self.device = pick_device(self.settings.device, self, threads).key
         for result in stages(loaded, replace(self.settings, precisions=True), self):
             self.result = result
             self.listener()

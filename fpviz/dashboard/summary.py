@@ -1,5 +1,7 @@
 """The dashboard's text, as HTML. Whatever comes from a result or a person is escaped."""
 
+import math
+import re
 from html import escape
 
 from fpviz.analysis.metrics import METRICS
@@ -39,8 +41,9 @@ def outputs(result: Result, running: bool) -> str:
         False: "<li class=finding><b>Not faithful:</b> the driver's own build gives other bits.",
         None: f"<li>Comparison with the driver's own build: {missing}",
     }[result.faithful]
-    remarks = [_remark("finding", finding) for finding in result.findings]
-    remarks += [_remark("caveat", caveat) for caveat in result.caveats]
+    every: list[Finding | Caveat] = [*result.findings, *result.caveats]
+    # That the inputs are invented comes first, as it qualifies all the rest.
+    remarks = map(_remark, sorted(every, key=lambda remark: remark.kind != "invented inputs"))
     if not result.findings:
         # Only some faults are looked for, so an empty list is no verdict.
         faithful += "<li class=faint>Judge by the error above: not every fault raises a finding."
@@ -49,10 +52,14 @@ def outputs(result: Result, running: bool) -> str:
     return f"{table}<ul>{''.join(remarks)}{faithful}</ul><p class=faint>{escape(method)}</p>"
 
 
-def _remark(kind: str, remark: Finding | Caveat) -> str:
+def _remark(remark: Finding | Caveat) -> str:
     place = f"{remark.file}:{remark.line}"
     where = f"{place}: " if remark.line and place not in remark.message else ""
-    return f"<li class={kind}>{escape(where + remark.message)}"
+    text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(where + remark.message))
+    if isinstance(remark, Caveat):
+        return f"<li class=caveat>{text}"
+    case = f" <span class=faint>{escape(str(remark.case))}</span>" if remark.case else ""
+    return f"<li class=finding>{text}{case}"
 
 
 def site(heatmap: Heatmap, index: int) -> str:
@@ -68,12 +75,15 @@ def site(heatmap: Heatmap, index: int) -> str:
         return f"{title}<p class=faint>This site did not run.</p>"
     cells = []
     for name, metric in METRICS.items():
-        value = numbers[name].item() if name in numbers else float("nan")
+        value = numbers[name].item() if name in numbers else math.nan
         text = wording.metric_value(name, value)
         cells.append(
             f'<div title="{escape(metric.meaning)}"><dt>{metric.title}</dt>'
-            f"<dd{' class=faint' if value != value else ''}>{text}</dd></div>"
+            f"<dd{' class=faint' if math.isnan(value) else ''}>{text}</dd></div>"
         )
+    if not heatmap.variant and "blame" in numbers and not math.isnan(numbers.blame.item()):
+        share = f"<dt>Blame</dt><dd>{numbers.blame.item():z.0%}</dd>"
+        cells.append(f'<div title="Its share of the outputs’ error.">{share}</div>')
     return f"{title}<dl>{''.join(cells)}</dl>"
 
 

@@ -43,6 +43,7 @@ def _error_axis(errors: list[float]) -> _Axis:
     decades = [math.log10(error) for error in errors if 0 < error < math.inf]
     low, high = math.floor(min(decades, default=-8)), math.ceil(max(decades, default=-6))
     step = max(1, math.ceil((high - low) / 5))
+    low -= low % step
     high = low + step * max(1, math.ceil((high - low) / step))
     ticks = [(float(power), wording.power_of_ten(power)) for power in range(low, high + 1, step)]
     gap = (high - low) * 0.4
