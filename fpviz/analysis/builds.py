@@ -39,6 +39,8 @@ class Recipe:
     stochastic: bool = False
     emulated: bool = False
     first_pass: Callable[[Function], Function] | None = None
+    observer: Callable[[Function], Function] | None = None  # Its own accesses go unchecked.
+    reorders: bool = False  # The driver may reorder sums.
 
 
 def _recipes(emulates: bool) -> dict[str, Recipe]:
@@ -51,6 +53,7 @@ def _recipes(emulates: bool) -> dict[str, Recipe]:
         "probe": replace(value, shadow=Purpose.PROBE),
         "blame": replace(value, shadow=Purpose.BLAME),
         "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
+        "births": replace(value, shadow=Purpose.BIRTHS),
         "free": Recipe(shadow=Purpose.FREE),
         "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
         "sample": sample,
@@ -99,11 +102,11 @@ class Builds:
     def __getitem__(self, name: str) -> job.Build:
         recipe = None if name == NATIVE else self._recipes[name]
         if recipe not in self._made:
-            self._made[recipe] = self._cook(recipe, {}) if recipe else self._native()
+            self._made[recipe] = self.cook(recipe, {}) if recipe else self._native()
         return self._made[recipe]
 
     def probing(self, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
-        return self._cook(self._recipes["probe"], probes)
+        return self.cook(self._recipes["probe"], probes)
 
     def _read_only(self, name: str, function: Function) -> frozenset[Allocation]:
         changing = {
@@ -113,7 +116,7 @@ class Builds:
         }
         return frozenset(set(function.allocations()) - function.written() - changing)
 
-    def _cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
+    def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         functions = self.functions
         if recipe.first_pass:
             functions = {name: recipe.first_pass(f) for name, f in functions.items()}
@@ -124,6 +127,7 @@ class Builds:
             read_only, first = self._read_only(name, function), recipe.guard == "first"
             steps: list[tuple[bool, Callable[[Function], Function]]] = [
                 (recipe.guard != "none", Guard(read_only, first, recipe.guard == "perturbed")),
+                (True, recipe.observer or (lambda same: same)),
                 (recipe.shadow is Purpose.MEASURE, Batch()),
                 (
                     recipe.shadow is not None,
@@ -138,7 +142,7 @@ class Builds:
                 (recipe.stochastic, Stochastic()),
                 (recipe.emulated, self._emulate),
                 (True, Barriers(read_only, first, recipe.guard != "none")),
-                (True, Strict(self._float_float)),
+                (True, Strict(self._float_float, recipe.reorders)),
             ]
             passes = (step for wanted, step in steps if wanted)
             finished.append(verify(reduce(lambda f, step: step(f), passes, function)))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.builds import NATIVE
-from fpviz.analysis.findings import ranked
+from fpviz.analysis.findings import earliest, ranked
 from fpviz.analysis.outputs import Reference, same_bits, values_of
 from fpviz.analysis.plan import Output, Plan
 from fpviz.analysis.result import Caveat, Finding, Result
@@ -20,7 +20,7 @@ from fpviz.analysis.tasks import REPEATS
 from fpviz.ir.formats import parse_format
 from fpviz.runtime.job import Device, Outcome
 
-_PERMISSIONS = (
+PERMISSIONS = (
     "-cl-fast-relaxed-math",
     "-cl-unsafe-math-optimizations",
     "-cl-finite-math-only",
@@ -148,7 +148,7 @@ class _Comparison:
             built = result.outputs[name].assign_attrs(
                 nonfinite=int((~np.isfinite(self._theirs[name])).sum())
             )
-            site, lead = plan.sites[row], kept(name, built, error)
+            site, lead = plan.sites[row], kept(name, built, error, spoilt=True)
             text = (
                 f"Built with {option}, {lead} {named(plan, site)} {deed} {REMEDIES[kind]} {closing}"
             )
@@ -161,7 +161,7 @@ class _Comparison:
     def _cause(self, plan: Plan, device: Device) -> str:
         if any(self._variation.values()):
             return "Its own runs differ too, so work-items race."
-        if permitted := [option for option in plan.provenance.options if option in _PERMISSIONS]:
+        if permitted := [option for option in plan.provenance.options if option in PERMISSIONS]:
             return f"{', '.join(permitted)} lets the driver change the arithmetic."
         emulated = {
             site.op for site in plan.sites if re.search("_group_.*add|interpolate", site.op)
@@ -189,20 +189,16 @@ def _harmful_licence(
     feeders = [row for row in range(len(plan.sites)) if plan.feeds(row, output)]
     precisions = [parse_format(site.format).precision for site in plan.sites]
     # A compensation term is all rounding error: in exact arithmetic it is zero.
-    mean, local = sites.error_bits_mean.values, sites.local_bits_max.values
-    zeros = [
-        r
-        for r in feeders
-        if min(2 * mean[r], local[r] + 4) >= precisions[r] and sites.cancelled_bits_max[r]
-    ]
-    if zeros and (option := next((o for o in options if o in _PERMISSIONS[:2]), None)):
+    mean, cancelled = sites.error_bits_mean.values, sites.cancelled_bits_max.values
+    zeros = [r for r in feeders if 2 * mean[r] >= precisions[r] and cancelled[r]]
+    if zeros and (option := next((o for o in options if o in PERMISSIONS[:2]), None)):
         deed = "is zero in exact arithmetic, so the driver has most likely removed it."
         return "fast-math", option, max(zeros, key=mean.__getitem__), deed
     sizes = sites.magnitude_min.values
     tiny = [r for r in feeders if sizes[r] < parse_format(plan.sites[r].format).smallest_normal]
-    flushing = (*_PERMISSIONS[:2], "-cl-denorms-are-zero")
+    flushing = (*PERMISSIONS[:2], "-cl-denorms-are-zero")
     if tiny and (option := next((o for o in options if o in flushing), None)):
-        row = min(tiny, key=lambda row: sum(plan.reaches(other, row) for other in tiny))
+        row = earliest(plan, tiny)
         deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver flushes to zero."
         return "flush-to-zero", option, row, deed
     return None

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.blame import Baseline, contributions
 from fpviz.analysis.findings import finding_at, ranked
+from fpviz.analysis.origins import with_birthplaces
 from fpviz.analysis.outputs import values_of
 from fpviz.analysis.plan import Output
 from fpviz.analysis.result import Finding, Result
@@ -37,7 +38,10 @@ class Diagnosis:
         self._effects: dict[int, NDArray[Any] | None] = {}
 
     def findings(self) -> tuple[Finding, ...]:
-        found = [self._with_origins(finding) for finding in self.result.findings]
+        found = [
+            self._with_origins(finding)
+            for finding in with_birthplaces(self.runs, self.result, self.totals)
+        ]
         for index, output in enumerate(self.plan.outputs):
             name = output.name
             values, budget = self.result.outputs[name].value.values, self.plan.budget(output)

@@ -1,15 +1,22 @@
 """Findings that the shadow run alone gives, and the order of them all."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpviz.analysis.plan import Plan
 from fpviz.analysis.result import Finding, Result
-from fpviz.analysis.sentences import REMEDIES, kept, line_of, named
+from fpviz.analysis.sentences import REMEDIES, kept, line_of, named, times
 from fpviz.analysis.sites import Totals
+from fpviz.ir.formats import Overflow, parse_format
+from fpviz.ir.functions import standard_name
+
+_DIVISIONS = ("div", "divide", "recip")
+_HAVE_POLES = "log log2 log10 log1p rsqrt atanh pow powr pown rootn tgamma lgamma tanpi".split()
+_LOSSY_BITS = 8
 
 
 def finding_at(
@@ -39,35 +46,73 @@ def promotions(plan: Plan, totals: Totals) -> Iterator[Finding]:
             yield finding_at(plan, "promotion", row, text)
 
 
-def nonfinite(plan: Plan, totals: Totals, result: Result) -> Iterator[Finding]:
-    nans, local = totals.per_site("nan_born"), result.sites.local_bits_max.values
+def nonfinite(
+    plan: Plan, totals: Totals, result: Result, spoilt: Mapping[str, NDArray[Any]] | None = None
+) -> Iterator[Finding]:
+    """`spoilt` counts the elements of each output that each site's NaNs and infinities reached.
+
+    Without it, any that could reach an output is taken to have.
+    """
+    nans = totals.per_site("nan_born")
+    born = {"nan": nans, "overflow": totals.per_site("nonfinite_born") - nans}
     for output in plan.outputs:
         if not result.outputs[output.name].attrs["nonfinite"]:
             continue
-        for kind, counts in (("nan", nans), ("overflow", totals.per_site("nonfinite_born") - nans)):
-            for row in (r for r in np.flatnonzero(counts).tolist() if plan.feeds(r, output)):
-                site = plan.sites[row]
-                made = (
-                    "makes a NaN from finite operands"
-                    if kind == "nan"
-                    else f"overflows {site.format}"
-                )
-                text = (
-                    f"{kept(output.name, result.outputs[output.name])} {named(plan, site)} {made}"
-                    f"{' or divides by zero' * (kind != 'nan' and site.op == 'div')}, in "
-                    f"{counts[row]:,} of {totals.per_site('executions')[row]:,} executions."
-                )
-                lossy = [r for r in np.flatnonzero(local >= 8).tolist() if plan.reaches(r, row)]
-                if lossy and (worst := max(lossy, key=local.__getitem__)) != row:
-                    line = line_of(plan, plan.sites[worst])
-                    text += f" Its operand lost {local[worst]:.0f} bits on line {line}."
-                remedy = f"{kind} of {site.op[:3]}"
-                yield finding_at(
-                    plan,
-                    kind,
-                    row,
-                    text,
-                    remedy * (remedy in REMEDIES),
-                    output=output.name,
-                    harm=math.inf,
-                )
+        for kind, counts in born.items():
+            for row in np.flatnonzero(counts).tolist():
+                if spoilt[output.name][row] if spoilt else plan.feeds(row, output):
+                    yield _birth(plan, result, kind, row, int(counts[row]), output.name)
+
+
+def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: str) -> Finding:
+    site, metric = plan.sites[row], result.sites.isel(site=row)
+    format, op = parse_format(site.format), standard_name(site.op)
+    too_large = float(metric.magnitude_max) > format.largest
+    if kind == "nan" and not (too_large and format.overflow is Overflow.NAN):
+        deed = "divides zero by zero" if op in _DIVISIONS else "makes a NaN from finite operands"
+    elif too_large or op not in (*_DIVISIONS, *_HAVE_POLES):
+        kind, deed = "overflow", f"overflows {format.name}"
+    else:
+        deed = "divides by zero" if op in _DIVISIONS else "is infinite at its operand"
+    text = f"{kept(name, result.outputs[name], spoilt=True)} {named(plan, site)} {deed}, "
+    text += f"{times(count, int(metric.executions))}."
+    origins: tuple[int, ...] = (row,)
+    if deed.startswith("overflows"):
+        remedy = overflow_remedy(plan, row)
+    elif float(metric.error_bits_max) < format.precision:  # So its reference is not finite either.
+        remedy = "zero divisor" if op in _DIVISIONS else "domain"
+        text += " It would in exact arithmetic too."
+    else:
+        remedy, trouble = _trouble_before(plan, result, row)
+        text, origins = text + trouble, ()
+    return finding_at(plan, kind, row, text, remedy, origins=origins, output=name, harm=math.inf)
+
+
+def overflow_remedy(plan: Plan, row: int) -> str:
+    """A conversion only passes on what is too large."""
+    site = plan.sites[row]
+    passes_on = site.op in ("convert", "store")
+    makers = [s for s in plan.sites if passes_on and (s.file, s.line) == (site.file, site.line)]
+    from_exp = any(standard_name(s.op) in ("exp", "exp2", "exp10") for s in (site, *makers))
+    return "overflow of exp" if from_exp else "overflow"
+
+
+def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str]:
+    """A remedy, and a sentence on what took a site's operand where exact arithmetic does not go."""
+    sizes, local = result.sites.magnitude_min.values, result.sites.local_bits_max.values
+    before = [r for r in range(len(plan.sites)) if r != row and plan.reaches(r, row)]
+    if vanishing := [
+        r for r in before if 2 * sizes[r] < parse_format(plan.sites[r].format).smallest
+    ]:
+        line = line_of(plan, plan.sites[earliest(plan, vanishing)])
+        return "underflow", f" Its operand underflows to zero on line {line}."
+    worst = max(before, key=local.__getitem__, default=None)
+    if worst is not None and local[worst] >= _LOSSY_BITS:
+        line = line_of(plan, plan.sites[worst])
+        return "nan", f" Its operand loses up to {local[worst]:.0f} bits on line {line}."
+    is_angle = plan.sites[row].op.startswith(("acos", "asin"))
+    return "nan of angle" if is_angle else "nan", " Rounding in its operand is the cause."
+
+
+def earliest(plan: Plan, rows: Sequence[int]) -> int:
+    return min(rows, key=lambda row: sum(plan.reaches(other, row) for other in rows))

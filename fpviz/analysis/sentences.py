@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from fpviz.analysis.compared import Parting
 from fpviz.analysis.plan import Plan
 from fpviz.analysis.records import SiteRecord
 
@@ -20,16 +21,24 @@ REMEDIES = {
     "operands in higher precision.",
     "cancellation of sums": "Subtract the mean, or another offset, before summing.",
     "cancellation of state": "Keep them relative to a nearby origin, or in higher precision.",
-    "amplification": "Use a form that is well conditioned there, such as log1p or expm1, or "
-    "compute its operand in higher precision.",
+    "amplification": "Compute its operand in higher precision, or use a form that is well "
+    "conditioned there.",
+    "amplification of log": "Near 1, keep the distance from 1, and pass that to log1p.",
+    "amplification of pow": "For a base of 1 + x, write exp(y * log1p(x)). Otherwise compute its "
+    "operands in higher precision.",
+    "amplification of angle": "Take the angle with atan2, from its sine and its cosine.",
+    "amplification of period": "Take out the whole periods before anything is rounded, or compute "
+    "its operand in higher precision.",
     "absorption": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
     "accumulation": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
     "rounding": "Compute it, and what it feeds, in higher precision.",
     "underflow": "Scale the operands up first, or work with logarithms.",
     "overflow": "Scale the operands down first, or use a format with more range.",
     "overflow of exp": "Subtract the largest argument first, as a stable softmax does.",
-    "overflow of div": "Guard the divisor against zero.",
-    "nan": "Clamp its operand to the function's domain, or remove the error that leads out of it.",
+    "zero divisor": "Guard the divisor against zero.",
+    "domain": "Keep its operand inside the function's domain.",
+    "nan": "Remove that error; a clamp would only hide it.",
+    "nan of angle": "Clamp it to [-1, 1] or, better, take the angle with atan2.",
     "flip": "Compute what it decides on exactly or in higher precision, or keep the threshold away "
     "from where the data lies.",
     "contraction": "Put #pragma OPENCL FP_CONTRACT OFF above it, or use Kahan's difference of "
@@ -40,35 +49,46 @@ REMEDIES = {
 }
 
 
-def noun(site: SiteRecord) -> str:
-    return _NOUNS.get(site.op, f"call of {site.op}")
+def noun(op: str) -> str:
+    return _NOUNS.get(op, f"call of {op}")
 
 
-def line_of(plan: Plan, site: SiteRecord) -> str:
+def line_of(plan: Plan, site: SiteRecord | Parting) -> str:
     """With its file only where that is not the first."""
     return f"{site.line}" + f" of {site.file}" * (site.file != next(iter(plan.provenance.sources)))
 
 
 def named(plan: Plan, site: SiteRecord) -> str:
-    return f"The {noun(site)} on line {line_of(plan, site)}"
+    return f"The {noun(site.op)} on line {line_of(plan, site)}"
 
 
 def listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def kept(name: str, output: xr.Dataset, error: float | None = None) -> str:
-    """How much of an output is right."""
+def times(count: int, executions: int) -> str:
+    if count < executions:
+        return f"in {count:,} of {executions:,} executions"
+    return f"in all {executions:,} executions" if executions > 1 else "in its one execution"
+
+
+def kept(name: str, output: xr.Dataset, error: float | None = None, spoilt: bool = False) -> str:
+    """How much of an output is right; or, with `spoilt`, how much of it is not finite."""
     error, size = output.attrs["relative_error"] if error is None else error, output.value.size
     if output.value.dtype.kind != "f":
         return f"`{name}` is wrong in {np.count_nonzero(output.error):,} of {size:,} elements."
-    if output.attrs["nonfinite"]:
-        return f"`{name}` is not finite in {output.attrs['nonfinite']:,} of {size:,} elements."
+    nonfinite = output.attrs["nonfinite"]
+    if nonfinite and (spoilt or nonfinite == size):
+        return f"`{name}` is not finite in {nonfinite:,} of {size:,} elements."
+    values, errors = output.value.values, output.error.values
+    finite = np.isfinite(errors)
+    if (values == errors)[finite].all() and errors[finite].any():  # Then the error is absolute.
+        return f"`{name}` should be zero, and reaches {np.abs(errors[finite]).max():.2g} in size."
     precision = output.attrs["precision"]
     bits = (
         min(math.floor(-math.log2(error)), precision) if 0 < error < 1 else precision * (error == 0)
     )
-    return f"`{name}` keeps {bits} of {precision} bits."
+    return f"{'Where it is finite, ' * bool(nonfinite)}`{name}` keeps {bits} of {precision} bits."
 
 
 def births(plan: Plan, shares: Mapping[int, float]) -> str:

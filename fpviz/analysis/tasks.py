@@ -94,6 +94,9 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
         if len(plan.sites) <= MOST_GROUPS:
             experiments += [experiment(plan, "expose", [row]) for row in range(len(plan.sites))]
         tasks |= {task["name"]: task for task in experiments}
+        if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.
+            labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])
+            tasks["births"] = like_the_value(plan, "births", "births", {"chosen": labels})
         if any(site.contracted for site in plan.sites) and not settings.emulates:
             add("uncontracted", "shadow")
     _, shadowed, *keys = _keys(plan, settings.samples + 2)

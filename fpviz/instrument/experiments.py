@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from fpviz.instrument.exact import Number, exact, widen
-from fpviz.instrument.measures import Measures
+from fpviz.instrument.measures import Execution, Measures
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import Constant, Instruction, Operand, Type
+from fpviz.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
 
 EXPOSING_BITS = 4  # A local error of at least this many bits is the operands', not the operation's.
 
@@ -39,6 +39,28 @@ def with_local_error(
     large = builder.compare("uge", growth, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
     wanted = builder.binary("and", chosen(builder, instruction), large)
     return builder.select(wanted, widen(builder, alone, own.type), own)
+
+
+def with_birthplace(measures: Measures, execution: Execution) -> Operand:
+    """In place of the reference of a NaN or an infinity, the host's label for the site that made it.
+
+    One that came from an input or a literal keeps a reference that is not finite.
+    """
+    builder, instruction, type = measures.builder, execution.instruction, execution.reference.type
+    assert instruction.site is not None
+    word = builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
+    label = widen(builder, builder.emit("convert", Type.FLOAT, word), type)
+    sound: Operand = TRUE
+    for operand, reference in zip(instruction.operands, execution.references, strict=True):
+        if operand.type.is_float:
+            finite = measures.double(operand).is_finite()
+            given = builder.convert(reference, type)
+            # The first operand to bring a label keeps it.
+            settled = builder.select(sound, FALSE, Number(builder, label).is_finite())
+            label = builder.select(builder.binary("or", finite, settled), label, given)
+            sound = builder.binary("and", sound, finite)
+    finite = measures.double(instruction.value).is_finite()
+    return builder.select(finite, widen(builder, instruction.value, type), label)
 
 
 def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:

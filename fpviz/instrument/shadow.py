@@ -23,6 +23,7 @@ class Purpose(Enum):
     FREE = auto()  # The reference decides, and each value is its reference rounded.
     BLAME = auto()  # The reference takes on the rounding residuals of chosen sites.
     EXPOSE = auto()  # It takes on their large local errors, or takes their decisions.
+    BIRTHS = auto()  # That of a NaN or an infinity is the label of the site that made it.
 
 
 @dataclass(frozen=True)
@@ -209,6 +210,8 @@ class _Shadowing:
                 self.recorder.record(execution)
         if self.purpose is Purpose.BLAME and reference.type.is_float:
             return experiments.with_residual(builder, instruction, reference)
+        if self.purpose is Purpose.BIRTHS and reference.type.is_float:
+            return experiments.with_birthplace(self.measures, execution)
         if self.purpose is Purpose.EXPOSE and reference.type.is_float:
             if reference == execution.own:
                 return experiments.with_local_error(

@@ -16,10 +16,14 @@ _REORDERED = ("fadd", "fsub", "fmul", "fma")
 @dataclass(frozen=True)
 class Strict:
     float_float: bool = False
+    reorders: bool = False  # For a build that is to show what fast-math does.
 
     def __call__(self, function: Function) -> Function:
         pairs = (Type.PAIR, Type.DOUBLE) if self.float_float else (Type.PAIR,)
-        return _keep_items_apart(_keep_sums_in_order(_without_dead_code(function), pairs))
+        function = _without_dead_code(function)
+        return _keep_items_apart(
+            function if self.reorders else _keep_sums_in_order(function, pairs)
+        )
 
 
 def _pinned(builder: Builder, operand: Operand, zero: Operand) -> Operand:

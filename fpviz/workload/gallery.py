@@ -1,10 +1,14 @@
-"""The samples that ship with fpviz: each folder of `sample_kernels` that has a sample.toml."""
+"""The samples that ship with fpviz: each folder of `sample_kernels` that has a sample.toml.
+
+Those in `pitfalls` have one known fault each, and a repaired twin in the same folder.
+"""
 
 import numbers
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from fpviz.errors import Error
 from fpviz.workload.document import parse
@@ -42,29 +46,53 @@ class Sample:
     workload: Path
     source: Path
     bounds: dict[str, Bounds]
+    twin: "Sample | None" = None  # The same kernel, repaired.
 
 
 def samples() -> dict[str, Sample]:
-    """All samples by name, in the order in which to show them."""
-    root = Path(str(resources.files("fpviz.sample_kernels")))
+    """The main samples by name, in the order in which to show them."""
+    return _shelf(".")
+
+
+def pitfalls() -> dict[str, Sample]:
+    return _shelf("pitfalls")
+
+
+def all_samples() -> dict[str, Sample]:
+    """Everything that a name stands for. A twin follows its pitfall."""
+    pairs = ((sample, sample.twin) for sample in pitfalls().values())
+    return samples() | {sample.name: sample for pair in pairs for sample in pair if sample}
+
+
+def _shelf(name: str) -> dict[str, Sample]:
+    root = Path(str(resources.files("fpviz.sample_kernels")), name)
     found = [_read(path) for path in sorted(root.glob("*/sample.toml"))]
     return {sample.name: sample for _, sample in sorted(found, key=lambda pair: pair[0])}
 
 
 def _read(path: Path) -> tuple[float, Sample]:
     folder = path.parent
-    workload = folder / f"{folder.name}.toml"
+    try:
+        about = tomllib.loads(read_text(path))
+        order, tables = about.pop("order", float("inf")), about.pop("bounds", {})
+        if "twin" in about:
+            about["twin"] = _sample(folder, f"{folder.name}_fixed", tables, about["twin"])
+        sample = _sample(folder, folder.name, tables, about)
+        if unknown := tables.keys() - sample.bounds.keys():
+            raise KeyError(*unknown)
+    except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
+        raise Error(f"{path} does not describe a sample: {error!r}.", str(path)) from None
+    return order, sample
+
+
+def _sample(folder: Path, name: str, tables: dict[str, Any], about: dict[str, Any]) -> Sample:
+    """A twin has those of its pitfall's bounds for which it has a parameter."""
+    workload = folder / f"{name}.toml"
     place = Place(workload.name, read_text(workload))
     document = parse(place)
     defaults = resolve(place, document.params, {})
-    try:
-        about = tomllib.loads(read_text(path))
-        order = about.pop("order", float("inf"))
-        tables = about.pop("bounds", {})
-        bounds = {name: Bounds(default=defaults[name], **table) for name, table in tables.items()}
-        source = folder / document.source[0]
-        return order, Sample(
-            folder.name, folder=folder, workload=workload, source=source, bounds=bounds, **about
-        )
-    except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
-        raise Error(f"{path} does not describe a sample: {error!r}.", str(path)) from None
+    bounds = {
+        key: Bounds(default=defaults[key], **tables[key]) for key in tables if key in defaults
+    }
+    source = folder / document.source[0]
+    return Sample(name, folder=folder, workload=workload, source=source, bounds=bounds, **about)
