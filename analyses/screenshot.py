@@ -21,8 +21,7 @@ PICTURE = Path(__file__).parents[1] / "docs" / "images" / "dashboard.png"
 # Notes when the page next shows a heatmap that is not stale, as polling from outside is coarse.
 HEATMAP_SHOWN = """() => new Promise(resolve => {
   const look = () => {
-    const model = Bokeh.documents[0].get_model_by_name("heatmap")
-    const view = model && Bokeh.index.find_one(model)
+    const view = Bokeh.index.query_one(view => view.model.name == "heatmap")
     const fresh = view?.has_finished() && view.el.checkVisibility()
       && !view.parent.el.classList.contains("stale")
     fresh ? resolve() : setTimeout(look, 20)

@@ -21,7 +21,7 @@ from fpviz.workload import samples
 SERVE = (APP, "--no-browser", "--port", 0, "--samples", 3)
 # Where a point of a plot's data is on the page.
 TO_PAGE = """([name, x, y]) => {
-  const view = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(name))
+  const view = Bokeh.index.query_one(view => view.model.name == name)
   const box = view.canvas.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
   return [box.x + x_scale.compute(x), box.y + y_scale.compute(y)]
 }"""
@@ -128,7 +128,7 @@ def test_from_page_load_to_an_edited_kernels_result(visit, url, tmp_path):
 
     click_mark(page, page.locator(".operator[style*='\"-\"']"))
     row = int(np.argmax(before.sites.local_bits_max.values))
-    outline = "[...Bokeh.documents[0].all_models].find(m => m.name == 'selection')"
+    outline = "Bokeh.index.query_one(view => view.model.name == 'selection').model"
     page.wait_for_function(f"Math.round({outline}.top) == {-row}")
 
     click_plot(page, "tradeoff", *Tradeoff(before).labels["double"])
