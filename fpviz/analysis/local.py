@@ -1,6 +1,6 @@
 """An analysis on one of this machine's devices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -21,11 +21,16 @@ from fpviz.workload.model import Workload
 
 
 @contextmanager
-def prepared(workload: Workload, settings: Settings, monitor: Monitor) -> Iterator[Runs]:
+def prepared(
+    workload: Workload,
+    settings: Settings,
+    monitor: Monitor,
+    make_builds: Callable[[Workload, Settings], Builds] = Builds,
+) -> Iterator[Runs]:
     monitor.progress("Preparing", 0.0)
     device = pick_device(settings.device, monitor, settings.threads)
     settings = replace(settings, float_float=settings.float_float or not device.fp64)
-    builds = Builds(workload, settings)
+    builds = make_builds(workload, settings)
     plan = make_plan(workload, settings, builds)
     check_memory(plan, device, builds["shadow"])
     inputs = read_inputs(workload)

@@ -31,8 +31,9 @@ def _unpack(plan: Plan, build: Build, outcome: Outcome, array: str, width: int) 
             if tally["field"] == "executions" and tally["weight"] > 1 and plane.any():
                 raise Error(f"A work-item of {kernel} ran a site over 2³² times, the limit.")
             for field, sites in ((tally["field"], tally["sites"]), ("results", tally["measured"])):
-                for site in sites:
-                    fields[field][rows[kernel, site]] += plane * np.uint64(tally["weight"])
+                for cells in (fields[field][rows[kernel, site]] for site in sites):
+                    merge = np.maximum if tally["is_maximum"] else np.add
+                    merge(cells, plane * np.uint64(tally["weight"]), out=cells)
     return fields
 
 

@@ -12,6 +12,7 @@ from fpviz.codegen.library import helpers_for
 from fpviz.ir.core import INTEGERS, TRUE, Allocation, Constant, Function, Instruction, Type, Value
 from fpviz.ir.signature import Space
 
+_CALLED = "__attribute__((noinline)) static"
 _MOVES = ("load", "store", "phi", "select", "copy", "bitcast")
 
 
@@ -33,7 +34,9 @@ def _computes_in_half(instruction: Instruction) -> bool:
 
 
 def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
-    instructions = [i for function in functions for i in function.instructions()]
+    instructions = [
+        i for f in functions for part in (f, *f.subroutines) for i in part.instructions()
+    ]
     used = set().union(*map(_types, instructions))
     used |= {p.target.type for f in functions for p in f.parameters if isinstance(p.target, Value)}
     needs = {
@@ -52,7 +55,8 @@ def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
         for function, entry in zip(functions, entries, strict=True)
     )
     pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in extensions]
-    parts = ["#pragma OPENCL FP_CONTRACT OFF", *pragmas, helpers_for(code), code]
+    helpers = helpers_for(code, inline=not any(function.is_large for function in functions))
+    parts = ["#pragma OPENCL FP_CONTRACT OFF", *pragmas, helpers, code]
     return Emitted("\n".join(parts), entries, extensions)
 
 
@@ -75,7 +79,7 @@ class _Kernel:
             if by_value or allocation.data:
                 self.single.pop(allocation, None)
 
-    def text(self) -> str:
+    def text(self, kind: str = "__kernel") -> str:
         function, expressions = self.function, self.expressions
         parameters = ", ".join(self._parameter(p.target) for p in function.parameters)
         body = list(self._body())
@@ -93,12 +97,20 @@ class _Kernel:
             [
                 *(f"typedef {meaning} {name};" for name, meaning in self.typedefs.items()),
                 *tables,
-                f"__kernel void {self.entry}({parameters}) {{",
+                *(
+                    _Kernel(part, self._callee(part.name), expressions).text(_CALLED)
+                    for part in function.subroutines
+                ),
+                f"{kind} void {self.entry}({parameters}) {{",
                 *(f"  {line}" for line in [*arrays, *variables]),
                 *body,
                 "}\n",
             ]
         )
+
+    def _callee(self, name: str) -> str:
+        own = any(part.name == name for part in self.function.subroutines)
+        return f"{self.entry}_{name}" if own else name
 
     def _element(self, allocation: Allocation) -> str:
         return self.expressions.type(self.single.get(allocation, Type.I8))
@@ -159,9 +171,8 @@ class _Kernel:
                 )
                 return f"{'barrier' if instruction.op == 'barrier' else 'mem_fence'}({spaces});"
             case "helper" if instruction.allocation:
-                call = (
-                    f"{instruction.name}({', '.join([self.names[instruction.memory], *operands])});"
-                )
+                arguments = ", ".join([self.names[instruction.memory], *operands])
+                call = f"{self._callee(instruction.name)}({arguments});"
                 return f"{result} = {call}" if result else call
             case "load" | "store" | "atomic":
                 return self._access(instruction, result, operands)

@@ -8,6 +8,11 @@ from fpviz.codegen.precisions import as_double_double, as_float_float
 
 _FOLDER = files("fpviz.codegen") / "device"
 _DEFINITION = re.compile(r"^(?:static \w+ (\w+)\(|typedef .* (\w+);)", re.MULTILINE)
+_LONG = re.compile(
+    r"__attribute__\(\(always_inline\)\)"
+    r"(?=\nstatic \w+ (?:(?:dd|ff)_(?:add|mul|div|fma|sqrt)"
+    r"|fpviz_(?:round|growth|to_format|inexact)\w*)\()"
+)
 _USE = re.compile(r"\b(?:(?:dd|ff)(?:_\w+|\b)|fpviz_\w+)")
 
 
@@ -27,8 +32,8 @@ def _homes(of_floats: bool) -> dict[str, str]:
     return {a or b: text for text in texts for a, b in _DEFINITION.findall(text)}
 
 
-def helpers_for(code: str) -> str:
-    """Each file after those that it uses."""
+def helpers_for(code: str, inline: bool = True) -> str:
+    """Each file after those that it uses. Without `inline`, the longer helpers are called."""
     seen: set[str] = set()
     ordered: list[str] = []
 
@@ -41,4 +46,5 @@ def helpers_for(code: str) -> str:
                 ordered.append(home)
 
     visit(code)
-    return "\n".join(ordered)
+    text = "\n".join(ordered)
+    return text if inline else _LONG.sub("__attribute__((noinline))", text)

@@ -89,8 +89,10 @@ class _Shadowing:
                 assert isinstance(result, Value)
                 operands = tuple(companions[index] for companions in incoming)
                 builder.append(replace(phi, result=result, operands=operands))
-        tallies = self.recorder.finish() if self.recorder else ()
-        return replace(builder.finish(), tallies=tallies)
+        if self.recorder is None:
+            return builder.finish()
+        tallies = self.recorder.finish()
+        return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
 
     def _restart(self, value: Value) -> None:
         self.references[value] = widen(self.builder, value, self.layout.reference_type(value.type))

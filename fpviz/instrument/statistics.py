@@ -8,7 +8,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from fpviz.instrument.measures import Execution, Measures
-from fpviz.ir.core import Allocation, Constant, Instruction, Operand, Tally, Type
+from fpviz.instrument.outlining import Routine, accumulate, inputs, outline, shape
+from fpviz.ir.core import Allocation, Constant, Function, Instruction, Operand, Tally, Type
 from fpviz.ir.flow import blocks_in_loops
 
 
@@ -26,6 +27,8 @@ class Recorder:
         # Sites in one block run equally often, so they share a counter.
         self._executed: dict[int, list[int]] = defaultdict(list)
         self._measured: dict[int, list[int]] = defaultdict(list)
+        self._outlines = builder.original.is_large and not measures.emulated
+        self._routines: dict[object, Routine] = {}
         self._scratch = builder.host_memory("scratch")
         self._stride = builder.host_value("plane_bytes", Type.I64)
         group = builder.linear_id("get_group_id", "get_num_groups")
@@ -49,8 +52,28 @@ class Recorder:
         self.count(instruction)
         if instruction.value.type.is_float:
             self._measured[self.builder.label].append(instruction.site)
-        for field, amount in self._measures.of(execution):
-            self._gather(field, instruction.site, amount)
+        if self._outlines:
+            self._call(execution, instruction.site)
+        else:
+            for field, amount in self._measures.of(execution):
+                self._gather(field, instruction.site, amount)
+
+    @property
+    def subroutines(self) -> tuple[Function, ...]:
+        return tuple(routine.function for routine in self._routines.values())
+
+    def _call(self, execution: Execution, site: int) -> None:
+        builder, key = self.builder, shape(execution)
+        if key not in self._routines:
+            name = f"measure{len(self._routines)}"
+            self._routines[key] = outline(name, execution, self._measures.float_float)
+        routine = self._routines[key]
+        owner = routine.function.name, site
+        if owner not in self._planes:
+            self._planes[owner] = len(self._tallies)
+            self._tallies += [replace(tally, sites=(site,)) for tally in routine.tallies]
+        operands = self._offset(owner), self._stride, *inputs(execution)
+        builder.effect("helper", *operands, name=routine.function.name, allocation=self._scratch)
 
     def finish(self) -> tuple[Tally, ...]:
         builder = self.builder
@@ -94,9 +117,5 @@ class Recorder:
             memory, type, offset = self._scratch, Type.I32, self._offset(key)  # type: ignore[assignment]
         amount = builder.resize(amount, type)
         if key in self._variables or not is_new:
-            so_far = builder.load(type, memory, offset)
-            if tally.is_maximum:
-                amount = builder.select(builder.compare("ugt", amount, so_far), amount, so_far)
-            else:
-                amount = builder.binary("add", so_far, amount)
+            amount = accumulate(builder, tally, builder.load(type, memory, offset), amount)
         builder.store(amount, memory, offset)

@@ -215,6 +215,12 @@ class Function:
     sites: tuple[Site, ...] = ()
     checks: tuple[Check, ...] = ()
     tallies: tuple[Tally, ...] = ()
+    subroutines: tuple["Function", ...] = ()  # It calls them as helpers.
+
+    @property
+    def is_large(self) -> bool:
+        """Then compiling it takes longer than running it, and its code is kept small."""
+        return sum(instruction.site is not None for instruction in self.instructions()) > 100
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks.values():

@@ -73,6 +73,9 @@ def _well_typed(instruction: Instruction) -> bool:
 def verify(function: Function) -> Function:
     """Returns its argument, or raises `Malformed`."""
 
+    for subroutine in function.subroutines:
+        verify(subroutine)
+
     def require(condition: bool, problem: str, instruction: Instruction) -> None:
         if not condition:
             raise Malformed(f"{function.name}: {problem}: {dump_instruction(instruction)}")
