@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from fpviz.analysis import faults
+from fpviz.analysis.builds import NATIVE
 from fpviz.analysis.outputs import Reference
 from fpviz.analysis.plan import Plan
 from fpviz.analysis.result import Caveat
@@ -16,6 +17,7 @@ from fpviz.instrument.probes import Probe
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Build, Device, Outcome, Task
 
+_LITTLE_WORK = 4_000_000
 Prober = Callable[[dict[str, tuple[Probe, ...]]], Build]
 
 
@@ -48,7 +50,7 @@ class Runs:
         self.tasks = all_tasks(plan)
         self.caveats = list(plan.caveats)
         self.sound: set[str] = set()
-        self.fuel = 0
+        self.fuel, self._unoptimised = 0, False
         self._monitor, self._done = monitor, 0.0
         # The first run of a build has to compile it, and takes far the longest.
         built: dict[str, str] = {}
@@ -65,7 +67,15 @@ class Runs:
         task = self.tasks[task] if isinstance(task, str) else task
         self._done = max(self._done, float(self._shares.get(task["name"], 0)))
         self._monitor.progress(activity, self._done)
-        outcome = self.runner.run(task, build or self.builds[task["build"]], self.fuel)
+        build = build or self.builds[task["build"]]
+        if self._unoptimised and not task["build"].startswith((NATIVE, "plain")):
+            build = build | {"options": [*build["options"], "-cl-opt-disable"]}
+        outcome = self.runner.run(task, build, self.fuel)
+        if task["name"] == "check":
+            self.fuel = outcome.fuel
+            # Optimising a large kernel takes ten times as long as the rest of compiling it.
+            brief = 0 < outcome.work < _LITTLE_WORK and len(self.plan.job["tile_sizes"]) == 1
+            self._unoptimised = brief and self.runner.device.kind == "cpu"
         if outcome.ended_well:
             self.sound.add(task["name"])
         return outcome

@@ -25,8 +25,9 @@ def unsteady(read_only: frozenset[Allocation]) -> Callable[[Instruction], bool]:
 class Guard:
     """An access that fails its check reads zero or writes nothing, and is reported at the end.
 
-    The `first` run checks every access and counts the trips round unsteady loops. Later runs check
-    only what can come out differently, and a `perturbed` one stops when it has used up its fuel.
+    The `first` run checks every access, and counts the trips round unsteady loops and, in a large
+    kernel, the sites that run. Later runs check only what can come out differently, and a
+    `perturbed` one stops when it has used up its fuel.
     """
 
     read_only: frozenset[Allocation]  # What no launch of the workload writes.
@@ -52,7 +53,14 @@ class _Guarding:
         builder, settings = self.builder, self.settings
         headers = {header for _, header in back_edges(self.function)}
         has_barrier = any(i.op == "barrier" for i in self.function.instructions())
+        work = (
+            builder.variable("work", Type.I32)
+            if settings.first and self.function.is_large
+            else None
+        )
         for label, instruction in builder.walk():
+            if work and instruction is self.function.blocks[label][-1]:
+                self._count(work, sum(i.site is not None for i in self.function.blocks[label]))
             if label in headers and instruction.op != "phi":
                 headers.remove(label)
                 if label in self.unsteady.blocks and (settings.first or settings.perturbed):
@@ -72,9 +80,11 @@ class _Guarding:
             fault, offset = builder.load(Type.I32, self.fault), builder.load(Type.I64, self.offset)
             status = builder.host_memory("status")
             builder.effect("helper", fault, offset, name="fpviz_report", allocation=status)
-        if self.counted and settings.first:
-            trips, status = builder.load(Type.I32, self.trips), builder.host_memory("status")
-            builder.effect("helper", trips, name="fpviz_report_trips", allocation=status)
+        if settings.first and (self.counted or work):
+            done = builder.load(Type.I32, work) if work else Constant(Type.I32, 0)
+            counts = builder.load(Type.I32, self.trips), done
+            status = builder.host_memory("status")
+            builder.effect("helper", *counts, name="fpviz_report_counts", allocation=status)
         builder.effect("return")
         return builder.finish()
 
@@ -111,11 +121,17 @@ class _Guarding:
         kept = builder.load(Type.I64, self.offset)
         builder.store(builder.select(first, offset, kept), self.offset)
 
+    def _count(self, counter: Allocation, amount: int) -> Operand:
+        builder, more = self.builder, Constant(Type.I32, amount)
+        total = builder.emit(
+            "builtin", Type.I32, builder.load(Type.I32, counter), more, name="add_sat"
+        )
+        builder.store(total, counter)
+        return total
+
     def _count_trip(self) -> None:
         builder, self.counted = self.builder, True
-        before = builder.load(Type.I32, self.trips)
-        trips = builder.emit("builtin", Type.I32, before, Constant(Type.I32, 1), name="add_sat")
-        builder.store(trips, self.trips)
+        trips = self._count(self.trips, 1)
         if self.settings.perturbed:
             fuel, status = builder.host_value("fuel", Type.I32), builder.host_memory("status")
             spent = builder.helper("fpviz_spent", Type.BOOL, trips, fuel, allocation=status)

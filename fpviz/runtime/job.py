@@ -9,7 +9,8 @@ from fpviz.errors import Error
 
 # The status buffer's 32-bit words, as `codegen/device/faults.cl` writes them. After these come
 # marks, one for each check.
-STATUS_CHECK, STATUS_OFFSET, STATUS_ITEM, STATUS_TRIPS, STATUS_MARKS = 0, 1, 3, 6, 8
+STATUS_CHECK, STATUS_OFFSET, STATUS_ITEM, STATUS_TRIPS, STATUS_WORK = 0, 1, 3, 6, 7
+STATUS_MARKS = 8
 
 TILES = 256
 
@@ -143,6 +144,7 @@ class Outcome:
     failure: str = ""  # Why the run could not be made or did not end.
     fault: Fault | None = None  # What a check found.
     trips: int = 0
+    work: int = 0  # No fewer than the executions of large kernels' sites.
     sub_group_sizes: list[int] = field(default_factory=list)
     marks: dict[str, list[int]] = field(default_factory=dict)
     # "value/BUFFER", "shadow/BUFFER", and "totals/", "periods/" and "cases/KERNEL".

@@ -11,8 +11,9 @@ static void fpviz_report(__global uint *status, uint check, ulong offset) {
   }
 }
 
-static void fpviz_report_trips(__global uint *status, uint trips) {
+static void fpviz_report_counts(__global uint *status, uint trips, uint work) {
   if (trips > status[6]) atomic_max(status + 6, trips);
+  if (work > status[7]) atomic_max(status + 7, work);
 }
 
 // Once one work-item has run out of fuel, the others need not burn theirs.
