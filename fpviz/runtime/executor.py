@@ -265,8 +265,7 @@ class _Run:
             return
         outcome, offset, item = self.outcome, layout.STATUS_OFFSET, layout.STATUS_ITEM
         outcome.trips = max(outcome.trips, int(status[layout.STATUS_TRIPS]))
-        items = math.prod(self.job["launches"][launch]["global_size"])
-        outcome.work += items * int(status[layout.STATUS_WORK])
+        outcome.work += int(status[layout.STATUS_WORK])
         marked = np.flatnonzero(status[layout.STATUS_MARKS :]).tolist()
         outcome.marks[kernel] = sorted({*outcome.marks.get(kernel, []), *marked})
         if status[layout.STATUS_CHECK]:
