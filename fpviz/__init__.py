@@ -6,9 +6,36 @@ from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 
 if TYPE_CHECKING:
-    from fpviz.api import Pipeline, Result, analyze, devices, load
+    from fpviz.api import (
+        Comparison,
+        Pipeline,
+        Result,
+        Sweep,
+        analyze,
+        bits_needed,
+        compare,
+        devices,
+        load,
+        stress,
+        sweep,
+    )
 
-__all__ = ["Cancelled", "Error", "Monitor", "Pipeline", "Result", "analyze", "devices", "load"]
+__all__ = [
+    "Cancelled",
+    "Comparison",
+    "Error",
+    "Monitor",
+    "Pipeline",
+    "Result",
+    "Sweep",
+    "analyze",
+    "bits_needed",
+    "compare",
+    "devices",
+    "load",
+    "stress",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

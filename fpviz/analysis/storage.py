@@ -6,9 +6,12 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from pathlib import Path
+from typing import Any, TypeVar
 
 import h5netcdf
 import h5py
@@ -20,8 +23,11 @@ from fpviz.analysis.result import Caveat, Finding, Provenance, Result, Variant
 from fpviz.errors import Error
 
 FORMAT_VERSION = 1
+KIND = "fpviz_kind"  # A root attribute of files that hold something other than a result.
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SITE_VARIABLES = ("file", "line", "column", "op", "type", "executions", "error_bits_max")
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,15 @@ class _Manifest:
 
 def save(result: Result, path: str | Path) -> None:
     """Write `result`. A file that is there is replaced only by a complete one."""
+    write(path, partial(_fill, result))
+
+
+def write(path: str | Path, fill: Callable[[h5netcdf.File], Any]) -> None:
+    """`fill` writes the datasets, and returns the manifest, which is a dataclass."""
     check_destination(path)
     try:
         # In memory first, because HDF5 does not recover from a write that fails.
-        _replace(Path(path).resolve(), _encode(result))
+        _replace(Path(path).resolve(), _encode(fill))
     except OSError as error:
         raise Error(f"Cannot save {path}: {error.strerror or error}.") from error
     except MemoryError as error:
@@ -84,6 +95,10 @@ def check_destination(path: str | Path) -> None:
 
 def load(path: str | Path) -> Result:
     """Read a saved result. This compiles nothing, and opens no other file."""
+    return read(path, _decode)
+
+
+def read(path: str | Path, decoder: Callable[[h5py.File], _T]) -> _T:
     try:
         with Path(path).open("rb") as stream:
             if stream.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
@@ -91,7 +106,7 @@ def load(path: str | Path) -> Result:
             try:
                 with h5py.File(stream) as file:
                     _check_version(file, path)
-                    return _decode(file)
+                    return decoder(file)
             except Error:
                 raise
             except Exception as error:  # HDF5 reports damage under many types.
@@ -100,41 +115,44 @@ def load(path: str | Path) -> Result:
         raise Error(f"Cannot open {path}: {error.strerror}.") from error
 
 
-def _encode(result: Result) -> io.BytesIO:
+def _encode(fill: Callable[[h5netcdf.File], Any]) -> io.BytesIO:
     buffer = io.BytesIO()
     with h5netcdf.File(buffer, "w") as file:
         file.attrs["fpviz_format"] = FORMAT_VERSION
-        manifest = _Manifest(
-            sites=write_dataset(file, "sites", result.sites),
-            tiles=write_dataset(file, "tiles", result.tiles),
-            outputs={
-                name: write_dataset(file, _output_group(name, index), output)
-                for index, (name, output) in enumerate(result.outputs.items())
-            },
-            steps=write_dataset(file, "steps", result.steps),
-            blame=write_dataset(file, "blame", result.blame),
-            provenance=result.provenance,
-            faithful=result.faithful,
-            seconds=dict(result.seconds),
-            findings=result.findings,
-            caveats=result.caveats,
-            variants=tuple(
-                _VariantEntry(
-                    variant.name,
-                    variant.error,
-                    variant.seconds,
-                    variant.changed,
-                    write_dataset(file, f"variants/v{index}/sites", variant.sites),
-                    write_dataset(file, f"variants/v{index}/tiles", variant.tiles),
-                )
-                for index, variant in enumerate(result.variants)
-            ),
-        )
-        text = json.dumps(dataclasses.asdict(manifest), default=lambda number: number.tolist())
+        text = json.dumps(dataclasses.asdict(fill(file)), default=lambda number: number.tolist())
         file.attrs["manifest_crc32"] = write_array(
             file, "manifest", (), np.array(text, dtype=object)
         )
     return buffer
+
+
+def _fill(result: Result, file: h5netcdf.File) -> _Manifest:
+    return _Manifest(
+        sites=write_dataset(file, "sites", result.sites),
+        tiles=write_dataset(file, "tiles", result.tiles),
+        outputs={
+            name: write_dataset(file, _output_group(name, index), output)
+            for index, (name, output) in enumerate(result.outputs.items())
+        },
+        steps=write_dataset(file, "steps", result.steps),
+        blame=write_dataset(file, "blame", result.blame),
+        provenance=result.provenance,
+        faithful=result.faithful,
+        seconds=dict(result.seconds),
+        findings=result.findings,
+        caveats=result.caveats,
+        variants=tuple(
+            _VariantEntry(
+                variant.name,
+                variant.error,
+                variant.seconds,
+                variant.changed,
+                write_dataset(file, f"variants/v{index}/sites", variant.sites),
+                write_dataset(file, f"variants/v{index}/tiles", variant.tiles),
+            )
+            for index, variant in enumerate(result.variants)
+        ),
+    )
 
 
 def _output_group(name: str, index: int) -> str:
@@ -171,10 +189,21 @@ def _integer(file: h5py.File, attribute: str) -> int:
     return int(np.asarray(file.attrs[attribute]).item())
 
 
-def _decode(file: h5py.File) -> Result:
-    reader = Reader(file)
+def read_manifest(file: h5py.File, reader: Reader, kind: type[_T]) -> _T:
     fields = json.loads(reader.array("manifest", "str", _integer(file, "manifest_crc32")).item())
-    manifest = pydantic.TypeAdapter(_Manifest).validate_python(fields)
+    return pydantic.TypeAdapter(kind).validate_python(fields)
+
+
+def kind_of(file: h5py.File) -> str:
+    return str(np.asarray(file.attrs.get(KIND, "result")).astype(str).item())
+
+
+def _decode(file: h5py.File) -> Result:
+    if (kind := kind_of(file)) != "result":
+        command = "compare" if kind == "comparison" else "sweep"
+        raise Error(f"This file holds a {kind}, and not a result. `fpviz {command}` opens it.")
+    reader = Reader(file)
+    manifest = read_manifest(file, reader, _Manifest)
     result = Result(
         sites=reader.dataset(manifest.sites),
         tiles=reader.dataset(manifest.tiles),

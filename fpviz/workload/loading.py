@@ -17,7 +17,7 @@ from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
 from fpviz.workload.expressions import Number, Quantity
 from fpviz.workload.files import Folder, edit_of
-from fpviz.workload.gallery import samples
+from fpviz.workload.gallery import all_samples
 from fpviz.workload.inference import INVENTED, infer
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Workload
@@ -47,6 +47,7 @@ def load(
     edits: Mapping[Path, str] | None = None,
     device: str | None = None,
     threads: int | None = None,
+    programs: dict[Compilation, Program] | None = None,
     monitor: Monitor | None = None,
 ) -> Workload:
     """Compile the target and bind its launches. A bare kernel file gets the starter workload.
@@ -54,14 +55,15 @@ def load(
     `defines` are like "N=4", and `includes` start at the working directory. `params` override the
     workload's own. If `confined`, nothing outside the target's folder can be read. `edits` gives
     text to use in place of the workload file or a source file, which then need not exist.
-    `device` and `threads` are for the trial runs that a starter takes.
+    `device` and `threads` are for the trial runs that a starter takes. `programs` keeps what was
+    compiled, for later calls, which then miss any change in a header.
     """
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise Error(f"The seed must be a whole number from 0 up, not {seed!r}.")
     paths = _find_all(target, edits or {})
     path = paths[-1]
     folder = Folder(path.absolute().parent, confined, edits or {})
-    build = _Build(folder, defines, includes, monitor or Monitor())
+    build = _Build(folder, defines, includes, monitor or Monitor(), programs)
     bare = path.suffix.lower() != ".toml"
     notes: Sequence[str] = []
     if bare:
@@ -134,6 +136,7 @@ class _Build:
     defines: Sequence[str]
     includes: Sequence[str | Path]
     monitor: Monitor
+    programs: dict[Compilation, Program] | None = None
 
     def bare(self, paths: list[Path], kernel: str | None) -> tuple[Program, Kernel]:
         home = self.folder.path.resolve()
@@ -164,7 +167,10 @@ class _Build:
         folder = self.folder
         flags = options.with_command_line(given, self.defines, self.includes, folder)
         compilation = Compilation(tuple(sources), flags, folder.path, folder.confined)
-        return compile_program(compilation, self.monitor)
+        programs = {} if self.programs is None else self.programs
+        if compilation not in programs:
+            programs[compilation] = compile_program(compilation, self.monitor)
+        return programs[compilation]
 
 
 def _find_all(target: Target, edits: Mapping[Path, str]) -> list[Path]:
@@ -181,8 +187,8 @@ def _find_all(target: Target, edits: Mapping[Path, str]) -> list[Path]:
 def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
     """A sample's name wins over a file of that name, which is likely a compiled program."""
     path = Path(target)
-    if isinstance(target, str) and target.isidentifier() and target in samples():
-        return samples()[target].workload
+    if isinstance(target, str) and target.isidentifier() and target in (named := all_samples()):
+        return named[target].workload
     try:
         if path.is_file() or (edits and edit_of(path, edits) is not None):
             return path
@@ -193,7 +199,7 @@ def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
         beside = [str(each) for end in ("toml", "cl") for each in path.parent.glob(f"*.{end}")]
     except OSError as error:
         raise Error(f"Cannot read {str(target)!r}: {error.strerror}.") from None
-    hint = suggest(str(target), [*samples(), *sorted(beside)])
+    hint = suggest(str(target), [*all_samples(), *sorted(beside)])
     raise Error(f"There is no file or sample named {str(target)!r}.{hint}")
 
 

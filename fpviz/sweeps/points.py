@@ -1,0 +1,197 @@
+"""Measures one point, and lays the points of a sweep out on its axes."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.metrics import METRICS
+from fpviz.analysis.result import Caveat, Finding, Provenance, Result
+from fpviz.analysis.runs import Runs
+from fpviz.analysis.study import study
+from fpviz.ir.formats import parse_format
+from fpviz.sweeps.axes import Axis
+from fpviz.sweeps.model import DONE, PENDING, Index, Sweep
+
+ROUNDS = 5
+_TIMING_BUDGET = 1.0  # Seconds, after which a point takes no more rounds than three.
+_IDENTITY = ("file", "line", "column", "calls", "ordinal", "op")
+_BY_OUTPUT = ("relative_error", "budget", "nonfinite", "unreliable")
+SITE_METRICS = (*(name for name in METRICS if name != "stochastic_bits_mean"), "blame")
+
+
+@dataclass(frozen=True)
+class Point:
+    """The little that is kept of a result, so that memory does not grow with the buffers."""
+
+    status: str
+    reason: str = ""
+    error: float = math.nan
+    over_budget: bool = False
+    outputs: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    seconds: Sequence[float] = ()
+    emulated: bool = False
+    unfaithful: bool = False
+    finding: Finding | None = None
+    sites: xr.Dataset = field(default_factory=xr.Dataset)
+    provenance: Provenance | None = None
+    caveats: tuple[Caveat, ...] = ()
+
+
+def measure(runs: Runs, wants_cause: Callable[[bool], bool]) -> Point:
+    """`wants_cause` is told whether the point is over budget. Blame costs a run for each site."""
+    plan, stages = runs.plan, study(runs)
+    result = next(stages)
+    budgets = {output.name: plan.budget(output) for output in plan.outputs}
+    over = math.isinf(result.error) or any(
+        result.outputs[name].attrs["relative_error"] > budget for name, budget in budgets.items()
+    )
+    diagnosed, emulated = wants_cause(over), plan.settings.emulates
+    if diagnosed or not emulated:
+        result = next(stages)
+    if diagnosed:
+        result = next(stages)
+    seconds = () if emulated else _time(runs)
+    return Point(
+        DONE,
+        error=result.error,
+        over_budget=over,
+        outputs={n: {**result.outputs[n].attrs, "budget": budgets[n]} for n in budgets},
+        seconds=seconds,
+        emulated=emulated,
+        unfaithful=result.faithful is False,
+        finding=_cause(result) if diagnosed else None,
+        sites=result.sites,
+        provenance=result.provenance,
+        caveats=tuple(dict.fromkeys(runs.caveats)),
+    )
+
+
+def _cause(result: Result) -> Finding | None:
+    return next((f for f in result.findings if f.site is not None and f.harm), None)
+
+
+def _time(runs: Runs) -> list[float]:
+    """The driver's own build, which the comparison has already warmed up."""
+    seconds: list[float] = []
+    if NATIVE not in runs.sound:
+        return seconds
+    with runs.runner.alone() as granted:
+        if not granted:
+            runs.note("busy device", "Other fpviz work shared the device: timings may be slow.")
+        while len(seconds) < (3 if sum(seconds) > _TIMING_BUDGET else ROUNDS):
+            outcome = runs.may(f"time 0 {NATIVE}", "Timing", "not timed", "It was not timed.")
+            if outcome is None:
+                return []
+            seconds.append(outcome.seconds)
+    return seconds
+
+
+def assemble(axes: tuple[Axis, ...], points: Mapping[Index, Point]) -> Sweep:
+    """At least one point must have been measured."""
+    measured = [point for point in points.values() if point.provenance]
+    common = [c for c in measured[0].caveats if all(c in point.caveats for point in measured)]
+    return Sweep(
+        axes,
+        _points(axes, points, common),
+        _sites(axes, points),
+        _shared(axes, [point.provenance for point in measured if point.provenance]),
+        tuple(common),
+    )
+
+
+def _coordinates(axes: tuple[Axis, ...]) -> dict[str, Any]:
+    return {
+        a.dimension: np.array(a.values if a.is_numeric else [*map(str, a.values)]) for a in axes
+    }
+
+
+def _points(
+    axes: tuple[Axis, ...], points: Mapping[Index, Point], common: Sequence[Caveat]
+) -> xr.Dataset:
+    coordinates, shape = _coordinates(axes), tuple(len(axis.values) for axis in axes)
+    every = [points.get(index, Point(PENDING)) for index in np.ndindex(shape)]
+    names = list(dict.fromkeys(name for point in every for name in point.outputs))
+    columns: dict[str, list[Any]] = {
+        name: [getattr(point, name) for point in every]
+        for name in ("status", "reason", "error", "over_budget", "emulated", "unfaithful")
+    }
+    for name, pick in (("seconds", np.median), ("seconds_min", min), ("seconds_max", max)):
+        columns[name] = [pick(point.seconds or [math.nan]) for point in every]
+    columns["finding"] = [point.finding.message if point.finding else "" for point in every]
+    columns["notes"] = [
+        "\n".join(" ".join(c.message.split()) for c in p.caveats if c not in common) for p in every
+    ]
+    variables = {n: (list(coordinates), np.reshape(c, shape)) for n, c in columns.items()}
+    for name in _BY_OUTPUT:
+        rows = [[p.outputs.get(output, {}).get(name, math.nan) for output in names] for p in every]
+        values = np.array(rows, "f8").reshape(*shape, len(names))
+        variables[name] = ([*coordinates, "output"], values)
+    return xr.Dataset(variables, coordinates | {"output": np.array(names, str)})
+
+
+def _keys(sites: xr.Dataset) -> list[tuple[Any, ...]]:
+    """Numbered, since the kernels that one macro makes have sites that are alike in all else."""
+    seen: Counter[tuple[Any, ...]] = Counter()
+    keys = []
+    for key in zip(*(sites[name].values.tolist() for name in _IDENTITY), strict=True):
+        keys.append((*key, seen[key]))
+        seen[key] += 1
+    return keys
+
+
+def _sites(axes: tuple[Axis, ...], points: Mapping[Index, Point]) -> xr.Dataset:
+    """A -D or a format changes which sites there are. One that a point lacks did not run there."""
+    measured = {index: point.sites for index, point in points.items() if point.status == DONE}
+    keys = {index: _keys(sites) for index, sites in measured.items()}
+    types: dict[tuple[Any, ...], set[str]] = {}
+    for index, sites in measured.items():
+        for key, type in zip(keys[index], sites["type"].values.tolist(), strict=True):
+            types.setdefault(key, set()).add(type)
+    files = list(dict.fromkeys(key[0] for key in types))
+    ordered = sorted(types, key=lambda key: (files.index(key[0]), key))
+    rows = {key: row for row, key in enumerate(ordered)}
+    shape = (len(rows), *(len(axis.values) for axis in axes))
+    grids = {name: np.full(shape, np.nan) for name in (*SITE_METRICS, "precision")}
+    for index, sites in measured.items():
+        at: Any = (np.array([rows[key] for key in keys[index]], int), *index)
+        grids["executions"][(slice(None), *at[1:])] = 0
+        for name in SITE_METRICS:
+            grids[name][at] = sites[name].values
+        formats, which = np.unique(sites["format"].values, return_inverse=True)
+        grids["precision"][at] = np.array([parse_format(f).precision for f in formats])[which]
+    coordinates = _coordinates(axes)
+    first = next(iter(measured.values()))
+    variables: dict[str, Any] = {
+        name: ("site", np.array([key[at] for key in ordered], first[name].dtype.type))
+        for at, name in enumerate(_IDENTITY)
+    }
+    variables["type"] = ("site", np.array([" or ".join(sorted(types[k])) for k in ordered], str))
+    variables |= {name: (["site", *coordinates], grid) for name, grid in grids.items()}
+    return xr.Dataset(variables, coordinates | {"site": np.arange(len(rows))})
+
+
+def _shared(axes: tuple[Axis, ...], origins: Sequence[Provenance]) -> Provenance:
+    def same(name: str) -> dict[str, Any]:
+        first, *others = (getattr(origin, name) for origin in origins)
+        return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+
+    def in_all(name: str) -> tuple[str, ...]:
+        first, *others = (getattr(origin, name) for origin in origins)
+        return tuple(each for each in first if all(each in other for other in others))
+
+    swept = {axis.name for axis in axes if axis.kind == "param"}
+    return replace(
+        origins[0],
+        sources={name: text for origin in origins for name, text in origin.sources.items()},
+        params={name: value for name, value in same("params").items() if name not in swept},
+        input_hashes=same("input_hashes"),
+        options=in_all("options"),
+        format=in_all("format"),
+        rounding=None if any(axis.kind == "rounding" for axis in axes) else origins[0].rounding,
+    )

@@ -1,0 +1,57 @@
+"""Sweeps to and from NetCDF. `docs/results.md` gives the format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5netcdf
+import h5py
+
+from fpviz.analysis import storage
+from fpviz.analysis.compared import Comparison
+from fpviz.analysis.netcdf import Layout, Reader, write_dataset
+from fpviz.analysis.result import Caveat, Provenance, Result
+from fpviz.sweeps.axes import Axis
+from fpviz.sweeps.model import Sweep
+from fpviz.sweeps.points import SITE_METRICS
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    axes: tuple[Axis, ...]
+    points: Layout
+    sites: Layout
+    provenance: Provenance
+    caveats: tuple[Caveat, ...]
+    verdict: str
+
+
+def save(sweep: Sweep, path: str | Path) -> None:
+    def fill(file: h5netcdf.File) -> _Manifest:
+        file.attrs[storage.KIND] = "sweep"
+        points = write_dataset(file, "points", sweep.points)
+        sites = write_dataset(file, "sites", sweep.sites)
+        return _Manifest(sweep.axes, points, sites, sweep.provenance, sweep.caveats, sweep.verdict)
+
+    storage.write(path, fill)
+
+
+def load(path: str | Path) -> Result | Sweep | Comparison:
+    """Read a saved result, sweep or comparison. This compiles nothing, and opens no other file."""
+    kind = storage.read(path, storage.kind_of)
+    if kind == "comparison":
+        return Comparison.load(path)
+    return storage.read(path, _decode) if kind == "sweep" else storage.load(path)
+
+
+def _decode(file: h5py.File) -> Sweep:
+    reader = Reader(file)
+    manifest = storage.read_manifest(file, reader, _Manifest)
+    points, sites = reader.dataset(manifest.points), reader.dataset(manifest.sites)
+    sizes = {axis.dimension: len(axis.values) for axis in manifest.axes}
+    if not 1 <= len(sizes) <= 2 or any(points[n].sizes != sizes for n in ("status", "error")):
+        raise ValueError("its points do not match its axes")
+    if any(sites[name].dims != ("site", *sizes) for name in SITE_METRICS):
+        raise ValueError("its sites do not match its axes")
+    return Sweep(
+        manifest.axes, points, sites, manifest.provenance, manifest.caveats, manifest.verdict
+    )
