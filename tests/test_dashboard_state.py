@@ -312,7 +312,7 @@ def test_a_saved_result_opens_with_no_device(open_tab, monkeypatch, tmp_path):
 
 
 def test_a_missing_target_is_refused_before_the_server_starts():
-    with pytest.raises(Error, match="Samples: variance"):
+    with pytest.raises(Error, match="`fpviz samples` lists"):
         Service("no-such-file.cl", Settings(), {}, trusted=True)
 
 

@@ -15,9 +15,9 @@ from matplotlib.image import imread
 from fpviz.analysis.result import Caveat
 from fpviz.errors import Error
 from fpviz.plots import Heatmap, Tradeoff, export, to_bokeh, wording
-from fpviz.plots.heatmap import MAX_ROWS
 from fpviz.plots.marks import source_marks
 from fpviz.plots.scale import NOT_MEASURED, Scale
+from fpviz.plots.site_grid import MAX_ROWS
 
 ERRORS = {"as written": 1e-3, "double": 0.0, "float": 1e-3, "half": math.inf}
 
@@ -109,7 +109,7 @@ def test_sites_at_one_place_share_a_mark_with_the_worst_colour():
 def test_zero_and_infinite_errors_have_bands_of_their_own():
     tradeoff = Tradeoff(made_up_result(errors=ERRORS))
     labels = to_bokeh(tradeoff).yaxis.major_label_overrides
-    at = {name: labels[y] for name, (_, y) in tradeoff.points.items()}
+    at = {name: labels[y].text for name, (_, y) in tradeoff.points.items()}
     assert at == {"as written": "10⁻³", "double": "0", "float": "10⁻³", "half": "∞, NaN"}
     assert tradeoff.points["double"][0] == pytest.approx(math.log10(3e-3))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fpviz.analysis.result import Provenance
+from fpviz.dashboard.arithmetic import Arithmetic
 from fpviz.errors import Error
 from fpviz.ir.program import Program
 from fpviz.workload import Sample
@@ -47,6 +48,7 @@ class Draft:
     sample: Sample | None = None
     kernels: tuple[str, ...] = ()  # What a starter could launch, where there is a choice.
     kernel: str | None = None
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
 
     @property
     def saved(self) -> bool:
@@ -86,7 +88,8 @@ class Draft:
 
     def same_inputs(self, other: "Draft") -> bool:
         mine, theirs = ({name: file.text for name, file in d.files.items()} for d in (self, other))
-        return (self.target, mine, self.overrides) == (other.target, theirs, other.overrides)
+        chosen = [(draft.target, draft.overrides, draft.arithmetic) for draft in (self, other)]
+        return mine == theirs and chosen[0] == chosen[1]
 
     def _toml(self) -> dict[str, Any] | None:
         with suppress(KeyError, ValueError):  # A run says what is wrong with it.
@@ -135,7 +138,7 @@ class Draft:
         """After the folder's files changed. Edits stay, except in the file that was replaced."""
         draft = replace(self, target=target, files={})
         if target != self.target:
-            draft = replace(draft, defaults={}, overrides={}, kernels=())
+            draft = replace(draft, defaults={}, overrides={}, kernels=(), arithmetic=Arithmetic())
         for name, file in self.files.items():
             if file.edited and name != replaced:
                 draft = draft.with_file(name, file)
@@ -152,7 +155,8 @@ class Draft:
     def with_provenance(self, provenance: Provenance) -> Self:
         texts = {**provenance.sources, self.workload_name: provenance.workload}
         files = {name: File.of(text, editable=False) for name, text in texts.items()}
-        return replace(self, files=files, defaults=provenance.params)
+        arithmetic = Arithmetic.of(provenance.format, provenance.rounding, provenance.max_error)
+        return replace(self, files=files, defaults=provenance.params, arithmetic=arithmetic)
 
     def merged(self, base: "Draft", theirs: "Draft") -> Self:
         """Take what a run changed from `base`, except in files that were edited meanwhile."""
@@ -160,4 +164,6 @@ class Draft:
         for name, file in theirs.files.items():
             if file != base.files.get(name) == self.files.get(name):
                 draft = draft.with_file(name, file)
-        return replace(draft, defaults=theirs.defaults) if self.saved else draft
+        if self.saved:
+            return replace(draft, defaults=theirs.defaults, arithmetic=theirs.arithmetic)
+        return draft

@@ -2,6 +2,7 @@
 // People's text enters the page only as `textContent`, `title` or Ace's own document.
 
 const OPERATOR = /^(\w+|[-+*/<>=!]=|\+\+|--|.)/u
+const ROOM_FOR_A_LABEL = 48 // A line up to this long leaves room for words on its right.
 
 function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), {className, textContent: text})
@@ -58,6 +59,7 @@ export function render({model, el}) {
       const style = `--text: ${JSON.stringify(mark.text)}; --heat: ${mark.colour ?? "white"};`
       const classes = ["operator", mark.heat > 0.45 && "dark", !mark.colour && "idle"]
       if (isSelected(mark)) classes.push("selected")
+      else if (mark.sites.some(site => model.heat.origins.includes(site))) classes.push("blamed")
       const range = mark.range.toScreenRange(session)
       layer.drawSingleLineMarker([], range, classes.filter(Boolean).join(" "), config, 0, style)
     }
@@ -162,7 +164,9 @@ export function render({model, el}) {
     palette.textContent = [...rules].join("\n")
     const rowsOf = sites =>
       new Set(placed.filter(mark => mark.sites.some(site => sites.has(site))).map(mark => mark.row))
+    const room = row => session.getScreenLastRowColumn(row) < ROOM_FOR_A_LABEL ? "labelled" : ""
     rowsOf(new Set(heat.changed)).forEach(row => band(row, "changed"))
+    rowsOf(new Set(heat.origins)).forEach(row => band(row, `origin ${room(row)}`))
     rowsOf(new Set([model.selected])).forEach(row => band(row, "chosen"))
 
     const failing = problem.file === current && problem.line ? [problem.line - 1] : []

@@ -1,20 +1,22 @@
 """One browser tab: the bar along the top, the layout, and the tab's life."""
 
-import tempfile
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 import panel as pn
 from bokeh.document import Document
 from bokeh.events import ConnectionLost
 
 from fpviz.analysis import Settings
-from fpviz.dashboard import summary
-from fpviz.dashboard.chart_views import HeatmapView, TradeoffView, download, file_name
+from fpviz.dashboard import findings_view, summary
+from fpviz.dashboard.cards import save_button
+from fpviz.dashboard.chart_views import GrowthView, HeatmapView, TradeoffView
 from fpviz.dashboard.service import Service
 from fpviz.dashboard.source_view import SourceView
-from fpviz.dashboard.state import State
-from fpviz.dashboard.style import card_heading, markup, styled
+from fpviz.dashboard.state import COMPILERS, HEATMAP, RANGES, STEPS, SWEEP, State
+from fpviz.dashboard.study_views import CompilersView, RangesView, SweepView
+from fpviz.dashboard.style import markup, shares, stack, styled
+from fpviz.plots.gallery import file_name
 
 
 def open_tab(service: Service, document: Document) -> None:
@@ -40,48 +42,63 @@ def _visitors_service() -> Service:
 
 
 def page(state: State) -> pn.Column:
-    def shares(part: pn.layout.Panel, share: int) -> pn.layout.Panel:
-        part.styles = {"flex": f"{share} 1 0"}
-        return part
-
-    fill = styled("stack", sizing_mode="stretch_both")
-    lower = pn.Row(shares(TradeoffView(state).layout, 1), shares(_outputs(state), 1), **fill)
-    right = pn.Column(shares(HeatmapView(state).layout, 11), shares(lower, 10), **fill)
-    halves = shares(SourceView(state).layout, 44), shares(right, 56)
+    halves = shares(SourceView(state).layout, 44), shares(_views(state), 56)
     body = pn.Row(*halves, **styled("body", sizing_mode="stretch_both"))
-    return pn.Column(_bar(state), body, **styled("page", sizing_mode="stretch_both"))
+    parts = _bar(state), findings_view.verdict(state), body
+    return pn.Column(*parts, **styled("page", sizing_mode="stretch_both"))
 
 
-def _outputs(state: State) -> pn.Column:
-    text = markup(sizing_mode="stretch_both")
+def _views(state: State) -> pn.Column:
+    """The right half. Only the view that is open is in the page."""
+    tradeoff, growth = (shares(view(state).layout, 1) for view in (TradeoffView, GrowthView))
+    outputs = shares(findings_view.outputs(state), 1)
+    lower = pn.Row(tradeoff, growth, outputs, **styled("stack", sizing_mode="stretch_both"))
+    heat = stack(shares(HeatmapView(state).layout, 1), shares(lower, 1))
+    made = {HEATMAP: heat, STEPS: heat}
+    makers: dict[str, Any] = {RANGES: RangesView, SWEEP: SweepView, COMPILERS: CompilersView}
+    tabs = pn.widgets.RadioButtonGroup(**styled("views"))
+    tabs.param.watch(lambda event: state.set_view(event.new), "value")
+    column = stack(tabs)
 
     def show(*_: object) -> None:
-        text.object = summary.outputs(state.result, state.running) if state.result else ""
-        text.css_classes = ["padded", "scrolls", *["stale"] * state.stale]
+        view = state.view
+        if view not in made:
+            made[view] = makers[view](state).layout
+        tabs.param.update(options=list(state.views), value=view)
+        tradeoff.visible, growth.visible = view != STEPS, view == STEPS
+        if column[-1] is not made[view]:
+            column[1:] = [shares(made[view], 1)]
 
-    state.param.watch(show, ["result", "running", "stale"])
+    state.param.watch(show, ["view", "result", "draft", "studies"])
     show()
-    heading = card_heading("Outputs, as written")
-    return pn.Column(heading, text, **styled("card", "outputs", sizing_mode="stretch_both"))
+    return column
 
 
 def _bar(state: State) -> pn.Row:
-    labels = {label: key for key, label in state.choices.items()}
-    kernel = pn.widgets.Select(options=labels, value=state.draft.key, **styled("kernel", width=260))
+    groups = {title: {state.choices[key]: key for key in keys} for title, keys in state.groups}
+    kernel = pn.widgets.Select(groups=groups, value=state.draft.key, **styled("kernel", width=280))
     kernel.param.watch(lambda event: state.choose(event.new), "value")
-    device = pn.widgets.Select(disabled=not state.trusted, **styled("device", width=340))
+    device = pn.widgets.Select(disabled=not state.trusted, **styled("device", width=300))
     device.param.watch(lambda event: state.set_device(event.new), "value")
     run = pn.widgets.Button(label="Run", color="primary", **styled("primary", width=72))
     run.on_click(lambda _: state.run())
     cancel = pn.widgets.Button(label="Cancel", **styled(width=72))
     cancel.on_click(lambda _: state.cancel())
     status = markup(min_width=0)
-    save = download("Save result (.nc)", lambda: _netcdf(state), **styled("quiet"))
+    save = save_button(
+        "Save result (.nc)", "result", lambda: state.result if state.trusted else None
+    )
+    twin = pn.widgets.Button(**styled("quiet"))
+    twin.on_click(lambda _: state.choose(state.twin or ""))
 
     def show(*_: object) -> None:
         options = {f"{each.key}: {each.name}": each.key for each in state.devices}
         shown = bool(options) and not state.draft.saved
         device.param.update(options=options, value=state.device, visible=shown)
+        kernel.value = state.draft.key
+        repaired = state.draft.sample is not None and state.draft.sample.twin is None
+        twin.label = "Show the fault" if repaired else "Show the repair"
+        twin.visible = state.twin is not None
         run.disabled = state.draft.saved
         cancel.disabled = not state.running
         status.object = summary.status(*state.status, state.running, state.stale)
@@ -92,14 +109,5 @@ def _bar(state: State) -> pn.Row:
     state.param.watch(show, ["draft", "devices", "running", "status", "stale", "result"])
     show()
     name = markup(text="<h1>fp<span>viz</span></h1>", sizing_mode=None)
-    parts = (name, kernel, device, run, cancel, status, save)
+    parts = (name, kernel, twin, device, run, cancel, status, save)
     return pn.Row(*parts, **styled("bar", sizing_mode="stretch_width", height=50))
-
-
-def _netcdf(state: State) -> bytes:
-    if not (state.trusted and state.result):
-        return b""
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as folder:
-        path = Path(folder, "result.nc")
-        state.result.save(path)
-        return path.read_bytes()

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from fpviz import workload
-from fpviz.analysis import Settings, stages, storage
+from fpviz.analysis import Settings, stages
 from fpviz.analysis.result import Result
 from fpviz.dashboard.draft import Draft, File
 from fpviz.errors import Error
@@ -16,9 +17,13 @@ from fpviz.ir.program import Compilation, SourceFile
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiler import compile_program
 from fpviz.runtime.devices import Device, list_devices, pick_device
+from fpviz.sweeps import Subject, storage
 from fpviz.workload.model import Workload
 
 _log = logging.getLogger(__name__)
+
+# What a run does in place of the analysis. It yields ever more complete findings.
+Work = Callable[["Run", Workload], Iterator[Any]]
 
 
 class Busy(Error):
@@ -51,7 +56,14 @@ class Turns:
 class Run(Monitor):
     """The thread writes the attributes and calls `listener`; any thread may read them."""
 
-    def __init__(self, draft: Draft, settings: Settings, *, new_starter: bool = False) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        settings: Settings,
+        *,
+        new_starter: bool = False,
+        work: Work | None = None,
+    ) -> None:
         super().__init__()
         self.submitted = draft
         self.draft = draft  # Gains a starter workload, headers, and what changed on disk.
@@ -61,10 +73,11 @@ class Run(Monitor):
         self.device: str | None = None
         self.notice = ""
         self.result: Result | None = None
+        self.found: Any = None  # By `work`, or in a saved file that holds no result.
         self.error: Error | None = None
         self.finished = False
         self.listener: Callable[[], object] = lambda: None
-        self._new_starter = new_starter
+        self._new_starter, self._study = new_starter, work
 
     def start(self, turns: Turns) -> None:
         threading.Thread(target=self._work, args=(turns,), name="analysis", daemon=True).start()
@@ -87,9 +100,12 @@ class Run(Monitor):
         self.listener()
 
     def _open_saved(self) -> None:
-        result = storage.load(self.draft.target)
-        self.draft = self.draft.with_provenance(result.provenance)
-        self.result = result
+        saved = storage.load(self.draft.target)
+        self.draft = self.draft.with_provenance(saved.provenance)
+        if isinstance(saved, Result):
+            self.result = saved
+        else:
+            self.found = saved
 
     def _analyse(self) -> None:
         threads = self.settings.threads
@@ -99,7 +115,13 @@ class Run(Monitor):
         self.draft = self.draft.reread()
         loaded = self._prepare()
         self.draft = self.draft.with_program(loaded.program)
-        for result in stages(loaded, replace(self.settings, precisions=True), self):
+        if self._study:
+            for found in self._study(self, loaded):
+                self.found = found
+                self.listener()
+            return
+        settings = replace(self.settings, precisions=not self.settings.emulates)
+        for result in stages(loaded, settings, self):
             self.result = result
             self.listener()
 
@@ -163,16 +185,17 @@ class Run(Monitor):
             return tuple(compile_program(compilation, self).kernels)
         return ()
 
-    def _load(self, draft: Draft) -> Workload:
+    @staticmethod
+    def subject(draft: Draft) -> Subject:
         # A starter spells out the command line's options, and may have been edited since.
         options = (
             {"confined": draft.options.get("confined", False)} if draft.bare else draft.options
         )
+        given = {"edits": draft.edits(), "params": draft.overrides}
+        return Subject(draft.path(draft.workload_name), {**options, **given})
+
+    def _load(self, draft: Draft) -> Workload:
+        subject = self.subject(draft)
         return workload.load(
-            draft.path(draft.workload_name),
-            edits=draft.edits(),
-            params=draft.overrides,
-            seed=self.settings.seed,
-            monitor=self,
-            **options,
+            subject.target, seed=self.settings.seed, monitor=self, **subject.options
         )

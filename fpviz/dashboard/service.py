@@ -1,15 +1,18 @@
 """What the tabs of one server share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 from fpviz import workload
-from fpviz.analysis import Settings, storage
+from fpviz.analysis import Settings
+from fpviz.dashboard.arithmetic import Arithmetic
 from fpviz.dashboard.draft import Draft
 from fpviz.dashboard.run import Run, Turns
 from fpviz.errors import Error
+from fpviz.sweeps import storage
 
 DEFAULT_SAMPLE = "variance"
 
@@ -27,8 +30,10 @@ class Service:
     ) -> None:
         self.settings = settings
         self.trusted = trusted
-        self.samples = workload.samples()
-        self.first = self._open(target or DEFAULT_SAMPLE, dict(load_options))
+        self.samples = workload.all_samples()
+        arithmetic = Arithmetic.of(settings.formats, settings.rounding, settings.max_error)
+        first = self._open(target or DEFAULT_SAMPLE, dict(load_options))
+        self.first = replace(first, arithmetic=arithmetic)
         self._turns = Turns()
         self._runs: WeakSet[Run] = WeakSet()
         self._opening = self.start(Run(self.first, settings))
@@ -41,7 +46,7 @@ class Service:
             return Draft(target, path, overrides=overrides, options=options, sample=sample).reread()
         path = Path(target).absolute()
         if not path.is_file():
-            raise Error(f"{target} is not a file or a sample. Samples: {', '.join(self.samples)}.")
+            raise Error(f"{target} is not a file or a sample. `fpviz samples` lists those.")
         draft = Draft(f"file:{path.name}", path, overrides=overrides, options=options).reread()
         if draft.saved:
             storage.load(path)  # A bad file is refused in the terminal, before anything listens.

@@ -1,5 +1,6 @@
 """The left half: the kernel's parameters, its text with heat on it, and the selected site."""
 
+from dataclasses import replace
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ import param
 from panel.custom import JSComponent
 
 from fpviz.dashboard import summary
+from fpviz.dashboard.arithmetic_view import ArithmeticView
 from fpviz.dashboard.draft import Draft
 from fpviz.dashboard.state import PASTED, UPLOADED, State
 from fpviz.dashboard.style import markup, styled
@@ -37,6 +39,7 @@ class SourceView:
         )
         self._inputs: dict[str, pn.widgets.TextInput] = {}
         self._inputs_for: object = None
+        self._arithmetic = ArithmeticView(state)
         self._kernel = pn.widgets.Select(label="kernel", **styled(width=150))
         self._kernel.param.watch(lambda event: state.set_kernel(event.new), "value")
         self._editor = SourceEditor(  # type: ignore[no-untyped-call]
@@ -61,7 +64,7 @@ class SourceView:
 
         for show, names in (
             (self._show_draft, ["draft"]),
-            (self._show_heat, ["result", "metric", "variant"]),
+            (self._show_heat, ["result", "metric", "variant", "finding"]),
             (self._show_site, ["result", "variant", "selected", "stale"]),
             (self._show_problem, ["error", "notice"]),
         ):
@@ -121,8 +124,11 @@ class SourceView:
         if self._inputs_for != (draft.key, draft.saved, labels):
             self._inputs_for = (draft.key, draft.saved, labels)
             self._inputs = {name: self._input(draft, name, label) for name, label in labels.items()}
-            self._parameters.objects = [self._kernel, *self._inputs.values()]
-        self._parameters.visible = bool(labels or draft.kernels)
+            self._parameters.objects = [
+                self._kernel,
+                *self._inputs.values(),
+                *self._arithmetic.widgets,
+            ]
         workload = draft.files.get(draft.workload_name)
         self._kernel.param.update(
             options=list(draft.kernels),
@@ -142,15 +148,17 @@ class SourceView:
             label=label,
             value=str(draft.overrides.get(name, draft.defaults[name])),
             disabled=draft.saved,
-            **styled(width=max(92, 6 * min(len(label), 30))),
+            **styled(width=max(84, 6 * min(len(label), 30))),
         )
         widget.param.watch(change, "value")
         widget.param.watch(lambda _: self._state.run(), "enter_pressed")
         return widget
 
     def _show_heat(self, *_: object) -> None:
-        heatmap = self._state.heatmap
+        heatmap, finding = self._state.heatmap, self._state.finding
+        heatmap = heatmap and replace(heatmap, by_step=False)
         self._editor.heat = {
+            "origins": list(finding.origins) if finding else [],
             "marks": source_marks(heatmap) if heatmap else [],
             "sources": list(heatmap.result.provenance.sources.items()) if heatmap else [],
             "changed": [int(s) for s in heatmap.variant.changed]

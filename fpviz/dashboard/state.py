@@ -1,26 +1,30 @@
 """Everything that one browser tab shows, and every action on it. It needs no browser."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import param
 
-from fpviz.analysis.metrics import METRICS
-from fpviz.analysis.result import Result
+from fpviz.analysis.result import Finding, Result
 from fpviz.dashboard.draft import Draft, File, Parameter
-from fpviz.dashboard.run import Busy, Run
+from fpviz.dashboard.run import Busy, Run, Work
 from fpviz.dashboard.service import Service
 from fpviz.dashboard.uploads import Uploads
 from fpviz.errors import Cancelled, Error
 from fpviz.plots import Heatmap
 from fpviz.plots.marks import hottest_site
+from fpviz.plots.steps import has_steps
+from fpviz.plots.wording import SHOWN
 from fpviz.runtime.devices import Device
+from fpviz.sweeps import Sweep
 
 PASTED, UPLOADED = "own:pasted", "own:uploaded"
+HEATMAP, STEPS, RANGES, SWEEP, COMPILERS = "Heatmap", "Steps", "Ranges", "Sweeps", "Compilers"
 _log = logging.getLogger(__name__)
 
 
@@ -29,6 +33,13 @@ class _Analysed:
     draft: Draft
     device: str | None
     result: Result
+
+
+@dataclass(frozen=True, eq=False)
+class _Studied:
+    draft: Draft
+    device: str | None
+    found: Any
 
 
 def _number(text: str) -> Parameter:
@@ -63,6 +74,9 @@ class State(param.Parameterized):
     variant: str | None = _watched()  # None is the kernel as written.
     window: tuple[int, int] | None = _watched()
     selected: int | None = _watched()
+    finding: Finding | None = _watched()  # Its origins are marked.
+    view: str = _watched(HEATMAP)
+    studies: Mapping[tuple[str, str], _Studied] = _watched({})  # By the kernel's key and the view.
 
     def __init__(self, service: Service, post: Callable[[Callable[[], None]], object]) -> None:
         super().__init__(draft=service.first)  # type: ignore[no-untyped-call]
@@ -72,6 +86,7 @@ class State(param.Parameterized):
         self._drafts = {service.first.key: service.first}
         self._analysed: dict[str, _Analysed] = {}
         self._run: Run | None = None
+        self._picked = False  # Until the person selects something, the top finding is selected.
         self._follow(service.opening())
 
     @property
@@ -85,6 +100,46 @@ class State(param.Parameterized):
         return choices
 
     @property
+    def groups(self) -> list[tuple[str, list[str]]]:
+        """The keys of `choices`, under headings."""
+        samples = self._service.samples
+        paired = [key for key in samples if self._twin_of(key)]
+        groups = {
+            "Yours": [key for key in self.choices if key not in samples],
+            "Samples": [key for key in samples if key not in paired],
+            "Pitfalls": [key for key in paired if samples[key].twin],
+            "Their repairs": [key for key in paired if not samples[key].twin],
+        }
+        return [(title, keys) for title, keys in groups.items() if keys]
+
+    def _twin_of(self, key: str) -> str | None:
+        pairs = {s.name: s.twin.name for s in self._service.samples.values() if s.twin}
+        return (pairs | {twin: name for name, twin in pairs.items()}).get(key)
+
+    @property
+    def twin(self) -> str | None:
+        """A pitfall's repair, or a repair's pitfall."""
+        return self._twin_of(self.draft.key)
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        runs = self.trusted and not self.draft.saved
+        steps = [STEPS] if self.result and has_steps(self.result) else []
+        studies = [view for view in (SWEEP, COMPILERS) if runs or self.found(view)]
+        if studies and not runs:  # A saved sweep or comparison.
+            return tuple(studies)
+        return (HEATMAP, *steps, RANGES, *studies)
+
+    def found(self, view: str) -> Any:
+        """What that view's study has found so far, or None."""
+        studied = self.studies.get((self.draft.key, view))
+        return studied.found if studied else None
+
+    def is_stale(self, view: str) -> bool:
+        studied = self.studies.get((self.draft.key, view))
+        return studied is not None and self._differs(self.draft, studied)
+
+    @property
     def unsaved(self) -> bool:
         return any(draft.edited for draft in self._drafts.values())
 
@@ -93,7 +148,7 @@ class State(param.Parameterized):
         if self.result is None:
             return None
         variant = next((v for v in self.result.variants if v.name == self.variant), None)
-        return Heatmap(self.result, self.metric, variant, self.window)
+        return Heatmap(self.result, self.metric, variant, self.window, self.view == STEPS)
 
     @property
     def variant_shown(self) -> str | None:
@@ -141,6 +196,11 @@ class State(param.Parameterized):
                 del overrides[name]
             self._keep(replace(self.draft, overrides=overrides))
 
+    def set_arithmetic(self, name: str, text: str) -> None:
+        if not self.draft.saved:
+            arithmetic = replace(self.draft.arithmetic, **{name: text.strip()})
+            self._keep(replace(self.draft, arithmetic=arithmetic))
+
     def set_kernel(self, name: str) -> None:
         if name in self.draft.kernels and name != self.draft.kernel:
             self._keep(replace(self.draft, kernel=name))
@@ -176,6 +236,7 @@ class State(param.Parameterized):
         # Data files have no text to compare, so the last result is taken to differ from any.
         if analysed := self._analysed.get(UPLOADED):
             self._analysed[UPLOADED] = replace(analysed, draft=replace(old, files={}))
+        self.studies = {key: each for key, each in self.studies.items() if key[0] != UPLOADED}
         if old is self.draft:
             self.error = None
             self._keep(draft)
@@ -183,17 +244,24 @@ class State(param.Parameterized):
                 self.run()
 
     def run(self, *, new_starter: bool = False) -> None:
+        self._start(None, {}, new_starter=new_starter and self.trusted)
+
+    def study(self, view: str, work: Work, **arithmetic: str) -> None:
+        """`arithmetic` holds for this study alone."""
+        if self.trusted and not self.draft.saved:
+            self._start(view, arithmetic, work=work)
+
+    def _start(self, view: str | None, arithmetic: Mapping[str, str], **options: Any) -> None:
         self._abandon()
+        settings = self._service.settings
         try:
             draft = self._checked()
+            settings = replace(draft.arithmetic, **arithmetic).applied_to(settings)
         except Error as error:
             self.error = error
             return
-        settings = replace(
-            self._service.settings, device=self.device or self._service.settings.device
-        )
-        run = Run(draft, settings, new_starter=new_starter and self.trusted)
-        self._follow(self._service.start(run))
+        settings = replace(settings, device=self.device or settings.device)
+        self._follow(self._service.start(Run(draft, settings, **options)), view)
 
     def _checked(self) -> Draft:
         draft = self.draft
@@ -202,6 +270,8 @@ class State(param.Parameterized):
         if draft.key == PASTED and not draft.files["kernel.cl"].text.strip():
             raise Error("Paste a kernel into the editor first.")
         if not self.trusted:
+            if not draft.arithmetic.is_from_the_menus:
+                raise Error("Only the formats and roundings in the menus can be chosen here.")
             bounds = draft.sample.bounds if draft.sample else {}
             for name, value in draft.overrides.items():
                 if name not in bounds:
@@ -224,10 +294,30 @@ class State(param.Parameterized):
     def select(self, site: object) -> None:
         if self.result and isinstance(site, int) and 0 <= site < self.result.sites.sizes["site"]:
             outside = self.window and not self.window[0] <= site <= self.window[1]
-            self.param.update(selected=site, window=None if outside else self.window)
+            finding, self._picked = self.finding, True
+            if finding and site not in (finding.site, *finding.origins):
+                finding = None
+            window = None if outside else self.window
+            self.param.update(selected=site, finding=finding, window=window)
+
+    def select_place(self, place: Mapping[str, object]) -> None:
+        """Selects the site whose variables have these values."""
+        if self.result:
+            matches = [self.result.sites[name].values == value for name, value in place.items()]
+            self.select(next(iter(np.flatnonzero(np.all(matches, axis=0)).tolist()), None))
+
+    def select_finding(self, index: int) -> None:
+        for finding in self.result.findings[index : index + 1] if self.result else ():
+            with param.parameterized.batch_call_watchers(self):
+                self.select(finding.site)
+                self.finding = finding
+
+    def set_view(self, view: str) -> None:
+        if view in self.views:
+            self.view = view
 
     def set_metric(self, metric: str) -> None:
-        if metric in METRICS:
+        if metric in SHOWN:
             self.metric = metric
 
     def set_variant(self, name: str | None) -> None:
@@ -242,15 +332,26 @@ class State(param.Parameterized):
     def _keep(self, draft: Draft) -> None:
         self._drafts[draft.key] = draft
         analysed = self._analysed.get(draft.key)
-        stale = analysed is not None and not (
-            draft.same_inputs(analysed.draft) and (draft.saved or self.device == analysed.device)
-        )
-        self.param.update(stale=stale, **({} if draft is self.draft else {"draft": draft}))
+        stale = analysed is not None and self._differs(draft, analysed)
+        with param.parameterized.batch_call_watchers(self):
+            self.param.update(stale=stale, **({} if draft is self.draft else {"draft": draft}))
+            if self.view not in self.views:
+                self.view = self.views[0]
+
+    def _differs(self, draft: Draft, done: _Analysed | _Studied) -> bool:
+        return not (draft.same_inputs(done.draft) and (draft.saved or self.device == done.device))
 
     def _show(self, result: Result | None) -> None:
-        self.param.update(result=result, variant=None, window=None)
+        self.param.update(result=result, variant=None, window=None, finding=None)
         heatmap = result and Heatmap(result, "local_bits_max")
         self.selected = hottest_site(heatmap) if heatmap else None
+        self._picked = False
+        self._select_top_finding()
+
+    def _select_top_finding(self) -> None:
+        if not self._picked:
+            self.select_finding(0)
+            self._picked = False
 
     def _detach(self) -> None:
         if self._run:
@@ -262,8 +363,8 @@ class State(param.Parameterized):
         self._detach()
         self.param.update(running=False, status=("", None))
 
-    def _follow(self, run: Run) -> None:
-        self._run, self._merged, self._shown = run, run.submitted, False
+    def _follow(self, run: Run, view: str | None = None) -> None:
+        self._run, self._merged, self._shown, self._studying = run, run.submitted, False, view
         self.param.update(running=True, error=None, notice="")
         if not run.finished:
             run.listener = lambda: self._post(self._catch_up)
@@ -273,7 +374,7 @@ class State(param.Parameterized):
         if (run := self._run) is None:
             return
         # Read in the reverse of the order of writing, so that nothing is missed.
-        finished, result, draft = run.finished, run.result, run.draft
+        finished, result, found, draft = run.finished, run.result, run.found, run.draft
         with param.parameterized.batch_call_watchers(self):
             self.param.update(status=run.status, notice=run.notice)
             if run.devices and self.device is None and (run.device or finished):
@@ -283,9 +384,12 @@ class State(param.Parameterized):
                 self._analysed[draft.key] = _Analysed(draft, run.device, result)
                 if self._shown:
                     self.result = result
+                    self._select_top_finding()
                 else:
                     self._show(result)
                     self._shown = True
+            if found is not None:
+                self._take(_Studied(draft, run.device, found))
             if draft is self._merged:
                 self._keep(self.draft)
             else:
@@ -293,6 +397,15 @@ class State(param.Parameterized):
                 self._merged = draft
             if finished:
                 self._finish(run.error)
+
+    def _take(self, studied: _Studied) -> None:
+        view = self._studying or (SWEEP if isinstance(studied.found, Sweep) else COMPILERS)
+        if studied.found is not self.found(view):
+            self.studies = {**self.studies, (studied.draft.key, view): studied}
+            if studied.draft.saved:
+                self._analysed.pop(studied.draft.key, None)
+                self._show(None)
+                self.view = view
 
     def _finish(self, error: Error | None) -> None:
         self._abandon()

@@ -21,3 +21,13 @@ def markup(*classes: str, text: str = "", **options: Any) -> pn.pane.HTML:
 def card_heading(title: str, *controls: Any) -> pn.Row:
     heading = markup(text=f"<h2>{title}</h2>", sizing_mode=None)
     return pn.Row(heading, *controls, **styled("heading", sizing_mode="stretch_width", height=42))
+
+
+def stack(*parts: Any) -> pn.Column:
+    return pn.Column(*parts, **styled("stack", sizing_mode="stretch_both"))
+
+
+def shares(part: pn.layout.Panel, share: int) -> pn.layout.Panel:
+    """Gives a part that share of its row's or column's room."""
+    part.styles = {"flex": f"{share} 1 0"}
+    return part

@@ -4,10 +4,13 @@ import math
 import re
 from html import escape
 
+from fpviz.analysis.compared import Comparison
 from fpviz.analysis.metrics import METRICS
 from fpviz.analysis.result import Caveat, Finding, Result
 from fpviz.plots import Heatmap, wording
 from fpviz.plots.scale import HATCH, NOT_MEASURED
+from fpviz.sweeps.model import DONE, Sweep
+from fpviz.sweeps.stress import HOLDS
 
 _ERROR = "‖error‖₂ / ‖reference‖₂, or ‖error‖₂ where the reference is all zero; then its −log₂."
 _SPREAD = (
@@ -16,7 +19,31 @@ _SPREAD = (
 )
 
 
-def outputs(result: Result, running: bool) -> str:
+def verdict(result: Result, running: bool) -> str:
+    invented = any(caveat.kind == "invented inputs" for caveat in result.caveats)
+    emulated = bool(result.provenance.format or result.provenance.rounding)
+    terms = ["Invented inputs"] * invented + ["Emulated"] * emulated
+    badges = "".join(f"<span class=badge>{term}</span> " for term in terms)
+    if result.findings:
+        top = _prose(result.findings[0].message)
+        return f"<div class='sentence finding' {_item(0)}><p>{badges}{top}</p></div>"
+    if not result.blame:
+        words = "Looking for its causes…" if running else "Its causes were not looked for."
+    else:
+        words = "No finding was raised on these inputs."
+    error = f"The worst output's relative error is <b>{wording.relative_error(result.error)}</b>."
+    return f"<div class=sentence><p>{badges}{error} {words}</p></div>"
+
+
+def _item(index: int) -> str:
+    return f"data-item={index} role=link tabindex=0"
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
+def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str:
     missing = "measuring…" if running else "not measured"
     rows = []
     for name, output in result.outputs.items():
@@ -30,6 +57,10 @@ def outputs(result: Result, running: bool) -> str:
             cell += f" <span class=faint>(reference unreliable in {int(count):,})</span>"
         if variation := output.attrs.get("variation"):
             cell += f" <span class=faint>(varies by {float(variation):.1e} from run to run)</span>"
+        if (theirs := output.attrs.get("driver_error")) is not None:
+            cell += (
+                f" <span class=faint>(the driver's build: {wording.relative_error(theirs)})</span>"
+            )
         bits = wording.significant_bits(output) or f"<span class=faint>{missing}</span>"
         rows.append(f"<tr><td>{escape(name)}<td>{cell}<td>{bits}")
     table = (
@@ -41,9 +72,10 @@ def outputs(result: Result, running: bool) -> str:
         False: "<li class=finding><b>Not faithful:</b> the driver's own build gives other bits.",
         None: f"<li>Comparison with the driver's own build: {missing}",
     }[result.faithful]
-    every: list[Finding | Caveat] = [*result.findings, *result.caveats]
     # That the inputs are invented comes first, as it qualifies all the rest.
-    remarks = map(_remark, sorted(every, key=lambda remark: remark.kind != "invented inputs"))
+    remarks = [_caveat(each) for each in result.caveats if each.kind == "invented inputs"]
+    remarks += [_finding(each, index, each == chosen) for index, each in enumerate(result.findings)]
+    remarks += [_caveat(each) for each in result.caveats if each.kind != "invented inputs"]
     if not result.findings:
         # Only some faults are looked for, so an empty list is no verdict.
         faithful += "<li class=faint>Judge by the error above: not every fault raises a finding."
@@ -52,14 +84,61 @@ def outputs(result: Result, running: bool) -> str:
     return f"{table}<ul>{''.join(remarks)}{faithful}</ul><p class=faint>{escape(method)}</p>"
 
 
-def _remark(remark: Finding | Caveat) -> str:
+def _placed(remark: Finding | Caveat) -> str:
     place = f"{remark.file}:{remark.line}"
     where = f"{place}: " if remark.line and place not in remark.message else ""
-    text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(where + remark.message))
-    if isinstance(remark, Caveat):
-        return f"<li class=caveat>{text}"
-    case = f" <span class=faint>{escape(str(remark.case))}</span>" if remark.case else ""
-    return f"<li class=finding>{text}{case}"
+    return _prose(where + remark.message)
+
+
+def _caveat(caveat: Caveat) -> str:
+    return f"<li class=caveat>{_placed(caveat)}"
+
+
+def _finding(finding: Finding, index: int, chosen: bool) -> str:
+    case = f" <span class=faint>{escape(str(finding.case))}</span>" if finding.case else ""
+    return f"<li class='finding{' chosen' * chosen}' {_item(index)}>{_placed(finding)}{case}"
+
+
+def sweep(found: Sweep, stale: bool) -> str:
+    items = ["<li class=caveat>Stale: the kernel or its inputs have changed since."] * stale
+    kind = "finding" if found.points["over_budget"].any() else "caveat"
+    for line in found.verdict.splitlines():
+        items.append(f"<li class={'good' if line.startswith(HOLDS) else kind}>{_prose(line)}")
+    for text, names in found.remarks().items():
+        items.append(f"<li class=caveat>{escape(names)}: {_prose(text)}")
+    items += map(_caveat, found.caveats)
+    done = f"{found.count(DONE)} of {found.points['status'].size} points measured"
+    return (
+        f"<ul>{''.join(items)}</ul><p class=faint>{done} on {escape(found.provenance.device)}.</p>"
+    )
+
+
+def comparison(found: Comparison | None, stale: bool) -> str:
+    if found is None:
+        return (
+            "<p class=faint>Compare builds the kernel with and without contraction, fast-math, "
+            "flush-to-zero and native functions, and on the other devices. It gives each one's "
+            "error and time, and the first line at which it parts from the kernel as written.</p>"
+        )
+    rows = []
+    for index, each in enumerate(found.configurations):
+        fastest, slowest = map(wording.duration, (min(each.seconds), max(each.seconds)))
+        at = each.parting
+        place = f"{at.file}:{at.line}{' (inferred)' * at.inferred}" if at else ""
+        rows.append(
+            f"<tbody {_item(index) if at else ''}><tr><td>{escape(each.name)}"
+            f"<td><b>{wording.relative_error(each.error)}</b>"
+            f"<td>{wording.duration(each.median_seconds)} "
+            f"<span class=faint>{fastest} to {slowest}</span><td>{escape(place)}"
+            f"<tr><td colspan=4>{_prose(each.verdict)}"
+        )
+    header = "<tr><th>Configuration<th>Relative error<th>Median time, and range<th>Parts at"
+    notice = "<p class=badge>Stale: press Compare</p>" * stale
+    return (
+        f"{notice}<table class='configurations{' dimmed' * stale}'>{header}{''.join(rows)}</table>"
+        f"<ul>{''.join(map(_caveat, found.caveats))}</ul><p class=faint>The baseline ran on "
+        f"{escape(found.provenance.device)}. Transfers are not timed.</p>"
+    )
 
 
 def site(heatmap: Heatmap, index: int) -> str:
@@ -91,7 +170,8 @@ def heatmap_key(heatmap: Heatmap) -> str:
     hatch = f"repeating-linear-gradient(135deg, #fff 0 3px, {HATCH} 3px 4px)"
     variant = "This variant changes the lines in green." if heatmap.variant else ""
     return (
-        f"<p class=faint>{METRICS[heatmap.metric].meaning} {heatmap.reduction} {variant}"
+        f"<p class=faint>{wording.SHOWN[heatmap.metric].meaning} {heatmap.left_over} "
+        f"{heatmap.reduction} {variant}"
         f"<span class=line><span class=key style='background: {hatch}'></span>did not run"
         f"<span class=key style='background: {NOT_MEASURED}'></span>not measured</span></p>"
     )

@@ -4,8 +4,29 @@
 import holoviews.plotting.bokeh
 import holoviews.plotting.mpl  # noqa: F401
 
+from fpviz.plots.chart import Chart
+from fpviz.plots.gallery import charts, write_figures
 from fpviz.plots.heatmap import Heatmap
+from fpviz.plots.ranges import Ranges
 from fpviz.plots.rendering import FORMATS, export, to_bokeh
+from fpviz.plots.steps import StepGrowth
+from fpviz.plots.sweep_curves import ErrorGrowth, TimeGrowth
+from fpviz.plots.sweep_maps import ErrorMap, SweepHeatmap
 from fpviz.plots.tradeoff import Tradeoff
 
-__all__ = ["FORMATS", "Heatmap", "Tradeoff", "export", "to_bokeh"]
+__all__ = [
+    "FORMATS",
+    "Chart",
+    "ErrorGrowth",
+    "ErrorMap",
+    "Heatmap",
+    "Ranges",
+    "StepGrowth",
+    "SweepHeatmap",
+    "TimeGrowth",
+    "Tradeoff",
+    "charts",
+    "export",
+    "to_bokeh",
+    "write_figures",
+]

@@ -5,7 +5,6 @@ from typing import TypedDict
 
 import numpy as np
 
-from fpviz.analysis.metrics import METRICS
 from fpviz.plots import wording
 from fpviz.plots.heatmap import Heatmap
 
@@ -41,7 +40,7 @@ def source_marks(heatmap: Heatmap) -> list[Mark]:
                 sites=[],
                 colour=scale.colour(values[site]) if ran[site] else None,
                 heat=float(heat[site]),
-                about=f"{METRICS[metric].title}: {value}" if ran[site] else "Did not run",
+                about=f"{wording.SHOWN[metric].title}: {value}" if ran[site] else "Did not run",
             )
         marks[place]["sites"].append(site)
     return list(marks.values())

@@ -10,11 +10,11 @@ import bokeh.plotting
 import holoviews as hv
 import matplotlib
 import pandas as pd
+from bokeh.models import PlainText
 from matplotlib.figure import Figure
 
 from fpviz.errors import Error
-from fpviz.plots.heatmap import Heatmap
-from fpviz.plots.tradeoff import Tradeoff
+from fpviz.plots.chart import Chart
 
 FORMATS = ("pdf", "svg", "png", "csv")
 
@@ -32,13 +32,17 @@ _HOLOVIEWS, _MATPLOTLIB = threading.Lock(), threading.Lock()
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 
 
-def to_bokeh(chart: Heatmap | Tradeoff) -> bokeh.plotting.figure:
+def to_bokeh(chart: Chart) -> bokeh.plotting.figure:
     with _HOLOVIEWS:
         figure: bokeh.plotting.figure = hv.render(chart.plot(), backend="bokeh")
+    for axis in figure.axis:  # Bokeh would typeset a person's text that holds "$$".
+        labels = axis.major_label_overrides
+        axis.major_label_overrides = {at: PlainText(text=str(text)) for at, text in labels.items()}
+        axis.axis_label = PlainText(text=str(axis.axis_label)) if axis.axis_label else None
     return figure
 
 
-def export(chart: Heatmap | Tradeoff, format: str) -> bytes:
+def export(chart: Chart, format: str) -> bytes:
     if format not in FORMATS:
         raise Error(f"Cannot export as {format!r}. Formats: {', '.join(FORMATS)}.")
     return _csv(chart.table()) if format == "csv" else _figure(chart, format)
@@ -51,7 +55,7 @@ def _csv(table: pd.DataFrame) -> bytes:
     return str(table.to_csv(index=False)).encode()
 
 
-def _figure(chart: Heatmap | Tradeoff, format: str) -> bytes:
+def _figure(chart: Chart, format: str) -> bytes:
     file = io.BytesIO()
     with _MATPLOTLIB, matplotlib.rc_context(_SETTINGS):
         figure = Figure(chart.inches)  # Not pyplot's, which needs the main thread.

@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike, NDArray
 
-from fpviz.analysis.metrics import METRICS, SIGNIFICAND_BITS
-from fpviz.plots.wording import power_of_ten
+from fpviz.ir.formats import parse_format
+from fpviz.plots.wording import SHOWN, power_of_ten
 
 NOT_MEASURED = "#cfd4db"
 HATCH = "#b4bbc5"  # On white, where a site did not run.
@@ -26,6 +26,13 @@ _BITS = _palette("magma", 1.0, 0.12)
 _COUNTS = _palette("YlGnBu", 0.16, 1.0)
 
 
+def _widest(sites: xr.Dataset) -> int:
+    if "precision" in sites:  # A sweep's, which varies from point to point.
+        return int(np.nanmax(sites["precision"].values, initial=1))
+    names = set(sites.get("format", sites["type"]).values.tolist())
+    return max((parse_format(name).precision for name in names), default=24)
+
+
 @dataclass(frozen=True)
 class Scale:
     """Positions run from 0 to `top`. Counts span decades, so theirs are logarithmic."""
@@ -35,26 +42,41 @@ class Scale:
     top: float
     ticks: tuple[tuple[float, str], ...]
     palette: tuple[str, ...]
+    first_decade: int = -1  # At position 0, if it is logarithmic.
 
     @classmethod
     def of(cls, sites: xr.Dataset, metric: str) -> "Scale":
         """Bits reach the widest format's significand whatever the data, so runs compare."""
-        if METRICS[metric].unit == "bits":
-            top = max((SIGNIFICAND_BITS[str(kind)] for kind in sites.type.values), default=24)
-            step = 10 if top > 24 else 4
+        if SHOWN[metric].unit == "share":
+            quarters = tuple((part / 4, f"{part / 4:.0%}") for part in range(5))
+            return cls("share", "share of the error", 1.0, quarters, _BITS)
+        if SHOWN[metric].unit == "bits":
+            top = _widest(sites)
+            step = 10 if top > 24 else 4 if top > 11 else 2 if top > 4 else 1
             marks = (*range(0, top - step // 2, step), top)
             ticks = tuple((float(mark), str(mark)) for mark in marks)
             return cls("bits", "bits", top, ticks, _BITS)
-        decades = math.ceil(math.log10(sites[metric].values.max(initial=10)))
+        decades = math.ceil(math.log10(np.nanmax(sites[metric].values, initial=10)))
         powers = range(decades, -1, -math.ceil((decades + 1) / 7))
         ticks = ((0.0, "0"), *((power + 1.0, power_of_ten(power)) for power in reversed(powers)))
         return cls("count", "count (logarithmic)", decades + 1, ticks, _COUNTS)
 
+    @classmethod
+    def of_errors(cls, errors: NDArray[np.float64]) -> "Scale":
+        """An error of zero has the lowest colour."""
+        sized = np.log10(errors[(errors > 0) & np.isfinite(errors)])
+        low = math.floor(sized.min(initial=-1))
+        top = max(math.ceil(sized.max(initial=low)) - low, 1)
+        marks = range(0, top + 1, math.ceil(top / 6))
+        ticks = tuple((float(mark), "≤ " * (not mark) + power_of_ten(low + mark)) for mark in marks)
+        return cls("error", "relative error", top, ticks, _BITS, low)
+
     def position(self, values: ArrayLike) -> NDArray[np.float64]:
-        numbers = np.asarray(values, np.float64)
-        if self.unit == "count":
+        numbers = np.abs(np.asarray(values, np.float64))
+        if self.unit in ("count", "error"):
             # A whole decade parts 1 from 0: a single NaN or flip must not pass for none.
-            numbers = np.log10(np.maximum(numbers, 0.1)) + 1
+            with np.errstate(divide="ignore"):
+                numbers = np.log10(numbers) - self.first_decade
         return np.clip(numbers, 0, self.top)
 
     def colour(self, value: float) -> str:

@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import holoviews as hv
 import pandas as pd
 
 from fpviz.analysis.result import Result, Variant
 from fpviz.plots import wording
+from fpviz.plots.axis import Axis, decades, error_axis, time_axis
+from fpviz.plots.curves import finish_paper, frame
 
 # Okabe and Ito's colours. The ring is large and empty, so a point at the same place shows in it.
 _RING = "as written"
@@ -24,61 +25,6 @@ _OTHER = ("#cc79a7", "diamond", "D")
 _LINE, _LETTER, _WORD = 0.085, 0.022, 0.28
 
 
-@dataclass(frozen=True)
-class _Axis:
-    """A logarithmic axis in units of decades, which leaves room for bands at 0 and infinity."""
-
-    low: float
-    high: float
-    ticks: list[tuple[float, str]]
-    positions: list[float]  # Of the variants.
-    breaks: list[float]
-
-    @property
-    def span(self) -> float:
-        return self.high - self.low
-
-
-def _error_axis(errors: list[float]) -> _Axis:
-    decades = [math.log10(error) for error in errors if 0 < error < math.inf]
-    low, high = math.floor(min(decades, default=-8)), math.ceil(max(decades, default=-6))
-    step = max(1, math.ceil((high - low) / 5))
-    low -= low % step
-    high = low + step * max(1, math.ceil((high - low) / step))
-    ticks = [(float(power), wording.power_of_ten(power)) for power in range(low, high + 1, step)]
-    gap = (high - low) * 0.4
-    zero, infinity = low - gap, high + gap
-    breaks = []
-    if 0 in errors:
-        ticks.insert(0, (zero, "0"))
-        breaks.append(low - gap / 2)
-    if not all(map(math.isfinite, errors)):
-        ticks.append((infinity, "∞, NaN"))
-        breaks.append(high + gap / 2)
-    positions = [
-        infinity if not math.isfinite(error) else math.log10(error) if error else zero
-        for error in errors
-    ]
-    margin = (ticks[-1][0] - ticks[0][0]) * 0.21
-    return _Axis(ticks[0][0] - margin, ticks[-1][0] + margin, ticks, positions, breaks)
-
-
-def _decades(seconds: float) -> float:
-    return math.log10(max(seconds, 1e-9))  # Device timers count nanoseconds, and can say 0.
-
-
-def _time_axis(medians: list[float], fastest: float, slowest: float) -> _Axis:
-    low, high = _decades(fastest), _decades(slowest)
-    margin = max(0.13 * (high - low), (0.8 - (high - low)) / 2)
-    low, high = low - margin, high + margin
-    multiples = (1, 2, 5) if high - low < 1.7 else (1, 3) if high - low < 3 else (1,)
-    times = [
-        m * 10.0**power for power in range(math.floor(low), math.ceil(high)) for m in multiples
-    ]
-    ticks = [(math.log10(t), wording.duration(t)) for t in times if low <= math.log10(t) <= high]
-    return _Axis(low, high, ticks, [_decades(median) for median in medians], [])
-
-
 @dataclass(frozen=True, eq=False)
 class Tradeoff:
     result: Result
@@ -86,12 +32,12 @@ class Tradeoff:
     inches = (4.8, 3.2)
 
     @cached_property
-    def _axes(self) -> tuple[_Axis, _Axis]:
+    def _axes(self) -> tuple[Axis, Axis]:
         variants = self.result.variants
         rounds = [seconds for variant in variants for seconds in variant.seconds]
         medians = [variant.median_seconds for variant in variants]
         errors = [variant.error for variant in variants]
-        return _time_axis(medians, min(rounds), max(rounds)), _error_axis(errors)
+        return time_axis(medians, min(rounds), max(rounds)), error_axis(errors)
 
     @cached_property
     def points(self) -> dict[str, tuple[float, float]]:
@@ -149,7 +95,7 @@ class Tradeoff:
         colours = {name: _STYLES.get(name, _OTHER)[0] for name in self.points}
         bars = hv.Segments(
             [
-                (_decades(min(each.seconds)), y, _decades(max(each.seconds)), y, colours[each.name])
+                (decades(min(each.seconds)), y, decades(max(each.seconds)), y, colours[each.name])
                 for each, y in zip(variants, error.positions, strict=True)
             ],
             vdims="colour",
@@ -166,18 +112,9 @@ class Tradeoff:
         for y in error.breaks:
             rule = hv.HLine(y).opts(backend="bokeh", color="#9aa3af", line_width=1, line_dash="4 4")
             layers.append(rule.opts(backend="matplotlib", color="#9aa3af", lw=0.7, linestyle="--"))
-        axes = {
-            "xlabel": "Device time (logarithmic)",
-            "ylabel": "Relative error",
-            "xlim": (time.low, time.high),
-            "ylim": (error.low, error.high),
-            "xticks": time.ticks,
-            "yticks": error.ticks,
-            "show_grid": True,
-            "show_legend": False,
-        }
+        axes = frame(time, error, ("Device time (logarithmic)", "Relative error"))
         overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[_finish_paper], **axes)
+        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
 
     def _point(self, variant: Variant) -> hv.Points:
         colour, on_screen, on_paper = _STYLES.get(variant.name, _OTHER)
@@ -239,10 +176,3 @@ class Tradeoff:
             for variant in self.result.variants
             for index, seconds in enumerate(variant.seconds)
         )
-
-
-def _finish_paper(plot: Any, _: hv.Overlay) -> None:
-    axes = plot.handles["axis"]
-    axes.set_aspect("auto")
-    axes.set_axisbelow(True)
-    axes.grid(color="#e4e7ec", linewidth=0.5)

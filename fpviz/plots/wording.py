@@ -1,12 +1,22 @@
 """How numbers and sites are written on plots and beside them."""
 
 import math
+from collections import Counter
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from fpviz.analysis.metrics import METRICS
+from fpviz.analysis.metrics import METRICS, Metric
 from fpviz.analysis.result import Result
+from fpviz.ir.formats import parse_format
+from fpviz.sweeps.model import DONE, Sweep
+
+_BLAME = (
+    "Each site's share of the outputs' error: where error is born. Colour is the share's size, "
+    "and a share may be negative."
+)
+SHOWN = METRICS | {"blame": Metric("Blame", _BLAME, "share")}
 
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -48,7 +58,9 @@ def significant_bits(output: xr.Dataset) -> str:
 def metric_value(metric: str, value: float) -> str:
     if math.isnan(value):
         return "not measured"
-    return f"{value:.1f} bits" if METRICS[metric].unit == "bits" else f"{int(value):,}"
+    return {"bits": "{:.1f} bits", "count": "{:,.0f}", "share": "{:z.0%}"}[
+        SHOWN[metric].unit
+    ].format(value)
 
 
 def site_labels(sites: xr.Dataset) -> list[str]:
@@ -62,12 +74,53 @@ def site_labels(sites: xr.Dataset) -> list[str]:
     ]
 
 
+def distinct_site_labels(sites: xr.Dataset) -> list[str]:
+    """For a legend, where no row's place tells two operators on a line apart."""
+    labels = site_labels(sites)
+    counts = Counter(labels)
+    pairs = zip(labels, sites.column.values, strict=True)
+    return [label + f", column {column}" * (counts[label] > 1) for label, column in pairs]
+
+
 def site_places(sites: xr.Dataset) -> list[str]:
     """What tells each site from the others."""
-    columns = (sites[name].values for name in ("type", "op", "file", "line", "column", "calls"))
+    columns: list[Any] = [
+        sites[name].values for name in ("type", "op", "file", "line", "column", "calls")
+    ]
+    if "format" in sites.data_vars:  # In a sweep it may be an axis.
+        columns[0] = list(map(_kind, columns[0], sites["format"].values))
     return [
         f"{kind} {op} at {file}:{line}:{column}" + (f", in {calls}" if calls else "")
         for kind, op, file, line, column, calls in zip(*columns, strict=True)
+    ]
+
+
+def _kind(type: str, format: str) -> str:
+    return type if parse_format(type).name == format else f"emulated {format}"
+
+
+def joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def sweep_terms(sweep: Sweep) -> list[str]:
+    """As `warnings`, for a sweep."""
+    points, origin = sweep.points, sweep.provenance
+    counts = {
+        "Not measured": points["status"] != DONE,
+        "Emulated, and so not timed": points["emulated"],
+        "The reference is unreliable in some elements": (points["unreliable"] > 0).any("output"),
+        "The driver's own build gives other bits": points["unfaithful"],
+    }
+    fixed = [f"{name} = {value}" for name, value in origin.params.items()]
+    return [
+        f"Device: {origin.device}; {', '.join([*fixed, f'seed {origin.seed}'])}.",
+        *(
+            f"{what}: {int(at.sum())} of {at.size} points."
+            for what, at in counts.items()
+            if at.any()
+        ),
+        *(caveat.message for caveat in sweep.caveats),
     ]
 
 

@@ -1,0 +1,41 @@
+"""The format, rounding and budget that a kernel is run with, as they stand in their inputs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fpviz.analysis import Settings
+from fpviz.errors import Error
+from fpviz.ir.formats import FORMATS, Mode, Rounding, parse_format
+
+# The menus, which are all that a visitor has. "" is the kernel as written.
+FORMAT_CHOICES = ("", *(name for name in FORMATS if name != "fp64"))
+ROUNDING_CHOICES = ("", *(Rounding(mode).name for mode in Mode))
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    format: str = ""
+    rounding: str = ""
+    places: str = ""  # Such as "12=fp16, x=bf16". They win over `format`.
+    budget: str = ""
+
+    @staticmethod
+    def of(formats: Sequence[str], rounding: str | None, budget: float | None) -> "Arithmetic":
+        whole = parse_format(formats[0]).name if formats and "=" not in formats[0] else ""
+        places = ", ".join(formats[bool(whole) :])
+        return Arithmetic(whole, rounding or "", places, "" if budget is None else str(budget))
+
+    @property
+    def is_from_the_menus(self) -> bool:
+        listed = self.format in FORMAT_CHOICES and self.rounding in ROUNDING_CHOICES
+        return listed and not (self.places or self.budget)
+
+    def applied_to(self, settings: Settings) -> Settings:
+        formats = [text.strip() for text in (self.format, *re.split("[,;]", self.places))]
+        try:
+            budget = float(self.budget) if self.budget.strip() else None
+        except ValueError:
+            raise Error(f"The error budget {self.budget!r} is not a number such as 1e-6.") from None
+        chosen = [text for text in formats if text]
+        return replace(settings, format=chosen, rounding=self.rounding or None, max_error=budget)

@@ -1,0 +1,115 @@
+"""A sweep as heatmaps: sites against its points, and error over two axes."""
+
+import math
+from dataclasses import dataclass
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh.models import CustomJSHover, HoverTool
+from numpy.typing import NDArray
+
+from fpviz.plots import wording
+from fpviz.plots.axis import Axis, cell_axis, labelled
+from fpviz.plots.cells import UNMEASURED, Cells
+from fpviz.plots.scale import Scale
+from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
+from fpviz.plots.sweep_curves import ERROR, point_table
+from fpviz.plots.wording import SHOWN
+from fpviz.sweeps import Sweep
+
+
+@dataclass(frozen=True, eq=False)
+class SweepHeatmap(SiteGrid):
+    """With two axes, each value of the second has a block of columns."""
+
+    sweep: Sweep
+    metric: str = "error_bits_max"
+    window: tuple[int, int] | None = None
+
+    @property
+    def sites(self) -> xr.Dataset:
+        return self.sweep.sites
+
+    @property
+    def columns(self) -> Columns:
+        first, *others = self.sweep.axes
+        if not others:
+            return Columns(first.title, cell_axis(first), first.labels)
+        second, width = others[0], len(first.values)
+        edges = [float(width * block) for block in range(len(second.values) + 1)]
+        ticks = labelled([edge + width / 2 for edge in edges[:-1]], second.labels, width / 2).ticks
+        inner = (
+            ", ".join(first.labels) if width <= 4 else f"{first.labels[0]} to {first.labels[-1]}"
+        )
+        names = [self.sweep.name_of(at[::-1]) for at in np.ndindex(len(second.values), width)]
+        title = f"{second.title}; within each, {first.title} = {inner}"
+        return Columns(title, Axis(0, edges[-1], ticks, [], edges[1:-1]), names)
+
+    def numbers(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        values, executions = (
+            self.sites[name].values.reshape(self.sites.sizes["site"], -1, order="F")
+            for name in (self.metric, "executions")
+        )
+        return values, executions == 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.sweep.provenance.name}: {SHOWN[self.metric].title.lower()}, by site"
+
+    @property
+    def caption(self) -> str:
+        precision = self.sites["precision"]
+        varies = self.scale.unit == "bits" and precision.min() < precision.max()
+        units = "Bits count in the site's format at each point, up to its precision." * bool(varies)
+        terms = wording.sweep_terms(self.sweep)
+        return wording.joined(SHOWN[self.metric].meaning, units, self.reduction, *terms)
+
+    def table(self) -> pd.DataFrame:
+        about = ["file", "line", "column", "ordinal", "calls", "op", "precision", "executions"]
+        shown = self.sites[list(dict.fromkeys([*about, self.metric]))].isel(site=self.shown)
+        return shown.to_dataframe(["site", *(a.dimension for a in self.sweep.axes)]).reset_index()
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorMap:
+    """The first axis runs right, and the second down."""
+
+    sweep: Sweep
+
+    def plot(self) -> hv.Image:
+        first, second = self.sweep.axes
+        errors = self.sweep.points["error"].values.T
+        scale = Scale.of_errors(errors)
+        positions = np.where(np.isnan(errors), UNMEASURED, scale.position(errors))
+        positions[np.isinf(errors)] = np.nan
+        spacing = math.ceil(len(errors) / MAX_LABELS)
+        rows = [(-row - 0.5, label[:24]) for row, label in enumerate(second.labels)][::spacing]
+        texts = [
+            f"{self.sweep.name_of(index)}: {point['status'].item()}"
+            if point["error"].isnull()
+            else f"{self.sweep.name_of(index)}: {wording.relative_error(point['error'].item())}"
+            for index, point in self.sweep.each_point()
+        ]
+        text = CustomJSHover(args={"texts": texts}, code="return texts[value]")
+        hover = HoverTool(tooltips=[("Error", "@point{text}")], formatters={"@point": text})
+        titles = (first.title, second.title)
+        written = np.where(np.isfinite(errors), np.char.mod("%.2g", errors), "")
+        cells = Cells(positions, scale, cell_axis(first), rows, titles, "NaN or infinity", written)
+        return cells.image(hover, {"point": np.arange(errors.size).reshape(errors.T.shape).T})
+
+    @property
+    def inches(self) -> tuple[float, float]:
+        return 6.5, 0.9 + 0.17 * min(max(len(self.sweep.axes[1].values), 8), MAX_LABELS)
+
+    @property
+    def title(self) -> str:
+        return f"{self.sweep.provenance.name}: map of the error"
+
+    @property
+    def caption(self) -> str:
+        return wording.joined(f"{ERROR} of the worst output.", *wording.sweep_terms(self.sweep))
+
+    def table(self) -> pd.DataFrame:
+        return point_table(self.sweep)
