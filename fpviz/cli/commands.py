@@ -4,19 +4,20 @@ import dataclasses
 import shlex
 from argparse import Namespace
 from collections import deque
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fpviz.cli.options import load_options, load_target, reopened, settings_of
 from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, emit, inert_lines, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
-    from fpviz.analysis import Settings
     from fpviz.analysis.result import Result
+
+_COMPARED = ("against", "only")
 
 
 def serve(arguments: Namespace, progress: Progress) -> int:
-    settings = _settings(arguments)
+    settings = settings_of(arguments)
 
     from fpviz import dashboard
 
@@ -26,7 +27,7 @@ def serve(arguments: Namespace, progress: Progress) -> int:
             port=arguments.port,
             open_browser=not arguments.no_browser,
             settings=settings,
-            load_options=_load_options(arguments),
+            load_options=load_options(arguments),
         )
     except KeyboardInterrupt:  # The usual way to stop it.
         tell("Stopped.")
@@ -34,30 +35,13 @@ def serve(arguments: Namespace, progress: Progress) -> int:
 
 
 def analyze(arguments: Namespace, progress: Progress) -> int:
-    from fpviz import analysis, workload
-    from fpviz.cli import destination
-    from fpviz.runtime.pool import start_runner
+    from fpviz import analysis
 
-    settings = _settings(arguments)
+    settings = settings_of(arguments)
     job = arguments.write_job
     if job:
         _refuse_what_a_job_ignores(arguments)
-    if written := job or arguments.output:
-        destination.check(written, ".pyz" if job else ".nc")
-    if not job:
-        start_runner(settings.threads, progress)  # The drivers load while the kernel compiles.
-    loaded = workload.load(
-        arguments.target,
-        **_load_options(arguments),
-        seed=settings.seed,
-        device=settings.device,
-        threads=settings.threads,
-        monitor=progress,
-    )
-    if written:
-        destination.refuse_inputs(
-            written, [*map(Path, arguments.target), *destination.inputs(loaded)]
-        )
+    loaded = load_target(arguments, settings, progress)
     if job:
         analysis.write_job(loaded, settings, job)
         command = shlex.join(["python", job.name, "-o", "outcome.npz"])
@@ -75,7 +59,53 @@ def collect(arguments: Namespace, progress: Progress) -> int:
     if arguments.output:
         destination.refuse_inputs(arguments.output, [arguments.outcome])
         destination.check(arguments.output, ".nc")
+    destination.check_folder(arguments.figures)
     return _deliver(analysis.collect_job(arguments.outcome), arguments)
+
+
+def bits(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.analysis.needs import bits_needed
+    from fpviz.cli.range_report import bits_report
+    from fpviz.cli.record import records, to_json
+
+    settings = settings_of(arguments)
+    loaded = load_target(arguments, settings, progress)
+    needs = bits_needed(loaded, settings, progress)
+    progress.clear()
+    if arguments.json:
+        emit(to_json({**needs.attrs, "invented_inputs": loaded.invented, "lines": records(needs)}))
+    else:
+        files = (*loaded.program.compilation.sources, *loaded.program.headers)
+        emit(bits_report(needs, {file.name: file.text for file in files}))
+        emit("The inputs are invented, and the answer depends on them.\n" * loaded.invented)
+    return DONE
+
+
+def compare(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import analysis
+    from fpviz.analysis.compared import Comparison
+    from fpviz.cli import destination
+    from fpviz.cli.compare_report import compare_report
+    from fpviz.cli.record import to_json
+
+    if not (found := reopened(arguments, Comparison)):
+        settings = settings_of(arguments)
+        choice = {name: value for name, value in vars(arguments).items() if name in _COMPARED}
+        loaded = load_target(arguments, settings, progress)
+        found = analysis.compare(loaded, settings, progress, **choice)
+    progress.clear()
+
+    def text() -> str:
+        return to_json(dataclasses.asdict(found)) if arguments.json else compare_report(found)
+
+    return DONE if destination.deliver(found, text, arguments) else FAILED
+
+
+def formats(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.cli.range_report import format_list
+
+    emit(format_list())
+    return DONE
 
 
 def starter(arguments: Namespace, progress: Progress) -> int:
@@ -107,8 +137,10 @@ def samples(arguments: Namespace, progress: Progress) -> int:
     from fpviz import workload
     from fpviz.cli.layout import render, table
 
-    rows = [(name, f"{item.title}. {item.summary}") for name, item in workload.samples().items()]
-    emit(render([table(("Sample", "What it shows"), rows, left=2)]))
+    for noun, shelf in (("Sample", workload.samples()), ("Pitfall", workload.pitfalls())):
+        rows = [(name, f"{item.title}. {item.summary}") for name, item in shelf.items()]
+        emit(render([table((noun, "What it shows"), rows, left=2)]) + "\n")
+    emit("Each pitfall has a repaired twin, NAME_fixed.\n")
     return DONE
 
 
@@ -151,25 +183,9 @@ def version(arguments: Namespace, progress: Progress) -> int:
     return DONE
 
 
-def _settings(arguments: Namespace) -> "Settings":
-    from fpviz.analysis import Settings
-
-    names = {field.name for field in dataclasses.fields(Settings)}
-    return Settings(**{name: value for name, value in vars(arguments).items() if name in names})
-
-
-def _load_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "kernel": arguments.kernel,
-        "defines": arguments.defines,
-        "includes": arguments.includes,
-        "params": dict(arguments.params),
-    }
-
-
 def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
-    if arguments.json or arguments.output or arguments.max_error is not None:
-        raise Error("--write-job runs nothing. Give --json, -o and --max-error to `fpviz collect`.")
+    if arguments.json or arguments.output or arguments.figures or arguments.ranges:
+        raise Error("--write-job runs nothing. Give the report's options to `fpviz collect`.")
     if "device" in arguments or "threads" in arguments:
         raise Error(
             "--device and --threads do not travel with a job. "
@@ -178,19 +194,19 @@ def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
 
 
 def _deliver(result: "Result", arguments: Namespace) -> int:
-    """Save first: whatever becomes of stdout, the result is kept."""
     from fpviz.cli import destination
     from fpviz.cli.record import record, to_json
     from fpviz.cli.report import report
     from fpviz.cli.summary import over_budget
 
-    budget = arguments.max_error
-    failure = destination.save_or_rescue(result, arguments.output) if arguments.output else None
-    try:
-        emit(to_json(record(result, budget)) if arguments.json else report(result, budget))
-    finally:
-        if arguments.output:
-            tell(f"fpviz: {failure}" if failure else f"Saved {arguments.output}.")
-    if failure:
+    # A job brings back the budget that it was written with.
+    budget = result.provenance.max_error if arguments.max_error is None else arguments.max_error
+
+    def text() -> str:
+        if arguments.json:
+            return to_json(record(result, budget))
+        return report(result, budget, with_ranges=arguments.ranges)
+
+    if not destination.deliver(result, text, arguments):
         return FAILED
     return OVER_BUDGET if over_budget(result, budget) else DONE

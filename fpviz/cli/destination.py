@@ -3,14 +3,21 @@
 import os
 import tempfile
 import tomllib
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from fpviz.analysis import storage
+from fpviz.analysis.compared import Comparison
 from fpviz.analysis.result import Result
+from fpviz.cli.layout import counted
+from fpviz.cli.terminal import emit, tell
 from fpviz.errors import Error
+from fpviz.sweeps import Sweep
 from fpviz.workload.model import Workload
+
+Saveable = Result | Sweep | Comparison
 
 
 def check(path: Path, suffix: str) -> None:
@@ -21,6 +28,23 @@ def check(path: Path, suffix: str) -> None:
             f"Will not overwrite {path}: it may be an input, as it is not a {suffix} file. "
             "Choose another name, or remove it first."
         )
+
+
+def check_replaceable(path: Path) -> None:
+    """For a sweep, whose inputs are not all known beforehand. No input is a NetCDF-4 file."""
+    check(path, ".nc")
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(storage.HDF5_SIGNATURE)) not in (b"", storage.HDF5_SIGNATURE):
+            raise Error(f"Will not overwrite {path}: it may be an input, as it is not NetCDF-4.")
+
+
+def check_folder(folder: Path | None) -> None:
+    if folder is not None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        storage.check_destination(folder / "figure.pdf")
 
 
 def check_new_workload(path: Path) -> None:
@@ -55,7 +79,23 @@ def refuse_inputs(path: Path, files: Iterable[Path]) -> None:
                 raise Error(f"Will not overwrite {path}: it is an input. Choose another name.")
 
 
-def save_or_rescue(result: Result, path: Path) -> str | None:
+def deliver(found: Saveable, text: Callable[[], str], arguments: Namespace) -> bool:
+    """Save first: whatever becomes of stdout, the work is kept. False if the save failed."""
+    path = arguments.output
+    failure = _save_or_rescue(found, path) if path else None
+    try:
+        emit(text())
+    finally:
+        if path:
+            tell(f"fpviz: {failure}" if failure else f"Saved {path}.")
+    if not isinstance(found, Comparison) and (folder := arguments.figures):
+        from fpviz.plots.gallery import write_figures
+
+        tell(f"Wrote {counted(write_figures(found, folder), 'figure')} to {folder}.")
+    return not failure
+
+
+def _save_or_rescue(result: Saveable, path: Path) -> str | None:
     """Save the result. If that fails, try elsewhere, and return the words for what happened."""
     try:
         result.save(path)
@@ -66,7 +106,7 @@ def save_or_rescue(result: Result, path: Path) -> str | None:
     return None
 
 
-def _rescue(result: Result) -> Path | None:
+def _rescue(result: Saveable) -> Path | None:
     for folder in (Path.cwd, tempfile.gettempdir, Path.home):
         with suppress(OSError, RuntimeError):
             descriptor, name = tempfile.mkstemp(".nc", "fpviz-result-", folder())

@@ -1,6 +1,6 @@
 """Tables and paragraphs for the terminal. No text is ever read as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -8,7 +8,7 @@ from rich.text import Text
 
 from fpviz.cli.terminal import inert
 
-FILE_WIDTH = 120
+FILE_WIDTH, CODE_WIDTH = 120, 48
 
 
 def width() -> int:
@@ -33,10 +33,18 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) 
     """The first `left` columns are words, and the rest numbers."""
     made = Table(box=None, pad_edge=False, header_style="underline")
     for index, header in enumerate(headers):
-        made.add_column(Text(header), justify="left" if index < left else "right", overflow="fold")
+        made.add_column(
+            Text(inert(header)), justify="left" if index < left else "right", overflow="fold"
+        )
     for row in rows:
         made.add_row(*(Text(inert(cell)) for cell in row))
     return made
+
+
+def code_at(sources: Mapping[str, str], file: str, line: int) -> str:
+    lines = sources.get(file, "").split("\n")
+    code = lines[line - 1].strip() if 0 < line <= len(lines) else ""
+    return code if len(code) <= CODE_WIDTH else code[: CODE_WIDTH - 3] + "..."
 
 
 def counted(count: int, noun: str) -> str:

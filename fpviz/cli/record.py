@@ -22,7 +22,9 @@ def record(result: Result, budget: float | None) -> dict[str, Any]:
         "outputs": {name: _output(output) for name, output in result.outputs.items()},
         "findings": [dataclasses.asdict(finding) for finding in result.findings],
         "caveats": [dataclasses.asdict(caveat) for caveat in result.caveats],
-        "sites": _sites(result.sites),
+        "sites": records(result.sites, "site"),
+        "blame": _blame(result.blame),
+        "steps": {str(name): result.steps[name].values for name in result.steps.variables},
         "seconds": result.seconds,
         "variants": [
             {
@@ -54,9 +56,14 @@ def _output(output: xr.Dataset) -> dict[str, Any]:
     }
 
 
-def _sites(sites: xr.Dataset) -> list[dict[str, Any]]:
-    names = ["site", *map(str, sites.data_vars)]
-    columns = [sites[name].values.tolist() for name in names]
+def _blame(blame: xr.Dataset) -> dict[str, Any] | None:
+    return {row.pop("output"): row for row in records(blame, "output")} if blame else None
+
+
+def records(dataset: xr.Dataset, *coordinates: str) -> list[dict[str, Any]]:
+    """One for each place along the dataset's first dimension."""
+    names = [*coordinates, *map(str, dataset.data_vars)]
+    columns = [dataset[name].values.tolist() for name in names]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 

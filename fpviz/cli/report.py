@@ -8,10 +8,12 @@ import xarray as xr
 from rich.console import RenderableType
 from rich.text import Text
 
-from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.analysis.result import Caveat, Finding, Provenance, Result
+from fpviz.cli.blame_report import blame
 from fpviz.cli.layout import counted, heading, render, table
 from fpviz.cli.listing import listing
-from fpviz.cli.summary import over_budget, significant_bits
+from fpviz.cli.range_report import ranges
+from fpviz.cli.summary import bits_kept, over_budget, significant_bits
 from fpviz.cli.terminal import inert, inert_lines
 
 FAITHFUL = {
@@ -27,25 +29,34 @@ NO_FINDINGS = (
 LINES_NAMED = 20
 
 
-def report(result: Result, budget: float | None) -> str:
+def report(result: Result, budget: float | None, *, with_ranges: bool = False) -> str:
     return render(
         [
-            *_title(result),
-            *listing(result),
-            *_outputs(result),
-            *_variants(result),
+            *title(result.provenance),
             heading("Findings"),
-            *(_notes(result.findings) if result.findings else [Text(NO_FINDINGS)]),
-            *([heading("Caveats"), *_notes(result.caveats)] if result.caveats else []),
+            *_findings(result),
+            *listing(result),
+            *blame(result),
+            *_outputs(result),
+            *(ranges(result) if with_ranges else ()),
+            *_variants(result),
+            *([heading("Caveats"), *notes(result.caveats)] if result.caveats else []),
             *_never_ran(result.sites),
             *_verdict(result, budget),
         ]
     )
 
 
-def _title(result: Result) -> Iterator[Text]:
-    origin = result.provenance
+def _findings(result: Result) -> Iterator[Text]:
+    yield from notes(result.findings) if result.findings else [Text(NO_FINDINGS)]
+    if not result.blame:
+        yield Text("Blame was not measured, so the causes of error were not looked for.", "yellow")
+
+
+def title(origin: Provenance) -> Iterator[Text]:
     settings = [f"{name} = {value}" for name, value in origin.params.items()]
+    settings += [f"format {choice}" for choice in origin.format]
+    settings += [f"rounding {origin.rounding}"] if origin.rounding else []
     yield Text.assemble(
         (inert(origin.name), "bold"), inert(f" ({', '.join([*settings, f'seed {origin.seed}'])})")
     )
@@ -59,14 +70,15 @@ def _outputs(result: Result) -> Iterator[RenderableType]:
             "Output",
             "Type",
             "Relative error",
+            "Bits kept",
             "Significant bits (least, median)",
             "Samples",
         )
         yield table(headers, [_output_row(*item) for item in result.outputs.items()], left=2)
         yield Text(
-            "Relative error is |value - reference| / |reference|, in the 2-norm. Significant bits "
-            "say how far stochastically rounded samples agree, which they can while the value is "
-            "wrong.",
+            "Relative error is |value - reference| / |reference|, in the 2-norm, and bits kept is "
+            "its -log2. Significant bits say how far randomly rounded samples agree, which they "
+            "can while the value is wrong.",
             "dim",
         )
     else:
@@ -78,6 +90,11 @@ def _outputs(result: Result) -> Iterator[RenderableType]:
         ):
             if count := int(output.attrs.get(attribute, 0)):
                 yield Text(inert(f"{name}: {counted(count, 'element')} {words}."), "yellow")
+        if variation := output.attrs.get("variation"):
+            yield Text(inert(f"{name}: varies by {variation:.2e} from run to run."), "yellow")
+        if (theirs := output.attrs.get("driver_error")) is not None:
+            words = f"{name}: the driver's own build has a relative error of {theirs:.2e}."
+            yield Text(inert(words), "yellow")
     yield Text(FAITHFUL[result.faithful], "" if result.faithful else "yellow")
 
 
@@ -88,6 +105,7 @@ def _output_row(name: str, output: xr.Dataset) -> tuple[str, ...]:
         name,
         f"{output['value'].dtype.name}[{', '.join(map(str, output['value'].shape))}]",
         "not measurable" if math.isnan(error) else f"{error:.2e}",
+        bits_kept(output),
         "not measured" if math.isnan(least) else f"{least:.1f}, {median:.1f}",
         str(output.attrs.get("sample_count", 0)),
     )
@@ -101,8 +119,8 @@ def _variants(result: Result) -> Iterator[RenderableType]:
         (
             variant.label,
             f"{variant.error:.2e}",
-            _milliseconds(variant.median_seconds),
-            f"{_milliseconds(min(variant.seconds))} to {_milliseconds(max(variant.seconds))}",
+            milliseconds(variant.median_seconds),
+            f"{milliseconds(min(variant.seconds))} to {milliseconds(max(variant.seconds))}",
             str(len(variant.seconds)),
         )
         for variant in result.variants
@@ -117,16 +135,18 @@ def _variants(result: Result) -> Iterator[RenderableType]:
     )
 
 
-def _milliseconds(seconds: float) -> str:
+def milliseconds(seconds: float) -> str:
     return np.format_float_positional(seconds * 1e3, precision=3, fractional=False, trim="-")
 
 
-def _notes(notes: Iterable[Finding | Caveat]) -> Iterator[Text]:
-    for note in notes:
+def notes(remarks: Iterable[Finding | Caveat]) -> Iterator[Text]:
+    for note in remarks:
         place = f"{note.file}:{note.line}" if note.line else ""
         place = f"{place}: " if place and place not in note.message else ""
         message = inert_lines(note.message).replace("\n", "\n  ")
         yield Text.assemble("- ", (inert(note.kind), "bold"), ": ", inert(place), message)
+        if isinstance(note, Finding) and note.case:
+            yield Text(f"  {note.case}", "dim")
 
 
 def _never_ran(sites: xr.Dataset) -> Iterator[Text]:

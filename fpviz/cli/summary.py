@@ -12,6 +12,15 @@ def over_budget(result: Result, budget: float | None) -> bool:
     return budget is not None and not result.error <= budget  # NaN is over, too.
 
 
+def bits_kept(output: xr.Dataset) -> str:
+    """Of the precision of the output's format, and not of the type that holds it."""
+    error, precision = output.attrs["relative_error"], output.attrs.get("precision")
+    if not precision or output["value"].dtype.kind != "f" or output.attrs.get("nonfinite"):
+        return ""
+    kept = min(max(-math.log2(error), 0), precision) if error else precision
+    return "" if math.isnan(error) else f"{kept:z.1f} of {precision}"
+
+
 def significant_bits(output: xr.Dataset) -> tuple[float, float]:
     """The least and the median over the elements; NaN where none was measured."""
     if "significant_bits" in output:

@@ -1,0 +1,67 @@
+"""`fpviz sweep` and `fpviz stress`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from fpviz.cli.options import load_options, reopened, settings_of
+from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, tell
+from fpviz.errors import Error
+
+if TYPE_CHECKING:
+    from fpviz.sweeps import Sweep
+
+
+def sweep(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import sweeps
+
+    if saved := reopened(arguments, sweeps.Sweep):
+        return _deliver(saved, arguments, progress)
+    if not arguments.over:
+        raise Error("Say what to vary, as in --over n=16:4096:x2, or use `fpviz stress`.")
+    over = dict(arguments.over)
+    if len(over) < len(arguments.over):
+        raise Error("Give each axis once, with commas between its values.")
+    subject = sweeps.Subject(arguments.target, load_options(arguments))
+    stages = sweeps.sweep_stages(subject, sweeps.make_axes(over), settings_of(arguments), progress)
+    return _run(stages, arguments, progress)
+
+
+def stress(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import sweeps
+
+    subject = sweeps.Subject(arguments.target, load_options(arguments))
+    stages = sweeps.stress_stages(subject, arguments.buffers, settings_of(arguments), progress)
+    return _run(stages, arguments, progress)
+
+
+def _run(stages: Iterator["Sweep"], arguments: Namespace, progress: Progress) -> int:
+    from fpviz.cli import destination
+    from fpviz.sweeps.keeping import follow
+
+    if arguments.output:
+        destination.check_replaceable(arguments.output)
+    destination.check_folder(arguments.figures)
+    reached = follow(stages, arguments.output)
+    status = _deliver(reached, arguments, progress)
+    if not reached.complete:
+        tell("fpviz: interrupted.")
+    return status if reached.complete else FAILED
+
+
+def _deliver(reached: "Sweep", arguments: Namespace, progress: Progress) -> int:
+    from fpviz.cli import destination
+    from fpviz.cli.record import to_json
+    from fpviz.cli.sweep_report import sweep_record, sweep_report
+    from fpviz.sweeps import model
+
+    progress.clear()
+
+    def text() -> str:
+        return to_json(sweep_record(reached)) if arguments.json else sweep_report(reached)
+
+    if not destination.deliver(reached, text, arguments):
+        return FAILED
+    # A point that failed has not been shown to keep the budget.
+    missed = reached.points["over_budget"].any() or reached.count(model.FAILED)
+    return OVER_BUDGET if missed and arguments.max_error is not None else DONE
