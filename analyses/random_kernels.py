@@ -331,7 +331,7 @@ class Kernel:
             np.save(Path(folder, "n.npy"), n)
             Path(folder, "kernel.cl").write_text(self.source(real))
             Path(folder, "case.toml").write_text(WORKLOAD)
-            return fpviz.analyze(Path(folder, "case.toml"), device, samples)
+            return fpviz.analyze(Path(folder, "case.toml"), device, samples, blame=False)
 
     def verdict(self, device: str | None, samples: int = 0, against: str = "") -> tuple[str, str]:
         """What went wrong, in a word or two and in full. The first is "agrees" if nothing did."""

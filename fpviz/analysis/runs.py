@@ -17,7 +17,8 @@ from fpviz.instrument.probes import Probe
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Build, Device, Outcome, Task
 
-_LITTLE_WORK = 4_000_000
+# Optimising a large kernel takes longer than running it, unless its sites run this many times.
+_SHORTCUTS = {"-cl-opt-disable": 4_000_000, "-DFPVIZ_SCALAR": 30_000_000}
 Prober = Callable[[dict[str, tuple[Probe, ...]]], Build]
 
 
@@ -50,7 +51,8 @@ class Runs:
         self.tasks = all_tasks(plan)
         self.caveats = list(plan.caveats)
         self.sound: set[str] = set()
-        self.fuel, self._unoptimised = 0, False
+        self.fuel = 0
+        self._shortcuts: list[str] = []
         self._monitor, self._done = monitor, 0.0
         # The first run of a build has to compile it, and takes far the longest.
         built: dict[str, str] = {}
@@ -68,14 +70,15 @@ class Runs:
         self._done = max(self._done, float(self._shares.get(task["name"], 0)))
         self._monitor.progress(activity, self._done)
         build = build or self.builds[task["build"]]
-        if self._unoptimised and not task["build"].startswith((NATIVE, "plain")):
-            build = build | {"options": [*build["options"], "-cl-opt-disable"]}
+        if not task["build"].startswith((NATIVE, "plain")):
+            build = build | {"options": [*build["options"], *self._shortcuts]}
         outcome = self.runner.run(task, build, self.fuel)
         if task["name"] == "check":
             self.fuel = outcome.fuel
-            # Optimising a large kernel takes ten times as long as the rest of compiling it.
-            brief = 0 < outcome.work < _LITTLE_WORK and len(self.plan.job["tile_sizes"]) == 1
-            self._unoptimised = brief and self.runner.device.kind == "cpu"
+            if self.runner.device.kind == "cpu" and len(self.plan.job["tile_sizes"]) == 1:
+                self._shortcuts = [
+                    option for option, n in _SHORTCUTS.items() if 0 < outcome.work < n
+                ]
         if outcome.ended_well:
             self.sound.add(task["name"])
         return outcome

@@ -12,6 +12,11 @@ from fpviz.codegen.library import helpers_for
 from fpviz.ir.core import INTEGERS, TRUE, Allocation, Constant, Function, Instruction, Type, Value
 from fpviz.ir.signature import Space
 
+# Intel's vectoriser can take minutes over code that is tangled, or very large.
+_KERNEL = """#if defined(cl_intel_vec_len_hint) && ({tangled} || defined(FPVIZ_SCALAR))
+__attribute__((intel_vec_len_hint(1)))
+#endif
+__kernel"""
 _CALLED = "__attribute__((noinline)) static"
 _MOVES = ("load", "store", "phi", "select", "copy", "bitcast")
 
@@ -51,7 +56,7 @@ def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
     expressions = Expressions(needs["cl_khr_fp16"], float_float)
     entries = tuple(f"kernel{index}" for index in range(len(functions)))
     code = "\n".join(
-        _Kernel(function, entry, expressions).text()
+        _Kernel(function, entry, expressions).text(_KERNEL.format(tangled=int(function.tangled)))
         for function, entry in zip(functions, entries, strict=True)
     )
     pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in extensions]
@@ -79,7 +84,7 @@ class _Kernel:
             if by_value or allocation.data:
                 self.single.pop(allocation, None)
 
-    def text(self, kind: str = "__kernel") -> str:
+    def text(self, kind: str) -> str:
         function, expressions = self.function, self.expressions
         parameters = ", ".join(self._parameter(p.target) for p in function.parameters)
         body = list(self._body())

@@ -149,7 +149,7 @@ def _in_rounds(function: Function) -> Function:
     status = builder.host_memory("status")
     builder.effect("helper", fault, Constant(Type.I64, 0), name="fpviz_report", allocation=status)
     builder.effect("return")
-    return builder.finish()
+    return replace(builder.finish(), tangled=True)
 
 
 def _vote(

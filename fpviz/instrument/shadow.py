@@ -142,7 +142,10 @@ class _Shadowing:
                 return
             only_floats = all(type.is_float for type in access.memory.scalars)
             if 0 < access.alignment < self.layout.granule:
-                self.report_restart((), access.operands[1])
+                if words:
+                    self._mark(
+                        self.builder.binary("and", access.operands[1], self.memory.present(words))
+                    )
             elif only_floats and stored in self.carriers.edited:
                 self.report_restart(words, access.operands[1])
 

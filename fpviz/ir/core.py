@@ -216,6 +216,7 @@ class Function:
     checks: tuple[Check, ...] = ()
     tallies: tuple[Tally, ...] = ()
     subroutines: tuple["Function", ...] = ()  # It calls them as helpers.
+    tangled: bool = False  # It jumps into the middle of loops, which is no use vectorising.
 
     @property
     def is_large(self) -> bool:

@@ -144,7 +144,7 @@ class Outcome:
     failure: str = ""  # Why the run could not be made or did not end.
     fault: Fault | None = None  # What a check found.
     trips: int = 0
-    work: int = 0  # Executions of large kernels' sites, counted up to 2²⁴ a launch.
+    work: int = 0  # Executions of large kernels' sites, counted up to 2²⁵ a launch.
     sub_group_sizes: list[int] = field(default_factory=list)
     marks: dict[str, list[int]] = field(default_factory=dict)
     # "value/BUFFER", "shadow/BUFFER", and "totals/", "periods/" and "cases/KERNEL".

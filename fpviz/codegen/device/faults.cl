@@ -13,7 +13,7 @@ static void fpviz_report(__global uint *status, uint check, ulong offset) {
 
 static void fpviz_report_counts(__global uint *status, uint trips, uint work) {
   if (trips > status[6]) atomic_max(status + 6, trips);
-  if (work != 0 && status[7] < (1u << 24)) atomic_add(status + 7, min(work, 1u << 24));
+  if (work != 0 && status[7] < (1u << 25)) atomic_add(status + 7, min(work, 1u << 25));
 }
 
 // Once one work-item has run out of fuel, the others need not burn theirs.
