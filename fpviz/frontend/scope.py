@@ -13,6 +13,22 @@ SPACES = {0: Space.PRIVATE, 1: Space.GLOBAL, 2: Space.CONSTANT, 3: Space.LOCAL}
 _FLOATS = {"half": Type.HALF, "float": Type.FLOAT, "double": Type.DOUBLE}
 
 
+def _lead(node: Node, like: Pointer | None) -> int:
+    """Bytes to leave in front of a variable.
+
+    LLVM cuts structs into pieces at any byte. A piece is put as far from a word's start as it was
+    in its struct, so that the floats in it stay aligned.
+    """
+    alignment = node.get("GetAlignment")
+    if node.opcode != "alloca" or alignment >= 4:
+        return 0
+    if like:
+        return like.phase % 8
+    if ".sroa." not in node.name:
+        return 0
+    return 2 if alignment == 2 else -node.type_from("GetAllocatedType").size % 4 | 1
+
+
 class Scope:
     def __init__(self, name: str, start: Location) -> None:
         self.builder = Builder(Function(name, (), {}))
@@ -92,18 +108,12 @@ class Scope:
         self._keys += 1
 
     def pointer(self, node: Node, like: Pointer | None = None) -> Pointer:
-        """A variable is declared at its first use. One that first receives a copy is placed `like`
-        its source: LLVM cuts structs at any byte, and the floats in a piece should stay aligned."""
+        """A variable is declared at its first use, which may be to receive a copy from `like`."""
         if node.kind in ("null", "undefined"):
             return NULL
         if node not in self.pointers:
             if node.kind == "global" or node.opcode == "alloca":
-                self._declare(
-                    node,
-                    like.phase % 8
-                    if like and node.opcode == "alloca" and node.get("GetAlignment") < 4
-                    else 0,
-                )
+                self._declare(node, _lead(node, like))
             elif node.opcode == "getelementptr":
                 self.pointers[node] = self._element_pointer(node)
             elif node.opcode in ("addrspacecast", "bitcast", "freeze"):
