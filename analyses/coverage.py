@@ -15,8 +15,8 @@ import tomllib
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ from fpviz.analysis import Settings, stages
 from fpviz.analysis.result import Result
 from fpviz.ir.program import Compilation, SourceFile
 from fpviz.runtime.compiler import compile_program
+from fpviz.runtime.devices import pick_device
 from fpviz.workload.files import read_text
 
 KEYS = ("match", "defines", "includes", "before")
@@ -44,12 +45,14 @@ FAILURES = {
     "over a device's limit": "local memory|work-groups of",
     "other": "",
 }
+UNEXPLAINED = "not established"
 DIFFERENCES = {
     "the driver's build failed": "could not be compared",
     "atomics take another order": "atomics take",
     "work-items race": "work-items race|one work-item wrote",
     "the driver's own interpolation or group sums": "leaves the arithmetic",
-    "not established": "",
+    "reads local memory that it never wrote": "had not written",
+    UNEXPLAINED: "",
 }
 
 
@@ -130,6 +133,21 @@ def describe(record: Record, result: Result) -> None:
         record.cause = cause_of(record.message, DIFFERENCES)
 
 
+def compared(loaded: workload.Workload, settings: Settings) -> Result:
+    with closing(stages(loaded, settings)) as results:
+        _, result = islice(results, 2)  # The later stages only blame, sample and time.
+    return result
+
+
+def second_opinion(loaded: workload.Workload, settings: Settings) -> str:
+    first = pick_device(settings.device)
+    for other in (device for device in fpviz.devices() if device != first):
+        with suppress(fpviz.Error):
+            if compared(loaded, replace(settings, device=other.key)).faithful:
+                return f"{first.key} departs from the source; faithful on {other.key}"
+    return UNEXPLAINED
+
+
 def analyse(record: Record, options: Options, settings: Settings) -> None:
     start = time.monotonic()
     try:
@@ -141,9 +159,9 @@ def analyse(record: Record, options: Options, settings: Settings) -> None:
             device=settings.device,
         )
         record.workload = loaded.text
-        with closing(stages(loaded, settings)) as results:
-            _, compared = islice(results, 2)  # The later stages only sample and time.
-        describe(record, compared)
+        describe(record, compared(loaded, settings))
+        if record.cause == UNEXPLAINED:
+            record.cause = second_opinion(loaded, settings)
     except fpviz.Error as error:
         record.message, record.cause = str(error), cause_of(str(error), FAILURES)
         record.outcome = "crashed" if record.cause == "driver crashed" else "refused"
@@ -154,7 +172,7 @@ def analyse(record: Record, options: Options, settings: Settings) -> None:
 
 
 def study(
-    folder: Path, rules: list[dict], settings: Settings, done: set[tuple[str, str]]
+    folder: Path, rules: list[dict], settings: Settings, done: set[tuple[str, str]], only: str
 ) -> Iterator[Record]:
     """A file's own record comes last, and marks it as finished."""
     seen = set()
@@ -164,7 +182,7 @@ def study(
         identity = path.read_bytes(), tuple(options.defines)
         whole = Record(file, "", "copy" if identity in seen else "compiled")
         seen.add(identity)
-        if (file, "") in done:
+        if (file, "") in done or not fnmatchcase(file, only):
             continue
         try:
             found = [] if whole.outcome == "copy" else list(kernels_in(file, options))
@@ -225,6 +243,7 @@ def main() -> None:
     parser.add_argument("--log", type=Path, default=Path("coverage.jsonl"))
     parser.add_argument("--device")
     parser.add_argument("--retry", action="store_true", help="redo what failed or was unfaithful")
+    parser.add_argument("--only", default="*", metavar="PATTERN", help="the files to run now")
     arguments = parser.parse_args()
     if not arguments.folder.is_dir():
         raise fpviz.Error(f"{arguments.folder} is not a folder.")
@@ -235,7 +254,7 @@ def main() -> None:
             done -= {key, (record.file, "")}
     settings = Settings(arguments.device, samples=0)
     with arguments.log.open("a", encoding="utf-8") as log:
-        for record in study(arguments.folder.resolve(), rules, settings, done):
+        for record in study(arguments.folder.resolve(), rules, settings, done, arguments.only):
             records[record.file, record.kernel] = record
             print("\n" + json.dumps(asdict(record)), end="", file=log, flush=True)
             print(

@@ -217,6 +217,17 @@ def test_buffers_grow_with_any_size_that_is_set(tmp_path):
     assert workload.buffers["x"].shape == (1000 * workload.params["n"],)
 
 
+def test_a_parameter_that_is_set_can_do_what_the_search_could_not(tmp_path):
+    source = """__kernel void f(__global float *y, int key, int max, float normal) {
+      if (key * 3 == 3003) y[get_global_id(0) + key + max] = normal / 3; }"""
+    with pytest.raises(fpviz.Error, match="No floating-point operation ran"):
+        load(written(tmp_path, source))
+    workload = load(tmp_path / "k.cl", params={"key": 1001, "max": 5})
+    assert workload.buffers["y"].shape == (workload.launches[0].global_size[0] + 1006,)
+    with pytest.raises(fpviz.Error, match="Did you mean 'key'"):
+        load(tmp_path / "k.cl", params={"kay": 1})
+
+
 def test_several_kernels_are_listed(tmp_path):
     (tmp_path / "k.cl").write_text(KERNELS["rows"] + KERNELS["stencil"].replace("f(", "g("))
     with pytest.raises(fpviz.Error, match=r"f, g.*--kernel"):

@@ -1,7 +1,8 @@
 """A build for trying out inputs: it survives any fault, and says what ran and what was touched.
 
 After its usual words, the status buffer gets a count for each block, in order, and then a word for
-each probe: the end of an access's furthest bytes, or non-zero for a division by zero.
+each probe: the end of an access's furthest bytes, or non-zero for a division by zero. The last word
+says whether a float was read from local memory before any was written there.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from fpviz.ir.builder import Builder
 from fpviz.ir.control import count_up
 from fpviz.ir.core import (
     ENTRY,
+    INTEGERS,
     Allocation,
     Constant,
     Function,
@@ -53,7 +55,7 @@ class _Surveying:
         self.function = function
         self.builder = builder = Builder(function)
         self.probes = tuple(filter(_is_probed, function.instructions()))
-        self.slots = len(function.blocks) + len(self.probes)
+        self.slots = len(function.blocks) + len(self.probes) + 1
         self.tally = builder.allocate("tally", Space.PRIVATE, 4 * self.slots, data=b"")
         self.trips = builder.variable("trips", Type.I32)
         self.spent = builder.variable("spent", Type.I32)
@@ -113,7 +115,7 @@ class _Surveying:
         return self.builder.host_value("size", Type.I64, argument)
 
     def _spoil_local_memory(self) -> None:
-        """With NaN, which shows in the outputs if a group is too small to fill its tile."""
+        """With a NaN that no operation makes, which shows if a group does not fill its tile."""
         builder = self.builder
         accesses = (i for i in self.function.instructions() if i.is_access)
         types = {i.memory: i.accessed_type for i in accesses if i.memory.space is Space.LOCAL}
@@ -150,6 +152,10 @@ class _Surveying:
         operands = Constant(Type.I32, slot), guard, offset, width, self._size(memory)
         valid = builder.helper("fpviz_reach", Type.BOOL, *operands, allocation=self.tally)
         builder.append(replace(access, operands=(offset, valid, *rest)))
+        if memory.space is Space.LOCAL and access.op == "load" and access.value.type.is_float:
+            bits = builder.bitcast(access.value, INTEGERS[access.value.type.size])
+            unset = builder.compare("eq", bits, -1)
+            builder.store(Constant(Type.I32, 1), self.tally, 4 * (self.slots - 1), unset)
         if memory in self.claims:
             cell = builder.binary("div", offset, self.cells[memory])
             claim = valid, cell, user, Constant(Type.BOOL, int(access.op != "load"))

@@ -51,32 +51,22 @@ class Bench:
         lengths = dict.fromkeys(self.pointers, problem_size(candidate))
         return self._grow(candidate, lengths | (like.lengths if like else {}), room, {}, 0)
 
-    def corrections(
+    def refit(
         self, candidate: Candidate, formulas: Lengths, params: Mapping[str, Quantity], seed: int
-    ) -> dict[str, int]:
-        """The lengths that the formulas get wrong under these parameters and this seed."""
-        try:
-            workload, _ = self._bind(candidate, formulas, params, seed)
-        except Cancelled:
-            raise
-        except Error:
-            return {}  # Loading the workload says what is wrong with them.
-        given = dict(
-            zip(self.kernel.signature.arguments, workload.launches[0].arguments, strict=True)
-        )
-        lengths = {
-            argument.name: (passed if isinstance(passed, int) else workload.buffers[passed].size)
-            // argument.element.size
-            for argument, passed in given.items()
-            if argument.name in self.pointers and not isinstance(passed, bytes)
-        }
-        report = self._grow(candidate, lengths, 16, params, seed)
-        return {
-            name: length
-            for name, length in (report.lengths.items() if report.usable else ())
-            if length > lengths[name]
-            or (length < lengths[name] and name not in self.clues.gathered)
-        }
+    ) -> tuple[dict[str, int | str], Report]:
+        """Measures under the person's parameters and seed, and replaces formulas that are wrong."""
+        workload, _ = self._bind(candidate, formulas, params, seed)
+        [launch], lengths = workload.launches, {}
+        for argument, passed in zip(self.kernel.signature.arguments, launch.arguments, strict=True):
+            if argument.name in self.pointers and not isinstance(passed, bytes):
+                size = passed if isinstance(passed, int) else workload.buffers[passed].size
+                lengths[argument.name] = size // argument.element.size
+        report, fitted = self._grow(candidate, lengths, 16, params, seed), dict(formulas)
+        for name, length in report.lengths.items() if report.usable else ():
+            spare = length < lengths[name] and name not in self.clues.gathered
+            if spare or length > lengths[name]:
+                fitted[name] = length
+        return fitted, report
 
     def _grow(
         self,
@@ -112,7 +102,7 @@ class Bench:
     def _bind(
         self, candidate: Candidate, lengths: Lengths, params: Mapping[str, Quantity], seed: int
     ) -> tuple[Workload, Document]:
-        place = Place("starter", self.renderer.text(candidate, lengths))
+        place = Place("the starter workload", self.renderer.text(candidate, lengths))
         document = Document.model_validate(tomllib.loads(place.text))
         values = resolve(place, document.params, params)
         maker = BufferMaker(place, values, Folder(self._program.compilation.folder, True), seed)

@@ -15,7 +15,7 @@ def formula(side: int, length: int, other_side: int, other_length: int) -> int |
             grouped = f"({text})" if sum(map(bool, digits)) > 1 else text
             return text if divisor == 1 else f"{grouped} // {divisor}"
     growth = math.log(other_length / length) / math.log(other_side / side)
-    power = max(1, math.ceil(growth - 0.1))
+    power = min(max(1, math.ceil(growth - 0.1)), 3)
     if length % side**power == 0:
         return _polynomial([0] * power + [length // side**power])
     return f"ceil({length} * max(1, {{side}} / {side}){f' ** {power}' * (power > 1)})"

@@ -17,7 +17,7 @@ from fpviz.workload.expressions import Quantity
 from fpviz.workload.inference.bench import Bench
 from fpviz.workload.inference.choices import INDICES, PROBLEM_SIZE, Candidate, choices_for
 from fpviz.workload.inference.formulas import formula
-from fpviz.workload.inference.rendering import problem_size
+from fpviz.workload.inference.rendering import Lengths, problem_size
 from fpviz.workload.inference.trials import Report
 
 _MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2
@@ -47,22 +47,26 @@ def infer(
     monitor.progress("Inferring inputs")
     bench = Bench(program, kernel, device, threads, monitor)
     candidate, report = _Search(bench).run()
+    lengths: Lengths = dict.fromkeys(bench.pointers, problem_size(candidate)) | report.lengths
+    if report.usable:
+        candidate, report = _enlarged(bench, candidate, report)
+        lengths = _formulas(bench, candidate, report)
+    if params or (seed and report.usable):
+        lengths, refitted = bench.refit(candidate, lengths, params, seed)
+        report = refitted if refitted.usable else report  # It may be too large for a trial.
     if not report.usable:
         failure = next(iter(report.faults), Error("No floating-point operation ran."))
         remark = f"No inputs were found on which the kernel works. With these: {failure}"
-        lengths = dict.fromkeys(bench.pointers, problem_size(candidate)) | report.lengths
         return Inferred(bench.renderer.text(candidate, lengths, [remark]), failure, ())
-    candidate, report = _enlarged(bench, candidate, report)
-    formulas = _formulas(bench, candidate, report)
-    if params or seed:
-        formulas |= bench.corrections(candidate, formulas, params, seed)
     notes = tuple(_notes(report))
-    return Inferred(bench.renderer.text(candidate, formulas, notes), None, notes)
+    return Inferred(bench.renderer.text(candidate, lengths, notes), None, notes)
 
 
 def _notes(report: Report) -> Iterator[str]:
     if missed := len(report.executions) - report.sites_run:
         yield f"In trial runs, {missed} of {len(report.executions)} sites never ran."
+    if report.reads_unset:
+        yield "In trial runs, the kernel read local memory that it had not written."
     for name in report.races:
         yield (
             f"In trial runs, one work-item wrote an element of {name!r} that another used. Unless "
@@ -86,6 +90,7 @@ def _score(report: Report) -> float:
         (4, bool(report.faults)),
         (0.5, math.log2(1 + len(report.faults))),
         (1.5, bool(report.races)),
+        (1.5, report.reads_unset),
         (0.5, report.finite < 1),
         (6, 1 - report.finite),
         (2, 1 - _saturating(report.executions, _ENOUGH_EXECUTIONS)),

@@ -40,6 +40,7 @@ class Report:
     trips: list[float] = field(default_factory=list)  # Round each loop that ran, for each entry.
     work: int = 0  # Blocks run, and words moved.
     races: list[str] = field(default_factory=list)  # Buffers whose cells have several users.
+    reads_unset: bool = False  # Local memory that nothing wrote.
     # Shares of the worst output: written, and of that, finite and non-zero.
     written: float = 1.0
     finite: float = 1.0
@@ -101,7 +102,7 @@ class Trials:
             f" {name}": 4 * CLAIM_WORDS * (inputs[name].size // cell + 1)
             for name, cell in self._cells().items()
         }
-        added[_STATUS] = 4 * (job.STATUS_MARKS + len(self._slots) + len(self._survey.probes))
+        added[_STATUS] = 4 * (job.STATUS_MARKS + len(self._slots) + len(self._survey.probes) + 1)
         inputs |= {name: np.zeros(size, np.uint8) for name, size in added.items()}
         described["sizes"] |= added
         described["outputs"] += added
@@ -135,7 +136,7 @@ class Trials:
     def _read_status(self, status: list[int], fuel: int, room: int) -> Report:
         start = job.STATUS_MARKS + len(self._slots)
         counts, report = status[job.STATUS_MARKS : start], Report()
-        for probe, end in zip(self._survey.probes, status[start:], strict=True):
+        for probe, end in zip(self._survey.probes, status[start:-1], strict=True):
             if end and (problem := self._read_probe(probe, end, report, room)):
                 report.faults.append(probe.location.error(f"this {problem}."))
         if status[job.STATUS_TRIPS] > fuel:
@@ -148,6 +149,7 @@ class Trials:
         if status[job.STATUS_CHECK]:
             barrier = self._survey.function.checks[status[job.STATUS_CHECK] - 1]
             report.faults.append(barrier.location.error("not all of a group reach this barrier."))
+        report.reads_unset = bool(status[-1])
         report.executions = [counts[slot] for slot in self._site_slots]
         report.blocks, report.work = np.count_nonzero(counts) / len(counts), sum(counts)
         for header, latch in self._loops.items():
