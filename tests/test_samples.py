@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz.workload import Bounds, load, samples
+from fpviz.workload import Bounds, all_samples, load, samples
 
 
 def variance(x, **_):
@@ -82,9 +82,9 @@ def test_errors_and_summaries(name, device):
     check_summary(name, lost, result.sites)
 
 
-@pytest.mark.parametrize("name", samples())
+@pytest.mark.parametrize("name", all_samples())
 def test_a_sample_fits_its_pane(name):
-    sample = samples()[name]
+    sample = all_samples()[name]
     lines = sample.source.read_text().splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) < 72
     assert sample.title and sample.summary.endswith(".") and "\n" not in sample.summary

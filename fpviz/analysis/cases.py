@@ -25,6 +25,10 @@ _MOST_CASES = 16
 
 def _probe(runs: Runs, totals: Totals, finding: Finding, row: int) -> Probe:
     field = _FIELDS.get(finding.kind, "error_max")
+    if field == "nonfinite_born" and not totals.per_site(field)[row]:
+        field = "largest_max"  # It saturates.
+    if field == "nan_born" and not totals.per_site(field)[row]:
+        field = "unmeasured"  # It starts from an infinity.
     threshold = int(totals.per_site(field)[row]) if field.endswith("_max") else 1
     if runs.plan.has_atomics and threshold > 2**24:
         threshold -= 2**24  # Two bits short of the worst, which another order may not reach.

@@ -35,6 +35,8 @@ _ORDER_ALLOWANCE = 10  # Another order of atomics moves a result by about its ow
 def _distance(values: NDArray[Any], others: NDArray[Any]) -> float:
     if same_bits(values, others).all():
         return 0.0
+    if (np.isfinite(values) != np.isfinite(others)).any():
+        return math.inf
     distance = Reference(values).relative_error(others)
     return math.inf if math.isnan(distance) else distance
 
@@ -143,16 +145,19 @@ class _Comparison:
             plan.budget(output), 2 * self._true[name].relative_error(self._ours[name])
         )
         closing = "The errors shown are those of the kernel as written."
-        if worse and (licence := _harmful_licence(plan, result, output)):
-            kind, option, row, deed = licence
+        given = [option for option in plan.provenance.options if option in PERMISSIONS]
+        if worse and given and not any(self._variation.values()):
             built = result.outputs[name].assign_attrs(
                 nonfinite=int((~np.isfinite(self._theirs[name])).sum())
             )
-            site, lead = plan.sites[row], kept(name, built, error, spoilt=True)
-            text = (
-                f"Built with {option}, {lead} {named(plan, site)} {deed} {REMEDIES[kind]} {closing}"
-            )
-            yield Finding(kind, text, site.file, site.line, (row,), row, name, error)
+            kind, row, deed = _harmful_licence(plan, result, output, given)
+            lead = kept(name, built, error, spoilt=True).replace("Where", "where", 1)
+            text = f"Built with {' '.join(given)}, {lead} {deed} {REMEDIES[kind]} {closing}"
+            finding = Finding(kind, text, output=name, harm=error)
+            if row is not None:
+                at = plan.sites[row]
+                finding = replace(finding, file=at.file, line=at.line, origins=(row,), site=row)
+            yield finding
         else:
             own = f" Its own error in `{name}` is {error:.2g}."
             text = f"{self._differences()}. {self._cause(plan, device)}{own} {closing}"
@@ -179,26 +184,29 @@ class _Comparison:
 
 
 def _harmful_licence(
-    plan: Plan, result: Result, output: Output
-) -> tuple[str, str, int, str] | None:
-    """A kind of finding, the option behind it, and the site that it most likely struck, with how.
+    plan: Plan, result: Result, output: Output, options: list[str]
+) -> tuple[str, int | None, str]:
+    """A kind of finding, the site that the options most likely struck, and a sentence on how.
 
     The driver's build cannot be looked into, so the site is inferred from the kernel as written.
     """
-    sites, options = result.sites, plan.provenance.options
+    sites, relaxed = result.sites, not set(options).isdisjoint(PERMISSIONS[:2])
     feeders = [row for row in range(len(plan.sites)) if plan.feeds(row, output)]
     precisions = [parse_format(site.format).precision for site in plan.sites]
     # A compensation term is all rounding error: in exact arithmetic it is zero.
     mean, cancelled = sites.error_bits_mean.values, sites.cancelled_bits_max.values
     zeros = [r for r in feeders if 2 * mean[r] >= precisions[r] and cancelled[r]]
-    if zeros and (option := next((o for o in options if o in PERMISSIONS[:2]), None)):
+    if zeros and relaxed:
+        row = max(zeros, key=mean.__getitem__)
         deed = "is zero in exact arithmetic, so the driver has most likely removed it."
-        return "fast-math", option, max(zeros, key=mean.__getitem__), deed
+        return "fast-math", row, f"{named(plan, plan.sites[row])} {deed}"
     sizes = sites.magnitude_min.values
     tiny = [r for r in feeders if sizes[r] < parse_format(plan.sites[r].format).smallest_normal]
-    flushing = (*PERMISSIONS[:2], "-cl-denorms-are-zero")
-    if tiny and (option := next((o for o in options if o in flushing), None)):
+    if tiny and (relaxed or PERMISSIONS[-1] in options):
         row = earliest(plan, tiny)
-        deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver flushes to zero."
-        return "flush-to-zero", option, row, deed
-    return None
+        deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver may make zero."
+        return "flush-to-zero", row, f"{named(plan, plan.sites[row])} {deed}"
+    search = "`fpviz compare` looks for the line."
+    if options == [PERMISSIONS[-1]]:
+        return "flush-to-zero", None, f"An input or a literal is most likely subnormal; {search}"
+    return "fast-math", None, f"The driver has changed the arithmetic; {search}"

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fpviz.analysis import faults
+from fpviz.analysis.births import with_birthplaces
 from fpviz.analysis.compared import Comparison, Configuration, Parting
 from fpviz.analysis.configurations import NAMES, NATIVE_FUNCTIONS, Configurations, Setup
 from fpviz.analysis.local import prepared
-from fpviz.analysis.origins import with_birthplaces
 from fpviz.analysis.outputs import same_bits, values_of, worst_error
 from fpviz.analysis.parting import first_parting, traced_task
 from fpviz.analysis.plan import AS_WRITTEN, read_inputs

@@ -2,14 +2,67 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import networkx as nx
 
-from fpviz.ir.core import Constant, Function, Instruction, Type, Value
+from fpviz.ir.core import Constant, Function, Instruction, Operand, Type, Value
+from fpviz.ir.functions import behaviour
 
 _ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fneg", "math", "fcmp", "convert", "select")
+# The word itself, or a cast to a name that may stand for it.
+_DOUBLE = re.compile(
+    r"(\b|convert_)double\d*\b|([^\w\s]|return)\s*\(\s*(?!(float|u?int|u?long)\b)[A-Za-z_]\w*\s*\)\s*[\w(]"
+)
+
+
+def _flow(
+    functions: Mapping[str, Function],
+    bindings: Iterable[tuple[str, int, str]],
+    passed_on: Callable[[Instruction], Iterable[Operand]],
+) -> Any:
+    flow: Any = nx.DiGraph()
+    for kernel, position, buffer in bindings:
+        parameter = kernel, functions[kernel].parameters[position].target
+        flow.add_edges_from([(parameter, buffer), (buffer, parameter)])
+    for kernel, function in functions.items():
+        for instruction in function.instructions():
+            sources: list[Any] = [o for o in passed_on(instruction) if isinstance(o, Value)]
+            targets: list[Any] = [instruction.result] if instruction.result else []
+            if instruction.is_access:
+                sources += [instruction.memory] * (instruction.op != "store")
+                targets += [instruction.memory] * (instruction.op != "load")
+            flow.add_edges_from(((kernel, s), (kernel, t)) for s in sources for t in targets)
+    return flow
+
+
+def _is_addition(instruction: Instruction) -> bool:
+    return instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad"
+
+
+def _terms(instruction: Instruction) -> tuple[Operand, ...]:
+    """The operands that reach the result whole, and with their sign."""
+    if instruction.op == "fsub":
+        return instruction.operands[:1]
+    if _is_addition(instruction):
+        return instruction.operands[2:] or instruction.operands
+    moves = instruction.op == "convert" or behaviour(instruction) is None
+    return instruction.operands if moves else ()
+
+
+def running_sums(
+    functions: Mapping[str, Function], bindings: Iterable[tuple[str, int, str]]
+) -> set[tuple[str, int | None]]:
+    """Additions whose result comes back to them as a term."""
+    cycles = nx.strongly_connected_components(_flow(functions, bindings, _terms))
+    looping = {node for cycle in cycles if len(cycle) > 1 for node in cycle}
+    return {
+        (kernel, i.site)
+        for kernel, function in functions.items()
+        for i in function.instructions()
+        if _is_addition(i) and (kernel, i.result) in looping
+    }
 
 
 def downstream(
@@ -22,20 +75,11 @@ def downstream(
     A site is a kernel's name and an index, and a buffer is a name. Only a site in a loop, or in a
     sequence of steps, flows into itself.
     """
-    flow: Any = nx.DiGraph()
-    for kernel, position, buffer in bindings:
-        parameter = kernel, functions[kernel].parameters[position].target
-        flow.add_edges_from([(parameter, buffer), (buffer, parameter)])
+    flow = _flow(functions, bindings, lambda instruction: instruction.operands)
     marks: dict[Hashable, int] = defaultdict(int, {b: m for b, m in bits.items() if b in flow})
     results = defaultdict(list)
     for kernel, function in functions.items():
         for instruction in function.instructions():
-            sources: list[Any] = [o for o in instruction.operands if isinstance(o, Value)]
-            targets: list[Any] = [instruction.result] if instruction.result else []
-            if instruction.is_access:
-                sources += [instruction.memory] * (instruction.op != "store")
-                targets += [instruction.memory] * (instruction.op != "load")
-            flow.add_edges_from(((kernel, s), (kernel, t)) for s in sources for t in targets)
             if instruction.site is not None:
                 flow.add_node((kernel, instruction.result))
                 marks[kernel, instruction.result] |= bits[kernel, instruction.site]
@@ -68,11 +112,27 @@ def promotions(function: Function, sources: Mapping[str, str]) -> set[int]:
     found = set()
     for group in nx.connected_components(expressions):
         members = [instructions[number] for number in group if isinstance(number, int)]
-        widens = any(i.op == "convert" and i.operands[0].type is Type.FLOAT for i in members)
+        conversions = [(i.operands[0].type, i.value.type) for i in members if i.op == "convert"]
+        on_floats = any(Type.FLOAT in types for types in conversions)
         computes = all(i.op in _ARITHMETIC for i in members) and passed.isdisjoint(group)
-        if widens and computes and not _asks_for_double(members, sources):
+        if on_floats and computes and not (_shrinks(members) or _asks_for_double(members, sources)):
             found |= {i.site for i in members if i.site is not None and _has_double_literal(i)}
     return found
+
+
+def _shrinks(members: list[Instruction]) -> bool:
+    """Compilers do one operation from float to float in float, if its literal fits."""
+    operations = [i for i in members if i.op != "convert"]
+    types = {o.type for i in members if i.op == "convert" for o in (i.value, *i.operands)}
+    if len(operations) != 1 or types != {Type.FLOAT, Type.DOUBLE}:
+        return False
+    [operation] = operations
+    literals = [operand for operand in operation.operands if isinstance(operand, Constant)]
+    return operation.op in ("fadd", "fsub", "fmul", "fdiv") and all(map(_fits, literals))
+
+
+def _fits(literal: Constant) -> bool:
+    return Constant.of(Type.FLOAT, min(abs(literal.real), 1e38)).real == abs(literal.real)
 
 
 def _has_double_literal(instruction: Instruction) -> bool:
@@ -80,9 +140,7 @@ def _has_double_literal(instruction: Instruction) -> bool:
         o for o in instruction.operands if isinstance(o, Constant) and o.type is Type.DOUBLE
     ]
     if instruction.op == "fcmp":  # Compilers compare in float where that is the same.
-        return any(
-            Constant.of(Type.FLOAT, min(abs(o.real), 1e38)).real != abs(o.real) for o in literals
-        )
+        return not all(map(_fits, literals))
     return bool(literals)
 
 
@@ -92,4 +150,4 @@ def _asks_for_double(members: list[Instruction], sources: Mapping[str, str]) -> 
     numbers = [i.location.line for i in members]
     lines = sources.get(members[0].location.file, "").split("\n")[min(numbers) - 1 : max(numbers)]
     lines = [re.sub("//.*", "", line) for line in lines]
-    return len(places) > 1 or ";" in "".join(lines[:-1]) or "double" in "".join(lines)
+    return len(places) > 1 or ";" in "".join(lines[:-1]) or any(map(_DOUBLE.search, lines))

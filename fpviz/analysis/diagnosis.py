@@ -4,6 +4,7 @@ What a site looks like proves nothing: Kahan's compensation cancels wholly, and 
 cause is backed by blame, or by an experiment that shows that it alone harms the output.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,244 +14,136 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.blame import Baseline, contributions
-from fpviz.analysis.findings import finding_at, ranked
-from fpviz.analysis.origins import with_birthplaces
+from fpviz.analysis.births import with_birthplaces
+from fpviz.analysis.blame import Baseline
+from fpviz.analysis.evidence import MOST_OF_A_KIND, Evidence, Laboratory, Origins
+from fpviz.analysis.findings import ranked
 from fpviz.analysis.outputs import values_of
-from fpviz.analysis.plan import Output
 from fpviz.analysis.result import Finding, Result
+from fpviz.analysis.roundings import Roundings
 from fpviz.analysis.runs import Runs
-from fpviz.analysis.sentences import births, kept, line_of, named
+from fpviz.analysis.sentences import births, named, place, times
 from fpviz.analysis.sites import Totals
 from fpviz.instrument.experiments import EXPOSING_BITS
-from fpviz.ir.formats import parse_format
-
-_ORIGIN, _CULPRIT = 0.05, 0.15  # The blame at which a site is mentioned, and gets a finding.
-_STALLING = 0.05  # The share of a sum's terms that must vanish for it to be called absorption.
-_MOST_EXPERIMENTS, _MOST_OF_A_KIND = 32, 3
+from fpviz.runtime.job import Outcome
 
 
 class Diagnosis:
     def __init__(self, runs: Runs, result: Result, totals: Totals, baseline: Baseline) -> None:
         self.runs, self.plan, self.result = runs, runs.plan, result
         self.totals, self.baseline = totals, baseline
-        self.metric = {name: result.sites[name].values for name in result.sites.data_vars}
-        self._effects: dict[int, NDArray[Any] | None] = {}
 
     def findings(self) -> tuple[Finding, ...]:
-        found = [
-            self._with_origins(finding)
-            for finding in with_birthplaces(self.runs, self.result, self.totals)
-        ]
-        for index, output in enumerate(self.plan.outputs):
-            name = output.name
-            values, budget = self.result.outputs[name].value.values, self.plan.budget(output)
-            spoilt = any(f.output == name and f.spoils for f in found)
-            if spoilt or self.result.outputs[name].attrs["relative_error"] > budget:
-                rounding = self.baseline.followed[name].relative_error(values)
-                causes = list(self._rounding(index, output)) if rounding > budget else []
-                found += self._flips(index, output, budget * (rounding > budget or spoilt))
-                found += self._contraction(output, causes) or causes
+        given = with_birthplaces(self.runs, self.result, self.totals)
+        found = [finding for finding in given if not finding.spoils]
+        laboratory, paired = Laboratory(self.runs, self.baseline), set(self._pairs())
+        for output in self.plan.outputs:
+            evidence = Evidence(laboratory, self.result, output)
+            spoiling = [f for f in given if f.spoils and f.output == output.name]
+            if not spoiling and (output.name in paired or not evidence.error > evidence.budget):
+                continue
+            values = evidence.dataset.value.values
+            rounds = self.baseline.followed[output.name].relative_error(values) > evidence.budget
+            causes = Roundings(evidence).findings() if rounds else []
+            # It comes first, as it explains the NaNs and the flips too.
+            contraction = self._contraction(evidence, causes, bool(spoiling))
+            found += contraction
+            found += [
+                replace(f, origins=f.origins or (*evidence.origins(f.site),)) for f in spoiling
+            ]
+            found += self._flips(evidence, evidence.budget * (rounds or bool(spoiling)))
+            found += [] if contraction else causes
         return ranked(found)
 
-    def _shares(self, output: str) -> NDArray[np.float64]:
-        shares: NDArray[np.float64] = self.result.blame.share.sel(output=output).values
-        return shares
+    def _pairs(self) -> Iterator[str]:
+        """Outputs of which one holds the other's rounding error, as in two-sum."""
+        for high, low in itertools.permutations(self.plan.outputs, 2):
+            total, rest = (self.result.outputs[output.name] for output in (high, low))
+            floats = total.value.dtype.kind == rest.value.dtype.kind == "f"
+            if not floats or total.value.shape != rest.value.shape:
+                continue
+            if not rest.attrs["relative_error"] > self.plan.budget(low):
+                continue
+            size, errors = self.baseline.true[high.name].relative_size, rest.error.values
+            left = min(size(total.error.values + sign * errors) for sign in (1, -1))
+            with np.errstate(invalid="ignore", over="ignore"):
+                fits = (np.abs(rest.value.values) <= np.abs(np.spacing(total.value.values))).all()
+            cures = fits or left <= total.attrs["relative_error"] / 2
+            all_error = 2 * size(rest.value.values - errors) < size(errors)
+            if cures and all_error and self._rounds_to(low.name, total.value.values):
+                self.runs.note(
+                    "error term",
+                    f"`{low.name}` holds the rounding error of `{high.name}`, so its own error "
+                    f"means nothing. Taken together, their error is {left:.2g}.",
+                )
+                yield from [low.name, *[high.name] * (left <= self.plan.budget(high))]
 
-    def _origins(self, output: str, row: int) -> dict[int, float]:
-        """The blamed sites whose error arrives at this one."""
-        shares = self._shares(output)
-        rows = [r for r in np.argsort(-shares).tolist() if shares[r] >= _ORIGIN]
-        return {r: float(shares[r]) for r in rows if r == row or self.plan.reaches(r, row)}
+    def _rounds_to(self, name: str, values: NDArray[Any]) -> bool:
+        """The site most blamed for this output computes numbers of the size of those values."""
+        row = int(np.argmax(self.result.blame.share.sel(output=name).values))
+        size = float(self.result.sites.magnitude_max[row])
+        return bool(size / 2 <= np.abs(values[np.isfinite(values)]).max(initial=0) <= 2 * size)
 
-    def _with_origins(self, finding: Finding) -> Finding:
-        if finding.kind != "nan" or finding.site is None:
-            return finding
-        origins = self._origins(finding.output, finding.site)
-        return replace(finding, origins=tuple(origins) or (finding.site,))
-
-    def _harm(self, index: int, row: int) -> float:
-        """The relative error that this site's large local errors, or its flips, cause alone."""
-        if row not in self._effects:
-            self._effects[row] = contributions(self.runs, self.baseline, "expose", [row])
-        effect = self._effects[row]
-        error = float(self.result.outputs[self.plan.outputs[index].name].attrs["relative_error"])
-        # Untried, or it sent the kernel astray: either way it cannot be cleared.
-        return error if effect is None else error * float(effect[index, 1])
-
-    def _suspects(self, field: str, least: float, rows: list[int]) -> list[int]:
-        measure = self.metric[field]
-        suspects = sorted((row for row in rows if measure[row] >= least), key=lambda r: -measure[r])
-        return suspects[:_MOST_EXPERIMENTS]
-
-    def _flips(self, index: int, output: Output, floor: float) -> list[Finding]:
-        name, plan = output.name, self.plan
+    def _flips(self, evidence: Evidence, floor: float) -> Iterator[Finding]:
+        name, plan, metric = evidence.output.name, self.plan, evidence.metric
         true, followed = self.baseline.true[name], self.baseline.followed[name]
         harm = true.relative_size(followed.minus(true)) if followed is not true else 0
         if not harm > floor:
-            return []
-        rows = self._suspects("flips", 1, list(range(len(plan.sites))))
-        harms = {row: self._harm(index, row) if len(rows) > 1 else harm for row in rows}
+            return
+        rows = evidence.suspects("flips", 1, list(range(len(plan.sites))))
+        harms = {row: evidence.harm(row) if len(rows) > 1 else harm for row in rows}
         # If no flip does harm by itself, they do it together.
         rows = [row for row in rows if harms[row] >= harm / 10] or rows
-        return [
-            finding_at(
-                plan,
-                "flip",
-                row,
-                f"{kept(name, self.result.outputs[name])} {named(plan, plan.sites[row])} decides "
-                f"otherwise than exact arithmetic would, in {self.metric['flips'][row]:,} of "
-                f"{self.metric['executions'][row]:,} executions.",
-                origins=self._inexact_before(row),
-                output=name,
-                harm=min(harms[row], harm) or harm,
-            )
-            for row in sorted(rows, key=lambda row: -harms[row])[:_MOST_OF_A_KIND]
-        ]
-
-    def _inexact_before(self, row: int) -> tuple[int, ...]:
-        """Blame does not pass through a decision, so these are the roundings that feed it."""
-        local, sites = self.metric["local_bits_max"], self.plan.sites
-        rows = [r for r in np.argsort(-local).tolist() if local[r] and sites[r].rounds]
-        return tuple(r for r in rows if self.plan.reaches(r, row))[:_MOST_OF_A_KIND]
-
-    def _rounding(self, index: int, output: Output) -> Iterator[Finding]:
-        name, plan, shares = output.name, self.plan, self._shares(output.name)
-        lead, error = (
-            kept(name, self.result.outputs[name]),
-            self.result.outputs[name].attrs["relative_error"],
-        )
-        feeders = [row for row in range(len(plan.sites)) if plan.feeds(row, output)]
-        exposing = self._exposing(index, output, feeders)
-        cancelling = [r for r in exposing if self.metric["cancelled_bits_max"][r] >= EXPOSING_BITS]
-        culprits = [row for row in feeders if shares[row] >= _CULPRIT]
-        # An overflow that later turns finite again can defeat blame.
-        if abs(float(self.result.blame.left_over.sel(output=name))) > _CULPRIT:
-            culprits += [row for row in feeders if self.metric["nonfinite_born"][row]]
-        out_of_range = set()
-        told = False
-        for row in culprits:
-            revealed = any(row == other or plan.reaches(row, other) for other in cancelling)
-            kind, text = self._own_fault(row, revealed)
-            if kind in ("overflow", "underflow"):
-                out_of_range.add(row)
-            if kind and not (kind == "overflow" and self.result.outputs[name].attrs["nonfinite"]):
-                told, share = True, min(max(float(shares[row]), _CULPRIT), 1)
-                text = f"{lead} {named(plan, plan.sites[row])} {text}"
-                text += f" That is {shares[row]:.0%} of the error." * bool(shares[row] >= _CULPRIT)
-                yield finding_at(
-                    plan, kind, row, text, origins=(row,), output=name, harm=error * share
-                )
-        for row in exposing:
-            origins = self._origins(name, row)
-            if row in cancelling or not (origins and out_of_range.issuperset(origins)):
-                told = True
-                yield self._exposure(row, row in cancelling, origins, name)
-        if not told and not self.result.outputs[name].attrs["nonfinite"]:
-            rows = np.argsort(-shares)[:_MOST_OF_A_KIND].tolist()
-            origins = {
-                row: float(shares[row]) for row in rows if shares[row] >= min(_ORIGIN, shares.max())
-            }
+        for row in sorted(rows, key=lambda row: -harms[row])[:MOST_OF_A_KIND]:
+            origins = self._inexact_before(evidence, row)
             text = (
-                f"{lead} No one operation loses them: ordinary roundings add up or grow, most "
-                f"of all {births(plan, origins)}."
+                f"{named(plan, plan.sites[row])} decides otherwise than exact arithmetic would, "
+                f"{times(metric['flips'][row], metric['executions'][row])}."
             )
-            yield finding_at(
-                plan, "rounding", rows[0], text, origins=tuple(origins), output=name, harm=error
-            )
+            text += f" Its operand is rounded {births(plan, origins)}." if origins else ""
+            yield evidence.finding("flip", row, text, origins, min(harms[row], harm) or harm)
 
-    def _exposing(self, index: int, output: Output, feeders: list[int]) -> list[int]:
-        rows = self._suspects("local_bits_max", EXPOSING_BITS, feeders)
-        harms = {row: self._harm(index, row) for row in rows if self.plan.sites[row].rounds}
-        # The experiment gives a site operands that are half an ulp off; real ones are worse.
-        least = max([self.plan.budget(output) / 16, *(harm / 10 for harm in harms.values())])
-        return sorted((r for r in harms if harms[r] >= least), key=lambda r: -harms[r])[
-            :_MOST_OF_A_KIND
-        ]
-
-    def _own_fault(self, row: int, revealed: bool) -> tuple[str, str]:
-        """What is wrong at a blamed site itself. Its error may be ordinary, but `revealed`."""
-        site, executions = self.plan.sites[row], self.metric["executions"][row]
-        format, absorbed = parse_format(site.format), self.metric["absorbed"][row]
-        if born := self.metric["nonfinite_born"][row]:
-            return "overflow", f"overflows {format.name}, in {born:,} of {executions:,} executions."
-        if site.emulated and self.metric["magnitude_max"][row] > format.largest:
-            return "overflow", f"saturates at {format.largest:g}, the largest {format.name}."
-        is_sum, smallest = self.plan.is_running_sum(row), self.metric["magnitude_min"][row]
-        # A sum's tiny start is no underflow, and an addition's subnormal result is exact.
-        tiny = (
-            self.metric["magnitude_max" if is_sum else "magnitude_min"][row]
-            < format.smallest_normal
-        )
-        if tiny and site.op not in ("add", "sub") and not revealed:
-            return "underflow", (
-                f"underflows: its results go down to {smallest:.2g}, and {format.name} loses bits "
-                f"under {format.smallest_normal:.2g}."
-            )
-        if absorbed >= _STALLING * executions and (is_sum or not revealed):
-            return "absorption", (
-                f"changes nothing in {absorbed:,} of {executions:,} executions: its term is too "
-                "small beside the total."
-            )
-        if is_sum and (not revealed or self.metric["error_bits_mean"][row] > math.log2(100)):
-            return "accumulation", "rounds a running sum each time, and those errors pile up."
-        return "", ""
-
-    def _exposure(self, row: int, cancels: bool, origins: dict[int, float], name: str) -> Finding:
-        plan, output = self.plan, self.result.outputs[name]
-        site, kind = plan.sites[row], "cancellation" if cancels else "amplification"
-        bits = self.metric["cancelled_bits_max" if cancels else "local_bits_max"][row]
-        deed = (
-            f"Line {line_of(plan, site)} cancels"
-            if cancels
-            else f"{named(plan, site)} magnifies error by"
-        )
-        text = f"{deed} up to {bits:.0f} bits"
-        text += f" and exposes error born {births(plan, origins)}." if origins else "."
-        remedy = kind
-        if cancels and origins and all(plan.is_running_sum(origin) for origin in origins):
-            steps = any(plan.reaches(row, origin) for origin in origins)
-            remedy += " of state" if steps else " of sums"
-        harm = output.attrs["relative_error"] * min(max(sum(origins.values()), _CULPRIT), 1)
-        # At equal harm it comes before the findings on its origins, which it explains.
-        harm *= 1 + 2**-20
-        text = f"{kept(name, output)} {text}"
-        return finding_at(
-            plan, kind, row, text, remedy, origins=tuple(origins), output=name, harm=harm
-        )
+    def _inexact_before(self, evidence: Evidence, row: int) -> Origins:
+        """Blame does not pass through a decision, so these are the roundings that feed it."""
+        local, sites = evidence.metric["local_bits_max"], self.plan.sites
+        rows = [r for r in np.argsort(-local).tolist() if local[r] and sites[r].rounds]
+        return dict.fromkeys([r for r in rows if self.plan.reaches(r, row)][:MOST_OF_A_KIND])
 
     @cached_property
-    def _uncontracted(self) -> Any:
+    def _uncontracted(self) -> Outcome | None:
         outcome = self.runs.attempt("uncontracted", "Trying the kernel without contraction")
         return outcome if outcome.ended_well else None
 
-    def _contraction(self, output: Output, causes: list[Finding]) -> list[Finding]:
+    def _contraction(
+        self, evidence: Evidence, causes: list[Finding], spoilt: bool
+    ) -> list[Finding]:
         """Takes the place of the other causes, if the error goes when nothing is fused."""
-        plan, name, local = self.plan, output.name, self.metric["local_bits_max"]
+        plan, output = self.plan, evidence.output
+        # One that only steers a branch feeds no output.
+        flipping = np.flatnonzero(evidence.metric["flips"]).tolist()
         rows = [
             row
             for row, site in enumerate(plan.sites)
-            if site.contracted and plan.feeds(row, output)
+            if site.contracted
+            and (row in evidence.feeders or any(plan.reaches(row, other) for other in flipping))
         ]
-        rows = self._suspects("local_bits_max", EXPOSING_BITS, rows)
+        rows = evidence.suspects("local_bits_max", EXPOSING_BITS, rows)
         if not rows or "uncontracted" not in self.runs.tasks or self._uncontracted is None:
             return []
         values = values_of(output, self._uncontracted)
-        error = self.baseline.true[name].relative_error(values)
-        if not (np.isfinite(values).all() and error <= plan.budget(output)):
+        reference = self.baseline.true[output.name]
+        error = reference.relative_error(values)
+        cured = not (~np.isfinite(values) & np.isfinite(reference.high)).any()
+        # An error that is only just over the budget can fall under it by chance.
+        if not (cured and error <= evidence.budget and (spoilt or 4 * error < evidence.error)):
             return []
-        row = next((f.site for f in causes if f.site in rows), None) or max(
-            rows, key=local.__getitem__
-        )
+        if spoilt and (~np.isfinite(values)).sum() >= evidence.dataset.attrs["nonfinite"]:
+            return []
+        row = next((f.site for f in causes if f.site is not None and f.site in rows), rows[0])
         text = (
-            f"{kept(name, self.result.outputs[name])} The compiler fuses one product on line "
-            f"{line_of(plan, plan.sites[row])} and rounds the other term, so the two no longer "
-            f"cancel exactly. With nothing fused, the error is {error:.2g}."
+            f"The compiler fuses one product on line {place(plan, plan.sites[row])} and rounds the "
+            f"other term, so the two no longer cancel exactly. With nothing fused, the error is "
+            f"{error:.2g}."
         )
-        harm = (
-            math.inf
-            if self.result.outputs[name].attrs["nonfinite"]
-            else self.result.outputs[name].attrs["relative_error"]
-        )
-        origins = tuple(self._origins(name, row))
-        return [finding_at(plan, "contraction", row, text, origins=origins, output=name, harm=harm)]
+        harm = math.inf if spoilt else evidence.error
+        return [evidence.finding("contraction", row, text, {row: None}, harm)]

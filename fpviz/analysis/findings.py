@@ -62,6 +62,18 @@ def nonfinite(
             for row in np.flatnonzero(counts).tolist():
                 if spoilt[output.name][row] if spoilt else plan.feeds(row, output):
                     yield _birth(plan, result, kind, row, int(counts[row]), output.name)
+        for row in np.flatnonzero(spoilt[output.name]).tolist() if spoilt else ():
+            if not totals.per_site("nonfinite_born")[row]:
+                name = output.name
+                text = (
+                    f"{kept(name, result.outputs[name], spoilt=True)} "
+                    f"{named(plan, plan.sites[row])} makes a NaN from an infinity, which is an "
+                    "input or a literal."
+                )
+                remedy = "nan of infinity"
+                yield finding_at(
+                    plan, "nan", row, text, remedy, origins=(row,), output=name, harm=math.inf
+                )
 
 
 def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: str) -> Finding:
@@ -73,7 +85,10 @@ def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: st
     elif too_large or op not in (*_DIVISIONS, *_HAVE_POLES):
         kind, deed = "overflow", f"overflows {format.name}"
     else:
-        deed = "divides by zero" if op in _DIVISIONS else "is infinite at its operand"
+        deed = "divides by zero" if op in _DIVISIONS else "gives an infinity"
+        # Such a reference has no more range than the value, and so cannot tell the two apart.
+        unsure = site.type == "double" or plan.settings.float_float
+        deed += " or overflows" * (unsure and op in _DIVISIONS)
     text = f"{kept(name, result.outputs[name], spoilt=True)} {named(plan, site)} {deed}, "
     text += f"{times(count, int(metric.executions))}."
     origins: tuple[int, ...] = (row,)
@@ -81,10 +96,10 @@ def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: st
         remedy = overflow_remedy(plan, row)
     elif float(metric.error_bits_max) < format.precision:  # So its reference is not finite either.
         remedy = "zero divisor" if op in _DIVISIONS else "domain"
-        text += " It would in exact arithmetic too."
+        text += " So does the reference."
     else:
-        remedy, trouble = _trouble_before(plan, result, row)
-        text, origins = text + trouble, ()
+        remedy, trouble, origins = _trouble_before(plan, result, row)
+        text += trouble
     return finding_at(plan, kind, row, text, remedy, origins=origins, output=name, harm=math.inf)
 
 
@@ -97,21 +112,22 @@ def overflow_remedy(plan: Plan, row: int) -> str:
     return "overflow of exp" if from_exp else "overflow"
 
 
-def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str]:
-    """A remedy, and a sentence on what took a site's operand where exact arithmetic does not go."""
+def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str, tuple[int, ...]]:
+    """What took an operand where exact arithmetic does not go: a remedy, words, and any origin."""
     sizes, local = result.sites.magnitude_min.values, result.sites.local_bits_max.values
     before = [r for r in range(len(plan.sites)) if r != row and plan.reaches(r, row)]
     if vanishing := [
         r for r in before if 2 * sizes[r] < parse_format(plan.sites[r].format).smallest
     ]:
-        line = line_of(plan, plan.sites[earliest(plan, vanishing)])
-        return "underflow", f" Its operand underflows to zero on line {line}."
+        first = earliest(plan, vanishing)
+        line = line_of(plan, plan.sites[first])
+        return "underflow", f" Its operand underflows to zero on line {line}.", (first,)
     worst = max(before, key=local.__getitem__, default=None)
     if worst is not None and local[worst] >= _LOSSY_BITS:
         line = line_of(plan, plan.sites[worst])
-        return "nan", f" Its operand loses up to {local[worst]:.0f} bits on line {line}."
+        return "nan", f" Its operand loses up to {local[worst]:.0f} bits on line {line}.", ()
     is_angle = plan.sites[row].op.startswith(("acos", "asin"))
-    return "nan of angle" if is_angle else "nan", " Rounding in its operand is the cause."
+    return "nan of angle" if is_angle else "nan", " Rounding in its operand is the cause.", ()
 
 
 def earliest(plan: Plan, rows: Sequence[int]) -> int:

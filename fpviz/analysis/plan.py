@@ -84,8 +84,7 @@ class Plan:
         return self.reaches(row, len(self.sites) + self.job["outputs"].index(output.buffer))
 
     def is_running_sum(self, row: int) -> bool:
-        op = self.sites[row].op
-        return op.endswith(("add", "sub", "fma", "mad")) and self.reaches(row, row)
+        return self.sites[row].sums
 
     def with_inputs(self, inputs: dict[str, NDArray[np.uint8]]) -> "Plan":
         hashes = {name: hashlib.sha256(data.data).hexdigest() for name, data in inputs.items()}

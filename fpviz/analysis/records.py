@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from fpviz.analysis.builds import Builds
-from fpviz.analysis.dataflow import downstream, promotions
+from fpviz.analysis.dataflow import downstream, promotions, running_sums
 from fpviz.analysis.emulation import assign_formats
 from fpviz.analysis.settings import Settings
 from fpviz.ir.core import Location
@@ -29,6 +29,7 @@ class SiteRecord:
     rounds: bool
     contracted: bool  # The compiler fused it.
     promoted: bool
+    sums: bool  # It is a running sum.
     downstream: (
         str  # In hexadecimal, a bit for each site and then each output buffer that it feeds.
     )
@@ -53,6 +54,7 @@ def site_records(
         functions, builds.bindings, {key: 1 << n for n, key in enumerate(numbered)}
     )
     promoted = {(kernel, n) for kernel, f in functions.items() for n in promotions(f, files)}
+    sums = running_sums(functions, builds.bindings)
     tagged = [((kernel, i.site), i) for kernel, f in functions.items() for i in f.instructions()]
     inexact = {key for key, i in tagged if behaviour(i) in (Behaviour.ROUNDS, Behaviour.REDUCES)}
     inexact |= {
@@ -87,6 +89,7 @@ def site_records(
                 rounds=key in inexact,
                 contracted=key in contracted,
                 promoted=key in promoted,
+                sums=key in sums,
                 downstream=f"{reached[key]:x}",
             )
         )

@@ -20,7 +20,10 @@ REMEDIES = {
     "cancellation": "Rewrite it so that nearly equal numbers are not subtracted, or compute its "
     "operands in higher precision.",
     "cancellation of sums": "Subtract the mean, or another offset, before summing.",
-    "cancellation of state": "Keep them relative to a nearby origin, or in higher precision.",
+    "cancellation of terms": "Compute the terms and the sum in higher precision, or find a form "
+    "whose terms have one sign.",
+    "cancellation of state": "Keep the quantities relative to a nearby origin, or in higher "
+    "precision.",
     "amplification": "Compute its operand in higher precision, or use a form that is well "
     "conditioned there.",
     "amplification of log": "Near 1, keep the distance from 1, and pass that to log1p.",
@@ -32,18 +35,20 @@ REMEDIES = {
     "absorption": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
     "accumulation": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
     "rounding": "Compute it, and what it feeds, in higher precision.",
+    "growth": "Use higher precision there, or a form of the recurrence that damps error.",
     "underflow": "Scale the operands up first, or work with logarithms.",
     "overflow": "Scale the operands down first, or use a format with more range.",
     "overflow of exp": "Subtract the largest argument first, as a stable softmax does.",
     "zero divisor": "Guard the divisor against zero.",
     "domain": "Keep its operand inside the function's domain.",
-    "nan": "Remove that error; a clamp would only hide it.",
+    "nan": "Remove that error; a clamp or a guard would only hide it.",
     "nan of angle": "Clamp it to [-1, 1] or, better, take the angle with atan2.",
+    "nan of infinity": "Treat that case apart, or use the largest finite number in its place.",
     "flip": "Compute what it decides on exactly or in higher precision, or keep the threshold away "
     "from where the data lies.",
     "contraction": "Put #pragma OPENCL FP_CONTRACT OFF above it, or use Kahan's difference of "
     "products with explicit fma.",
-    "promotion": "Write the literal with an f, as in 0.1f.",
+    "promotion": "Write the literal with an f, as in 0.1f or M_PI_F.",
     "fast-math": "Build this kernel without that option.",
     "flush-to-zero": "Build without that option, or scale the numbers up first.",
 }
@@ -58,8 +63,14 @@ def line_of(plan: Plan, site: SiteRecord | Parting) -> str:
     return f"{site.line}" + f" of {site.file}" * (site.file != next(iter(plan.provenance.sources)))
 
 
+def place(plan: Plan, site: SiteRecord) -> str:
+    """With the chain of calls only where several reach the line."""
+    chains = {s.calls for s in plan.sites if (s.file, s.line) == (site.file, site.line)}
+    return line_of(plan, site) + f" (in {site.calls})" * (len(chains) > 1 and bool(site.calls))
+
+
 def named(plan: Plan, site: SiteRecord) -> str:
-    return f"The {noun(site.op)} on line {line_of(plan, site)}"
+    return f"The {noun(site.op)} on line {place(plan, site)}"
 
 
 def listed(words: list[str]) -> str:
@@ -91,12 +102,21 @@ def kept(name: str, output: xr.Dataset, error: float | None = None, spoilt: bool
     return f"{'Where it is finite, ' * bool(nonfinite)}`{name}` keeps {bits} of {precision} bits."
 
 
-def births(plan: Plan, shares: Mapping[int, float]) -> str:
-    """Such as "in the sums on lines 8 (78%) and 10 (22%)"."""
+def portion(share: float) -> str:
+    return "all" if share >= 0.995 else f"{share:.0%}"
+
+
+def births(plan: Plan, shares: Mapping[int, float | None]) -> str:
+    """Such as "in the sums on lines 8 (78%) and 10 (22%)". Unknown shares keep their order."""
     by_line: dict[str, float] = defaultdict(float)
     for row, share in shares.items():
-        by_line[line_of(plan, plan.sites[row])] += share
+        by_line[line_of(plan, plan.sites[row])] += share or 0
     lines = sorted(by_line, key=lambda line: -by_line[line])[:_MOST_LINES]
     plural = "s" * (len(lines) > 1)
-    sums = f"in the sum{plural} " * all(plan.is_running_sum(row) for row in shares)
-    return f"{sums}on line{plural} {listed([f'{line} ({by_line[line]:.0%})' for line in lines])}"
+    nouns = {"sum" if plan.is_running_sum(row) else noun(plan.sites[row].op) for row in shares}
+    what = ""
+    if len(nouns) == 1:
+        first, *rest = nouns.pop().split()
+        what = " ".join(["in the", first + "s" * (len(shares) > 1), *rest, ""])
+    parts = [line + f" ({by_line[line]:.0%})" * bool(by_line[line]) for line in lines]
+    return f"{what}on line{plural} {listed(parts)}"

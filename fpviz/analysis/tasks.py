@@ -53,6 +53,14 @@ def experiment(plan: Plan, build: str, rows: Sequence[int]) -> Task:
     return like_the_value(plan, f"{build} {rows[0]}-{rows[-1]}", build, {"chosen": table})
 
 
+def vanishing(plan: Plan, row: int) -> Task:
+    """A blame run with only the residuals of this site's absorbed terms and underflows."""
+    normal = max(parse_format(plan.sites[row].format).smallest_normal, 2.0**-148)
+    word = int(np.float32(normal).view("u4"))
+    table = _by_kernel(plan, [[word * (other == row)] for other in range(len(plan.sites))])
+    return like_the_value(plan, f"vanishing {row}", "blame", {"chosen": table})
+
+
 def blame_groups(plan: Plan) -> list[list[int]]:
     rows = [row for row, site in enumerate(plan.sites) if site.rounds]
     return [group.tolist() for group in np.array_split(rows, MOST_GROUPS) if len(group)]
@@ -93,6 +101,7 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
         experiments = [experiment(plan, "blame", group) for group in blame_groups(plan)]
         if len(plan.sites) <= MOST_GROUPS:
             experiments += [experiment(plan, "expose", [row]) for row in range(len(plan.sites))]
+            experiments += [vanishing(plan, row) for [row] in blame_groups(plan)]
         tasks |= {task["name"]: task for task in experiments}
         if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.
             labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])

@@ -10,19 +10,46 @@ from fpviz.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
 EXPOSING_BITS = 4  # A local error of at least this many bits is the operands', not the operation's.
 
 
-def chosen(builder: Builder, instruction: Instruction) -> Operand:
+def _word(builder: Builder, instruction: Instruction) -> Operand:
     assert instruction.site is not None
-    flag = builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
-    return builder.compare("ne", flag, 0)
+    return builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
+
+
+def chosen(builder: Builder, instruction: Instruction) -> Operand:
+    return builder.compare("ne", _word(builder, instruction), 0)
+
+
+def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Operand:
+    """A term was absorbed, or the result is under the smallest normal, whose bits `word` has."""
+    result = Number(builder, widen(builder, instruction.value, Type.DOUBLE))
+    limit = widen(builder, builder.bitcast(word, Type.FLOAT), Type.DOUBLE)
+    if instruction.value.type is Type.DOUBLE:  # Its own smallest normal is no float.
+        limit = builder.select(
+            builder.compare("eq", word, 2), result.constant(2.0**-1022).operand, limit
+        )
+    found = result.call("fabs").test("olt", Number(builder, limit))
+    if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
+        for term in instruction.operands[-1:] if instruction.operands[2:] else instruction.operands:
+            size = Number(builder, widen(builder, term, Type.DOUBLE)).call("fabs")
+            found = builder.binary("or", found, result.call("fabs").test("oeq", size))
+    return found
 
 
 def with_residual(builder: Builder, instruction: Instruction, reference: Operand) -> Operand:
-    """For blame: the reference, plus what this site's rounding really did to the value."""
+    """For blame: the reference, plus what this site's rounding really did to the value.
+
+    A site's word is 1 for all its residuals, and more for only those where something vanishes.
+    """
     type = reference.type
     operands = [widen(builder, operand, type) for operand in instruction.operands]
     unrounded = Number(builder, exact(builder, instruction, operands, type))
     residual = Number(builder, widen(builder, instruction.value, type)) - unrounded
     wanted = builder.binary("and", chosen(builder, instruction), unrounded.is_finite())
+    word = _word(builder, instruction)
+    counts = builder.select(
+        builder.compare("eq", word, 1), TRUE, _vanishes(builder, instruction, word)
+    )
+    wanted = builder.binary("and", wanted, counts)
     start = Number(builder, reference)
     return start.unless(wanted, start + residual).operand
 
@@ -42,15 +69,14 @@ def with_local_error(
 
 
 def with_birthplace(measures: Measures, execution: Execution) -> Operand:
-    """In place of the reference of a NaN or an infinity, the host's label for the site that made it.
+    """For the reference of a NaN or an infinity, the host's label for the site that made it.
 
-    One that came from an input or a literal keeps a reference that is not finite.
+    One from an input or a literal has no label, until a site makes a NaN of such an infinity.
     """
     builder, instruction, type = measures.builder, execution.instruction, execution.reference.type
-    assert instruction.site is not None
-    word = builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
-    label = widen(builder, builder.emit("convert", Type.FLOAT, word), type)
-    sound: Operand = TRUE
+    own = widen(builder, builder.emit("convert", Type.FLOAT, _word(builder, instruction)), type)
+    label, sound, value = own, TRUE, instruction.value
+    makes_nan = measures.double(value).test("uno", 0)
     for operand, reference in zip(instruction.operands, execution.references, strict=True):
         if operand.type.is_float:
             finite = measures.double(operand).is_finite()
@@ -59,8 +85,10 @@ def with_birthplace(measures: Measures, execution: Execution) -> Operand:
             settled = builder.select(sound, FALSE, Number(builder, label).is_finite())
             label = builder.select(builder.binary("or", finite, settled), label, given)
             sound = builder.binary("and", sound, finite)
-    finite = measures.double(instruction.value).is_finite()
-    return builder.select(finite, widen(builder, instruction.value, type), label)
+            makes_nan = builder.binary("and", makes_nan, measures.double(operand).test("ord", 0))
+    unlabelled = builder.invert(Number(builder, label).is_finite())
+    label = builder.select(builder.binary("and", makes_nan, unlabelled), own, label)
+    return builder.select(measures.double(value).is_finite(), widen(builder, value, type), label)
 
 
 def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:

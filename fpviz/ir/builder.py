@@ -184,7 +184,8 @@ class Builder:
         return operand if operand.type is type else self.emit("convert", type, operand)
 
     def bitcast(self, operand: Operand, type: Type) -> Operand:
-        if isinstance(operand, Constant):
+        # A double's bits depend on the device: one without doubles holds a pair of floats.
+        if isinstance(operand, Constant) and operand.type is not Type.DOUBLE:
             return Constant(type, operand.bits)
         return operand if operand.type is type else self.emit("bitcast", type, operand)
 
