@@ -180,6 +180,15 @@ def test_only_accidental_doubles_are_promotions(analyse, rng):
     assert told(result) == marked(result)
 
 
+def test_only_the_busiest_promotions_are_told(analyse):
+    body = (
+        "float v = x[i];\n" + "v *= 0.1;\n" * 7 + "for (int j = 0; j < 3; j++) v += 0.1;\nY[i] = v;"
+    )
+    result = analyse(body, options={"blame": False}, x=np.ones(ITEMS))
+    assert len(result.findings) == 5 and "addition" in result.findings[0].message
+    assert "on 3 more lines" in result.findings[-1].message
+
+
 def test_saturation_is_an_overflow_with_a_case(analyse):
     options = {"format": "e2m1", "max_error": 0.3}
     result = analyse("Y[i] = x[i] * x[i];", options=options, x=np.resize([1, 2, 3, 4], ITEMS))

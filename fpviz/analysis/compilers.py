@@ -181,7 +181,8 @@ class _Course:
             changed.append(not traced.ended_well or bool(self._differing(traced, trial.outcome)))
         functions = self.configurations.functions(all_fused)
         parting = first_parting(job, functions, (tracers[0], tracers[1]), any(changed))
-        if parting or not (any(changed) and baseline.repeats and other.repeats):
+        steady = baseline.repeats and other.repeats and not self.plan.has_atomics
+        if parting or not (any(changed) and steady):
             return parting
         return self._first_rewritten(list(zip((baseline, other), changed, strict=True)), all_fused)
 

@@ -16,7 +16,7 @@ from fpviz.ir.functions import standard_name
 
 _DIVISIONS = ("div", "divide", "recip")
 _HAVE_POLES = "log log2 log10 log1p rsqrt atanh pow powr pown rootn tgamma lgamma tanpi".split()
-_LOSSY_BITS = 8
+_LOSSY_BITS, _MOST_PROMOTIONS = 8, 5
 
 
 def finding_at(
@@ -37,13 +37,21 @@ def ranked(findings: Iterator[Finding] | list[Finding]) -> tuple[Finding, ...]:
 
 
 def promotions(plan: Plan, totals: Totals) -> Iterator[Finding]:
-    for row in np.flatnonzero(totals.per_site("executions")).tolist():
-        if (site := plan.sites[row]).promoted:
-            text = (
-                f"{named(plan, site)} is done in double only because a literal in it is a double. "
-                "Most GPUs do that many times slower than float."
-            )
-            yield finding_at(plan, "promotion", row, text)
+    """For the lines that run most often."""
+    executions = totals.per_site("executions").tolist()
+    lines: dict[tuple[str, int], int] = {}
+    for row in sorted(range(len(plan.sites)), key=lambda row: -executions[row]):
+        if executions[row] and plan.sites[row].promoted:
+            lines.setdefault((plan.sites[row].file, plan.sites[row].line), row)
+    told, more = list(lines.values())[:_MOST_PROMOTIONS], len(lines) - _MOST_PROMOTIONS
+    for row in told:
+        text = (
+            f"{named(plan, plan.sites[row])} is done in double only because a literal in it is a "
+            "double. Most GPUs do that many times slower than float."
+        )
+        if row == told[-1] and more > 0:
+            text += f" The same holds on {more:,} more line{'s' * (more > 1)}."
+        yield finding_at(plan, "promotion", row, text)
 
 
 def nonfinite(

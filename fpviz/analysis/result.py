@@ -9,6 +9,10 @@ import numpy as np
 import xarray as xr
 
 
+def work_item_name(position: tuple[int, ...]) -> str:
+    return f"work-item {position if len(position) > 1 else position[0]}"
+
+
 @dataclass(frozen=True)
 class Case:
     """One execution of a site."""
@@ -24,9 +28,10 @@ class Case:
             9 if all(float(np.float32(min(abs(x), 1e38))) == abs(x) for x in self.operands) else 17
         )
         operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
+        plural = "s" * (len(self.operands) > 1)
         launch = f" of launch {self.launch + 1}" * bool(self.launch)
         return (
-            f"In work-item {', '.join(map(str, self.work_item))}{launch}, {operands} gave "
+            f"In {work_item_name(self.work_item)}{launch}, the operand{plural} {operands} gave "
             f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
         )
 

@@ -2,6 +2,7 @@
 
 from fpviz.analysis.compared import Configuration, Parting
 from fpviz.analysis.plan import Plan
+from fpviz.analysis.result import work_item_name
 from fpviz.analysis.sentences import line_of, noun
 
 
@@ -9,16 +10,17 @@ def _deed(parting: Parting, launches: int) -> str:
     digits = 17 if parting.type == "double" or parting.op == "convert" else 9
     operands = ", ".join(f"{operand:.{digits}g}" for operand in parting.operands)
     launch = f" of launch {parting.launch + 1}" * (launches > 1)
-    where = f"in work-item {', '.join(map(str, parting.work_item))}{launch}"
+    where = f"in {work_item_name(parting.work_item)}{launch}"
     results = f"{parting.value:.{digits}g} in place of {parting.baseline:.{digits}g}"
+    what = f"the {noun(parting.op)}".removeprefix("the call of ")
     if parting.inherited:
-        return f"{where}, the {noun(parting.op)} gives {results}, from operands that differ already"
-    return f"{where}, the {noun(parting.op)} of {operands} gives {results}"
+        return f"{where}, {what} gives {results}, from operands that differ already"
+    return f"{where}, {what} of {operands} gives {results}"
 
 
 def verdict(plan: Plan, row: Configuration, baseline: str, repeats: bool) -> str:
     """`repeats` says that each of the two builds gave the same bits in two runs."""
-    varies = " Results vary from run to run too, which may be the only cause." * (not repeats)
+    varies = " Results vary from run to run too." * (not repeats)
     if row.name == baseline:
         return "The baseline." + " Its results vary from run to run." * (not repeats)
     if not row.differing:
@@ -38,5 +40,5 @@ def verdict(plan: Plan, row: Configuration, baseline: str, repeats: bool) -> str
             "first that a driver rewrites when it is not traced."
         )
     text = f"{lead} First on line {line}: {_deed(row.parting, len(plan.job['launches']))}."
-    doubt = " The line is inferred: tracing changed the outputs." * row.parting.inferred
+    doubt = " The line is inferred: a traced run gave other outputs." * row.parting.inferred
     return text + doubt + varies
