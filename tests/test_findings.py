@@ -202,3 +202,16 @@ def test_a_literal_keeps_its_reference_and_its_place_in_a_case_without_doubles(a
     result = analyse(body, options={"float_float": True}, x=rng.uniform(0, 0.01, ITEMS))
     assert result.outputs["CHOSEN"].relative_error == 0
     assert about(result, "Y").case.operands[0] == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_overflow_is_not_blamed_for_the_elements_that_stay_finite():
+    result = fpviz.analyze("variance", samples=0, format="fp16", params={"rows": 256})
+    assert all(f.spoils for f in result.findings if f.kind == "overflow")
+    [case] = [f.case for f in result.findings if f.kind == "cancellation"]
+    assert case.value == case.operands[0] - case.operands[1] < np.inf
+
+
+def test_a_tight_budget_does_not_make_harmless_cancellation_a_cause():
+    result = fpviz.analyze("heat", samples=0, max_error=1e-9, params={"steps": 8})
+    assert result.findings and "cancellation" not in {f.kind for f in result.findings}

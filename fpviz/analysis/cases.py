@@ -14,7 +14,9 @@ from fpviz.analysis.runs import Runs
 from fpviz.analysis.sites import Totals
 from fpviz.analysis.tasks import like_the_value
 from fpviz.instrument import probes
+from fpviz.instrument.experiments import EXPOSING_BITS
 from fpviz.instrument.probes import CASE_WORDS, Probe
+from fpviz.ir.core import Constant, Type
 
 # The measure whose worst execution shows each kind of finding. For the rest it is the error.
 _FIELDS = {"cancellation": "local_max", "amplification": "local_max", "contraction": "local_max"}
@@ -32,7 +34,11 @@ def _probe(runs: Runs, totals: Totals, finding: Finding, row: int) -> Probe:
     threshold = int(totals.per_site(field)[row]) if field.endswith("_max") else 1
     if runs.plan.has_atomics and threshold > 2**24:
         threshold -= 2**24  # Two bits short of the worst, which another order may not reach.
-    return Probe(runs.plan.sites[row].index, field, threshold)
+    # A NaN or an infinity may hold the record, and shows nothing: a bad finite one will do.
+    finite = field in ("local_max", "error_max") and bool(totals.per_site("unmeasured")[row])
+    if finite:
+        threshold = min(threshold, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
+    return Probe(runs.plan.sites[row].index, field, threshold, finite)
 
 
 def _case(words: NDArray[np.uint32], runs: Runs) -> Case | None:

@@ -65,11 +65,11 @@ class Diagnosis:
             if not rest.attrs["relative_error"] > self.plan.budget(low):
                 continue
             size, errors = self.baseline.true[high.name].relative_size, rest.error.values
-            left = min(size(total.error.values + sign * errors) for sign in (1, -1))
             with np.errstate(invalid="ignore", over="ignore"):
+                left = min(size(total.error.values + sign * errors) for sign in (1, -1))
                 fits = (np.abs(rest.value.values) <= np.abs(np.spacing(total.value.values))).all()
+                all_error = 2 * size(rest.value.values - errors) < size(errors)
             cures = fits or left <= total.attrs["relative_error"] / 2
-            all_error = 2 * size(rest.value.values - errors) < size(errors)
             if cures and all_error and self._rounds_to(low.name, total.value.values):
                 self.runs.note(
                     "error term",

@@ -62,6 +62,9 @@ class Evidence:
         self._laboratory, self.plan = laboratory, laboratory.runs.plan
         self.output, self.dataset = output, result.outputs[output.name]
         self.error = float(self.dataset.attrs["relative_error"])
+        with np.errstate(invalid="ignore", over="ignore"):
+            references = self.dataset.value.values - self.dataset.error.values
+        self.largest = float(np.abs(references[np.isfinite(references)]).max(initial=0))
         self.budget = self.plan.budget(output)
         self.metric = {name: result.sites[name].values for name in result.sites.data_vars}
         blame = result.blame.sel(output=output.name)
@@ -109,7 +112,7 @@ class Evidence:
         return self.error * (effect[1] if effect else 1)
 
     def vanishing_matters(self, row: int) -> bool:
-        """Its absorbed terms and its underflows alone do half of the site's harm, or more."""
+        """Its absorbed terms, underflows and overflows do at least half of the site's harm."""
         tasks = vanishing(self.plan, row), experiment(self.plan, "blame", [row])
         part, whole = (self._laboratory.effect(task, self.output.name) for task in tasks)
         return not (part and whole) or 2 * part[1] >= whole[1]

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from fpviz.analysis.evidence import MOST_OF_A_KIND, Evidence, Origins
 from fpviz.analysis.findings import overflow_remedy
 from fpviz.analysis.result import Finding
@@ -75,7 +73,9 @@ class Roundings:
                 harms[row] = evidence.harm(row)
         # The experiment gives a site operands that are half an ulp off; real ones are worse.
         least = max([evidence.budget / 16, *(harm / 10 for harm in harms.values())])
-        rows = sorted((r for r in harms if harms[r] >= least), key=lambda r: -harms[r])
+        # Under a tight budget, a few ulps are still no magnification.
+        rows = [r for r in harms if harms[r] >= max(least, 2.0 ** (2 - self._precision(r)))]
+        rows.sort(key=lambda r: -harms[r])
         # An unstable recurrence magnifies any disturbance, so there the experiment proves nothing.
         if rows and all(self.plan.reaches(r, r) and not self.plan.is_running_sum(r) for r in rows):
             explained = local[rows].sum() - min(map(self._precision, rows)) + _MANY_BITS
@@ -89,13 +89,9 @@ class Roundings:
         for row in evidence.suspects("cancelled_bits_max", 1, evidence.feeders):
             later = [r for r in evidence.feeders if plan.reaches(row, r) and r != row]
             is_last = all(plan.sites[r].op in ("store", "convert") for r in later)
-            shrinks = self.metric["magnitude_max"][row] >= 2**EXPOSING_BITS * self._largest()
+            shrinks = self.metric["magnitude_max"][row] >= 2**EXPOSING_BITS * self.evidence.largest
             if plan.is_running_sum(row) and is_last and shrinks and evidence.origins(row):
                 yield row
-
-    def _largest(self) -> float:
-        references = self.evidence.dataset.value.values - self.evidence.dataset.error.values
-        return float(np.abs(references[np.isfinite(references)]).max(initial=0))
 
     def _own_fault(self, row: int, revealed: bool) -> Finding | None:
         kind, deed = self._fault(row, revealed)
@@ -113,9 +109,10 @@ class Roundings:
         site, metric = self.plan.sites[row], {n: column[row] for n, column in self.metric.items()}
         format, executions = parse_format(site.format), metric["executions"]
         if self._overflows(row):
-            if born := metric["nonfinite_born"]:
+            if not (born := metric["nonfinite_born"]):
+                return "overflow", f"saturates at {format.largest:g}, the largest {format.name}."
+            if self.evidence.vanishing_matters(row):
                 return "overflow", f"overflows {format.name}, {times(born, executions)}."
-            return "overflow", f"saturates at {format.largest:g}, the largest {format.name}."
         is_sum = self.plan.is_running_sum(row)
         # A sum's tiny start is no underflow, and an addition's subnormal result is exact.
         tiny = metric["magnitude_max" if is_sum else "magnitude_min"] < format.smallest_normal
@@ -145,7 +142,7 @@ class Roundings:
         if shrinks:
             text = (
                 f"The sum on line {place(plan, site)} cancels little by little, from "
-                f"{metric['magnitude_max'][row]:.2g} to {self._largest():.2g} or less, and "
+                f"{metric['magnitude_max'][row]:.2g} to {self.evidence.largest:.2g} or less, and "
                 f"exposes {born}."
             )
         elif self._cancels(row):

@@ -54,7 +54,7 @@ def experiment(plan: Plan, build: str, rows: Sequence[int]) -> Task:
 
 
 def vanishing(plan: Plan, row: int) -> Task:
-    """A blame run with only the residuals of this site's absorbed terms and underflows."""
+    """A blame run with only the residuals of this site's absorbed terms and range errors."""
     normal = max(parse_format(plan.sites[row].format).smallest_normal, 2.0**-148)
     word = int(np.float32(normal).view("u4"))
     table = _by_kernel(plan, [[word * (other == row)] for other in range(len(plan.sites))])

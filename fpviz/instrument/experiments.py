@@ -20,7 +20,7 @@ def chosen(builder: Builder, instruction: Instruction) -> Operand:
 
 
 def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Operand:
-    """A term was absorbed, or the result is under the smallest normal, whose bits `word` has."""
+    """A term was absorbed, or the result is out of range. `word` is the smallest normal's bits."""
     result = Number(builder, widen(builder, instruction.value, Type.DOUBLE))
     limit = widen(builder, builder.bitcast(word, Type.FLOAT), Type.DOUBLE)
     if instruction.value.type is Type.DOUBLE:  # Its own smallest normal is no float.
@@ -28,6 +28,7 @@ def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Oper
             builder.compare("eq", word, 2), result.constant(2.0**-1022).operand, limit
         )
     found = result.call("fabs").test("olt", Number(builder, limit))
+    found = builder.binary("or", found, builder.invert(result.is_finite()))
     if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
         for term in instruction.operands[-1:] if instruction.operands[2:] else instruction.operands:
             size = Number(builder, widen(builder, term, Type.DOUBLE)).call("fabs")

@@ -21,6 +21,7 @@ class Probe:
     site: int
     field: str
     threshold: int
+    finite: bool = False  # Executions whose value or reference is not finite are passed over.
 
 
 def record_cases(measures: Measures, probes: tuple[Probe, ...], execution: Execution) -> None:
@@ -30,6 +31,8 @@ def record_cases(measures: Measures, probes: tuple[Probe, ...], execution: Execu
     for slot, probe in wanted:
         if probe.field in fields:
             amount = builder.resize(fields[probe.field], Type.I32)
+            if probe.finite:
+                amount = builder.select(fields["unmeasured"], Constant(Type.I32, 0), amount)
             with when(builder, builder.compare("uge", amount, probe.threshold)):
                 _record(measures, 4 * CASE_WORDS * slot, execution)
 
