@@ -3,15 +3,16 @@
 import queue
 import threading
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from made_up_results import made_up_result
 
 from fpviz.analysis import Settings
 from fpviz.analysis.result import Caveat, Finding
-from fpviz.dashboard import run, summary, uploads
+from fpviz.dashboard import run, studies, summary, uploads
 from fpviz.dashboard.service import Service
-from fpviz.dashboard.state import PASTED, UPLOADED, State
+from fpviz.dashboard.state import PASTED, SWEEP, UPLOADED, State
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.plots import Heatmap
@@ -384,3 +385,42 @@ def test_the_summary_shows_error_beside_spread_and_escapes_everything():
     for words in ("1.25e-02", "6.3 bits", "median 19, worst 17", "Not faithful"):
         assert words in text
     assert "not every fault raises a finding" in summary.outputs(made_up_result(), running=False)
+
+
+def test_a_format_makes_the_result_stale_and_bad_text_is_named(open_tab):
+    tab = open_tab()
+    tab.set_arithmetic("places", "12=fp7")
+    assert tab.stale
+    tab.run()
+    assert "no format 'fp7'" in str(tab.error) and not tab.running
+    tab.set_arithmetic("places", "")
+    assert not tab.stale
+
+
+def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
+    tab = open_tab(trusted=False)
+    assert tab.views == ("Heatmap", "Ranges")
+    tab.study(SWEEP, studies.stress)
+    assert not tab.running
+    for name, text in (("format", "ieee-e3m3"), ("places", "12=fp16"), ("budget", "0")):
+        tab.set_arithmetic(name, text)
+        tab.run()
+        assert "in the menus" in str(tab.error) and not tab.running
+        tab.set_arithmetic(name, "")
+
+
+def test_a_cancelled_sweep_keeps_its_points_and_opens_again(open_tab, tmp_path):
+    tab = open_tab(params={"rows": 16, "offset": 5.0})
+    analysed = tab.result
+    tab.study(SWEEP, partial(studies.sweep, {"param:offset": "1:400"}))
+    tab.until(lambda: tab.found(SWEEP) or not tab.running)
+    tab.cancel()
+    tab.until()
+    sweep = tab.found(SWEEP)
+    assert sweep.count("done") and not sweep.complete and tab.result is analysed
+    assert not tab.is_stale(SWEEP)
+    tab.set_parameter("n", "32")
+    assert tab.is_stale(SWEEP)
+    sweep.save(tmp_path / "sweep.nc")
+    reopened = open_tab(str(tmp_path / "sweep.nc"))
+    assert reopened.view == SWEEP and reopened.found(SWEEP).points.identical(sweep.points)

@@ -49,25 +49,27 @@ def page(state: State) -> pn.Column:
 
 
 def _views(state: State) -> pn.Column:
-    """The right half. Only the view that is open is in the page."""
+    """The right half. A view is made when it is first opened."""
     tradeoff, growth = (shares(view(state).layout, 1) for view in (TradeoffView, GrowthView))
     outputs = shares(findings_view.outputs(state), 1)
     lower = pn.Row(tradeoff, growth, outputs, **styled("stack", sizing_mode="stretch_both"))
     heat = stack(shares(HeatmapView(state).layout, 1), shares(lower, 1))
-    made = {HEATMAP: heat, STEPS: heat}
+    made: dict[str, pn.layout.Panel] = {HEATMAP: heat, STEPS: heat}
     makers: dict[str, Any] = {RANGES: RangesView, SWEEP: SweepView, COMPILERS: CompilersView}
     tabs = pn.widgets.RadioButtonGroup(**styled("views"))
     tabs.param.watch(lambda event: state.set_view(event.new), "value")
-    column = stack(tabs)
+    column = stack(tabs, shares(heat, 1))
 
     def show(*_: object) -> None:
         view = state.view
         if view not in made:
-            made[view] = makers[view](state).layout
+            made[view] = shares(makers[view](state).layout, 1)
+            column.append(made[view])
         tabs.param.update(options=list(state.views), value=view)
-        tradeoff.visible, growth.visible = view != STEPS, view == STEPS
-        if column[-1] is not made[view]:
-            column[1:] = [shares(made[view], 1)]
+        tradeoff.visible = outputs.visible = view != STEPS
+        growth.visible = view == STEPS
+        for layout in made.values():
+            layout.visible = layout is made[view]
 
     state.param.watch(show, ["view", "result", "draft", "studies"])
     show()

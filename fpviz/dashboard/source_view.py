@@ -148,7 +148,7 @@ class SourceView:
             label=label,
             value=str(draft.overrides.get(name, draft.defaults[name])),
             disabled=draft.saved,
-            **styled(width=max(84, 6 * min(len(label), 30))),
+            **styled(width=max(92, 6 * min(len(label), 30))),
         )
         widget.param.watch(change, "value")
         widget.param.watch(lambda _: self._state.run(), "enter_pressed")

@@ -114,7 +114,7 @@ class SweepView:
         self._metric = pn.widgets.Select(options=titles, **styled(width=190))
         self._kind = pn.widgets.RadioButtonGroup(options=["Error"], **styled("switch"))
         self._save = save_button("Save sweep (.nc)", "sweep", partial(state.found, SWEEP))
-        self._remarks = markup("padded", "scrolls", "remarks", max_height=118)
+        self._remarks = markup("padded", "scrolls", "remarks", max_height=172)
         stress = partial(state.study, SWEEP, studies.stress)
         self._controls = card_heading(
             "Vary",
@@ -167,6 +167,12 @@ class SweepView:
             self._drawn, self._held = wanted, sweep
             self._kind.param.update(options=list(kinds), value=kind)
             self._curves.present(kinds[kind](sweep))
+            terms = summary.sweep_terms(sweep) + " Transfers are not timed." * (kind == "Time")
+            self._curves.note.object = (
+                summary.key(terms, hatched="NaN or infinity")
+                if kind == "Map"
+                else f"<p class=faint>{terms}</p>"
+            )
             self._draw_sites(SweepHeatmap(sweep, self._metric.value))
 
     def _draw_sites(self, heatmap: SweepHeatmap) -> None:
@@ -177,6 +183,7 @@ class SweepView:
 
         if heatmap.sites.sizes["site"]:
             self._sites.present(heatmap, tap)
+            self._sites.note.object = summary.key(heatmap.units, heatmap.reduction)
         else:
             self._sites.show(None, "This kernel has no floating-point operations.")
 

@@ -107,10 +107,12 @@ def sweep(found: Sweep, stale: bool) -> str:
     for text, names in found.remarks().items():
         items.append(f"<li class=caveat>{escape(names)}: {_prose(text)}")
     items += map(_caveat, found.caveats)
-    done = f"{found.count(DONE)} of {found.points['status'].size} points measured"
-    return (
-        f"<ul>{''.join(items)}</ul><p class=faint>{done} on {escape(found.provenance.device)}.</p>"
-    )
+    return f"<ul>{''.join(items)}</ul>" if items else ""
+
+
+def sweep_terms(found: Sweep) -> str:
+    done = f"{found.count(DONE)} of {found.points['status'].size} points"
+    return escape(f"{done}, on {found.provenance.device}.")
 
 
 def comparison(found: Comparison | None, stale: bool) -> str:
@@ -167,12 +169,15 @@ def site(heatmap: Heatmap, index: int) -> str:
 
 
 def heatmap_key(heatmap: Heatmap) -> str:
-    hatch = f"repeating-linear-gradient(135deg, #fff 0 3px, {HATCH} 3px 4px)"
     variant = "This variant changes the lines in green." if heatmap.variant else ""
+    return key(wording.SHOWN[heatmap.metric].meaning, heatmap.left_over, heatmap.reduction, variant)
+
+
+def key(*sentences: str, hatched: str = "did not run") -> str:
+    hatch = f"repeating-linear-gradient(135deg, #fff 0 3px, {HATCH} 3px 4px)"
     return (
-        f"<p class=faint>{wording.SHOWN[heatmap.metric].meaning} {heatmap.left_over} "
-        f"{heatmap.reduction} {variant}"
-        f"<span class=line><span class=key style='background: {hatch}'></span>did not run"
+        f"<p class=faint>{wording.joined(*sentences)} "
+        f"<span class=line><span class=key style='background: {hatch}'></span>{hatched}"
         f"<span class=key style='background: {NOT_MEASURED}'></span>not measured</span></p>"
     )
 

@@ -24,7 +24,7 @@ _STYLES = (
     ("#8c6d31", "star", "*"),
 )
 MOST_SERIES = len(_STYLES)
-_MOST_MARKERS = 64
+_MOST_MARKERS = 48
 _GREY, _RED = "#9aa3af", "#cf222e"
 
 

@@ -59,12 +59,15 @@ class SweepHeatmap(SiteGrid):
         return f"{self.sweep.provenance.name}: {SHOWN[self.metric].title.lower()}, by site"
 
     @property
-    def caption(self) -> str:
+    def units(self) -> str:
         precision = self.sites["precision"]
-        varies = self.scale.unit == "bits" and precision.min() < precision.max()
-        units = "Bits count in the site's format at each point, up to its precision." * bool(varies)
+        varies = self.scale.unit == "bits" and bool(precision.min() < precision.max())
+        return "Bits count in each point's own format, and end at its precision." * varies
+
+    @property
+    def caption(self) -> str:
         terms = wording.sweep_terms(self.sweep)
-        return wording.joined(SHOWN[self.metric].meaning, units, self.reduction, *terms)
+        return wording.joined(SHOWN[self.metric].meaning, self.units, self.reduction, *terms)
 
     def table(self) -> pd.DataFrame:
         about = ["file", "line", "column", "ordinal", "calls", "op", "precision", "executions"]

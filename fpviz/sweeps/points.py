@@ -1,13 +1,15 @@
 """Measures one point, and lays the points of a sweep out on its axes."""
 
 import math
+import statistics
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from fpviz.analysis.builds import NATIVE
 from fpviz.analysis.metrics import METRICS
@@ -20,9 +22,12 @@ from fpviz.sweeps.model import DONE, PENDING, Index, Sweep
 
 ROUNDS = 5
 _TIMING_BUDGET = 1.0  # Seconds, after which a point takes no more rounds than three.
-_IDENTITY = ("file", "line", "column", "calls", "ordinal", "op")
+_EMULATED = "The arithmetic is emulated, and the reference keeps the original inputs."
+_IDENTITY = {"file": str, "line": int, "column": int, "calls": str, "ordinal": int, "op": str}
 _BY_OUTPUT = ("relative_error", "budget", "nonfinite", "unreliable")
 SITE_METRICS = (*(name for name in METRICS if name != "stochastic_bits_mean"), "blame")
+
+Key = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class Point:
     emulated: bool = False
     unfaithful: bool = False
     finding: Finding | None = None
-    sites: xr.Dataset = field(default_factory=xr.Dataset)
+    sites: Mapping[Key, str] = field(default_factory=dict)  # Each one's type, in order.
+    metrics: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     provenance: Provenance | None = None
     caveats: tuple[Caveat, ...] = ()
 
@@ -66,10 +72,16 @@ def measure(runs: Runs, wants_cause: Callable[[bool], bool]) -> Point:
         emulated=emulated,
         unfaithful=result.faithful is False,
         finding=_cause(result) if diagnosed else None,
-        sites=result.sites,
+        sites=dict(zip(_keys(result.sites), result.sites["type"].values.tolist(), strict=True)),
+        metrics=_metrics(result.sites),
         provenance=result.provenance,
         caveats=tuple(dict.fromkeys(runs.caveats)),
     )
+
+
+def _metrics(sites: xr.Dataset) -> dict[str, NDArray[Any]]:
+    precision = np.array([parse_format(name).precision for name in sites["format"].values])
+    return {name: sites[name].values for name in SITE_METRICS} | {"precision": precision}
 
 
 def _cause(result: Result) -> Finding | None:
@@ -121,12 +133,10 @@ def _points(
         name: [getattr(point, name) for point in every]
         for name in ("status", "reason", "error", "over_budget", "emulated", "unfaithful")
     }
-    for name, pick in (("seconds", np.median), ("seconds_min", min), ("seconds_max", max)):
+    for name, pick in (("seconds", statistics.median), ("seconds_min", min), ("seconds_max", max)):
         columns[name] = [pick(point.seconds or [math.nan]) for point in every]
     columns["finding"] = [point.finding.message if point.finding else "" for point in every]
-    columns["notes"] = [
-        "\n".join(" ".join(c.message.split()) for c in p.caveats if c not in common) for p in every
-    ]
+    columns["notes"] = ["\n".join(_notes(point, common)) for point in every]
     variables = {n: (list(coordinates), np.reshape(c, shape)) for n, c in columns.items()}
     for name in _BY_OUTPUT:
         rows = [[p.outputs.get(output, {}).get(name, math.nan) for output in names] for p in every]
@@ -135,9 +145,16 @@ def _points(
     return xr.Dataset(variables, coordinates | {"output": np.array(names, str)})
 
 
-def _keys(sites: xr.Dataset) -> list[tuple[Any, ...]]:
+def _notes(point: Point, common: Sequence[Caveat]) -> Iterator[str]:
+    for caveat in (caveat for caveat in point.caveats if caveat not in common):
+        # The axes say which arithmetic it is, and one wording lets points share the note.
+        swept = point.emulated and caveat.kind == "emulated"
+        yield _EMULATED if swept else " ".join(caveat.message.split())
+
+
+def _keys(sites: xr.Dataset) -> list[Key]:
     """Numbered, since the kernels that one macro makes have sites that are alike in all else."""
-    seen: Counter[tuple[Any, ...]] = Counter()
+    seen: Counter[Key] = Counter()
     keys = []
     for key in zip(*(sites[name].values.tolist() for name in _IDENTITY), strict=True):
         keys.append((*key, seen[key]))
@@ -147,29 +164,24 @@ def _keys(sites: xr.Dataset) -> list[tuple[Any, ...]]:
 
 def _sites(axes: tuple[Axis, ...], points: Mapping[Index, Point]) -> xr.Dataset:
     """A -D or a format changes which sites there are. One that a point lacks did not run there."""
-    measured = {index: point.sites for index, point in points.items() if point.status == DONE}
-    keys = {index: _keys(sites) for index, sites in measured.items()}
-    types: dict[tuple[Any, ...], set[str]] = {}
-    for index, sites in measured.items():
-        for key, type in zip(keys[index], sites["type"].values.tolist(), strict=True):
-            types.setdefault(key, set()).add(type)
+    measured = {index: point for index, point in points.items() if point.status == DONE}
+    types: dict[Key, set[str]] = {}
+    for key, type in dict.fromkeys(pair for p in measured.values() for pair in p.sites.items()):
+        types.setdefault(key, set()).add(type)
     files = list(dict.fromkeys(key[0] for key in types))
     ordered = sorted(types, key=lambda key: (files.index(key[0]), key))
     rows = {key: row for row, key in enumerate(ordered)}
     shape = (len(rows), *(len(axis.values) for axis in axes))
     grids = {name: np.full(shape, np.nan) for name in (*SITE_METRICS, "precision")}
-    for index, sites in measured.items():
-        at: Any = (np.array([rows[key] for key in keys[index]], int), *index)
+    for index, point in measured.items():
+        at: Any = (np.array([rows[key] for key in point.sites], int), *index)
         grids["executions"][(slice(None), *at[1:])] = 0
-        for name in SITE_METRICS:
-            grids[name][at] = sites[name].values
-        formats, which = np.unique(sites["format"].values, return_inverse=True)
-        grids["precision"][at] = np.array([parse_format(f).precision for f in formats])[which]
+        for name, values in point.metrics.items():
+            grids[name][at] = values
     coordinates = _coordinates(axes)
-    first = next(iter(measured.values()))
     variables: dict[str, Any] = {
-        name: ("site", np.array([key[at] for key in ordered], first[name].dtype.type))
-        for at, name in enumerate(_IDENTITY)
+        name: ("site", np.array([key[at] for key in ordered], kind))
+        for at, (name, kind) in enumerate(_IDENTITY.items())
     }
     variables["type"] = ("site", np.array([" or ".join(sorted(types[k])) for k in ordered], str))
     variables |= {name: (["site", *coordinates], grid) for name, grid in grids.items()}

@@ -41,16 +41,15 @@ def _views(buffer: Buffer, contents: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 
 def _fields(workload: Workload, formats: Sequence[str]) -> Iterator[_Field]:
-    """Of each buffer that is read before anything has written it. Zeros are room, not data."""
-    read: set[str] = set()
-    written: set[str] = set()
-    for kernel, passed in dict.fromkeys((n.kernel, n.arguments) for n in workload.launches):
-        arguments = workload.program.kernel(kernel).signature.arguments
-        uses = [
-            (a, name) for a, name in zip(arguments, passed, strict=True) if isinstance(name, str)
-        ]
-        read |= {name for argument, name in uses if argument.read} - written
-        written |= {name for argument, name in uses if argument.written}
+    """Of each buffer that a kernel reads. Zeros are room, not data."""
+    read = {
+        name
+        for kernel, passed in {(launch.kernel, launch.arguments) for launch in workload.launches}
+        for argument, name in zip(
+            workload.program.kernel(kernel).signature.arguments, passed, strict=True
+        )
+        if argument.read
+    }
     for name, buffer in workload.buffers.items():
         chosen = [c.rpartition("=") for c in formats]
         emulated = [format for where, _, format in chosen if where.strip() in ("", "*", name)]
