@@ -97,4 +97,6 @@ def test_sums_stay_in_source_order_whatever_the_driver_does(write_case, rng, dev
     x = rng.uniform(0.99, 1.01, 4096).astype("f4")
     result = fpviz.analyze(write_case(source, 16, local, x=x, y=np.zeros((16, 2), "f4")), device, 0)
     assert (result.outputs["y"].value.values == [np.cumsum(x)[-1], np.cumprod(x)[-1]]).all()
-    assert result.faithful == (not result.findings)
+    told = [finding.message for finding in result.findings if finding.kind == "driver"]
+    assert result.faithful == (not told)
+    assert all("optimiser is the cause" in text and "reorders" in text for text in told)

@@ -29,6 +29,7 @@ from fpviz.runtime import job
 from fpviz.workload.model import Workload
 
 NATIVE = "native"
+UNOPTIMISED = " unoptimised"  # After any build's name.
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,9 @@ class Builds:
         self._made: dict[Recipe | None, job.Build] = {}
 
     def __getitem__(self, name: str) -> job.Build:
+        if name.endswith(UNOPTIMISED):
+            build = self[name.removesuffix(UNOPTIMISED)]
+            return build | {"options": [*build["options"], "-cl-opt-disable"]}
         recipe = None if name == NATIVE else self._recipes[name]
         if recipe not in self._made:
             self._made[recipe] = self.cook(recipe, {}) if recipe else self._native()

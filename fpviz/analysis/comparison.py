@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.builds import NATIVE, UNOPTIMISED
 from fpviz.analysis.findings import earliest, ranked
 from fpviz.analysis.outputs import Reference, same_bits, values_of
 from fpviz.analysis.plan import Output, Plan
@@ -18,7 +18,7 @@ from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import REMEDIES, kept, named
 from fpviz.analysis.tasks import REPEATS
 from fpviz.ir.formats import parse_format
-from fpviz.runtime.job import Device, Outcome
+from fpviz.runtime.job import Outcome
 
 PERMISSIONS = (
     "-cl-fast-relaxed-math",
@@ -29,7 +29,14 @@ PERMISSIONS = (
     "-cl-denorms-are-zero",
 )
 _BASIC = ("add", "sub", "mul", "fma", "compare", "convert", "fabs", "fmin", "fmax", "min", "max")
+_ERRATIC = "work-items race, or memory is read before it is written, or the driver is at fault"
 _ORDER_ALLOWANCE = 10  # Another order of atomics moves a result by about its own error.
+
+Values = Mapping[str, NDArray[Any]]
+
+
+def _agree(one: Values | None, other: Values | None) -> bool:
+    return bool(one and other and all(same_bits(one[name], other[name]).all() for name in one))
 
 
 def _distance(values: NDArray[Any], others: NDArray[Any]) -> float:
@@ -64,11 +71,16 @@ def with_comparison(
             if again.ended_well:
                 comparison.repeat(values(again))
     runs.caveats += comparison.caveats(plan)
+
+    def unoptimised(build: str) -> Values | None:
+        outcome = runs.attempt(build + UNOPTIMISED, activity)
+        return values(outcome) if outcome.ended_well else None
+
     return replace(
         result,
         outputs={n: o.assign_attrs(comparison.attributes(n)) for n, o in result.outputs.items()},
         faithful=comparison.faithful,
-        findings=ranked([*result.findings, *comparison.findings(plan, runs.runner.device, result)]),
+        findings=ranked([*result.findings, *comparison.findings(plan, result, unoptimised)]),
     )
 
 
@@ -121,7 +133,7 @@ class _Comparison:
         )
 
     def caveats(self, plan: Plan) -> Iterator[Caveat]:
-        cause = "atomics take effect in any order" if plan.has_atomics else "work-items race"
+        cause = "atomics take effect in any order" if plan.has_atomics else _ERRATIC
         for name, variation in self._variation.items():
             if variation:
                 yield Caveat(
@@ -133,7 +145,9 @@ class _Comparison:
         if self._differing and self._is_only_order(plan):
             yield Caveat("atomic order", f"{self._differences()}. Its atomics take another order.")
 
-    def findings(self, plan: Plan, device: Device, result: Result) -> Iterator[Finding]:
+    def findings(
+        self, plan: Plan, result: Result, unoptimised: Callable[[str], Values | None]
+    ) -> Iterator[Finding]:
         if not self._differing or self._is_only_order(plan):
             return
         output = max(
@@ -160,26 +174,35 @@ class _Comparison:
             yield finding
         else:
             own = f" Its own error in `{name}` is {error:.2g}."
-            text = f"{self._differences()}. {self._cause(plan, device)}{own} {closing}"
+            text = f"{self._differences()}. {self._cause(plan, unoptimised)}{own} {closing}"
             yield Finding("driver", text, output=name, harm=error * worse)
 
-    def _cause(self, plan: Plan, device: Device) -> str:
+    def _cause(self, plan: Plan, unoptimised: Callable[[str], Values | None]) -> str:
         if any(self._variation.values()):
-            return "Its own runs differ too, so work-items race."
+            agrees = _agree(unoptimised(NATIVE), self._ours)
+            return f"Its own runs differ too, so {_ERRATIC}." + " Unoptimised, it agrees." * agrees
         if permitted := [option for option in plan.provenance.options if option in PERMISSIONS]:
             return f"{', '.join(permitted)} lets the driver change the arithmetic."
-        emulated = {
-            site.op for site in plan.sites if re.search("_group_.*add|interpolate", site.op)
-        }
-        if emulated:
-            return f"OpenCL leaves the arithmetic of {', '.join(sorted(emulated))} to the driver."
+        ops = {site.op for site in plan.sites}
+        if emulated := sorted(op for op in ops if re.search("_group_.*add|interpolate", op)):
+            return f"OpenCL leaves the arithmetic of {', '.join(emulated)} to the driver."
+        # What OpenCL does not fix to the bit, a driver may fold, vectorise or call differently.
+        loose = ", ".join(sorted(ops - set(_BASIC)))
+        theirs = unoptimised(NATIVE)
+        if _agree(theirs, self._ours):
+            deeds = ["reorders a loop's sum"] * any(
+                map(plan.is_running_sum, range(len(plan.sites)))
+            )
+            deeds += [f"computes {loose} another way"] * bool(loose)
+            likely = f" Most likely it {' or '.join(deeds)}." * bool(deeds)
+            return f"The driver's optimiser is the cause: without it, its build agrees.{likely}"
+        if _agree(theirs, unoptimised("check")):
+            risk = f"OpenCL lets it vary {loose}." if loose else "It has changed fpviz's build too."
+            return f"The driver's optimiser is the cause: without it, both builds agree. {risk}"
         causes = ["atomics take effect in any order"] * plan.has_atomics
-        small = any(launch["local_size"][0] < 16 for launch in plan.job["launches"])
-        if device.key.startswith("intel-cpu") and small:
-            causes.append("this driver reorders a loop's sums in work-groups under 16 wide")
-        if functions := sorted({site.op for site in plan.sites} - set(_BASIC)):
-            causes.append(f"a driver may compute {', '.join(functions)} differently in each build")
-        causes.append("a driver may fuse other multiplications and additions than clang does")
+        causes += [f"a driver may compute {loose} differently in each build"] * bool(loose)
+        causes.append("a driver may fuse or fold other operations than clang does")
+        causes.append("the kernel may race, or read memory that was never written")
         return f"Possible causes: {'; '.join(causes)}."
 
 

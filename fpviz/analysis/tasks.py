@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.builds import NATIVE, UNOPTIMISED
 from fpviz.analysis.plan import AS_WRITTEN, Plan
 from fpviz.instrument.emulate import encode_row
 from fpviz.ir.formats import Mode, Rounding, parse_format
@@ -97,6 +97,8 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
     add(NATIVE, "shadow")
     for number in range(REPEATS):
         add(f"native again {number}", NATIVE, NATIVE)
+    for build in (NATIVE, "check"):
+        add(build + UNOPTIMISED, NATIVE)
     if settings.blame:
         experiments = [experiment(plan, "blame", group) for group in blame_groups(plan)]
         if len(plan.sites) <= MOST_GROUPS:

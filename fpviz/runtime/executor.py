@@ -239,7 +239,7 @@ class _Run:
         if items > most:
             raise Error(
                 f"{launch['kernel']} has work-groups of {items} items, and {self.device.key} can "
-                f"run this build with {most} at most. Use a smaller `local`."
+                f"run this build with {most} at most. Use a smaller `local`, or another device."
             )
         needed = kernel.get_work_group_info(facts.LOCAL_MEM_SIZE, handle)
         if needed > self.device.local_memory:
