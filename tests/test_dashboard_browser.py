@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 import fpviz
 from fpviz.analysis.result import Caveat
 from fpviz.plots import Tradeoff
-from fpviz.workload import samples
+from fpviz.workload import all_samples, samples
 
 SERVE = (APP, "--no-browser", "--port", 0, "--samples", 3)
 # Where a point of a plot's data is on the page.
@@ -153,6 +153,38 @@ def test_from_page_load_to_an_edited_kernels_result(visit, url, tmp_path):
     expect(other.get_by_text("Revert")).to_be_hidden()
 
 
+def test_from_a_finding_to_blame_a_sweep_and_another_format(visit, url, tmp_path):
+    source = samples()["variance"].source.read_text()
+    page = visit(url)
+    finished(page)
+    expect(page.locator(".verdict")).to_contain_text("cancels")
+    expect(page.locator(".band.origin")).to_have_count(2)
+    click_mark(page, page.locator(".operator[style*='\"/\"']").first)
+    expect(page.locator(".band.origin")).to_have_count(0)
+    page.locator("li.finding", has_text="In work-item").click()
+    expect_selected(page, line_of(source, "- mean * mean"), "-")
+    expect(page.locator(".operator.blamed")).to_have_count(2)
+
+    page.locator(".metric select").select_option(label="Blame")
+    expect(page.locator(".operator.dark")).to_have_css("--text", '"+="')
+
+    page.get_by_label("rows", exact=True).fill("64")
+    button(page, "Sweeps").click()
+    page.locator(".first-values input").fill("1, 100")
+    button(page, "Sweep").click()
+    expect(page.get_by_text("2 of 2 points")).to_be_visible()
+    click_plot(page, "sweep-sites", 0.5, -0.5)
+    expect_selected(page, line_of(source, "sum += v"), "+=")
+    sweep = fpviz.load(download(page, page.get_by_text("Save sweep"), tmp_path))
+    assert sweep.points.over_budget.values.tolist() == [False, True]
+    assert sweep.provenance.params["rows"] == 64
+
+    page.locator(".format select").select_option(label="fp16")
+    expect(page.locator(".verdict")).to_contain_text("overflows fp16")
+    expect(page.locator(".remarks")).to_contain_text("Stale")
+    assert page.evaluate("document.body.scrollHeight") <= 900
+
+
 def test_a_pasted_kernel_through_an_error_a_wrong_pick_a_reload_and_a_cancel(visit, url):
     kernel = """__kernel void spin(__global const float *x, __global float *y) {
   float t = fabs(x[0]);
@@ -249,8 +281,8 @@ def test_a_bare_panel_serve_offers_only_the_samples(visit):
     origin = ("--allow-websocket-origin", f"127.0.0.1:{port}")
     with running("-m", "panel", "serve", APP, *address, *origin):
         page = visit(f"http://127.0.0.1:{port}/app")
-        titles = [sample.title for sample in samples().values()]
-        expect(page.locator(".kernel option")).to_have_text(titles)
+        titles = [sample.title for sample in all_samples().values()]
+        assert sorted(page.locator(".kernel option").all_text_contents()) == sorted(titles)
         expect(page.get_by_text("read-only")).to_be_visible()
         page.get_by_label(re.compile(r"^n \(")).fill("1000000")
         button(page, "Run").click()

@@ -75,6 +75,10 @@ class HeatmapView:
             self._state.select(self._drawn.site_at(event.x, event.y))
 
     def _show_selection(self, *_: object) -> None:
+        with pn.io.unlocked():  # Panel calls back without the lock that Bokeh's own models need.
+            self._move_outline()
+
+    def _move_outline(self) -> None:
         self._card.dim(self._state.stale)
         row = self._drawn.row_of(self._state.selected) if self._drawn else None
         self._outline.visible = row is not None
@@ -119,7 +123,8 @@ class TradeoffView:
         self._card.show(self._drawn)
         self._card.note.object = f"<p class=faint>{escape(self._drawn.method)}</p>"
         points = [at for name, at in self._drawn.points.items() if name == state.variant_shown]
-        self._halo.data = {"x": [x for x, _ in points], "y": [y for _, y in points]}
+        with pn.io.unlocked():
+            self._halo.data = {"x": [x for x, _ in points], "y": [y for _, y in points]}
 
     def _tap(self, event: Any) -> None:
         selected = self._state.variant_shown
