@@ -199,7 +199,7 @@ def test_a_pasted_kernel_through_an_error_a_wrong_pick_a_reload_and_a_cancel(vis
     expect(page.get_by_role("alert")).to_contain_text("missing")
     expect(page.locator(".ace_gutter-cell.ace_error")).to_have_text("3")
 
-    page.locator(".kernel select").select_option(index=0)
+    page.locator(".kernel select").select_option(label=samples()["variance"].title)
     expect(button(page, "variance.cl")).to_be_visible()
     page.locator(".kernel select").select_option(label="Paste a kernel…")
     expect(page.locator(".ace_content")).to_contain_text("t += missing")
