@@ -45,13 +45,14 @@ FAILURES = {
     "over a device's limit": "local memory|work-groups of",
     "other": "",
 }
-UNEXPLAINED = "not established"
+UNEXPLAINED, VARYING = "other bits", "the driver's own runs differ"
 DIFFERENCES = {
     "the driver's build failed": "could not be compared",
     "atomics take another order": "atomics take",
-    "work-items race": "work-items race|one work-item wrote",
+    "work-items race": "one work-item wrote",
     "the driver's own interpolation or group sums": "leaves the arithmetic",
     "reads local memory that it never wrote": "had not written",
+    VARYING: "work-items race",
     UNEXPLAINED: "",
 }
 
@@ -144,8 +145,8 @@ def second_opinion(loaded: workload.Workload, settings: Settings) -> str:
     for other in (device for device in fpviz.devices() if device != first):
         with suppress(fpviz.Error):
             if compared(loaded, replace(settings, device=other.key)).faithful:
-                return f"{first.key} departs from the source; faithful on {other.key}"
-    return UNEXPLAINED
+                return f" on {first.key}; faithful on {other.key}"
+    return "; cause not established"
 
 
 def analyse(record: Record, options: Options, settings: Settings) -> None:
@@ -160,8 +161,8 @@ def analyse(record: Record, options: Options, settings: Settings) -> None:
         )
         record.workload = loaded.text
         describe(record, compared(loaded, settings))
-        if record.cause == UNEXPLAINED:
-            record.cause = second_opinion(loaded, settings)
+        if record.cause in (UNEXPLAINED, VARYING):
+            record.cause += second_opinion(loaded, settings)
     except fpviz.Error as error:
         record.message, record.cause = str(error), cause_of(str(error), FAILURES)
         record.outcome = "crashed" if record.cause == "driver crashed" else "refused"
