@@ -93,7 +93,7 @@ def choices_for(signature: Signature, clues: Clues) -> dict[Choice, list[Any]]:
         ):
             for leaf in argument.element.leaves:
                 kind, options = _options(argument, leaf, clues, "m" in names)
-                extra = cases[name][:8] if kind.startswith("integer") else []
+                extra: list[Any] = cases[name][:8] if kind.startswith("integer") else []
                 if extra and kind == "integer fill":  # A mixture takes every branch in one run.
                     extra.insert(0, f"integers({min(0, *extra)}, {max(0, *extra) + 2})")
                 found[Choice(kind, name, leaf.path)] = [options[0], *extra, *options[1:]]
