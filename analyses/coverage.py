@@ -52,6 +52,8 @@ DIFFERENCES = {
     "work-items race": "one work-item wrote",
     "the driver's own interpolation or group sums": "leaves the arithmetic",
     "reads local memory that it never wrote": "had not written",
+    "the driver's optimiser": "optimiser is the cause",
+    "the driver's optimised build varies; unoptimised, it agrees": "Unoptimised, it agrees",
     VARYING: "work-items race",
     UNEXPLAINED: "",
 }

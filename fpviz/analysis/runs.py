@@ -71,7 +71,9 @@ class Runs:
         self._monitor.progress(activity, self._done)
         build = build or self.builds[task["build"]]
         if not task["build"].startswith((NATIVE, "plain")):
-            build = build | {"options": [*build["options"], *self._shortcuts]}
+            # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
+            shortcuts = self._shortcuts[-1:] if "barrier(" in build["source"] else self._shortcuts
+            build = build | {"options": [*build["options"], *shortcuts]}
         outcome = self.runner.run(task, build, self.fuel)
         if task["name"] == "check":
             self.fuel = outcome.fuel
