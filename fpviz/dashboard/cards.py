@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import logging
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +22,14 @@ from fpviz.plots.gallery import file_name
 
 _FAINT = "#5d6775"
 _FONT = "system-ui, Helvetica, Arial, sans-serif"
+
+
+def contained(callback: Callable[..., object], *arguments: object) -> None:
+    """An exception that reaches Bokeh leaves its current document set, which breaks later tabs."""
+    try:
+        callback(*arguments)
+    except Exception:
+        logging.getLogger(__name__).exception("The page could not be updated.")
 
 
 def download(label: str, make: Callable[[], bytes], **options: Any) -> pn.widgets.FileDownload:
@@ -103,7 +112,7 @@ class ChartCard:
             axis.update(axis_line_color=None, major_tick_out=2, **_quiet("axis_label"))
         for bar in plot.select(ColorBar):
             bar.update(width=12, bar_line_color=None, padding=8, **_quiet("title"))
-        plot.on_event(Tap, on_tap)
+        plot.on_event(Tap, lambda event: contained(on_tap, event))
         return plot
 
     def present(self, chart: Chart, on_tap: Callable[[Any], None] = lambda event: None) -> None:

@@ -9,7 +9,7 @@ from bokeh.events import ConnectionLost
 
 from fpviz.analysis import Settings
 from fpviz.dashboard import findings_view, summary
-from fpviz.dashboard.cards import save_button
+from fpviz.dashboard.cards import contained, save_button
 from fpviz.dashboard.chart_views import GrowthView, HeatmapView, TradeoffView
 from fpviz.dashboard.service import Service
 from fpviz.dashboard.source_view import SourceView
@@ -24,7 +24,7 @@ def open_tab(service: Service, document: Document) -> None:
     # Until it takes a tab for connected, Panel drops updates to custom components, even once the
     # browser has fetched the document. A stage that ended just then would leave the source bare.
     pn.state._connected[document] = True
-    state = State(service, document.add_next_tick_callback)
+    state = State(service, lambda work: document.add_next_tick_callback(lambda: contained(work)))
     document.on_event(ConnectionLost, lambda event: state.cancel())
     document.on_session_destroyed(lambda context: state.close())
     page(state).server_doc(document, title="fpviz", location=False)

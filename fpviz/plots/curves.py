@@ -24,7 +24,7 @@ _STYLES = (
     ("#8c6d31", "star", "*"),
 )
 MOST_SERIES = len(_STYLES)
-_MOST_MARKERS = 48
+_MOST_MARKERS = 61
 _GREY, _RED = "#9aa3af", "#cf222e"
 
 
@@ -74,7 +74,7 @@ class Curves:
             spans = zip(self.x.positions, series.ranges, strict=True)
             bars = hv.Segments([(x, low, x, high) for x, (low, high) in spans])
             layers.append(_styled(bars, colour, 1))
-        few = len(rows) <= _MOST_MARKERS
+        few = len(rows) <= _MOST_MARKERS or not self.joined
         dots = hv.Points(rows, vdims="about")
         hover = [("", "@about")]
         dots.opts(

@@ -32,6 +32,7 @@ class Columns:
 class SiteGrid(ABC):
     metric: str
     window: tuple[int, int] | None  # The first and the last site shown.
+    room = 1.0  # The share of the usual height that it is drawn in.
 
     @property
     @abstractmethod
@@ -56,7 +57,7 @@ class SiteGrid(ABC):
 
     @property
     def sites_per_row(self) -> int:
-        return math.ceil(len(self.shown) / MAX_ROWS)
+        return math.ceil(len(self.shown) / int(MAX_ROWS * self.room))
 
     @property
     def rows(self) -> int:
@@ -95,7 +96,7 @@ class SiteGrid(ABC):
         """Where labels don't all fit, the hottest rows get theirs first."""
         values, sites = self._cells
         labels = wording.site_labels(self.sites)
-        spacing = math.ceil(len(values) / MAX_LABELS)
+        spacing = math.ceil(len(values) / int(MAX_LABELS * self.room))
         chosen: list[int] = []
         for row in np.argsort(-values.max(axis=1), kind="stable"):
             if all(abs(row - other) >= spacing for other in chosen):

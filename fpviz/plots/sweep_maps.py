@@ -27,6 +27,7 @@ class SweepHeatmap(SiteGrid):
     sweep: Sweep
     metric: str = "error_bits_max"
     window: tuple[int, int] | None = None
+    room: float = 1.0
 
     @property
     def sites(self) -> xr.Dataset:

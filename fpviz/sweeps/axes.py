@@ -36,7 +36,7 @@ class Axis:
     @property
     def title(self) -> str:
         if self.kind == "format" and self.name:
-            return f"format of {self.name}"
+            return f"format of {'line ' * self.name[0].isdigit()}{self.name}"
         return {"param": self.name, "define": f"-D{self.name}"}.get(self.kind, self.kind)
 
     @property
