@@ -24,7 +24,7 @@ CARRIED = """
       float found = *cell, assumed;
       do {
         assumed = found;
-        float next = amount * 1.0 + assumed;
+        float next = (double)amount + assumed;
         found = as_float(atomic_cmpxchg((volatile SPACE int *)cell, as_int(assumed), as_int(next)));
       } while (found != assumed);
     }

@@ -35,7 +35,8 @@ def under_oclgrind(tmp_path, monkeypatch):
     """Analyses a workload, and gives the result and all that Oclgrind complained of."""
     if not shutil.which("oclgrind"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Oclgrind is not installed.")
-    monkeypatch.setattr("fpviz.analysis.plan.Plan.timings", lambda plan: iter(()))
+    monkeypatch.setattr("fpviz.analysis.tasks.timings", lambda plan: iter(()))
+    monkeypatch.setattr("fpviz.analysis.tradeoff.timings", lambda plan: iter(()))
 
     def analyze(loaded, settings):
         job, outcome, log = (tmp_path / name for name in ("job.pyz", "outcome.npz", "log"))

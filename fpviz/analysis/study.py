@@ -89,5 +89,25 @@ def _note_doubts(runs: Runs, result: Result, totals: Totals, outcome: Outcome) -
     for site in (runs.plan.sites[row] for row in np.flatnonzero(totals.too_small())):
         message = f"{site.file}:{site.line}: some results are too small for a reliable reference."
         runs.caveats.append(Caveat(_UNRELIABLE, message, site.file, site.line))
+    _note_shared_losses(runs, result, totals)
     if sizes := " or ".join(map(str, outcome.sub_group_sizes)):
         runs.note("emulated", f"Sub-groups are emulated, with {sizes} work-items each.")
+
+
+def _note_shared_losses(runs: Runs, result: Result, totals: Totals) -> None:
+    """A term can be so small that the reference loses it too, and then both cancel to zero."""
+    plan, cancelled = runs.plan, totals.per_site("cancelled_max")
+    absorbing = np.flatnonzero(totals.per_site("reference_absorbed")).tolist()
+    for output in plan.outputs if absorbing else ():
+        found = result.outputs[output.name]
+        zeros = int(((found.value == 0) & (found.error == 0)).sum())
+        for row in np.flatnonzero(cancelled >= output.precision).tolist() if zeros else ():
+            if plan.feeds(row, output) and any(plan.reaches(other, row) for other in absorbing):
+                site = plan.sites[row]
+                message = (
+                    f"{site.file}:{site.line}: this cancels to zero after a term was lost that is "
+                    f"too small even for the reference. {zeros:,} elements of `{output.name}` are "
+                    "zero with no error shown, and may be wrong."
+                )
+                runs.caveats.append(Caveat(_UNRELIABLE, message, site.file, site.line))
+                break

@@ -6,6 +6,7 @@ from typing import Any
 import panel as pn
 from bokeh.document import Document
 from bokeh.events import ConnectionLost
+from bokeh.io.doc import patch_curdoc
 
 from fpviz.analysis import Settings
 from fpviz.dashboard import findings_view, summary
@@ -27,7 +28,9 @@ def open_tab(service: Service, document: Document) -> None:
     state = State(service, lambda work: document.add_next_tick_callback(lambda: contained(work)))
     document.on_event(ConnectionLost, lambda event: state.cancel())
     document.on_session_destroyed(lambda context: state.close())
-    page(state).server_doc(document, title="fpviz", location=False)
+    # After any callback's exception, Bokeh's current document stays that tab's, even once closed.
+    with patch_curdoc(document):
+        page(state).server_doc(document, title="fpviz", location=False)
 
 
 def open_visitor_tab() -> None:

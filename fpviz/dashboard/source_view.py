@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -27,7 +28,8 @@ class SourceEditor(JSComponent):
     stale = param.Boolean()
 
     _esm = "editor.js"
-    _stylesheets = ["editor.css"]  # noqa: RUF012
+    # As text, since this server has no route for components' files.
+    _stylesheets = [Path(__file__).with_name("editor.css").read_text("utf-8")]  # noqa: RUF012
 
 
 class SourceView:
