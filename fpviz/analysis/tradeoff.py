@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fpviz.analysis.builds import NATIVE
+from fpviz.analysis.metrics import SIGNIFICAND_BITS
 from fpviz.analysis.outputs import Reference, worst_error
 from fpviz.analysis.plan import AS_WRITTEN
 from fpviz.analysis.result import Result, Variant
@@ -48,18 +49,25 @@ def _variants(
         if name == "half" and not runs.runner.device.fp16:
             runs.note(_LEFT_OUT, f"{lost} This device has no half arithmetic.")
             continue
-        sites, tiles = result.sites, result.tiles
+        sites, tiles, expected = result.sites, result.tiles, result.error
         if build != AS_WRITTEN:
             measured = runs.may(f"shadow {build}", _ACTIVITY, _LEFT_OUT, lost)
             if measured is None:
                 continue
             totals = Totals.of(plan, runs.builds[f"shadow {build}"], measured)
             sites, tiles = totals.sites(name), totals.tiles()
+            expected = worst_error(
+                plan.outputs, measured, references, bool(sites.nonfinite_born.any())
+            )
         # The error is that of the very build that is timed.
         plain = runs.may(f"plain {build}", _ACTIVITY, _LEFT_OUT, lost)
         if plain is not None:
             changed = tuple(np.flatnonzero(sites.type != result.sites.type).tolist())
             error = worst_error(plan.outputs, plain, references, bool(sites.nonfinite_born.any()))
+            # Atomics and math functions move an error a little. Only a fault multiplies it.
+            if error > 100 * max(expected, 2.0 ** -SIGNIFICAND_BITS.get(name, 24)):
+                runs.note(_LEFT_OUT, f"{lost} The driver builds it wrongly, or the kernel races.")
+                continue
             yield f"plain {build}", Variant(name, error, (), changed, sites, tiles)
 
 

@@ -22,7 +22,7 @@ from fpviz.ir.core import (
     Type,
     Value,
 )
-from fpviz.ir.flow import dependents
+from fpviz.ir.flow import dependents, loop_bodies, skipped_in_loops
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 
 _FINISHED = Constant(Type.I32, 0)
@@ -39,7 +39,7 @@ class Barriers:
     checked: bool = True
 
     def __call__(self, function: Function) -> Function:
-        waiting = {n for n, b in function.blocks.items() if any(i.op == "barrier" for i in b)}
+        waiting = _waiting(function)
         if not waiting:
             return function
 
@@ -58,7 +58,14 @@ class Barriers:
             return function
         elif not self.first:
             doubtful &= dependents(function, unsteady(self.read_only)).blocks
-        return _in_rounds(_without_long_lives(_split(function))) if doubtful else function
+        # Intel's CPU runtime miscompiles a loop that only sometimes has a barrier.
+        if doubtful or skipped_in_loops(function, waiting):
+            return _in_rounds(_without_long_lives(_split(function)))
+        return function
+
+
+def _waiting(function: Function) -> set[int]:
+    return {n for n, block in function.blocks.items() if any(i.op == "barrier" for i in block)}
 
 
 def _split(function: Function) -> Function:
@@ -116,6 +123,16 @@ def _in_rounds(function: Function) -> Function:
     builder.jump(meeting)
     resumes: dict[Operand, int] = {}
     width: Operand | None = None
+    # A loop that a work-item resumes in the middle of goes round by way of the dispatch too.
+    # Otherwise it has two entries, and PoCL crashes.
+    waiting, dispatch = _waiting(function), builder.new_label()
+    loops = {header: body for header, body in loop_bodies(function).items() if body & waiting}
+    detours = {header: builder.new_label() for header in loops}
+    for number, (header, detour) in enumerate(detours.items(), _STARTING.bits + 1):
+        builder.enter(detour)
+        resumes[Constant(Type.I32, number)] = header
+        builder.store(Constant(Type.I32, number), stop)
+        builder.jump(dispatch)
     for label, (*body, terminator) in function.blocks.items():
         builder.enter(start if label == ENTRY else label)
         waits = bool(body) and body[-1].op == "barrier"
@@ -134,7 +151,8 @@ def _in_rounds(function: Function) -> Function:
             builder.store(_FINISHED, stop)
             builder.jump(meeting)
         else:
-            builder.append(terminator)
+            targets = (detours[n] if label in loops.get(n, ()) else n for n in terminator.labels)
+            builder.append(replace(terminator, labels=tuple(targets)))
 
     builder.enter(meeting)
     mine = builder.load(Type.I32, stop)
@@ -142,8 +160,11 @@ def _in_rounds(function: Function) -> Function:
     builder.jump_if(builder.binary("or", builder.compare("ne", fault, 0), finished), end)
     if width:
         builder.jump_if(sits_out, meeting)
+    builder.jump(dispatch)
+    builder.enter(dispatch)
+    wanted = builder.load(Type.I32, stop)
     for check, resume in resumes.items():
-        builder.jump_if(builder.compare("eq", mine, check), resume)
+        builder.jump_if(builder.compare("eq", wanted, check), resume)
     builder.jump(start)
     builder.enter(end)
     status = builder.host_memory("status")

@@ -40,6 +40,31 @@ def blocks_in_loops(function: Function) -> set[int]:
     return set(nx.nodes_with_selfloops(edges)).union(*cycles)
 
 
+def loop_bodies(function: Function) -> dict[int, set[int]]:
+    """By header."""
+    edges = graph(function.blocks)
+    loops: dict[int, set[int]] = defaultdict(set)
+    for latch, header in back_edges(function):
+        beyond = nx.restricted_view(edges, [header], [])
+        loops[header] |= {header, latch} | (
+            nx.ancestors(beyond, latch) if latch != header else set()
+        )
+    return loops
+
+
+def skipped_in_loops(function: Function, labels: set[int]) -> set[int]:
+    """Those of the blocks that their innermost loop can go round without."""
+    edges, loops = graph(function.blocks), loop_bodies(function)
+    skipped = set()
+    for label in labels:
+        around = [(len(body), header) for header, body in loops.items() if label in body]
+        if around and (header := min(around)[1]) != label:
+            rest = edges.subgraph(loops[header] - {label})
+            if any(nx.has_path(rest, start, header) for start in rest[header]):
+                skipped.add(label)
+    return skipped
+
+
 def _controlled_blocks(function: Function) -> dict[int, set[int]]:
     """For each block, those that run or not by the way that its branch goes."""
     edges = graph(function.blocks)
