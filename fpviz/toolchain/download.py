@@ -14,7 +14,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from rattler import Client, Gateway, InstallerReporter, VirtualPackage, install, solve
+from rattler import Channel, Client, Gateway, InstallerReporter, VirtualPackage, install, solve
 
 REACH_SECONDS = 6
 STALL_SECONDS = 120
@@ -44,7 +44,7 @@ class Tally(InstallerReporter):
 
 def obstacle(channel: str) -> str | None:
     """Why the channel does not answer. rattler would retry for minutes before saying so."""
-    url = urllib.parse.urlsplit(f"{channel}/noarch/repodata.json")
+    url = urllib.parse.urlsplit(f"{Channel(channel).base_url.rstrip('/')}/noarch/repodata.json")
     if url.scheme not in ("http", "https"):
         return None
     anonymous = url._replace(netloc=url.netloc.rpartition("@")[2])  # urllib takes no password.

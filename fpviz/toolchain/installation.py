@@ -20,7 +20,7 @@ from fpviz.toolchain import folders
 from fpviz.toolchain.discovery import discover
 from fpviz.toolchain.packages import COMPILER, INTEL, POCL, SPIRV, Part, subdir
 
-CHANNEL = "https://conda.anaconda.org/conda-forge"
+CHANNEL = "conda-forge"
 INDEX_MEGABYTES = 400  # The channel's index, where it is not served in shards.
 FROM_DISTRIBUTION = (
     "install clang 19, libLLVM 19 and PoCL from your distribution "
