@@ -97,7 +97,7 @@ class _Course:
 
     def compare(self, setups: list[Setup]) -> Comparison:
         runs = self.runs
-        runs.fuel = runs.must("check", "Checking every access").fuel
+        runs.must("check", "Checking every access")
         result, totals, references = shadow_run(runs)
         born = any(finding.spoils for finding in with_birthplaces(runs, result, totals))
         trials = list(self._trials(setups))

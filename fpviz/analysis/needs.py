@@ -32,7 +32,7 @@ def bits_needed(
     settings = replace(settings, format=(), rounding="nearest", precisions=False, blame=False)
     with prepared(workload, settings, monitor or Monitor()) as runs:
         plan = runs.plan
-        runs.fuel = runs.must("check", "Checking every access").fuel
+        runs.must("check", "Checking every access")
         result, _, baseline = shadow_run(runs)
         if result.error > budget:
             raise Error(

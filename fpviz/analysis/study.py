@@ -29,7 +29,6 @@ def study(runs: Runs) -> Iterator[Result]:
 
     settings = runs.plan.settings
     checked = runs.must("check", "Checking every access")
-    runs.fuel = checked.fuel
     result, totals, baseline = shadow_run(runs)
     yield noted(result)
     result = with_comparison(runs, result, baseline.true, checked)

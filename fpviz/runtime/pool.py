@@ -135,13 +135,6 @@ def start_runner(threads: int | None = None, monitor: Monitor | None = None) -> 
         pass
 
 
-def warm_up(threads: int | None = None) -> None:
-    monitor = Monitor()
-    with borrowed("compiler", monitor) as compiler, borrowed("runner", monitor, threads) as runner:
-        for worker in (compiler, runner):
-            worker.call("ready", timeout=START_TIMEOUT, monitor=monitor)
-
-
 @atexit.register
 def shut_down() -> None:
     with _lock:

@@ -19,15 +19,12 @@ class Compiler:
 
         self.compile = compile_opencl
 
-    def ready(self) -> None:
-        """Answers once the slow imports are done."""
-
 
 class Runner:
     def __init__(self) -> None:
         from fpviz.runtime import executor, opencl
 
-        self.devices = self.ready = opencl.devices
+        self.devices = opencl.devices
         self._kernels_of, self._new_executor = opencl.kernels_of, executor.Executor
         self._executor: executor.Executor | None = None
 
