@@ -1,16 +1,15 @@
 """The programs that an analysis runs: which passes make each, and how a device is to call it."""
 
 import math
-import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
 
+from fpviz.analysis.launched import as_launched
+from fpviz.analysis.native import native_build
 from fpviz.analysis.settings import Settings
 from fpviz.codegen.emit import emit, needs_half_arithmetic
 from fpviz.codegen.library import device_file
-from fpviz.frontend.clang import include_folders, joined_source, macro_lines
 from fpviz.instrument.barriers import Barriers
 from fpviz.instrument.batch import Batch, can_repeat
 from fpviz.instrument.carriers import find_carriers
@@ -20,17 +19,14 @@ from fpviz.instrument.fixed_roundings import FixedRoundings
 from fpviz.instrument.guard import Guard
 from fpviz.instrument.halves import WithoutHalves
 from fpviz.instrument.indices import Indices
-from fpviz.instrument.magic_numbers import MagicNumbers
 from fpviz.instrument.pieces import Pieces
 from fpviz.instrument.probes import Probe
 from fpviz.instrument.retype import Retype
 from fpviz.instrument.shadow import Purpose, Shadow
-from fpviz.instrument.starts import Starts
 from fpviz.instrument.stochastic import Stochastic
 from fpviz.instrument.strict import Strict
 from fpviz.instrument.words import Layout
 from fpviz.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
-from fpviz.ir.signature import SAMPLER, Argument, Signature, Space
 from fpviz.ir.verify import verify
 from fpviz.runtime import job
 from fpviz.workload.model import Workload
@@ -79,13 +75,6 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
     return recipes
 
 
-def _as_launched(workload: Workload, kernel: str) -> Function:
-    function = MagicNumbers()(replace(workload.program.kernel(kernel).function, name=kernel))
-    launches = (launch for launch in workload.launches if launch.kernel == kernel)
-    moved = frozenset(n for launch in launches for n, start in enumerate(launch.starts) if start)
-    return Starts(moved)(function) if moved else function
-
-
 class Builds:
     """Makes each build when it is first wanted."""
 
@@ -93,7 +82,7 @@ class Builds:
         self._program, self._float_float = workload.program, settings.float_float
         self._emulate = Emulate(settings.value_rounding.perturbs_operands)
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
-        self.functions = {name: _as_launched(workload, name) for name in names}
+        self.functions = {name: as_launched(workload, name) for name in names}
         # A large kernel takes too long to build to risk building it twice.
         slow = (
             settings.emulates
@@ -154,7 +143,9 @@ class Builds:
             return build | {"options": [*build["options"], "-cl-opt-disable"]}
         recipe = None if name == NATIVE and not self.translated else self._recipes[name]
         if recipe not in self._made:
-            self._made[recipe] = self.cook(recipe, {}) if recipe else self._native()
+            self._made[recipe] = (
+                self.cook(recipe, {}) if recipe else native_build(self._program, self.functions)
+            )
         return self._made[recipe]
 
     @property
@@ -240,43 +231,12 @@ class Builds:
             "float_float": layout.float_float,
         }
 
-    def _native(self) -> job.Build:
-        """The person's own text, for the driver's compiler, with copies of their headers."""
-        compilation = self._program.compilation
-
-        def mirrored(path: str) -> str:
-            # Normalised while it is absolute, so that no run of ".." leads out of the mirror.
-            return f"files{os.path.normpath(Path(compilation.folder.resolve(), path))}"
-
-        headers = {mirrored(header.name): header.text for header in self._program.headers}
-        # Drivers disagree about how to quote a -D, so those become the lines that they stand for.
-        source = macro_lines(compilation.options) + joined_source(compilation)
-        options = [option for option in compilation.options if option.startswith("-cl-")]
-        entries = {n: _native_entry(self._program.kernel(n).signature) for n in self.functions}
-        folders = list(map(mirrored, include_folders(compilation))) if headers else []
-        build = job.unshadowed(source, options, entries, [])
-        return build | {"headers": headers, "include_folders": folders}
-
 
 def _shortcuts(functions: list[Function]) -> dict[str, int]:
     """Optimising a large kernel takes longer than running it, unless its sites run often."""
     # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
     waits = any(i.op == "barrier" for function in functions for i in function.instructions())
     return ({} if waits else {"-cl-opt-disable": 4_000_000}) | {"-DFPVIZ_SCALAR": 30_000_000}
-
-
-def _native_entry(signature: Signature) -> job.Entry:
-    def role(argument: Argument) -> str:
-        if argument.image:
-            return "written image" if argument.written else "image"
-        if argument.space in (Space.GLOBAL, Space.CONSTANT):
-            return "pointer"
-        return "sampler" if argument.element == SAMPLER else "argument"
-
-    bindings = [
-        job.Binding(role=role(a), argument=n, scale=1) for n, a in enumerate(signature.arguments)
-    ]
-    return {"name": signature.name, "bindings": bindings, "checks": [], "tallies": []}
 
 
 def _entry(name: str, function: Function) -> job.Entry:

@@ -2,16 +2,15 @@
 
 import hashlib
 import math
-import platform
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.builds import Builds
+from fpviz.analysis.provenance import provenance_of
 from fpviz.analysis.records import SiteRecord, site_records
 from fpviz.analysis.result import Caveat, Provenance
 from fpviz.analysis.settings import Settings
@@ -98,29 +97,11 @@ def read_inputs(workload: Workload) -> dict[str, NDArray[np.uint8]]:
 
 def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
     """Takes little time or memory, whatever the buffers' sizes."""
-    program = workload.program
-    files = {file.name: file.text for file in (*program.compilation.sources, *program.headers)}
-    provenance = Provenance(
-        name=workload.name,
-        sources=files,
-        options=program.compilation.options,
-        workload=workload.text,
-        params=workload.params,
-        input_hashes={},
-        seed=settings.seed,
-        samples=settings.samples,
-        versions={"python": platform.python_version(), "clang": program.compiler}
-        | {name: version(name) for name in ("fpviz", "numpy")},
-        device="",
-        driver="",
-        format=settings.formats,
-        rounding=settings.rounding,
-        max_error=settings.max_error,
-    )
+    provenance = provenance_of(workload, settings)
     deciding = (Behaviour.DECIDES, Behaviour.REDUCES)
     functions = builds.functions.values()
     job = planned_job(workload, builds)
-    sites, stored = site_records(builds, settings, files, job["outputs"])
+    sites, stored = site_records(builds, settings, provenance.sources, job["outputs"])
     return Plan(
         settings,
         job,

@@ -17,6 +17,9 @@ class Buffer:
     size: int  # In bytes, known before any memory is taken.
     # The initial contents: contiguous, `size` bytes, laid out as on the device.
     contents: Callable[[], NDArray[Any]]
+    # Where the data was rounded on the way in: the data minus the contents, in float64. It is
+    # flat, and has each floating-point leaf in turn, in the order of that leaf's `view`.
+    remainders: Callable[[], NDArray[Any]] | None = None
 
 
 @dataclass(frozen=True)

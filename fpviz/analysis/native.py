@@ -1,0 +1,42 @@
+"""The build that the driver makes by itself, from the person's source."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from fpviz.frontend.clang import include_folders, joined_source, macro_lines
+from fpviz.ir.program import Program
+from fpviz.ir.signature import SAMPLER, Argument, Signature, Space
+from fpviz.runtime import job
+
+
+def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
+    """The person's own text, for the driver's compiler, with copies of their headers."""
+    compilation = program.compilation
+
+    def mirrored(path: str) -> str:
+        # Normalised while it is absolute, so that no run of ".." leads out of the mirror.
+        return f"files{os.path.normpath(Path(compilation.folder.resolve(), path))}"
+
+    headers = {mirrored(header.name): header.text for header in program.headers}
+    # Drivers disagree about how to quote a -D, so those become the lines that they stand for.
+    source = macro_lines(compilation.options) + joined_source(compilation)
+    options = [option for option in compilation.options if option.startswith("-cl-")]
+    entries = {n: _native_entry(program.kernel(n).signature) for n in kernels}
+    folders = list(map(mirrored, include_folders(compilation))) if headers else []
+    build = job.unshadowed(source, options, entries, [])
+    return build | {"headers": headers, "include_folders": folders}
+
+
+def _native_entry(signature: Signature) -> job.Entry:
+    def role(argument: Argument) -> str:
+        if argument.image:
+            return "written image" if argument.written else "image"
+        if argument.space in (Space.GLOBAL, Space.CONSTANT):
+            return "pointer"
+        return "sampler" if argument.element == SAMPLER else "argument"
+
+    bindings = [
+        job.Binding(role=role(a), argument=n, scale=1) for n, a in enumerate(signature.arguments)
+    ]
+    return {"name": signature.name, "bindings": bindings, "checks": [], "tallies": []}
