@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -67,6 +68,7 @@ def analyze(
     *,
     rounding: str | None = None,
     max_error: float | None = None,
+    norm_only: bool = False,
     blame: bool = True,
     inspect: bool = False,
     timeout: float = 60.0,
@@ -92,6 +94,7 @@ def analyze(
         format=format,
         rounding=rounding,
         max_error=max_error,
+        norm_only=norm_only,
         blame=blame,
         inspect=inspect,
     )
@@ -105,6 +108,7 @@ def bits_needed(
     device: str | None = None,
     seed: int = 0,
     *,
+    norm_only: bool = False,
     timeout: float = 60.0,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -119,6 +123,7 @@ def bits_needed(
         threads=threads,
         scheduler=scheduler,
         max_error=max_error,
+        norm_only=norm_only,
     )
     loaded = _loaded(target, settings, monitor, **choices)
     return needs.bits_needed(loaded, settings, monitor)
@@ -148,6 +153,8 @@ def triage(
     device: str | None = None,
     *,
     per_kernel: int = PER_KERNEL,
+    max_error: float | None = None,
+    norm_only: bool = False,
     timeout: float = 60.0,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -156,5 +163,6 @@ def triage(
 ) -> xr.Dataset:
     """On "kernel", the largest error first: a capture's kernels, ranked by error and by time."""
     settings = Settings(device, timeout=timeout, threads=threads, scheduler=scheduler)
+    settings = replace(settings, max_error=max_error, norm_only=norm_only)
     tables = triage_stages(capture, choices, settings, monitor or Monitor(), per_kernel)
     return deque(tables, maxlen=1)[0]

@@ -10,8 +10,8 @@ import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
+from fpviz.analysis.measuring import shadow_run
 from fpviz.analysis.sites import Totals
-from fpviz.analysis.study import shadow_run
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import THOROUGH
 from fpviz.runtime.session import Session

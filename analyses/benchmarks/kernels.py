@@ -14,8 +14,8 @@ from benchmarks.nsan import HERE, Port
 
 from fpviz import toolchain, workload
 from fpviz.analysis import Settings
+from fpviz.analysis.inputs import read_inputs
 from fpviz.analysis.local import prepared
-from fpviz.analysis.plan import read_inputs
 from fpviz.analysis.runs import Runs
 from fpviz.monitor import Monitor
 

@@ -5,14 +5,14 @@ outputs is that site's contribution c, and its blame is ⟨c, e⟩ / ⟨e, e⟩ 
 """
 
 import heapq
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from fpviz.analysis.measuring import Baseline
 from fpviz.analysis.outputs import Reference, norm, values_of
 from fpviz.analysis.result import Result
 from fpviz.analysis.runs import Runs
@@ -24,16 +24,9 @@ _SMALL_GROUP = 0.02  # A group whose ‖c‖ / ‖e‖ is less than this for eve
 _MOST_SPLITS = 64
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """The references of the shadow run."""
-
-    followed: Mapping[str, Reference]  # It takes the value's decisions.
-    true: Mapping[str, Reference]  # It takes its own; the same, where there was no flip.
-
-
-def projection(change: NDArray[Any], error: NDArray[Any]) -> tuple[float, float]:
-    """⟨c, e⟩ / ⟨e, e⟩ and ‖c‖ / ‖e‖, over the elements whose error is finite."""
+def projection(true: Reference, change: NDArray[Any], values: NDArray[Any]) -> tuple[float, float]:
+    """⟨c, e⟩ / ⟨e, e⟩ and ‖c‖ / ‖e‖, over the elements whose error is finite and in focus."""
+    change, error = true.weighed(change), true.weighed(true.error(values))
     counted = np.isfinite(error)
     change, error = np.where(np.isfinite(change), change, 0)[counted], error[counted]
     size, exponent = norm(error)
@@ -49,7 +42,7 @@ def contributions(
 ) -> NDArray[Any] | None:
     """A `projection` for each output, of what an experiment on these sites does to it."""
     task = experiment(runs.plan, build, rows)
-    if runs.prober is None and task["name"] not in runs.tasks:
+    if not runs.can_make(task):
         return None
     return _projections(runs, baseline, build, runs.attempt(task, _ACTIVITY))
 
@@ -64,8 +57,9 @@ def _projections(
         [
             # The error is this run's own, since atomics may have taken another order in it.
             projection(
+                baseline.true[output.name],
                 changed[output.name].minus(baseline.followed[output.name]),
-                baseline.true[output.name].error(values_of(output, outcome)),
+                values_of(output, outcome),
             )
             for output in runs.plan.outputs
         ]
@@ -90,7 +84,7 @@ def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.flo
 
     if not measure(blame_groups(runs.plan)):
         return None
-    for _ in range(_MOST_SPLITS if runs.prober else 0):
+    for _ in range(_MOST_SPLITS if runs.maker else 0):
         if groups:
             _, rows = heapq.heappop(groups)
             if not measure([rows[: len(rows) // 2], rows[len(rows) // 2 :]]):
@@ -107,16 +101,19 @@ def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.flo
 
 def with_blame(runs: Runs, result: Result, baseline: Baseline) -> Result:
     names = list(result.outputs)
-    errors = np.nan_to_num([result.outputs[name].attrs["relative_error"] for name in names])
+    true, values = baseline.true, {name: result.outputs[name].value.values for name in names}
+    errors = np.nan_to_num([true[name].relative_error(values[name]) for name in names])
     ran = result.sites.executions.values > 0
     shares = _shares(runs, baseline, ran & errors.any())
     if shares is None:
         runs.note("no blame", "Blame is missing, because one of its runs failed.")
         return result
+    # Where none flipped, the two references differ only by what arbitrary precision has found.
+    flipped = bool(result.sites.flips.any())
     flips = [
-        projection(
-            baseline.followed[name].minus(baseline.true[name]), result.outputs[name].error.values
-        )[0]
+        projection(true[name], baseline.followed[name].minus(true[name]), values[name])[0]
+        if flipped
+        else 0.0
         for name in names
     ]
     left_over = np.where(errors > 0, 1 - shares.sum(axis=1), 0)
@@ -131,8 +128,8 @@ def with_blame(runs: Runs, result: Result, baseline: Baseline) -> Result:
         },
         {"output": np.array(names, str), "site": result.sites.site.values},
     )
-    for name, rest, flipped in zip(names, left_over, flips, strict=True):
+    for name, rest, of_flips in zip(names, left_over, flips, strict=True):
         if abs(rest) >= 0.1:
-            cause = "flips" if abs(rest - flipped) < 0.1 else "errors that do not simply add up"
+            cause = "flips" if abs(rest - of_flips) < 0.1 else "errors that do not simply add up"
             runs.note("blame left over", f"Blame leaves {rest:.0%} of `{name}`'s error to {cause}.")
     return replace(result, sites=result.sites.assign(blame=("site", overall)), blame=blame)

@@ -1,37 +1,47 @@
 """The programs that an analysis runs: which passes make each, and how a device is to call it."""
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
+from fpviz.analysis.inputs import float_fields
 from fpviz.analysis.launched import as_launched
+from fpviz.analysis.literal_source import LiteralSource
 from fpviz.analysis.native import native_build
 from fpviz.analysis.settings import Settings
 from fpviz.codegen.emit import emit, needs_half_arithmetic
 from fpviz.codegen.library import device_file
+from fpviz.instrument.amendments import Amend
 from fpviz.instrument.barriers import Barriers
 from fpviz.instrument.batch import Batch, can_repeat
+from fpviz.instrument.blur import Blur
 from fpviz.instrument.carriers import find_carriers
 from fpviz.instrument.contraction import Uncontract
 from fpviz.instrument.emulate import Emulate, Transfers
+from fpviz.instrument.fast_intrinsics import FastIntrinsics
 from fpviz.instrument.fixed_roundings import FixedRoundings
 from fpviz.instrument.guard import Guard
 from fpviz.instrument.halves import WithoutHalves
 from fpviz.instrument.indices import Indices
 from fpviz.instrument.pieces import Pieces
 from fpviz.instrument.probes import Probe
+from fpviz.instrument.races import Races
 from fpviz.instrument.retype import Retype
 from fpviz.instrument.shadow import Purpose, Shadow
+from fpviz.instrument.sharing import Sharing, find_sharing
 from fpviz.instrument.stochastic import Stochastic
 from fpviz.instrument.strict import Strict
+from fpviz.instrument.unset import UNSET, Unset
 from fpviz.instrument.words import Layout
 from fpviz.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
+from fpviz.ir.signature import Space
 from fpviz.ir.verify import verify
 from fpviz.runtime import job
-from fpviz.workload.model import Workload
+from fpviz.workload.model import Launch, Workload
 
-NATIVE = "native"
+NATIVE, AUDIT = "native", "audit"
 UNOPTIMISED = " unoptimised"  # After any build's name.
 
 
@@ -59,6 +69,7 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "blame": replace(value, shadow=Purpose.BLAME),
         "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
         "births": replace(value, shadow=Purpose.BIRTHS),
+        AUDIT: replace(value, shadow=Purpose.AUDIT),
         "free": Recipe(shadow=Purpose.FREE),
         "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
         "sample": sample,
@@ -73,6 +84,10 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         recipes[job.THOROUGH + name] = recipes[name]
         recipes[name] = replace(recipes[name], quick=quick)
     return recipes
+
+
+def _buffers_of(launch: Launch) -> tuple[str, ...]:
+    return tuple(argument if isinstance(argument, str) else "" for argument in launch.arguments)
 
 
 class Builds:
@@ -99,6 +114,7 @@ class Builds:
         self.translated = bool(workload.program.translated) or any(
             argument.within for signature in signatures for argument in signature.arguments
         )
+        self._is_cuda = any(workload.program.kernel(name).signature.warp_size for name in names)
         self._emulates_halves = self.translated and not settings.half_arithmetic
         if self.translated:
             self._recipes[NATIVE] = self._recipes["plain as written"]
@@ -122,13 +138,33 @@ class Builds:
             for position, argument in enumerate(launch.arguments)
             if isinstance(argument, str)
         }
+        self._aliased = {
+            (kernel, tuple(n for n, other in enumerate(passed) if other == buffer))
+            for kernel, passed in {(n.kernel, _buffers_of(n)) for n in workload.launches}
+            for buffer in passed
+            if buffer and passed.count(buffer) > 1
+        }
         stored = {name: function.written() for name, function in self.functions.items()}
         self.written = {
             buffer
             for name, position, buffer in self.bindings
             if self.functions[name].parameters[position].target in stored[name]
         }
+        self.fields = float_fields(workload, self.functions)
+        self.literals = LiteralSource(self._program, self.functions.values())
         self._made: dict[Recipe | None, job.Build] = {}
+        self._wider: Builds | None = None
+
+    def widened(self) -> "Builds":
+        """The same, but every reference is a double-double."""
+        if self._wider is None:
+            wider = copy.copy(self)
+            wider._recipes = {
+                name: replace(recipe, all_pairs=True, quick=False) if recipe.shadow else recipe
+                for name, recipe in self._recipes.items()
+            }
+            self._wider = wider
+        return self._wider
 
     def _refuse_any(self, is_beyond_device: Callable[[Instruction], bool], reason: str) -> None:
         """The driver would refuse the whole build, and name no line."""
@@ -152,7 +188,8 @@ class Builds:
     def key(self) -> Hashable:
         """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
         parameters = tuple((name, f.parameters) for name, f in self.functions.items())
-        launched = parameters, frozenset(self.bindings), self._dimensions, self._narrow
+        buffers = frozenset(self.bindings), frozenset(self._aliased), frozenset(self.fields)
+        launched = parameters, buffers, self._dimensions, self._narrow
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
     def is_quick(self, name: str) -> bool:
@@ -169,19 +206,39 @@ class Builds:
         }
         return frozenset(set(function.allocations()) - function.written() - changing)
 
+    def aliases(self, kernel: str) -> tuple[frozenset[Allocation], ...]:
+        """The sets of a kernel's arguments that some launch gives one buffer."""
+        targets = [parameter.target for parameter in self.functions[kernel].parameters]
+        return tuple(
+            frozenset(target for n in positions if isinstance(target := targets[n], Allocation))
+            for name, positions in sorted(self._aliased)
+            if name == kernel
+        )
+
+    def sharing(self, kernel: str) -> Sharing:
+        return find_sharing(self.functions[kernel], self.aliases(kernel))
+
     def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         functions = self.functions
         if recipe.first_pass:
             functions = {name: recipe.first_pass(f) for name, f in functions.items()}
         layout = Layout.of(functions.values(), recipe.all_pairs, self._float_float)
-        carriers, shadowed = find_carriers(functions, self.bindings)
+        audits = recipe.shadow is Purpose.AUDIT
+        if audits:
+            amend = Amend(self.literals.read().remainder)
+            functions = {name: amend(function) for name, function in functions.items()}
+        carriers, shadowed = find_carriers(functions, self.bindings, self.fields if audits else ())
         finished = []
         for name, function in functions.items():
             read_only, first = self._read_only(name, function), recipe.guard == "first"
             repeats = recipe.shadow is Purpose.MEASURE and can_repeat(function)
+            filled = Unset()(function) if first else function
+            # With other bytes in what is unset, a loop may never end.
+            perturbed = recipe.guard == "perturbed" or filled is not function
             steps: list[tuple[bool, Callable[[Function], Function]]] = [
                 (True, Indices(self._narrow)),
-                (recipe.guard != "none", Guard(read_only, first, recipe.guard == "perturbed")),
+                (recipe.guard != "none", Guard(read_only, first, perturbed)),
+                (first, partial(self._stamped, name)),
                 (True, recipe.observer or (lambda same: same)),
                 (
                     recipe.shadow is not None,
@@ -195,10 +252,12 @@ class Builds:
                         repeats,
                     ),
                 ),
+                (audits, Blur(self._float_float)),
                 (recipe.stochastic, Stochastic(recipe.quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
                 (True, FixedRoundings()),
+                (self._is_cuda, FastIntrinsics()),
                 (
                     self._emulates_halves and not isinstance(recipe.first_pass, Retype),
                     WithoutHalves(),
@@ -208,13 +267,14 @@ class Builds:
                 (recipe.guard != "none" and function.is_large, Pieces()),
             ]
             passes = (step for wanted, step in steps if wanted)
-            finished.append(verify(reduce(lambda f, step: step(f), passes, function)))
+            finished.append(verify(reduce(lambda f, step: step(f), passes, filled)))
         emitted = emit(finished, self._float_float)
         exact = "-cl-fp32-correctly-rounded-divide-sqrt"  # CUDA's are so by default.
-        is_cuda = any(self._program.kernel(name).signature.warp_size for name in functions)
-        return {
+        build: job.Build = {
             "source": emitted.source,
-            "options": [exact] if is_cuda or exact in self._program.compilation.options else [],
+            "options": [exact]
+            if self._is_cuda or exact in self._program.compilation.options
+            else [],
             "shortcuts": _shortcuts(finished) if recipe.guard != "none" else {},
             "extensions": list(emitted.extensions),
             "headers": {},
@@ -230,6 +290,13 @@ class Builds:
             "differences": layout.differences,
             "float_float": layout.float_float,
         }
+        if audits:
+            build["literals"] = self.literals.records()
+            build["literals_unread"] = self.literals.obstacle
+        return build
+
+    def _stamped(self, kernel: str, guarded: Function) -> Function:
+        return Races(self.sharing(kernel), self.aliases(kernel))(guarded)
 
 
 def _shortcuts(functions: list[Function]) -> dict[str, int]:
@@ -272,4 +339,11 @@ def _check(check: Check, function: Function) -> job.Check:
         "element_size": memory.element_size if memory else 1,
         "size": memory.size if memory else None,
         "argument": next((p.argument for p in function.parameters if p.target == memory), None),
+        "is_local": memory is not None and memory.space is Space.LOCAL,
+        "writers": _writers(function, memory) if check.kind == UNSET else [],
     }
+
+
+def _writers(function: Function, memory: Allocation | None) -> list[tuple[str, int]]:
+    stores = (i for i in function.instructions() if i.op == "store" and i.memory == memory)
+    return sorted({(i.location.file, i.location.line) for i in stores if i.location.line})

@@ -37,7 +37,7 @@ def with_cases(runs: Runs, totals: Totals, findings: Sequence[Finding]) -> list[
         for number, finding in enumerate(findings[:_MOST_CASES])
         if finding.site is not None and finding.kind != "promotion"
     }
-    if not targets or runs.prober is None:
+    if not targets or runs.maker is None:
         return list(findings)
     probing = Probing(runs, list(targets.values()), "Fetching examples", traced=False)
     if probing.search() is None or (cases := probing.fetch()) is None:

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.builds import NATIVE, UNOPTIMISED
-from fpviz.analysis.findings import earliest, ranked
-from fpviz.analysis.outputs import Reference, same_bits, values_of
+from fpviz.analysis.findings import earliest, likeliest_site, ranked
+from fpviz.analysis.outputs import Reference, distance, same_bits, values_of
 from fpviz.analysis.plan import Output, Plan
 from fpviz.analysis.result import Caveat, Finding, Result
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import REMEDIES, kept, named
 from fpviz.analysis.tasks import REPEATS
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN, against_budget, verdict_of
 from fpviz.ir.formats import parse_format
 from fpviz.runtime.job import Outcome
 
@@ -37,15 +38,6 @@ Values = Mapping[str, NDArray[Any]]
 
 def _agree(one: Values | None, other: Values | None) -> bool:
     return bool(one and other and all(same_bits(one[name], other[name]).all() for name in one))
-
-
-def distance(values: NDArray[Any], others: NDArray[Any]) -> float:
-    if same_bits(values, others).all():
-        return 0.0
-    if (np.isfinite(values) != np.isfinite(others)).any():
-        return math.inf
-    relative = Reference(values).relative_error(others)
-    return math.inf if math.isnan(relative) else relative
 
 
 def with_comparison(
@@ -78,12 +70,33 @@ def with_comparison(
         outcome = runs.attempt(build + UNOPTIMISED, activity)
         return values(outcome) if outcome.ended_well else None
 
+    # A race explains any difference, and is told already.
+    by_luck = any(finding.kind in ("race", "uninitialised") for finding in result.findings)
+    found = [] if by_luck else list(comparison.findings(plan, result, unoptimised))
+    for finding in (finding for finding in found if finding.harm):
+        result = _with_their_verdict(plan, result, finding)
     return replace(
         result,
         outputs={n: o.assign_attrs(comparison.attributes(n)) for n, o in result.outputs.items()},
         faithful=comparison.faithful,
-        findings=ranked([*result.findings, *comparison.findings(plan, result, unoptimised)]),
+        findings=ranked([*result.findings, *found]),
     )
+
+
+def _with_their_verdict(plan: Plan, result: Result, finding: Finding) -> Result:
+    """The driver's build is the one that people run, so it too must be right."""
+    name, error = finding.output, finding.harm
+    if verdict_of(result.outputs[name]) != WITHIN:
+        return result
+    if finding.kind == "driver":
+        why = (
+            f"The driver's own build gives `{name}` an error of {error:.3g}, which the kernel as "
+            "written does not explain. Try another device."
+        )
+        return result.with_verdict(name, UNKNOWN, why)
+    why = against_budget(name, error, result.outputs[name].attrs["budget"])
+    options = " ".join(option for option in plan.provenance.options if option in PERMISSIONS)
+    return result.with_verdict(name, OVER, f"Built with {options}, t{why[1:]}")
 
 
 class _Comparison:
@@ -238,7 +251,12 @@ def _harmful_licence(
         row = earliest(plan, tiny)
         deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver may make zero."
         return "flush-to-zero", row, f"{named(plan, plan.sites[row])} {deed}"
-    search = "`fpviz compare` looks for the line."
+    likeliest = likeliest_site(plan, result, output)
+    search = "This line is a guess, and `fpviz compare` looks for the right one."
     if options == [PERMISSIONS[-1]]:
-        return "flush-to-zero", None, f"An input or a literal is most likely subnormal; {search}"
-    return "fast-math", None, f"The driver has changed the arithmetic; {search}"
+        return (
+            "flush-to-zero",
+            likeliest,
+            f"An input or a literal is most likely subnormal. {search}",
+        )
+    return "fast-math", likeliest, f"The driver has changed the arithmetic. {search}"

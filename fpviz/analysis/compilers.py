@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fpviz.analysis import faults
-from fpviz.analysis.births import with_birthplaces
 from fpviz.analysis.compared import Comparison, Configuration, Parting
 from fpviz.analysis.configurations import NAMES, NATIVE_FUNCTIONS, Configurations, Setup
+from fpviz.analysis.differences import verdict
+from fpviz.analysis.inputs import read_inputs
+from fpviz.analysis.judge import judged
 from fpviz.analysis.local import prepared
 from fpviz.analysis.outputs import same_bits, values_of, worst_error
 from fpviz.analysis.parting import first_parting, traced_task
-from fpviz.analysis.plan import AS_WRITTEN, read_inputs
+from fpviz.analysis.plan import AS_WRITTEN
 from fpviz.analysis.runs import Runner, Runs
 from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import shadow_run
 from fpviz.analysis.tasks import ROUNDS
-from fpviz.analysis.verdicts import verdict
 from fpviz.errors import Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import list_devices
@@ -98,9 +98,9 @@ class _Course:
 
     def compare(self, setups: list[Setup]) -> Comparison:
         runs = self.runs
-        runs.must("check", "Checking every access")
-        result, totals, references = shadow_run(runs)
-        born = any(finding.spoils for finding in with_birthplaces(runs, result, totals))
+        judge = judged(runs)
+        result, references = judge.result, judge.baseline
+        born = any(finding.spoils for finding in result.findings)
         trials = list(self._trials(setups))
         partings: list[Parting | None] = [None]
         for number, trial in enumerate(trials[1:]):

@@ -4,44 +4,41 @@ What a site looks like proves nothing: Kahan's compensation cancels wholly, and 
 cause is backed by blame, or by an experiment that shows that it alone harms the output.
 """
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fpviz.analysis.births import with_birthplaces
-from fpviz.analysis.blame import Baseline
 from fpviz.analysis.evidence import MOST_OF_A_KIND, Evidence, Laboratory, Origins
 from fpviz.analysis.findings import ranked
+from fpviz.analysis.judge import Judge
 from fpviz.analysis.outputs import values_of
 from fpviz.analysis.result import Finding, Result
 from fpviz.analysis.roundings import Roundings
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import births, named, place, times
-from fpviz.analysis.sites import Totals
 from fpviz.instrument.experiments import EXPOSING_BITS
 from fpviz.runtime.job import Outcome
 
 
 class Diagnosis:
-    def __init__(self, runs: Runs, result: Result, totals: Totals, baseline: Baseline) -> None:
+    def __init__(self, runs: Runs, result: Result, judge: Judge) -> None:
         self.runs, self.plan, self.result = runs, runs.plan, result
-        self.totals, self.baseline = totals, baseline
+        self.judge, self.baseline = judge, judge.focused
 
     def findings(self) -> tuple[Finding, ...]:
-        given = with_birthplaces(self.runs, self.result, self.totals)
+        given, laboratory = self.result.findings, Laboratory(self.runs, self.baseline)
         found = [finding for finding in given if not finding.spoils]
-        laboratory, paired = Laboratory(self.runs, self.baseline), set(self._pairs())
         for output in self.plan.outputs:
-            evidence = Evidence(laboratory, self.result, output)
             spoiling = [f for f in given if f.spoils and f.output == output.name]
-            if not spoiling and (output.name in paired or not evidence.error > evidence.budget):
+            if output.name not in self.judge.standards:
+                found += spoiling
                 continue
+            if not spoiling and output.name not in self.judge.failures:
+                continue
+            evidence = Evidence(laboratory, self.result, self.judge.standards[output.name])
             values = evidence.dataset.value.values
             rounds = self.baseline.followed[output.name].relative_error(values) > evidence.budget
             causes = Roundings(evidence).findings() if rounds else []
@@ -55,39 +52,10 @@ class Diagnosis:
             found += [] if contraction else causes
         return ranked(found)
 
-    def _pairs(self) -> Iterator[str]:
-        """Outputs of which one holds the other's rounding error, as in two-sum."""
-        for high, low in itertools.permutations(self.plan.outputs, 2):
-            total, rest = (self.result.outputs[output.name] for output in (high, low))
-            floats = total.value.dtype.kind == rest.value.dtype.kind == "f"
-            if not floats or total.value.shape != rest.value.shape:
-                continue
-            if not rest.attrs["relative_error"] > self.plan.budget(low):
-                continue
-            size, errors = self.baseline.true[high.name].relative_size, rest.error.values
-            with np.errstate(invalid="ignore", over="ignore"):
-                left = min(size(total.error.values + sign * errors) for sign in (1, -1))
-                fits = (np.abs(rest.value.values) <= np.abs(np.spacing(total.value.values))).all()
-                all_error = 2 * size(rest.value.values - errors) < size(errors)
-            cures = fits or left <= total.attrs["relative_error"] / 2
-            if cures and all_error and self._rounds_to(low.name, total.value.values):
-                self.runs.note(
-                    "error term",
-                    f"`{low.name}` holds the rounding error of `{high.name}`, so its own error "
-                    f"means nothing. Taken together, their error is {left:.2g}.",
-                )
-                yield from [low.name, *[high.name] * (left <= self.plan.budget(high))]
-
-    def _rounds_to(self, name: str, values: NDArray[Any]) -> bool:
-        """The site most blamed for this output computes numbers of the size of those values."""
-        row = int(np.argmax(self.result.blame.share.sel(output=name).values))
-        size = float(self.result.sites.magnitude_max[row])
-        return bool(size / 2 <= np.abs(values[np.isfinite(values)]).max(initial=0) <= 2 * size)
-
     def _flips(self, evidence: Evidence, floor: float) -> Iterator[Finding]:
         name, plan, metric = evidence.output.name, self.plan, evidence.metric
         true, followed = self.baseline.true[name], self.baseline.followed[name]
-        harm = true.relative_size(followed.minus(true)) if followed is not true else 0
+        harm = true.relative_size(followed.minus(true)) if metric["flips"].any() else 0
         if not harm > floor:
             return
         rows = evidence.suspects("flips", 1, list(range(len(plan.sites))))

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.blame import Baseline, projection
+from fpviz.analysis.blame import projection
 from fpviz.analysis.findings import finding_at
+from fpviz.analysis.measuring import Baseline
 from fpviz.analysis.outputs import Reference, values_of
-from fpviz.analysis.plan import Output
 from fpviz.analysis.result import Finding, Result
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import kept
+from fpviz.analysis.standard import Standard
 from fpviz.analysis.tasks import experiment, vanishing
 from fpviz.runtime.job import Task
 
@@ -35,20 +36,24 @@ class Laboratory:
         runs = self.runs
         if task["name"] not in self._effects:
             effects = self._effects[task["name"]] = {}
-            possible = runs.prober is not None or task["name"] in runs.tasks
+            possible = runs.can_make(task)
             outcome = runs.attempt(task, "Finding where error is born") if possible else None
             if outcome and outcome.ended_well:
                 changed = runs.references(task["build"], outcome)
                 for each in runs.plan.outputs:
                     followed = self.baseline.followed[each.name]
                     change = changed[each.name].minus(followed)
-                    error = self.baseline.true[each.name].error(values_of(each, outcome))
-                    effects[each.name] = *projection(change, error), _influence(change, followed)
+                    share = projection(
+                        self.baseline.true[each.name], change, values_of(each, outcome)
+                    )
+                    effects[each.name] = *share, _influence(change, followed)
         return self._effects[task["name"]].get(output)
 
 
 def _influence(change: NDArray[Any], reference: Reference) -> float:
     """The mean change, in units of the typical element. None counts for over 1, not even a NaN."""
+    if reference.focus is not None:
+        return float(np.fmin(np.abs(reference.weighed(change)), 1).mean())
     counted = np.isfinite(reference.high)
     if not counted.any():
         return 0.0
@@ -58,14 +63,17 @@ def _influence(change: NDArray[Any], reference: Reference) -> float:
 
 
 class Evidence:
-    def __init__(self, laboratory: Laboratory, result: Result, output: Output) -> None:
+    """Where only some elements fail, its `error` and `budget` are those of these elements."""
+
+    def __init__(self, laboratory: Laboratory, result: Result, standard: Standard) -> None:
         self._laboratory, self.plan = laboratory, laboratory.runs.plan
-        self.output, self.dataset = output, result.outputs[output.name]
-        self.error = float(self.dataset.attrs["relative_error"])
-        with np.errstate(invalid="ignore", over="ignore"):
-            references = self.dataset.value.values - self.dataset.error.values
-        self.largest = float(np.abs(references[np.isfinite(references)]).max(initial=0))
-        self.budget = self.plan.budget(output)
+        self.output = output = standard.output
+        self.dataset, true = result.outputs[output.name], laboratory.baseline.true[output.name]
+        self.error = true.relative_error(self.dataset.value.values)
+        counted = np.isfinite(true.high) if true.focus is None else true.focus > 0
+        counted &= np.isfinite(self.dataset.value.values)
+        self.largest = float(np.abs(true.high[counted]).max(initial=0))
+        self.budget = standard.budget if true.focus is None else standard.limit
         self.metric = {name: result.sites[name].values for name in result.sites.data_vars}
         blame = result.blame.sel(output=output.name)
         self.shares: NDArray[np.float64] = blame.share.values

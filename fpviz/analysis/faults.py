@@ -7,6 +7,8 @@ from fpviz.errors import Error
 from fpviz.ir.core import NULL_START, OUTSIDE_IMAGE
 from fpviz.runtime.job import Build, Check, Fault, Job, Outcome
 
+RESTARTED = "shadow restarted"
+
 
 def explain(job: Job, build: Build, outcome: Outcome) -> Error:
     if outcome.fault is None:
@@ -52,14 +54,23 @@ def _overrun(job: Job, build: Build, fault: Fault, check: Check) -> str:
     return f"this {check['kind']}s {label}[{index}], and {owner} has only {elements}"
 
 
+def marked(build: Build, outcome: Outcome, kind: str) -> list[Check]:
+    checks = (
+        build["entries"][kernel]["checks"][index]
+        for kernel, marks in outcome.marks.items()
+        for index, _ in marks
+    )
+    return [check for check in checks if check["kind"] == kind]
+
+
 def restarts(build: Build, outcome: Outcome) -> Iterator[Caveat]:
-    for kernel, marks in outcome.marks.items():
-        for check in (build["entries"][kernel]["checks"][mark] for mark in marks):
-            yield Caveat(
-                "shadow restarted",
-                f"{check['file']}:{check['line']}: a float's bits are handled as integers here, "
-                "or by an atomic update that depends on the order. Its reference restarts from "
-                "its value, so error made earlier is not counted.",
-                check["file"],
-                check["line"],
-            )
+    for check in marked(build, outcome, "restart"):
+        yield Caveat(
+            RESTARTED,
+            f"{check['file']}:{check['line']}: a float's bits are handled as integers here, or by "
+            "an atomic update that depends on the order. Its reference restarts from its value, so "
+            "error made earlier is not counted. Write this step in floating point to have it "
+            "followed, or make that float an output to have it judged by itself.",
+            check["file"],
+            check["line"],
+        )

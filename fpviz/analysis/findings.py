@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.plan import Plan
+from fpviz.analysis.plan import Output, Plan
 from fpviz.analysis.result import Finding, Result
 from fpviz.analysis.sentences import REMEDIES, kept, line_of, named, times
 from fpviz.analysis.sites import Totals
@@ -140,3 +140,18 @@ def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str, tup
 
 def earliest(plan: Plan, rows: Sequence[int]) -> int:
     return min(rows, key=lambda row: sum(plan.reaches(other, row) for other in rows))
+
+
+def likeliest_site(plan: Plan, result: Result, output: Output) -> int | None:
+    """Where an output's error is most likely to show, by the shadow run alone."""
+    sites = result.sites
+    flips, local, mean = (sites[n].values for n in ("flips", "local_bits_max", "error_bits_mean"))
+    rows = [
+        row
+        for row in np.flatnonzero(sites.executions.values).tolist()
+        if plan.feeds(row, output)
+        or plan.affects(plan.sites[row].file, plan.sites[row].line, output)
+    ]
+    rare = (flips > 0) | (sites.nonfinite_born.values > 0)
+    signs = np.nan_to_num(local + mean + sites.cancelled_bits_max.values / 2) + _LOSSY_BITS * rare
+    return max(rows, key=signs.__getitem__, default=None)

@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.builds import Builds
 from fpviz.analysis.dataflow import downstream
 from fpviz.analysis.probing import Probing, Target
 from fpviz.analysis.result import Case, Inspection, Result
@@ -29,7 +28,7 @@ _SMALL_SHARE = 0.01
 
 def with_inspections(runs: Runs, result: Result) -> Result:
     """For the sites that matter most."""
-    if runs.prober is None or not (rows := _most_important(result)):
+    if runs.maker is None or not (rows := _most_important(result)):
         return result
     affordable = int(_MOST_WORK / result.sites.executions.values.sum())
     found = inspect(runs, result, rows, min(affordable, _MOST_RUNS))
@@ -132,8 +131,8 @@ def _shares(
 
 def _links(runs: Runs, result: Result) -> tuple[tuple[int, int], ...]:
     """Of the sites that a site's result may reach next, and of its sources, the most wrong."""
-    builds, ran = runs.builds, result.sites.executions.values > 0
-    assert isinstance(builds, Builds)
+    builds, ran = runs.maker, result.sites.executions.values > 0
+    assert builds is not None
     rows = np.argsort(-result.sites.error_bits_max.values, kind="stable").tolist()
     keys = [(runs.plan.sites[row].kernel, runs.plan.sites[row].index) for row in rows]
     bits = {key: int(ran[rows[rank]]) << rank for rank, key in enumerate(keys)}

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.builds import Builds
+from fpviz.analysis.inputs import read_inputs, read_remainders
 from fpviz.analysis.memory import check_memory
-from fpviz.analysis.plan import Plan, make_plan, read_inputs
+from fpviz.analysis.plan import Plan, make_plan
 from fpviz.analysis.replay import with_replay
 from fpviz.analysis.result import Result
 from fpviz.analysis.runs import Runs
@@ -53,9 +54,9 @@ def prepared(
     monitor.progress("Preparing", 0.0)
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
     check_memory(plan, device, builds["shadow"])
-    inputs = read_inputs(workload)
+    inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
     with closing(_session(device, plan, inputs, monitor)) as session:
-        yield Runs(plan.with_inputs(inputs), builds, session, monitor, builds.probing)
+        yield Runs(plan.with_inputs(inputs), builds, session, monitor, inputs)
 
 
 def stages(
@@ -72,7 +73,7 @@ def run_once(workload: Workload, settings: Settings) -> dict[str, NDArray[np.uin
     device, plan, builds = _planned(workload, settings, monitor, Builds)
     check_memory(plan, device, builds["check"])
     with closing(_session(device, plan, read_inputs(workload), monitor)) as session:
-        runs = Runs(plan, builds, session, monitor, None)
+        runs = Runs(plan, builds, session, monitor, {})
         runs.tasks["check"]["fetch"] = True
         arrays = runs.must("check", "Running").arrays
     return {name: arrays[f"value/{name}"] for name in plan.job["outputs"]}

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from fpviz.analysis.judge import judged
 from fpviz.analysis.local import prepared
-from fpviz.analysis.outputs import worst_error
+from fpviz.analysis.outputs import values_of
 from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import shadow_run
 from fpviz.analysis.tasks import like_the_value
+from fpviz.analysis.verdict import OVER, WITHIN
 from fpviz.errors import Error
 from fpviz.ir.formats import parse_format
 from fpviz.monitor import Monitor
@@ -32,12 +33,11 @@ def bits_needed(
     settings = replace(settings, format=(), rounding="nearest", precisions=False, blame=False)
     with prepared(workload, settings, monitor or Monitor()) as runs:
         plan = runs.plan
-        runs.must("check", "Checking every access")
-        result, _, baseline = shadow_run(runs)
-        if result.error > budget:
-            raise Error(
-                f"The kernel's error is {result.error:.3g} as it is, which is over the budget."
-            )
+        judge = judged(runs)
+        result = judge.result
+        if result.verdict != WITHIN:
+            state = "over the budget" if result.verdict == OVER else "not known to be within budget"
+            raise Error(f"The kernel is {state} as it is. {result.reason}")
         lines = defaultdict(set)
         for row in np.flatnonzero(result.sites.executions.values).tolist():
             lines[plan.sites[row].file, plan.sites[row].line].add(row)
@@ -51,9 +51,10 @@ def bits_needed(
                 sites[row] = replace(site, format=name, emulated=True)
             task = like_the_value(replace(plan, sites=tuple(sites)), "narrowed", "sample")
             outcome = runs.attempt(task, "Narrowing each line")
-            return (
-                outcome.ended_well and worst_error(plan.outputs, outcome, baseline.true) <= budget
-            )
+            if not outcome.ended_well:
+                return False
+            values = {output.name: values_of(output, outcome) for output in plan.outputs}
+            return judge.least_budget(values) <= budget
 
         needed, available = [], []
         for rows in lines.values():

@@ -11,12 +11,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fpviz.analysis.plan import Output
+from fpviz.analysis.verdict import NOT_JUDGED, UNKNOWN
 from fpviz.instrument.measures import SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
 from fpviz.runtime.job import Build, Outcome
 
 
-def values_of(output: Output, outcome: Outcome) -> NDArray[Any]:
-    field = output.leaf.view(outcome.arrays[f"value/{output.buffer}"], output.element_size)
+def values_of(output: Output, outcome: Outcome, array: str = "value") -> NDArray[Any]:
+    field = output.leaf.view(outcome.arrays[f"{array}/{output.buffer}"], output.element_size)
     return np.ascontiguousarray(field).reshape(output.shape + output.leaf.shape)
 
 
@@ -49,6 +50,9 @@ class Reference:
     low: NDArray[np.float64] | None = None  # Of a pair.
     smallest: float = 0.0  # Below this, the pair cannot hold its low part.
     counted: NDArray[np.bool_] | None = None  # The elements of its norm, if not all.
+    # Where the verdict is about some elements only: the reciprocal of each one's scale, or 0.
+    focus: NDArray[np.float64] | None = None
+    stands_for: NDArray[np.float64] | None = None  # In a sample, how many elements each speaks for.
 
     @staticmethod
     def of(output: Output, build: Build, outcome: Outcome) -> "Reference":
@@ -101,7 +105,12 @@ class Reference:
             high = self.high + self.low
             part = high - self.high
             low = (self.high - (high - part)) + (self.low - part)
-        return Reference(high, np.where(np.isfinite(high), low, 0), self.smallest)
+        return replace(self, high=high, low=np.where(np.isfinite(high), low, 0))
+
+    def plus(self, change: NDArray[np.float64]) -> "Reference":
+        """A change that is not finite is not made."""
+        change = np.where(np.isfinite(change), change, 0)
+        return replace(self, low=change if self.low is None else self.low + change)._normalised()
 
     @staticmethod
     def unknown(output: Output) -> "Reference":
@@ -121,14 +130,23 @@ class Reference:
         difference = other.error(self.high)
         return difference if self.low is None else difference + self.low
 
+    def weighed(self, change: NDArray[Any]) -> Any:
+        """As its norm counts it."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            if self.stands_for is not None:
+                change = change * np.sqrt(self.stands_for)
+            return change if self.focus is None else np.where(self.focus, change * self.focus, 0)
+
     def relative_size(self, change: NDArray[np.float64]) -> float:
         """Over the elements where it is finite; absolute where the reference is all zero."""
         finite = np.isfinite(change)
         if not finite.any():
             return math.nan
-        error, error_exponent = norm(change[finite])
+        error, error_exponent = norm(self.weighed(change)[finite])
         counted = finite if self.counted is None else finite & self.counted
-        size, size_exponent = norm(self.high[counted].astype("f8"))
+        with np.errstate(divide="ignore"):
+            scales = self.high if self.focus is None else 1 / self.focus
+        size, size_exponent = norm(self.weighed(scales)[counted].astype("f8"))
         with np.errstate(over="ignore"):
             return float(np.ldexp(error / (size or 1), error_exponent - size_exponent))
 
@@ -143,6 +161,15 @@ class Reference:
         return int(doubtful.sum())
 
 
+def distance(values: NDArray[Any], others: NDArray[Any]) -> float:
+    if same_bits(values, others).all():
+        return 0.0
+    if (np.isfinite(values) != np.isfinite(others)).any():
+        return math.inf
+    relative = Reference(values).relative_error(others)
+    return math.inf if math.isnan(relative) else relative
+
+
 def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -> xr.Dataset:
     axes = ["element"] if values.ndim == 1 else [f"axis{n}" for n in range(values.ndim)]
     return xr.Dataset(
@@ -152,6 +179,8 @@ def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -
             "precision": output.precision,
             "nonfinite": int((~np.isfinite(values)).sum()),
             "unreliable": reference.unreliable(values),
+            "verdict": UNKNOWN,
+            "reason": NOT_JUDGED,
         },
     )
 

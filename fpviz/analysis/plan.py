@@ -7,14 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fpviz.analysis.builds import Builds
+from fpviz.analysis.inputs import Inputs, first_readers, holds_only_nans
 from fpviz.analysis.provenance import provenance_of
+from fpviz.analysis.reach import line_name, reach_of_lines
 from fpviz.analysis.records import SiteRecord, site_records
 from fpviz.analysis.result import Caveat, Provenance
 from fpviz.analysis.settings import Settings
+from fpviz.analysis.vanished import Vanished, vanished_constants
+from fpviz.analysis.verdict import default_budget
 from fpviz.errors import Error
+from fpviz.ir.formats import Format, parse_format
 from fpviz.ir.functions import TO_WHOLE, Behaviour, behaviour
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
 from fpviz.runtime.job import MOST_REPEATS, TILES, Job
@@ -52,6 +56,10 @@ class Plan:
     has_atomics: bool
     steps_per_period: int
     translated: bool  # Its native build is fpviz's own, with no instruments.
+    reach: dict[str, list[str]]  # See `reach_of_lines`.
+    readers: dict[str, tuple[str, int]]  # The file and the line that first read each buffer.
+    vanished: tuple[Vanished, ...]
+    only_nans: bool = False  # Its floating-point inputs hold nothing else.
 
     def variants(self) -> dict[str, str]:
         """Each variant's name, and that of its builds. One of them is the kernel as written."""
@@ -67,11 +75,24 @@ class Plan:
         """The usual one is no wider than the all-double variant."""
         return "double" in self.variants() and any(site.type != "double" for site in self.sites)
 
+    def chosen_formats(self, output: Output) -> list[Format]:
+        """Those that are emulated on the way to it."""
+        rows = (row for row, site in enumerate(self.sites) if site.emulated)
+        names = {self.sites[row].format for row in rows if self.feeds(row, output)}
+        return [parse_format(name) for name in sorted(names)]
+
+    def precision(self, output: Output) -> int:
+        """What its budget rests on."""
+        return min([output.precision, *(each.precision for each in self.chosen_formats(output))])
+
     def budget(self, output: Output) -> float:
-        """Any error in an integer is over it."""
         if self.settings.max_error is not None:
             return self.settings.max_error
-        return 100 * 2.0**-output.precision if np.dtype(output.leaf.scalar).kind == "f" else 0.0
+        return default_budget(self.precision(output), np.dtype(output.leaf.scalar))
+
+    def affects(self, file: str, line: int, output: Output) -> bool:
+        """By its values or by its decisions, whereas `feeds` is about one site's values."""
+        return output.buffer in self.reach.get(line_name(file, line), ())
 
     @cached_property
     def _downstream(self) -> list[int]:
@@ -86,13 +107,10 @@ class Plan:
     def is_running_sum(self, row: int) -> bool:
         return self.sites[row].sums
 
-    def with_inputs(self, inputs: dict[str, NDArray[np.uint8]]) -> "Plan":
-        hashes = {name: hashlib.sha256(data.data).hexdigest() for name, data in inputs.items()}
-        return replace(self, provenance=replace(self.provenance, input_hashes=hashes))
-
-
-def read_inputs(workload: Workload) -> dict[str, NDArray[np.uint8]]:
-    return {name: b.contents().reshape(-1).view(np.uint8) for name, b in workload.buffers.items()}
+    def with_inputs(self, inputs: Inputs) -> "Plan":
+        hashes = {name: hashlib.sha256(inputs[name].data).hexdigest() for name in self.job["sizes"]}
+        provenance = replace(self.provenance, input_hashes=hashes)
+        return replace(self, provenance=provenance, only_nans=holds_only_nans(self.job, inputs))
 
 
 def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
@@ -100,7 +118,8 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
     provenance = provenance_of(workload, settings)
     deciding = (Behaviour.DECIDES, Behaviour.REDUCES)
     functions = builds.functions.values()
-    job = planned_job(workload, builds)
+    rounded = [name for name in builds.fields if workload.buffers[name].remainders]
+    job = planned_job(workload, builds) | {"fields": builds.fields, "rounded": rounded}
     sites, stored = site_records(builds, settings, provenance.sources, job["outputs"])
     return Plan(
         settings,
@@ -112,6 +131,9 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         decides=any(behaviour(i) in deciding for f in functions for i in f.instructions()),
         steps_per_period=steps_per_period(workload),
         translated=builds.translated,
+        reach=reach_of_lines(builds.functions, builds.bindings, job["outputs"]),
+        readers=first_readers(builds.functions, builds.bindings),
+        vanished=tuple(vanished_constants(workload, builds.functions, sites)),
         has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),
     )
 
@@ -180,6 +202,13 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
                 "Images are emulated with buffers of 32-bit channels, and filtered in float as the "
                 "specification says. Texture hardware filters more coarsely, at its own speed.",
             )
+        for at in builds.sharing(name).handovers[:1]:
+            message = (
+                f"{at.file}:{at.line}: an atomic decides here which work-items go on, as in a "
+                "lock. "
+                "The accesses that follow are taken to be in order, and are not searched for races."
+            )
+            yield Caveat("races not sought", message, at.file, at.line)
         for at, message in workload.program.kernel(name).notes:
             yield Caveat("departure", f"{at}: {message}", at.file, at.line)
     instructions = (i for function in builds.functions.values() for i in function.instructions())

@@ -29,7 +29,7 @@ class Probing:
     """Each method gives None if a run fails."""
 
     def __init__(self, runs: Runs, targets: Sequence[Target], activity: str, traced: bool) -> None:
-        assert runs.prober is not None
+        assert runs.maker is not None
         self._runs, self._activity, self._traced = runs, activity, traced
         sites = [runs.plan.sites[target.row] for target in targets]
         self._kernels = np.array([site.kernel for site in sites])
@@ -37,7 +37,7 @@ class Probing:
         for site, target in zip(sites, targets, strict=True):
             probe = Probe(site.index, target.field, target.finite, traced)
             listed[site.kernel] = (*listed.get(site.kernel, ()), probe)
-        self._build = runs.prober(listed, "blame" if traced else "probe")
+        self._build = runs.maker.probing(listed, "blame" if traced else "probe")
         self._wanted = np.zeros((len(targets), WANTED_WORDS), "u4")
         self._wanted[:, probes.ITEM] = NO_ITEM
         self._wanted[:, probes.SHARE] = [int(each.share * (2**32 - 1)) for each in targets]

@@ -28,4 +28,5 @@ def provenance_of(workload: Workload, settings: Settings) -> Provenance:
         format=settings.formats,
         rounding=settings.rounding,
         max_error=settings.max_error,
+        norm_only=settings.norm_only,
     )

@@ -6,6 +6,7 @@ from fpviz.analysis.inspection import inspect
 from fpviz.analysis.local import prepared
 from fpviz.analysis.result import Result
 from fpviz.analysis.settings import Settings
+from fpviz.analysis.verdict import WIDENED
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.workload.model import Workload
@@ -19,6 +20,8 @@ def with_inspection(
     with prepared(workload, settings, monitor) as runs:
         if any(getattr(runs.plan.provenance, n) != getattr(result.provenance, n) for n in _SAME):
             raise Error("The kernel or its data changed on disk since this result. Run it again.")
+        if runs.maker and any(caveat.kind == WIDENED for caveat in result.caveats):
+            runs.builds = runs.maker.widened()
         runs.must("check", "Checking every access")
         if not (found := inspect(runs, result, [site])):
             raise Error("The run that was to inspect this site failed.")

@@ -13,14 +13,16 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from fpviz.analysis.builds import Builds
+from fpviz.analysis.inputs import read_inputs, read_remainders
 from fpviz.analysis.memory import check_inputs_fit
-from fpviz.analysis.plan import Output, Plan, make_plan, read_inputs
+from fpviz.analysis.plan import Output, Plan, make_plan
 from fpviz.analysis.records import SiteRecord
 from fpviz.analysis.result import Caveat, Provenance, Result
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.settings import Settings
 from fpviz.analysis.study import study
 from fpviz.analysis.tasks import all_tasks
+from fpviz.analysis.vanished import Vanished
 from fpviz.errors import Error
 from fpviz.ir.signature import Leaf
 from fpviz.monitor import Monitor
@@ -38,13 +40,14 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
     path, builds = Path(path), Builds(workload, settings)
     plan = make_plan(workload, settings, builds)
     check_inputs_fit(plan)
-    inputs = read_inputs(workload)
+    inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
     tasks = list(all_tasks(plan).values())
     names = [task["build"] for task in tasks]
     names += [THOROUGH + name for name in names if builds.is_quick(name)]
     manifest = asdict(plan.with_inputs(inputs)) | {
         "format": FORMAT,
         "timeout": float(settings.timeout),
+        "inputs": list(inputs),
         "tasks": tasks,
         "builds": {name: builds[name] for name in names},
     }
@@ -103,11 +106,17 @@ def _plan(manifest: dict[str, Any]) -> Plan:
         manifest["has_atomics"],
         manifest["steps_per_period"],
         manifest["translated"],
+        manifest["reach"],
+        manifest["readers"],
+        tuple(record(Vanished, each) for each in manifest["vanished"]),
+        manifest["only_nans"],
     )
 
 
-def collect_job(path: str | Path) -> Result:
-    """Needs no device and no toolchain."""
+def collect_job(
+    path: str | Path, max_error: float | None = None, norm_only: bool = False
+) -> Result:
+    """Needs no device and no toolchain. A budget that is given replaces the job's own."""
     try:
         with ZipFile(path) as archive:
             manifest = json.loads(archive.read("manifest.json"))
@@ -118,7 +127,10 @@ def collect_job(path: str | Path) -> Result:
                     f"{path} is a job, not its outcome. Run it first: python {path} -o OUTCOME.npz"
                 )
             runner = _Record(Device(**manifest["device"]), archive, manifest["made"])
-            runs = Runs(_plan(manifest), manifest["builds"], runner, Monitor(), None)
+            for part in (manifest["settings"], manifest["provenance"]):
+                part["max_error"] = part["max_error"] if max_error is None else max_error
+                part["norm_only"] |= norm_only
+            runs = Runs(_plan(manifest), manifest["builds"], runner, Monitor(), {})
             return deque(study(runs), maxlen=1)[0]
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}.") from None

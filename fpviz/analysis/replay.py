@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from fpviz.analysis.comparison import distance
-from fpviz.analysis.outputs import same_bits
+from fpviz.analysis.outputs import distance, same_bits
 from fpviz.analysis.plan import Output, Plan
 from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.analysis.verdict import UNKNOWN, WITHIN, verdict_of
 from fpviz.workload.model import RecordedOutput, Workload
 
 # Two faithful runs differ by about their errors. This many times more is not rounding.
@@ -26,11 +26,16 @@ def with_replay(results: Iterable[Result], workload: Workload, plan: Plan) -> It
         if not gaps:
             gaps = {o.name: _gap(o, result, workload.recorded[o.buffer]) for o in compared}
             caveats = [Caveat("replay", _summary(compared, gaps, f" on {devices}" * bool(devices)))]
+        mismatches = list(_mismatch(compared, gaps, result))
+        for name in (each.output for each in mismatches):
+            if verdict_of(result.outputs[name]) == WITHIN:
+                why = f"The replay of `{name}` is far from what the program got."
+                result = result.with_verdict(name, UNKNOWN, why)
         yield replace(
             result,
             outputs={n: o.assign_attrs(gaps.get(n, {})) for n, o in result.outputs.items()},
             caveats=(*caveats, *result.caveats),
-            findings=(*_mismatch(compared, gaps, result), *result.findings),
+            findings=(*mismatches, *result.findings),
         )
 
 

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+
+from fpviz.analysis.verdict import TITLES, reason_for, verdict_of, worst
 
 
 def work_item_name(position: tuple[int, ...]) -> str:
@@ -121,6 +123,7 @@ class Provenance:
     format: tuple[str, ...] = ()
     rounding: str | None = None
     max_error: float | None = None
+    norm_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,8 @@ class Result:
     # The metrics on ("site", "tile"). Tile t holds work-items t * tile_size up to the next tile's.
     tiles: xr.Dataset
     # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
-    # Attributes: relative_error, nonfinite, unreliable and, once sampled, sample_count.
+    # Attributes: relative_error, nonfinite, unreliable, those of `verdict.py` and, once sampled,
+    # sample_count. Where the verdict is about some elements only, `wrong` is true of them.
     outputs: Mapping[str, xr.Dataset]
     provenance: Provenance
     faithful: bool | None = None  # None until, or unless, the driver's own build has run.
@@ -158,6 +162,23 @@ class Result:
             return math.inf
         errors = (float(output.attrs["relative_error"]) for output in self.outputs.values())
         return max((math.inf if math.isnan(error) else error for error in errors), default=0.0)
+
+    @property
+    def verdict(self) -> str:
+        """One of "within", "over" and "unknown". Each output has its own too."""
+        return worst(map(verdict_of, self.outputs.values()))
+
+    @property
+    def reason(self) -> str:
+        return reason_for(self.outputs)
+
+    @property
+    def headline(self) -> str:
+        return f"{TITLES[self.verdict]}. {self.reason}"
+
+    def with_verdict(self, name: str, verdict: str, reason: str) -> "Result":
+        output = self.outputs[name].assign_attrs(verdict=verdict, reason=reason)
+        return replace(self, outputs={**self.outputs, name: output})
 
     def save(self, path: str | Path) -> None:
         """Write a NetCDF file. An existing file is replaced only by a complete one."""

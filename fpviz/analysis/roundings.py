@@ -9,7 +9,7 @@ from fpviz.analysis.result import Finding
 from fpviz.analysis.sentences import births, named, place, portion, times
 from fpviz.instrument.experiments import EXPOSING_BITS
 from fpviz.ir.formats import Overflow, parse_format
-from fpviz.ir.functions import standard_name
+from fpviz.ir.functions import FUNCTIONS, standard_name
 
 _CULPRIT = 0.15  # The blame at which a site gets a finding of its own.
 _STALLING = 0.05  # The share of a sum's terms that must vanish for it to be called absorption.
@@ -43,7 +43,9 @@ class Roundings:
             if finding := self._own_fault(row, revealed):
                 found.append(finding)
         out_of_range = {f.site for f in found if f.kind in ("overflow", "underflow")}
-        for row in dict.fromkeys([*shrinking, *exposing]):
+        # Their large local error is their own, and no earlier one that they magnify.
+        coarse = {f.site for f in found if f.kind == "approximation"}
+        for row in (row for row in dict.fromkeys([*shrinking, *exposing]) if row not in coarse):
             origins = evidence.origins(row)
             if row in cancelling or not (origins and out_of_range.issuperset(origins)):
                 found.append(self._exposure(row, origins, row in shrinking))
@@ -61,6 +63,16 @@ class Roundings:
     def _cancels(self, row: int) -> bool:
         subtracts = standard_name(self.plan.sites[row].op) in _SUBTRACTING
         return subtracts or bool(self.metric["cancelled_bits_max"][row] >= EXPOSING_BITS)
+
+    def _is_coarse(self, row: int) -> bool:
+        """A function whose own error, from exact operands, is that of many roundings."""
+        site, evidence = self.plan.sites[row], self.evidence
+        is_function = standard_name(site.op) in FUNCTIONS and not self._cancels(row)
+        if not is_function or self.metric["local_bits_max"][row] < EXPOSING_BITS:
+            return False
+        # Were it rounded correctly, a later site would have to magnify it.
+        later = [r for r in self._exposing() if r != row and self.plan.reaches(row, r)]
+        return not later and bool(evidence.shares[row] >= 0.5)
 
     def _exposing(self) -> list[int]:
         evidence, local = self.evidence, self.metric["local_bits_max"]
@@ -120,6 +132,13 @@ class Roundings:
             return "underflow", (
                 f"underflows: its results go down to {metric['magnitude_min']:.2g}, and "
                 f"{format.name} loses bits under {format.smallest_normal:.2g}."
+            )
+        if self._is_coarse(row):
+            deed = f"is itself off by up to {metric['local_bits_max']:.0f} bits"
+            if self.plan.translated and site.op != standard_name(site.op):
+                return "approximation", f"{deed}, as the steps of this fast intrinsic round."
+            return "approximation", (
+                f"{deed} on this device. That error is the device's own, and another may have less."
             )
         stalls = metric["absorbed"] >= _STALLING * executions and (is_sum or not revealed)
         if stalls and self.evidence.vanishing_matters(row):

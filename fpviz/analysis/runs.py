@@ -1,23 +1,22 @@
 """Makes the runs of one analysis, and keeps the caveats that they give rise to."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 import numpy as np
 
 from fpviz.analysis import faults
+from fpviz.analysis.builds import Builds
+from fpviz.analysis.inputs import Inputs
 from fpviz.analysis.outputs import Reference
 from fpviz.analysis.plan import Plan
 from fpviz.analysis.result import Caveat
 from fpviz.analysis.tasks import all_tasks
 from fpviz.errors import Error
-from fpviz.instrument.probes import Probe
 from fpviz.monitor import Monitor
-from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Task
+from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Device, Outcome, Task
 from fpviz.runtime.session import Request
-
-Prober = Callable[[dict[str, tuple[Probe, ...]], str], Build]
 
 
 class Runner(Protocol):
@@ -37,29 +36,33 @@ class BuildSource(Protocol):
 
 
 class Runs:
-    """With a `prober`, the device is at hand, and runs that no one planned can be made too."""
+    """Where the device is at hand, so are the inputs, and runs that no one planned can be made."""
 
     def __init__(
-        self,
-        plan: Plan,
-        builds: BuildSource,
-        runner: Runner,
-        monitor: Monitor,
-        prober: Prober | None,
+        self, plan: Plan, builds: BuildSource, runner: Runner, monitor: Monitor, inputs: Inputs
     ) -> None:
-        self.plan, self.builds, self.runner, self.prober = plan, builds, runner, prober
+        self.plan, self.builds, self.runner, self.inputs = plan, builds, runner, inputs
         self.tasks = all_tasks(plan)
         self.caveats = list(plan.caveats)
         self.sound: set[str] = set()
-        self.fuel = 0
+        self.fuel = MOST_FUEL  # Until the first run has shown how much is needed.
+        self.lanes = 1  # Of a sub-group, as the device has them.
         self._work = 0  # How often the sites of a lone, large kernel ran on a CPU.
-        self._monitor, self._done = monitor, 0.0
+        self.monitor, self._done = monitor, 0.0
         # The first run of a build has to compile it, and takes far the longest.
         built: dict[str, str] = {}
         weights = [
             1 if built.setdefault(t["build"], n) == n else 0.03 for n, t in self.tasks.items()
         ]
         self._shares = dict(zip(self.tasks, np.cumsum([0, *weights]) / sum(weights), strict=False))
+
+    @property
+    def maker(self) -> Builds | None:
+        """None for a job's outcome, which has only the builds and the runs that were planned."""
+        return self.builds if isinstance(self.builds, Builds) else None
+
+    def can_make(self, task: Task) -> bool:
+        return self.maker is not None or task["name"] in self.tasks
 
     def note(self, kind: str, message: str, cause: Error | None = None) -> None:
         place = (cause.file or "", cause.line or 0) if cause else ("", 0)
@@ -82,7 +85,7 @@ class Runs:
 
     def _announce(self, task: Task, activity: str) -> None:
         self._done = max(self._done, float(self._shares.get(task["name"], 0)))
-        self._monitor.progress(activity, self._done)
+        self.monitor.progress(activity, self._done)
 
     def _request(self, task: Task, build: Build | None) -> Request:
         build = build or self.builds[task["build"]]
@@ -94,7 +97,7 @@ class Runs:
         if outcome.unusual:
             outcome = self.runner.run(*self._request(task, self.builds[THOROUGH + task["build"]]))
         if task["name"] == "check":
-            self.fuel = outcome.fuel
+            self.fuel, self.lanes = outcome.fuel, max(outcome.sub_group_sizes, default=1)
             if self.runner.device.kind == "cpu" and len(self.plan.job["tile_sizes"]) == 1:
                 self._work = outcome.work
         if outcome.ended_well:

@@ -49,6 +49,21 @@ REMEDIES = {
     "contraction": "Put #pragma OPENCL FP_CONTRACT OFF above it, or use Kahan's difference of "
     "products with explicit fma.",
     "promotion": "Write the literal with an f, as in 0.1f or M_PI_F.",
+    "race": (
+        "Use an atomic update, give each work-item its own element, or write to a second buffer."
+    ),
+    "race in a group": "Put a barrier between the two, or use an atomic update.",
+    "uninitialised": "Give it a value first.",
+    "literal": "Write the constant that is meant as one literal, or fold it in higher precision.",
+    "literal in double code": "Write it as a double, without the f.",
+    "literal out of range": (
+        "Use a constant that the type can hold, or do this step in a wider type."
+    ),
+    "input": "Subtract an offset from the data before it is stored, or use a wider buffer.",
+    "lost updates": (
+        "Keep the values in a wider type between updates, or round them stochastically."
+    ),
+    "approximation": "Call the full function where accuracy matters.",
     "fast-math": "Build this kernel without that option.",
     "flush-to-zero": "Build without that option, or scale the numbers up first.",
 }
@@ -58,9 +73,13 @@ def noun(op: str) -> str:
     return _NOUNS.get(op, f"call of {op}")
 
 
-def line_of(plan: Plan, site: SiteRecord | Parting) -> str:
+def line_in(plan: Plan, file: str, line: int) -> str:
     """With its file only where that is not the first."""
-    return f"{site.line}" + f" of {site.file}" * (site.file != next(iter(plan.provenance.sources)))
+    return f"{line}" if file == next(iter(plan.provenance.sources), file) else f"{line} of {file}"
+
+
+def line_of(plan: Plan, site: SiteRecord | Parting) -> str:
+    return line_in(plan, site.file, site.line)
 
 
 def place(plan: Plan, site: SiteRecord) -> str:
@@ -91,6 +110,8 @@ def kept(name: str, output: xr.Dataset, error: float | None = None, spoilt: bool
     nonfinite = output.attrs["nonfinite"]
     if nonfinite and (spoilt or nonfinite == size):
         return f"`{name}` is not finite in {nonfinite:,} of {size:,} elements."
+    if "wrong" in output and error == output.attrs["relative_error"]:
+        return str(output.attrs["reason"])
     values, errors = output.value.values, output.error.values
     finite = np.isfinite(errors)
     if (values == errors)[finite].all() and errors[finite].any():  # Then the error is absolute.

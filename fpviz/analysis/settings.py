@@ -26,10 +26,11 @@ class Settings:
     half_arithmetic: bool = True  # The device has it. If not, a translated kernel's is emulated.
     format: str | Mapping[str | int, str] | Sequence[str] | None = ()  # Kept as `formats` gives it.
     rounding: str | None = None
-    max_error: float | None = None  # Findings are about outputs whose error is over this.
+    max_error: float | None = None  # The budget, in place of each output's default.
     blame: bool = True  # Without it there are no findings of causes either.
     scheduler: str | None = None  # A Dask scheduler's address. `device` is then one of its own.
     inspect: bool = False  # Also fetch the worst cases of the sites that matter most.
+    norm_only: bool = False  # The verdict rests on the norm, and on NaNs and infinities.
 
     @property
     def formats(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ import h5py
 import numpy as np
 import pydantic
 
+from fpviz.analysis.earlier_results import with_norm_verdict
 from fpviz.analysis.netcdf import Layout, Reader, write_array, write_dataset
 from fpviz.analysis.result import Caveat, Finding, Inspection, Provenance, Result, Variant
 from fpviz.errors import Error
@@ -234,7 +235,7 @@ def _decode(file: h5py.File) -> Result:
         ),
     )
     _check_whole(result)
-    return result
+    return with_norm_verdict(result)
 
 
 def _check_whole(result: Result) -> None:

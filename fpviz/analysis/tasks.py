@@ -4,15 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fpviz.analysis.builds import NATIVE, UNOPTIMISED
+from fpviz.analysis.builds import AUDIT, NATIVE, UNOPTIMISED
 from fpviz.analysis.plan import AS_WRITTEN, Plan
+from fpviz.instrument.amendments import BLUR, FIRST_LITERAL, LITERAL_STOP, MOVE, SEED
 from fpviz.instrument.emulate import encode_row
 from fpviz.ir.formats import Mode, Rounding, parse_format
-from fpviz.runtime.job import THOROUGH, Task
+from fpviz.runtime.job import Seeds, Task
 
 ROUNDS = 15
 REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
 MOST_GROUPS = 64  # Up to this many sites are blamed one by one, and more in as many groups.
+
+MOVES = 4  # Runs on inputs that are moved by one rounding.
+EVERY_LITERAL = range(2**32 - 1)
+# Bytes for what is unset. As floats, they are large, NaN, large and negative, and zero.
+FILLS = (0x7B, 0xFF, 0xFB, 0x00)
 
 Tables = dict[str, dict[str, list[int]]]
 
@@ -65,6 +71,41 @@ def vanishing(plan: Plan, row: int) -> Task:
     return like_the_value(plan, f"vanishing {row}", "blame", {"chosen": table})
 
 
+def audit(
+    plan: Plan,
+    name: str,
+    *,
+    blurred: bool = False,
+    literals: range = range(0),
+    data: Sequence[str] = (),
+    move: int | None = None,
+) -> Task:
+    """A run of the reference. `move` numbers those on slightly different inputs."""
+    narrowest = min(
+        (parse_format(s.format).precision for s in plan.sites if s.emulated), default=60
+    )
+    seeds = Seeds(remainders=list(data), move=0, key=0)
+    if move is not None:
+        seeds |= {"move": 2.0**-narrowest, "key": (_keys(plan, 1)[0] + move) % 2**32}
+    words = {
+        BLUR: int(blurred),
+        FIRST_LITERAL: literals.start,
+        LITERAL_STOP: literals.stop,
+        MOVE: int(np.float32(seeds["move"]).view("u4")),
+        SEED: seeds["key"],
+    }
+    table = {kernel: [words[index] for index in sorted(words)] for kernel in plan.job["tile_sizes"]}
+    return like_the_value(plan, name, AUDIT, {"audit": table}) | {"seeds": seeds}
+
+
+def _audits(plan: Plan) -> Iterator[Task]:
+    yield audit(plan, "blurred", blurred=True)
+    yield from (audit(plan, f"moved {number}", move=number) for number in range(MOVES))
+    yield audit(plan, "as given", literals=EVERY_LITERAL, data=plan.job["rounded"])
+    yield audit(plan, "as spelt", literals=EVERY_LITERAL)
+    yield from (audit(plan, f"data of {name}", data=[name]) for name in plan.job["rounded"])
+
+
 def blame_groups(plan: Plan) -> list[list[int]]:
     rows = [row for row, site in enumerate(plan.sites) if site.rounds]
     return [group.tolist() for group in np.array_split(rows, MOST_GROUPS) if len(group)]
@@ -95,10 +136,24 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
 
     add("check", None)
     tasks["check"]["fetch"] = settings.emulates  # Then it is the only run of the kernel as it is.
-    tasks["shadow"] = like_the_value(plan, "shadow", "shadow") | {"after": "check"}
-    tasks[THOROUGH + "shadow"] = like_the_value(plan, THOROUGH + "shadow", THOROUGH + "shadow")
+    for fill in FILLS:
+        tasks[f"filled {fill}"] = tasks["check"] | {
+            "name": f"filled {fill}",
+            "fill": fill,
+            "fetch": True,
+            "after": "check",
+        }
+    updated = [name for name in plan.job["outputs"] if name in plan.job["fields"]]
+    tasks["shadow"] = like_the_value(plan, "shadow", "shadow") | {
+        "after": "check",
+        "before": updated,
+    }
     if plan.decides:
         add("free", "shadow")
+    if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.
+        labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])
+        tasks["births"] = like_the_value(plan, "births", "births", {"chosen": labels})
+    tasks |= {task["name"]: task for task in _audits(plan)}
     add(NATIVE, "shadow")
     for number in range(REPEATS):
         add(f"native again {number}", NATIVE, NATIVE)
@@ -110,9 +165,6 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
             experiments += [experiment(plan, "expose", [row]) for row in range(len(plan.sites))]
             experiments += [vanishing(plan, row) for [row] in blame_groups(plan)]
         tasks |= {task["name"]: task for task in experiments}
-        if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.
-            labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])
-            tasks["births"] = like_the_value(plan, "births", "births", {"chosen": labels})
         if any(site.contracted for site in plan.sites) and not settings.emulates:
             add("uncontracted", "shadow")
     _, shadowed, *keys = _keys(plan, settings.samples + 2)

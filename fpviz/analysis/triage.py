@@ -11,10 +11,12 @@ import numpy as np
 import xarray as xr
 
 from fpviz.analysis.builds import NATIVE, Builds
+from fpviz.analysis.judge import judged
 from fpviz.analysis.local import prepared
 from fpviz.analysis.replay import with_replay
 from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import shadow_run
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN
+from fpviz.analysis.verdict import worst as worst_of
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import pick_device
@@ -34,6 +36,8 @@ class _Measure:
     output: str
     replay_difference: float
     seconds: float
+    verdict: str = UNKNOWN
+    reason: str = ""
 
 
 @dataclass
@@ -127,8 +131,7 @@ def _measure(
         return made.setdefault((loaded.program.compilation, frozenset(new.bindings), starts), new)
 
     with prepared(loaded, settings, monitor, builds) as runs:
-        runs.must("check", "")
-        [result] = with_replay([shadow_run(runs)[0]], loaded, runs.plan)
+        [result] = with_replay([judged(runs).result], loaded, runs.plan)
         # The first run has the driver compile it.
         timed = [runs.attempt(NATIVE, "") for _ in range(3)]
     outputs = result.outputs
@@ -139,13 +142,17 @@ def _measure(
         max(outputs, key=lambda name: np.nan_to_num(outputs[name].relative_error, nan=math.inf)),
         float(np.fmax.reduce(gaps)),
         min((run.seconds for run in timed if run.ended_well), default=math.nan),
+        result.verdict,
+        result.reason,
     )
 
 
 def _row(kernel: _Kernel, recorded: bool) -> dict[str, Any]:
     measures, first = kernel.measures, kernel.entries[0]
     unknown = _Measure(first, math.nan, "", math.nan, math.nan)
-    worst = max(measures, key=lambda measure: measure.error, default=unknown)
+    verdict = worst_of([m.verdict for m in measures] + [UNKNOWN for _ in kernel.failures])
+    telling = [measure for measure in measures if measure.verdict == verdict] or measures
+    worst = max(telling, key=lambda measure: measure.error, default=unknown)
     if recorded and kernel.recorded:
         seconds = sum(filter(None, kernel.recorded))
     else:
@@ -154,6 +161,8 @@ def _row(kernel: _Kernel, recorded: bool) -> dict[str, Any]:
         "name": kernel.name,
         "launches": len(kernel.entries),
         "analysed": len(measures),
+        "verdict": verdict,
+        "reason": worst.reason if worst.verdict == verdict else "",
         "error": worst.error,
         "output": worst.output,
         "worst_launch": worst.entry.number,
@@ -167,8 +176,11 @@ def _row(kernel: _Kernel, recorded: bool) -> dict[str, Any]:
 def _table(kernels: Sequence[_Kernel], recorded: bool) -> xr.Dataset:
     rows = [_row(kernel, recorded) for kernel in kernels]
     table = xr.Dataset({key: ("kernel", [row[key] for row in rows]) for key in rows[0]})
-    for rank, key in (("error_rank", "error"), ("time_rank", "seconds")):
-        table[rank] = "kernel", np.argsort(np.argsort(-table[key].values, stable=True)) + 1
+    verdicts = [(OVER, UNKNOWN, WITHIN).index(verdict) for verdict in table.verdict.values]
+    errors = table.error.values
+    by_error = np.lexsort((-errors, verdicts, np.isnan(errors)))
+    table["error_rank"] = "kernel", np.argsort(by_error) + 1
+    table["time_rank"] = "kernel", np.argsort(np.argsort(-table.seconds.values, stable=True)) + 1
     return table.sortby("error_rank")
 
 
@@ -177,9 +189,16 @@ def remarks(table: xr.Dataset) -> list[str]:
     where, device = table.attrs["recorded_on"], table.attrs["device"]
     sampled = ((table.analysed < table.launches) & (table.analysed > 0)).any()
     return [
-        f"The error is that of a kernel's worst launch, replayed by itself on {device}."
-        + " Not all launches were analysed, so a worse one may be missed." * bool(sampled),
+        "The verdict and the error are those of a kernel's worst launch, replayed by itself on "
+        f"{device}."
+        + " Not all launches were analysed, so a worse one may be missed."
+        * bool(sampled),
         f"The time is the sum over its launches, as recorded on {where}."
         if where
         else "The time is an estimate: the mean of the replays, times the number of launches.",
+        *(
+            f"{row.name}: {row.reason}"
+            for row in table.to_dataframe().itertuples()
+            if row.reason and row.verdict != WITHIN
+        ),
     ]

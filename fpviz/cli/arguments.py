@@ -33,7 +33,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         prog="fpviz",
         description="Shows where a GPU kernel loses accuracy and what precision it can afford. "
         "With no command, it serves the dashboard.",
-        epilog="Exit status: 0 done, 1 over budget, 2 refused or failed.",
+        epilog="Exit status: 0 done, 1 over budget, 2 refused or failed, 3 verdict unknown.",
     )
     parser.add_argument(
         "--version",

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from fpviz.analysis.result import Result
 from fpviz.cli.layout import code_at, heading, table
+from fpviz.cli.terminal import inert
 
 LEAST_SHARE = 0.005
 MOST_LINES, MOST_OUTPUTS = 12, 6
@@ -39,9 +40,14 @@ def blame(result: Result) -> Iterator[RenderableType]:
     yield heading("Blame")
     yield table(("Line", "Source", *names), rows, left=2)
     others = f" These are the {len(names)} worst outputs." * (len(wrong) > len(names))
+    if focused := [f"`{name}`" for name in names if "wrong" in result.outputs[name]]:
+        others += f" For {', '.join(focused)} it is the error of the wrong elements alone."
     yield Text(
-        "Each line's share of the output's error, however small that error is. A negative share "
-        f"offsets the others.{others}",
+        inert(
+            "Each line's share of the output's error, however small that error is. A negative "
+            "share "
+            f"offsets the others.{others}"
+        ),
         "dim",
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fpviz.cli.options import load_options, load_target, reopened, settings_of
-from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, emit, inert_lines, tell
+from fpviz.cli.terminal import DONE, FAILED, STATUSES, Progress, emit, inert_lines, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -76,7 +76,8 @@ def collect(arguments: Namespace, progress: Progress) -> int:
         destination.refuse_inputs(arguments.output, [arguments.outcome])
         destination.check(arguments.output, ".nc")
     destination.check_folder(arguments.figures)
-    return _deliver(analysis.collect_job(arguments.outcome), arguments)
+    result = analysis.collect_job(arguments.outcome, arguments.max_error, bool(arguments.norm_only))
+    return _deliver(result, arguments)
 
 
 def bits(arguments: Namespace, progress: Progress) -> int:
@@ -197,7 +198,13 @@ def version(arguments: Namespace, progress: Progress) -> int:
 
 
 def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
-    if arguments.json or arguments.output or arguments.figures or arguments.ranges:
+    if (
+        arguments.json
+        or arguments.output
+        or arguments.figures
+        or arguments.ranges
+        or arguments.check
+    ):
         raise Error("--write-job runs nothing. Give the report's options to `fpviz collect`.")
     if "device" in arguments or "threads" in arguments:
         raise Error(
@@ -211,17 +218,16 @@ def _deliver(result: "Result", arguments: Namespace, again: "Rerun | None" = Non
     from fpviz.cli.record import record, to_json
     from fpviz.cli.report import report
     from fpviz.cli.rerun_report import rerun_record, rerun_report
-    from fpviz.cli.summary import over_budget
 
     # A job and a saved result bring their budgets with them.
-    budget = result.provenance.max_error if arguments.max_error is None else arguments.max_error
+    gated = arguments.check or result.provenance.max_error is not None
 
     def text() -> str:
         if arguments.json:
-            return to_json(record(result, budget) | (rerun_record(again) if again else {}))
-        whole = report(result, budget, with_ranges=arguments.ranges)
+            return to_json(record(result, gated) | (rerun_record(again) if again else {}))
+        whole = report(result, with_ranges=arguments.ranges)
         return whole + rerun_report(again) if again else whole
 
     if not destination.deliver(result, text, arguments):
         return FAILED
-    return OVER_BUDGET if over_budget(result, budget) else DONE
+    return STATUSES[result.verdict] if gated else DONE

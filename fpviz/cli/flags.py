@@ -28,6 +28,20 @@ def add_json(group: argparse._ActionsContainer) -> None:
 
 def add_budget(group: argparse._ActionsContainer, meaning: str, required: bool = False) -> None:
     group.add_argument("--max-error", metavar="E", type=budget, required=required, help=meaning)
+    group.add_argument(
+        "--norm-only",
+        action="store_true",
+        default=None,
+        help="judge by the norm and by NaNs and infinities alone, and not by single elements",
+    )
+
+
+def add_gate(group: argparse._ActionsContainer) -> None:
+    meaning = "exit with the verdict: 0 for within, 1 for over and 3 for unknown"
+    group.add_argument("--check", action="store_true", help=meaning)
+    add_budget(
+        group, "the relative error that outputs may have, in place of the default. Implies --check"
+    )
 
 
 def add_ranges(group: argparse._ActionsContainer) -> None:
@@ -42,9 +56,7 @@ def add_report_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
     group.add_argument(
         "--figures", metavar="FOLDER", type=Path, help="also do there what `fpviz export` does"
     )
-    add_budget(
-        group, "an output whose relative error is above E gets findings, and the exit status is 1"
-    )
+    add_gate(group)
     return group
 
 

@@ -20,7 +20,8 @@ def settings_of(arguments: Namespace) -> "Settings":
     from fpviz.analysis import Settings
 
     names = {field.name for field in dataclasses.fields(Settings)}
-    return Settings(**{name: value for name, value in vars(arguments).items() if name in names})
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    return Settings(**{name: value for name, value in given.items() if name in names})
 
 
 def load_options(arguments: Namespace) -> dict[str, Any]:
@@ -41,7 +42,7 @@ def reopened(arguments: Namespace, kind: type[_T]) -> _T | None:
     if Path(path).suffix.lower() != ".nc":
         return None
     given = {name for name, value in vars(arguments).items() if value not in (None, [], False)}
-    if given - {"run", "target", "json", "figures"} or len(arguments.target) > 1:
+    if given - {"run", "target", "json", "figures", "check"} or len(arguments.target) > 1:
         raise Error(f"A saved {noun} is only shown, so it takes no options for running one.")
     if not isinstance(saved := load(path), kind):
         raise Error(f"{path} holds a {type(saved).__name__.lower()}, and not a {noun}.")

@@ -10,14 +10,18 @@ import numpy as np
 import xarray as xr
 
 from fpviz.analysis.result import Result
-from fpviz.cli.summary import over_budget, significant_bits
+from fpviz.analysis.verdict import WITHIN
+from fpviz.cli.summary import significant_bits
 
 
-def record(result: Result, budget: float | None) -> dict[str, Any]:
+def record(result: Result, gated: bool) -> dict[str, Any]:
     return {
+        "verdict": result.verdict,
+        "reason": result.reason,
         "error": result.error,
-        "max_error": budget,
-        "over_budget": None if budget is None else over_budget(result, budget),
+        "max_error": result.provenance.max_error,
+        # A gate that reads only this must not pass what is unknown.
+        "over_budget": result.verdict != WITHIN if gated else None,
         "faithful": result.faithful,
         "outputs": {name: _output(output) for name, output in result.outputs.items()},
         "findings": [dataclasses.asdict(finding) for finding in result.findings],

@@ -9,11 +9,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from fpviz.analysis.result import Caveat, Finding, Provenance, Result
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN, verdict_of
 from fpviz.cli.blame_report import blame
 from fpviz.cli.layout import counted, heading, render, table
 from fpviz.cli.listing import listing
 from fpviz.cli.range_report import ranges
-from fpviz.cli.summary import bits_kept, over_budget, significant_bits
+from fpviz.cli.summary import bits_kept, significant_bits
 from fpviz.cli.terminal import inert, inert_lines
 
 FAITHFUL = {
@@ -22,17 +23,16 @@ FAITHFUL = {
     "These numbers describe the kernel as written, not that build.",
     None: "Not compared with the driver's own build of the untouched kernel.",
 }
-NO_FINDINGS = (
-    "None raised. That does not show that the kernel is accurate: "
-    "judge by the outputs' error, which holds for these inputs only."
-)
+NO_FINDINGS = "None on these inputs."
+STYLES = {WITHIN: "bold green", OVER: "bold red", UNKNOWN: "bold yellow"}
 LINES_NAMED = 20
 
 
-def report(result: Result, budget: float | None, *, with_ranges: bool = False) -> str:
+def report(result: Result, *, with_ranges: bool = False) -> str:
     return render(
         [
             *title(result.provenance),
+            *_verdict(result),
             heading("Findings"),
             *_findings(result),
             *listing(result),
@@ -42,7 +42,6 @@ def report(result: Result, budget: float | None, *, with_ranges: bool = False) -
             *_variants(result),
             *([heading("Caveats"), *notes(result.caveats)] if result.caveats else []),
             *_never_ran(result.sites),
-            *_verdict(result, budget),
         ]
     )
 
@@ -69,12 +68,13 @@ def _outputs(result: Result) -> Iterator[RenderableType]:
         headers = (
             "Output",
             "Type",
+            "Verdict",
             "Relative error",
             "Bits kept",
             "Significant bits (least, median)",
             "Samples",
         )
-        yield table(headers, [_output_row(*item) for item in result.outputs.items()], left=2)
+        yield table(headers, [_output_row(*item) for item in result.outputs.items()], left=3)
         yield Text(
             "Relative error is |value - reference| / |reference|, in the 2-norm, and bits kept is "
             "its -log2. Significant bits say how far randomly rounded samples agree, which they "
@@ -84,6 +84,8 @@ def _outputs(result: Result) -> Iterator[RenderableType]:
     else:
         yield Text("There is no floating-point output, so no error was measured.")
     for name, output in result.outputs.items():
+        if verdict_of(output) != WITHIN and output.attrs.get("reason", "") not in result.reason:
+            yield Text(inert(output.attrs["reason"]), "yellow")
         for attribute, words in (
             ("nonfinite", "NaN or infinite, and left out of the error"),
             ("unreliable", "with an unreliable reference"),
@@ -104,6 +106,7 @@ def _output_row(name: str, output: xr.Dataset) -> tuple[str, ...]:
     return (
         name,
         f"{output['value'].dtype.name}[{', '.join(map(str, output['value'].shape))}]",
+        verdict_of(output),
         "not measurable" if math.isnan(error) else f"{error:.2e}",
         bits_kept(output),
         "not measured" if math.isnan(least) else f"{least:.1f}, {median:.1f}",
@@ -161,15 +164,7 @@ def _never_ran(sites: xr.Dataset) -> Iterator[Text]:
     yield Text(inert(f"{idle.sum()} of {counted(idle.size, 'site')} never ran: {named}."))
 
 
-def _verdict(result: Result, budget: float | None) -> Iterator[Text]:
-    if budget is None:
-        return
-    over = over_budget(result, budget)
-    # Enough digits that an error just over the budget does not read as equal to it.
-    error = f"{result.error:.3g}"
-    error = repr(result.error) if over != (float(error) > budget) else error
-    verdict = "Over budget" if over else "Within budget"
-    yield Text(
-        f"\n{verdict}: the error is {error}, and --max-error is {budget}.",
-        "bold red" if over else "bold",
-    )
+def _verdict(result: Result) -> Iterator[Text]:
+    yield Text(f"\n{inert(result.headline)}", STYLES[result.verdict])
+    if any(caveat.kind == "invented inputs" for caveat in result.caveats):
+        yield Text("The inputs are invented, and the verdict holds for them only.", "yellow")

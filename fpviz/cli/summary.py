@@ -5,12 +5,6 @@ import math
 import numpy as np
 import xarray as xr
 
-from fpviz.analysis.result import Result
-
-
-def over_budget(result: Result, budget: float | None) -> bool:
-    return budget is not None and not result.error <= budget  # NaN is over, too.
-
 
 def bits_kept(output: xr.Dataset) -> str:
     """Of the precision of the output's format, and not of the type that holds it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fpviz.cli.options import load_options, reopened, settings_of
-from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, tell
+from fpviz.cli.terminal import DONE, FAILED, STATUSES, Progress, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def _run(stages: Iterator["Sweep"], arguments: Namespace, progress: Progress) ->
 
 
 def _deliver(reached: "Sweep", arguments: Namespace, progress: Progress) -> int:
+    from fpviz.analysis.verdict import OVER, worst
     from fpviz.cli import destination
     from fpviz.cli.record import to_json
     from fpviz.cli.sweep_report import sweep_record, sweep_report
@@ -62,6 +63,8 @@ def _deliver(reached: "Sweep", arguments: Namespace, progress: Progress) -> int:
 
     if not destination.deliver(reached, text, arguments):
         return FAILED
+    if not (arguments.check or arguments.max_error is not None):
+        return DONE
     # A point that failed has not been shown to keep the budget.
-    missed = reached.points["over_budget"].any() or reached.count(model.FAILED)
-    return OVER_BUDGET if missed and arguments.max_error is not None else DONE
+    verdicts = reached.points["verdict"].values.ravel()
+    return STATUSES[OVER if reached.count(model.FAILED) else worst(verdicts)]

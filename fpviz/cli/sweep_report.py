@@ -10,6 +10,7 @@ import xarray as xr
 from rich.console import RenderableType
 from rich.text import Text
 
+from fpviz.analysis.verdict import UNKNOWN
 from fpviz.cli.layout import counted, heading, render, table
 from fpviz.cli.report import milliseconds, notes, title
 from fpviz.cli.terminal import inert, inert_lines
@@ -46,7 +47,7 @@ def _table(sweep: Sweep) -> Iterator[RenderableType]:
     yield Text(
         "Error is |value - reference| / |reference| of the worst output, in the 2-norm; inf where "
         "the kernel made a NaN or an infinity that reached one. The budget is "
-        f"{'100 * 2^-p for an output of p bits' if budget is None else budget}. Times are those of "
+        f"{'the default for each format' if budget is None else budget}. Times are those of "
         "the driver's own build, without transfers; an emulated point has none.",
         "dim",
     )
@@ -61,8 +62,8 @@ def _error(error: float) -> str:
 def _budget(point: xr.Dataset) -> str:
     """It is named, since by default it follows the format."""
     budgets = np.unique(point["budget"].dropna("output"))
-    verdict = "over" if point["over_budget"] else "within"
-    return f"{verdict} {budgets[0]:.2g}" if len(budgets) == 1 else verdict
+    verdict = str(point["verdict"].item())
+    return f"{verdict} {budgets[0]:.2g}" if len(budgets) == 1 and verdict != UNKNOWN else verdict
 
 
 def _time(point: xr.Dataset) -> str:

@@ -10,6 +10,7 @@ from fpviz.monitor import Monitor
 from fpviz.text import inert as inert
 
 DONE, OVER_BUDGET, FAILED = 0, 1, 2
+STATUSES = {"within": DONE, "over": OVER_BUDGET, "unknown": 3}  # Of a gate, by its verdict.
 _ERASE_LINE = "\x1b[K"
 
 

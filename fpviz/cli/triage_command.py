@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fpviz.cli import flags
 from fpviz.cli.options import load_options, settings_of
-from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, emit
+from fpviz.cli.terminal import DONE, FAILED, STATUSES, Progress, emit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,7 +24,7 @@ def add_commands(command: flags.Command) -> None:
         default=8,
         help="analyse this many of each kernel's launches, evenly spread; 0 is all (default: 8)",
     )
-    flags.add_budget(parser, "the exit status is 1 if a kernel's relative error is above E")
+    flags.add_gate(parser)
     flags.add_json(parser)
     flags.add_workload_options(parser)
     flags.add_run_options(parser)
@@ -32,6 +32,7 @@ def add_commands(command: flags.Command) -> None:
 
 def triage(arguments: Namespace, progress: Progress) -> int:
     from fpviz.analysis.triage import triage_stages
+    from fpviz.analysis.verdict import OVER, worst
     from fpviz.cli.record import records, to_json
 
     settings, options = settings_of(arguments), load_options(arguments)
@@ -42,11 +43,13 @@ def triage(arguments: Namespace, progress: Progress) -> int:
         emit(to_json({**table.attrs, "kernels": records(table)}))
     else:
         emit(_report(table, arguments.target))
-    budgeted = arguments.max_error is not None
-    if budgeted and (table.error > arguments.max_error).any():
-        return OVER_BUDGET
+    gated = arguments.check or arguments.max_error is not None
+    if gated and (table.verdict == OVER).any():
+        return STATUSES[OVER]
     # A budget is not met by a kernel that could not be measured.
-    return FAILED if not table.analysed.any() or (budgeted and any(table.failure.values)) else DONE
+    if not table.analysed.any() or (gated and any(table.failure.values)):
+        return FAILED
+    return STATUSES[worst(table.verdict.values)] if gated else DONE
 
 
 def _report(found: "xr.Dataset", target: str) -> str:
@@ -67,4 +70,4 @@ def _report(found: "xr.Dataset", target: str) -> str:
     ]
     notes = ["", *remarks(found), *failures(found), "", *hints]
     paragraphs = (Text(inert_lines(text)) for text in notes)
-    return render([table(HEADERS, cells(found), left=2), *paragraphs])
+    return render([table(HEADERS, cells(found), left=3), *paragraphs])

@@ -5,12 +5,13 @@ from html import escape
 
 from fpviz.analysis.compared import Comparison
 from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.analysis.verdict import NOT_JUDGED, OVER, TITLES, verdict_of
 from fpviz.plots import Heatmap, wording
 from fpviz.sweeps.model import DONE, Sweep
 from fpviz.sweeps.stress import HOLDS
 
 _ERROR = "‖error‖₂ / ‖reference‖₂, or ‖error‖₂ where the reference is all zero; then its −log₂."
-_FITS_THE_VERDICT = 200  # Characters. A longer one may be cut, and shows whole on hover.
+_FITS_THE_VERDICT = 180  # Characters. A longer one may be cut, and shows whole on hover.
 _SPREAD = (
     "Bits on which the stochastic samples agree, for each element. "
     "Samples can agree and still be wrong, so read this beside the error."
@@ -23,7 +24,7 @@ def explained(text: str) -> str:
 
 
 def verdict(result: Result | None, running: bool, chosen: Finding | None, stale: bool) -> str:
-    """The chosen finding, or else the most harmful."""
+    """The verdict, and then the chosen finding, or else the most harmful."""
     if result is None:
         words = "Analysing…" if running else "Press Run to analyse the kernel."
         return f"<div class='sentence faint'><p>{words}</p></div>"
@@ -33,20 +34,27 @@ def verdict(result: Result | None, running: bool, chosen: Finding | None, stale:
     terms += ["Not faithful"] * (result.faithful is False)
     badges = "".join(f"<span class=badge>{term}</span> " for term in terms)
     look = "sentence" + " dimmed" * stale
-    error = f"The worst output's relative error is <b>{wording.relative_error(result.error)}</b>."
+    if result.reason == NOT_JUDGED and running:
+        error = wording.relative_error(result.error)
+        words = f"The worst output's relative error is <b>{error}</b>. Checking it…"
+        return f"<div class='{look}'><p>{badges}{words}</p></div>"
+    lead = f"<b class='stamp {result.verdict}'>{TITLES[result.verdict]}</b> {badges}"
     if result.findings:
         index = next((at for at, each in enumerate(result.findings) if each is chosen), 0)
         finding = result.findings[index]
-        whole = explained(finding.message) * (len(finding.message) > _FITS_THE_VERDICT)
         # One about speed or the driver does not say how accurate the kernel is.
-        text = f"<p>{badges}{'' if finding.harm else error} {_prose(finding.message)}</p>"
+        message = finding.message if finding.harm else f"{result.reason} {finding.message}"
         kind = "finding" if finding.harm else "remark"
-        return f"<div class='{look} {kind}' {_item(index)} {whole}>{text}</div>"
-    if not result.blame:
-        words = "Looking for its causes…" if running else "Its causes were not looked for."
-    else:
-        words = "No finding was raised on these inputs."
-    return f"<div class='{look}'><p>{badges}{error} {words}</p></div>"
+        text = f"<p>{lead}{_prose(message)}</p>"
+        return f"<div class='{look} {kind}' {_item(index)} {_whole(message)}>{text}</div>"
+    words = result.reason
+    if result.verdict == OVER:
+        words += " Looking for its causes…" if running else " Its causes were not looked for."
+    return f"<div class='{look}' {_whole(words)}><p>{lead}{_prose(words)}</p></div>"
+
+
+def _whole(text: str) -> str:
+    return explained(text) if len(text) > _FITS_THE_VERDICT else ""
 
 
 def _item(index: int) -> str:
@@ -77,9 +85,12 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
                 f" <span class=faint>(the driver's build: {wording.relative_error(theirs)})</span>"
             )
         bits = wording.significant_bits(output) or f"<span class=faint>{missing}</span>"
-        rows.append(f"<tr><td>{escape(name)}<td>{cell}<td>{bits}")
+        word, why = verdict_of(output), str(output.attrs.get("reason", NOT_JUDGED))
+        stamp = f"<b class='stamp {word}' {explained(why)}>{word}</b>"
+        stamp = missing if why == NOT_JUDGED else stamp
+        rows.append(f"<tr><td>{escape(name)}<td>{stamp}<td>{cell}<td>{bits}")
     table = (
-        f"<table><tr><th>Output<th {explained(_ERROR)}>Relative error"
+        f"<table><tr><th>Output<th>Verdict<th {explained(_ERROR)}>Relative error"
         f"<th {explained(_SPREAD)}>Significant bits{''.join(rows)}</table>"
     )
     faithful = {
@@ -91,9 +102,6 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
     remarks = [_caveat(each) for each in result.caveats if each.kind == "invented inputs"]
     remarks += [_finding(each, index, each is chosen) for index, each in enumerate(result.findings)]
     remarks += [_caveat(each) for each in result.caveats if each.kind != "invented inputs"]
-    if not result.findings:
-        # Only some faults are looked for, so an empty list is no verdict.
-        faithful += "<li class=faint>Judge by the error above: not every fault raises a finding."
     about = result.provenance
     method = f"{about.device} · {about.samples} stochastic samples · seed {about.seed}"
     return f"{table}<ul>{''.join(remarks)}{faithful}</ul><p class=faint>{escape(method)}</p>"

@@ -19,7 +19,7 @@ from matplotlib.image import imsave
 from fpviz.analysis.compared import Comparison
 from fpviz.analysis.result import Result
 from fpviz.analysis.trsm import TrsmStudy
-from fpviz.exports.tables import scientific, tables
+from fpviz.exports.tables import tables
 from fpviz.plots import wording
 from fpviz.plots.captions import Saved, caveats, conditions
 from fpviz.plots.gallery import charts, telling_metrics
@@ -167,16 +167,8 @@ def _verdict(found: Saved) -> str:
         return f"Compilers' options and devices, each set against {found.baseline.name}."
     if not isinstance(found, Result):
         return ""
-    if not found.outputs:
-        return "There is no floating-point output, so no error was measured."
-    budget = found.provenance.max_error
-    against = (
-        ""
-        if budget is None
-        else f", {'within' if found.error <= budget else 'over'} the budget of {budget:g}"
-    )
     return wording.joined(
-        f"The worst output's relative error is {scientific(found.error)}{against}.",
+        found.headline,
         "Blame was not measured, so its causes were not looked for." * (not found.blame),
     )
 

@@ -11,6 +11,7 @@ import pandas as pd
 from fpviz.analysis.compared import Comparison
 from fpviz.analysis.result import Result
 from fpviz.analysis.trsm import TrsmStudy
+from fpviz.analysis.verdict import TITLES, verdict_of
 from fpviz.fft.assessment import Assessment
 from fpviz.plots import wording
 from fpviz.plots.captions import Saved
@@ -110,6 +111,7 @@ def _outputs(result: Result) -> Table:
             {
                 "Output": name,
                 "Type": output["value"].dtype.name,
+                "Verdict": verdict_of(output),
                 "Elements": output["value"].size,
                 "Not finite": output.attrs.get("nonfinite") or None,
                 "Relative error": output.attrs["relative_error"],
@@ -122,7 +124,7 @@ def _outputs(result: Result) -> Table:
         " Bits are the significant ones, in which the stochastic samples agree; they can agree on "
         "a wrong value."
     )
-    return _table(result, "the outputs", note, records)
+    return _table(result, "the outputs", f"{result.headline} {note}", records)
 
 
 def _sites(result: Result) -> Table:
@@ -165,7 +167,7 @@ def _sweep(sweep: Sweep) -> Table:
     budget = sweep.provenance.max_error
     note = (
         "The error is the worst output's, and the budget is "
-        f"{'100·2⁻ᵖ for an output of p bits' if budget is None else scientific(budget)}. {_TIMES}"
+        f"{'the default for each format' if budget is None else scientific(budget)}. {_TIMES}"
     )
     return _table(sweep, "the sweep's points", note, _points(sweep))
 
@@ -173,7 +175,7 @@ def _sweep(sweep: Sweep) -> Table:
 def _points(sweep: Sweep) -> Iterator[dict[str, Any]]:
     for index, point in sweep.each_point():
         status = point["status"].item()
-        verdict = "over budget" if point["over_budget"] else "within budget"
+        verdict = TITLES[point["verdict"].item()].lower()
         yield (
             {axis.title: axis.labels[at] for axis, at in zip(sweep.axes, index, strict=True)}
             | {"Relative error": point["error"].item()}

@@ -83,7 +83,7 @@ def _c11_operation(call: Call, name: str) -> list[Operand]:
         case "init":
             memory.store(builder, call.scalar(1), call.pointer(0))
         case "load":
-            return [memory.load(builder, call.type, call.pointer(0), flags=_VOLATILE)]
+            return [memory.load(builder, call.type, call.pointer(0), flags=_VOLATILE | {"atomic"})]
         case "store":
             _apply(call, "xchg", call.scalar(1))
         case "exchange":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fpviz.errors import Error
-from fpviz.frontend import atomic_builtins, memory
+from fpviz.frontend import atomic_builtins, memory, unassigned
 from fpviz.frontend.aggregates import fold_extractions, lower_member
 from fpviz.frontend.arguments import declare_arguments, describe
 from fpviz.frontend.calls import lower_call
@@ -35,6 +35,7 @@ def lower_kernels(
     chosen = [k for k in module.kernels() if not wanted or wanted & {k.name, demangled(k.name)}]
     for kernel in chosen:
         plant_stand_ins(kernel)
+    unassigned.mark_variables(module)
     module.flatten()
     kernels: dict[str, Kernel | Error] = {}
     for kernel in chosen:
@@ -178,7 +179,9 @@ def _access(scope: Scope, node: Node) -> None:
     ):
         return
     start, alignment = scope.pointer(node.operands[-1]), node.get("GetAlignment")
-    flags = frozenset({"volatile"} if node.get("GetVolatile") or node.get("GetOrdering") else ())
+    flags = frozenset({"volatile"} if node.get("GetVolatile") else ())
+    if node.get("GetOrdering"):
+        flags = frozenset({"volatile", "atomic"})
     places = [start.plus(builder, offset) for offset, _ in value.type.scalars()]
     if node.opcode == "load":
         types = (scope.lane_type(lane) for _, lane in value.type.scalars())
@@ -234,7 +237,7 @@ def _computation(scope: Scope, node: Node) -> list[Operand]:
         case "zext" | "sext" | "trunc" | "ptrtoint":
             return [builder.resize(lane, type, opcode == "sext") for lane in operands[0]]
         case "freeze":
-            return operands[0]
+            return unassigned.named(node, operands[0])
         case "bitcast":
             return _reinterpret(scope, operands[0], type)
         case "select":

@@ -50,6 +50,7 @@ _PROTOTYPES = """
     GetTypeAttributeValue:pp GetGlobalParent:pp GetNamedGlobal:pps AddGlobalInAddressSpace:pppsu
     CreateBuilderInContext:pp DisposeBuilder:vp PositionBuilderBefore:vpp BuildAlloca:ppps
     BuildMemCpy:pppupup BuildGEP2:pppppus BuildStore:pppp ConstInt:ppli ReplaceAllUsesWith:vpp
+    BuildFreeze:ppps GetUndef:pp IsUndef:ip IsPoison:ip
     GetNumIndices:up GetIndices:pp GetAtomicRMWBinOp:ip GetOrdering:ip DITypeGetFlags:ip
     SetIsNewDbgInfoFormat:vpi GetMetadataKind:ip RemoveCallSiteEnumAttribute:vpuu
 """

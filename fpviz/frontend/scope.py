@@ -6,7 +6,17 @@ from collections import Counter
 from fpviz.frontend.llvm import LlvmType, Node, demangled
 from fpviz.frontend.memory import NULL, Pointer
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import INTEGERS, Allocation, Constant, Function, Location, Operand, Site, Type
+from fpviz.ir.core import (
+    INTEGERS,
+    Allocation,
+    Constant,
+    Function,
+    Location,
+    Operand,
+    Site,
+    Type,
+    Undefined,
+)
 from fpviz.ir.signature import Argument, Space
 
 _SPACES = {2: Space.CONSTANT, 3: Space.LOCAL}
@@ -98,7 +108,9 @@ class Scope:
         if node.type.kind in ("vector", "struct", "array"):
             members = (node.node("GetAggregateElement", i) for i in range(node.type.count))
             return [lane for member in members for lane in self.lanes(member)]
-        return [Constant(self.lane_type(node.type), node.bits)]
+        # Poison fills the lanes that a vector has yet to be given, and is no variable's.
+        is_unassigned = node.get("IsUndef") and not node.get("IsPoison")
+        return [(Undefined if is_unassigned else Constant)(self.lane_type(node.type), node.bits)]
 
     def host_address(self, node: Node) -> Operand:
         """With this, arguments that point into one buffer compare and subtract as on the host."""

@@ -5,8 +5,10 @@ Clang counts bytes. Texts here are UTF-8 read as Latin-1, so that an index is a 
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -65,6 +67,16 @@ class Syntax:
 
     def __getitem__(self, span: Span) -> str:
         return self.code[span.file][span.start : span.end]
+
+    @cached_property
+    def _line_starts(self) -> dict[str, list[int]]:
+        return {
+            file: [0, *(end.end() for end in re.finditer("\n", text))]
+            for file, text in self.texts.items()
+        }
+
+    def line(self, span: Span) -> int:
+        return bisect_right(self._line_starts[span.file], span.start)
 
     def position(self, file: str, offset: int) -> tuple[str, int, int]:
         """As a site's: the line, and the column in characters."""

@@ -33,9 +33,14 @@ def _real(builder: Builder, query: str) -> Operand:
     return builder.emit("query", Type.I64, Constant(Type.I32, 0), name=query, flags=_REAL)
 
 
+def real_group(builder: Builder) -> Operand:
+    """The number of the real group within its batch."""
+    return _real(builder, "get_group_id")
+
+
 def slot(builder: Builder) -> Operand:
     """The number of the real work-item within its batch."""
-    first = builder.binary("mul", _real(builder, "get_group_id"), builder.volume("get_local_size"))
+    first = builder.binary("mul", real_group(builder), builder.volume("get_local_size"))
     return builder.binary("add", first, builder.linear_id("get_local_id", "get_local_size"))
 
 
@@ -64,7 +69,7 @@ class _Batching:
 
     def run(self) -> Function:
         builder, blocks, repeats = self.builder, self.builder.original.blocks, self.settings.repeats
-        first = builder.resize(_real(builder, "get_group_id"), self.type)
+        first = builder.resize(real_group(builder), self.type)
         first = builder.binary("mul", first, self._passed("repeats") if repeats else 1)
         first = builder.binary("add", first, self._passed("first_group"))
         before, head, group = builder.new_label(), builder.new_label(), builder.new_value(self.type)

@@ -43,7 +43,7 @@ def _flows(instruction: Instruction) -> Iterable[tuple[Hashable, Hashable]]:
         targets.append(result)
         if instruction.is_access:
             yield instruction.memory, result
-    if instruction.site is not None or behaviour(instruction):
+    if instruction.site is not None or behaviour(instruction) or instruction.op == "amend":
         yield from [(_FLOATS, result)] * bool(result and result.type.is_float)
         return
     for operand in operands:
@@ -52,11 +52,14 @@ def _flows(instruction: Instruction) -> Iterable[tuple[Hashable, Hashable]]:
 
 
 def find_carriers(
-    functions: Mapping[str, Function], bindings: Iterable[tuple[str, int, str]]
+    functions: Mapping[str, Function],
+    bindings: Iterable[tuple[str, int, str]],
+    seeded: Iterable[str] = (),
 ) -> tuple[dict[str, Carriers], set[str]]:
     """Each kernel's carriers, and the buffers that need shadows.
 
-    A binding is a kernel, an argument's position and a buffer that some launch passes there.
+    A binding is a kernel, an argument's position and a buffer that some launch passes there. The
+    `seeded` buffers start with references of their own.
     """
     flow: Any = nx.DiGraph()
     flow.add_nodes_from([_FLOATS, _EDITS])
@@ -67,6 +70,7 @@ def find_carriers(
     for name, position, buffer in bindings:
         parameter = name, functions[name].parameters[position].target
         flow.add_edges_from([(parameter, (None, buffer)), ((None, buffer), parameter)])
+    flow.add_edges_from((_FLOATS, (None, buffer)) for buffer in seeded)
     holding = nx.descendants(flow, _FLOATS)
     for name, function in functions.items():
         for instruction in function.instructions():

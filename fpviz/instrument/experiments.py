@@ -92,6 +92,19 @@ def with_birthplace(measures: Measures, execution: Execution) -> Operand:
     return builder.select(measures.double(value).is_finite(), widen(builder, value, type), label)
 
 
+def flips_widely(builder: Builder, execution: Execution) -> Operand:
+    """The reference decides otherwise, and by more than a tie would explain."""
+    apart = FALSE
+    for value, reference in zip(execution.instruction.operands, execution.references, strict=True):
+        if value.type.is_float:
+            ours, theirs = (
+                Number(builder, widen(builder, o, Type.DOUBLE)) for o in (value, reference)
+            )
+            far = (ours - theirs).call("fabs").test("ogt", theirs.call("fabs") * 0.25)
+            apart = builder.binary("or", apart, far)
+    return builder.binary("and", execution.flipped or FALSE, apart)
+
+
 def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:
     """Emits a decision, which the reference takes in the value's place at a chosen site."""
     result = instruction.value

@@ -48,7 +48,6 @@ class Measures:
             adds = instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad"
             if adds and behaviour(instruction) is Behaviour.ROUNDS:
                 yield from self._addition(instruction)
-                yield "reference_absorbed", self._reference_absorbs(execution)
 
     def double(self, operand: Operand) -> Number:
         return Number(self.builder, widen(self.builder, operand, Type.DOUBLE))
@@ -137,19 +136,6 @@ class Measures:
             ]
         growth = self._growth(instruction, alone, own)
         return alone, builder.select(self.all_finite(rounded), growth, _ZERO)
-
-    def _reference_absorbs(self, execution: Execution) -> Operand:
-        builder = self.builder
-        *factors, addend = (Number(builder, operand) for operand in execution.references)
-        total, term = Number(builder, execution.own), self.double(factors[0].operand)
-        if len(factors) == 2:
-            term = term * self.double(factors[1].operand)
-        sizes = [number.call("fabs") for number in (term, self.double(addend.operand))]
-        precision = 106 if total.operand.type is Type.PAIR else 46 if self.float_float else 53
-        smaller, larger = sizes[0].call("fmin", sizes[1]), sizes[0].call("fmax", sizes[1])
-        return builder.binary(
-            "and", smaller.test("ogt", 0), smaller.test("olt", larger * 2.0**-precision)
-        )
 
     def _addition(self, instruction: Instruction) -> Fields:
         builder, type = self.builder, instruction.value.type

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from fpviz.instrument import experiments
 from fpviz.instrument.atomic_shadows import AtomicShadows
 from fpviz.instrument.atomics import Update, find_atomics
+from fpviz.instrument.blur import OF_REFERENCE
 from fpviz.instrument.carriers import Carriers
 from fpviz.instrument.exact import Number, exact, fraction, significand, widen
 from fpviz.instrument.measures import Execution, Measures
@@ -24,6 +25,7 @@ class Purpose(Enum):
     BLAME = auto()  # The reference takes on the rounding residuals of chosen sites.
     EXPOSE = auto()  # It takes on their large local errors, or takes their decisions.
     BIRTHS = auto()  # That of a NaN or an infinity is the label of the site that made it.
+    AUDIT = auto()  # It takes what `Amend` gave it, and its steps are marked for `Blur`.
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class _Shadowing:
                 builder.append(instruction)
                 if self.recorder:
                     self.recorder.count(instruction)
+            elif instruction.op == "amend":
+                self._amend(instruction)
             elif behaviour(instruction):
                 self._operation(instruction)
             elif instruction.op == "atomic" and instruction.memory in self.carriers.holding:
@@ -158,8 +162,8 @@ class _Shadowing:
         lost = builder.invert(self.memory.present(words)) if words else TRUE
         self._mark(builder.binary("and", guard, lost))
 
-    def _mark(self, happened: Operand) -> None:
-        check, status = self.builder.new_check("restart"), self.builder.host_memory("status")
+    def _mark(self, happened: Operand, kind: str = "restart") -> None:
+        check, status = self.builder.new_check(kind), self.builder.host_memory("status")
         self.builder.effect("helper", happened, check, name="fpviz_mark", allocation=status)
 
     def _movement(self, instruction: Instruction) -> None:
@@ -181,13 +185,31 @@ class _Shadowing:
             words = [self.words_of(operand) for operand in operands]
             self.words[result] = rearranged(instruction, words, self.layout)
 
+    def _amend(self, amendment: Instruction) -> None:
+        builder, (value, remainder) = self.builder, amendment.operands
+        builder.define(amendment.value, value)
+        reference = Number(builder, self.reference(value))
+        added = Number(builder, widen(builder, remainder, reference.operand.type))
+        # Adding a zero would lose a zero's sign.
+        amended = reference.unless(added.test("one", 0), reference + added)
+        self.references[amendment.value] = amended.operand
+
+    def _exact(self, instruction: Instruction, references: list[Operand], type: Type) -> Operand:
+        block = self.builder.blocks[self.builder.label]
+        start, own = len(block), exact(self.builder, instruction, references, type)
+        if self.purpose is Purpose.AUDIT:
+            block[start:] = [
+                replace(step, flags=step.flags | OF_REFERENCE) for step in block[start:]
+            ]
+        return own
+
     def _operation(self, instruction: Instruction) -> None:
         builder, result = self.builder, instruction.value
         type = self.layout.reference_type(
             result.type if result.type.is_float else instruction.operands[0].type
         )
         references = [self.reference(operand) for operand in instruction.operands]
-        own = exact(builder, instruction, references, type)
+        own = self._exact(instruction, references, type)
         if self.purpose is Purpose.FREE:
             self.references[result] = own
             if instruction.op == "convert" and result.type.is_float:
@@ -217,6 +239,8 @@ class _Shadowing:
             record_cases(self.measures, self.probes, execution)
             if self.recorder:
                 self.recorder.record(execution)
+        if self.purpose is Purpose.AUDIT and execution.flipped is not None:
+            self._mark(experiments.flips_widely(builder, execution), "wide flip")
         if self.purpose is Purpose.BLAME and reference.type.is_float:
             return experiments.with_residual(builder, instruction, reference)
         if self.purpose is Purpose.BIRTHS and reference.type.is_float:
@@ -239,7 +263,7 @@ class _Shadowing:
             references = [
                 known.get(operand) or self.reference(operand) for operand in step.operands
             ]
-            own = exact(builder, step, references, self.reference(step.value).type)
+            own = self._exact(step, references, self.reference(step.value).type)
             known[step.value] = self._observe(Execution(step, references, own, own, None), measured)
         return builder.convert(known[update.steps[-1].value], old.type)
 

@@ -77,6 +77,13 @@ class Constant:
         return float(np.frombuffer(self.bits.to_bytes(8, "little"), self.type.numpy)[0])
 
 
+@dataclass(frozen=True, slots=True)
+class Undefined(Constant):
+    """What a variable holds before it is assigned. It is 0, but in the search for such reads."""
+
+    name: str = ""
+
+
 Operand = Value | Constant
 
 
@@ -195,7 +202,7 @@ class Instruction:
 class Check:
     """A place about which an instrumented kernel can report."""
 
-    kind: str  # "read", "write", "loop" and "barrier" stop the run; "restart" does not.
+    kind: str  # "read", "write", "loop" and "barrier" stop the run; the others are marks.
     location: Location
     allocation: Allocation | None = None
 

@@ -65,7 +65,7 @@ def skipped_in_loops(function: Function, labels: set[int]) -> set[int]:
     return skipped
 
 
-def _controlled_blocks(function: Function) -> dict[int, set[int]]:
+def controlled_blocks(function: Function) -> dict[int, set[int]]:
     """For each block, those that run or not by the way that its branch goes."""
     edges = graph(function.blocks)
     edges.add_node(EXIT)
@@ -87,7 +87,7 @@ class Dependents:
 
 def dependents(function: Function, is_source: Callable[[Instruction], bool]) -> Dependents:
     """All that the chosen instructions may affect, through operands or by steering control."""
-    controlled = _controlled_blocks(function)
+    controlled = controlled_blocks(function)
     users = defaultdict(list)
     for label, block in function.blocks.items():
         for instruction in block:

@@ -53,6 +53,8 @@ def _well_typed(instruction: Instruction) -> bool:
             return chosen is other is result
         case "copy", Type(), [_]:
             return uniform
+        case "amend", Type(is_float=True), [value, Type.DOUBLE]:  # Only a shadow may follow.
+            return value is result
         case "phi", Type(), _:
             return uniform and len(types) == len(instruction.labels)
         case ("load", Type(), [_, _]) | ("store", None, [_, _, _]):

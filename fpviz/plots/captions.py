@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from fpviz.analysis.result import Caveat, Provenance, Result
 from fpviz.analysis.trsm import TrsmStudy
+from fpviz.analysis.verdict import ARBITRARY, WIDENED
 from fpviz.fft.assessment import Assessment
 from fpviz.plots import wording
 from fpviz.sweeps.model import DONE, Sweep
@@ -59,6 +60,7 @@ def terms(found: Saved) -> str:
 def conditions(found: Saved) -> dict[str, str]:
     origin = found.provenance
     stated = {
+        "Verdict": found.verdict if isinstance(found, Result) else "",
         "Device": f"{origin.device}, driver {origin.driver}",
         "Parameters": ", ".join(f"{name} = {value}" for name, value in origin.params.items()),
         # A folder of headers changes no number, and its path is nobody else's business.
@@ -85,6 +87,11 @@ def _reference(found: Saved) -> str:
     doubles = set((found.sites["type"] == "double").values.tolist())
     if len(doubles) == 1 and not pairs:
         wider = "double-double" if True in doubles else "double"
+    kinds = {caveat.kind for caveat in found.caveats}
+    if WIDENED in kinds:
+        wider = "double-double"
+    if ARBITRARY in kinds:
+        wider += ", and in arbitrary precision where that was in doubt"
     if any(variant.name == "double" and variant.changed for variant in found.variants):
         wider += " (double-double for the variants' errors)"
     free = ", taking its own decisions for the outputs" * bool(found.sites["flips"].any())

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import xarray as xr
 
-HEADERS = ["Kernel", "Output", "Error", "Rank", "Time, ms", "Share", "Rank", "Analysed"]
+HEADERS = ["Kernel", "Verdict", "Output", "Error", "Rank", "Time, ms", "Share", "Rank", "Analysed"]
 HEADERS += ["Worst launch", "Replay differs"]
 _LONGEST_NAME = 60
 
@@ -25,7 +25,9 @@ def cells(table: xr.Dataset) -> list[list[str]]:
             (row.replay_difference, f"{row.replay_difference:.2g}"),
         ]
         name = row.name if len(row.name) <= _LONGEST_NAME else f"…{row.name[1 - _LONGEST_NAME :]}"
-        rows.append([name, row.output, *("-" if math.isnan(n) else text for n, text in shown)])
+        rows.append(
+            [name, row.verdict, row.output, *("-" if math.isnan(n) else text for n, text in shown)]
+        )
     return rows
 
 

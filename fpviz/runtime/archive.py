@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fpviz.runtime.job import Outcome
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_array(archive: ZipFile, name: str, array: NDArray[Any]) -> None:

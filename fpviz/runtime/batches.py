@@ -17,13 +17,21 @@ class Batches:
     """Of one launch. They are made of real groups, each of which runs `repeats` work-groups."""
 
     def __init__(
-        self, device: Device, launch: Launch, tile_size: int, planes: int, may_repeat: bool
+        self,
+        device: Device,
+        launch: Launch,
+        tile_size: int,
+        planes: int,
+        may_repeat: bool,
+        stamp_bytes: int = 0,
     ) -> None:
+        """`stamp_bytes` is what each group needs besides its planes."""
         self.group_size = size = math.prod(launch["local_size"])
         self.all_groups = math.prod(launch["global_size"]) // size
         self.repeats = device.repeats(self.all_groups, size, tile_size) if may_repeat else 1
         self.real_groups = real = math.ceil(self.all_groups / self.repeats)
-        self.most_groups = min(real, device.scratch_items(planes, size) // size) if planes else real
+        words = planes + math.ceil(stamp_bytes / (4 * size))
+        self.most_groups = min(real, device.scratch_items(words, size) // size) if words else real
         # An odd number of cache lines, so that the planes do not evict one another.
         self.plane_bytes = 64 * (math.ceil(self.most_groups * size / 16) | 1)
 

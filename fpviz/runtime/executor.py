@@ -12,8 +12,21 @@ from numpy.typing import NDArray
 from fpviz.errors import Error
 from fpviz.runtime import job as layout
 from fpviz.runtime.batches import Batches, Pacer
-from fpviz.runtime.job import TILES, Build, Device, Entry, Image, Job, Launch, Outcome, Task
+from fpviz.runtime.job import (
+    TILES,
+    Build,
+    Device,
+    Entry,
+    Image,
+    Job,
+    Launch,
+    Outcome,
+    Task,
+    given_number,
+)
 from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of, sub_group_size
+from fpviz.runtime.seeds import seeded_shadow
+from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
 from fpviz.runtime.textures import SharedCopy, Texture, sampler
 
 # A brief kernel first meets cold caches and sleeping threads, which only ever add to its time.
@@ -81,10 +94,8 @@ class _Run:
         self.events: list[Any] = []
         self.images: dict[str, Texture] = {}
         self.shared: dict[str, SharedCopy] = {}
-        self.shadows = {
-            name: executor.zeros(self._shadow_size(self.job["sizes"][name]))
-            for name in build["shadowed"]
-        }
+        self.shadows = {name: self._first_shadow(name) for name in build["shadowed"]}
+        self.stamps = Stamps(self.job, executor.zeros, executor.clear)
         entries = build["entries"]
         self.outcome.tallies = {kernel: entry["tallies"] for kernel, entry in entries.items()}
         most_checks = max(len(entry["checks"]) for entry in entries.values())
@@ -112,7 +123,15 @@ class _Run:
             "scratch": executor.zeros(4),
             "fuel": np.uint32(fuel),
             "zero": np.uint64(0),
+            "fill": np.uint64(0x0101010101010101 * task.get("fill", 0)),
         }
+
+    def _first_shadow(self, name: str) -> Any:
+        executor, seeds = self.executor, self.task.get("seeds")
+        words = seeded_shadow(self.job, self.build, seeds, executor.inputs, name) if seeds else None
+        if words is None:
+            return executor.zeros(self._shadow_size(self.job["sizes"][name]))
+        return executor.holding(words)
 
     def complete(self) -> Outcome:
         launches = self.job["launches"]
@@ -138,6 +157,8 @@ class _Run:
                     arrays[f"changed/{name}"] = arrays[f"value/{name}"] ^ self.executor.inputs[name]
                 if name in self.shadows:
                     arrays[f"shadow/{name}"] = read(self.shadows[name], "u8")
+            for name in self.task.get("before", ()):
+                arrays[f"before/{name}"] = self.executor.inputs[name]
             for kernel in self.task["tables"].get("cases", ()):
                 arrays[f"cases/{kernel}"] = read(self.tables["cases", kernel], "u4")
         return self.outcome
@@ -190,7 +211,9 @@ class _Run:
     def _in_batches(self, kernel: Any, launch: Launch, entry: Entry, may_repeat: bool) -> None:
         name, (width, *rest), planes = launch["kernel"], launch["local_size"], len(entry["tallies"])
         tile_size = self.job["tile_sizes"][name]
-        batches = Batches(self.device, launch, tile_size, planes, may_repeat)
+        shares = group_bytes(launch, entry)
+        batches = Batches(self.device, launch, tile_size, planes, may_repeat, sum(shares.values()))
+        self.stamps.prepare(launch, entry, batches.most_groups)
         if self.passed["scratch"].size < planes * batches.plane_bytes:
             self.passed["scratch"] = self.executor.zeros(planes * batches.plane_bytes)
         self.passed |= {
@@ -228,6 +251,8 @@ class _Run:
             role, index = binding["role"], binding["argument"]
             if role in self.passed:
                 yield self.passed[role]
+            elif role in STAMPS:
+                yield self.stamps.passed[role, index]
             elif role == "offset":
                 yield np.uint64([*launch["offset"], 0, 0][index])
             elif role in self.task["tables"]:
@@ -236,10 +261,9 @@ class _Run:
                 whole, part = ([*launch[n], 1, 1][index] for n in ("global_size", "local_size"))
                 yield np.uint64(whole // part)
             elif role in ("start", "address"):
-                start, (_, name) = launch["starts"][index], launch["arguments"][index]
-                # Far above the numbers that a kernel gives to its own arrays.
-                base = (2**14 + list(self.job["sizes"]).index(name)) << 48
-                yield np.int64(start if role == "start" else (base + start) * (start >= 0))
+                yield np.int64(given_number(self.job, launch, role, index))
+            elif role in Image.__annotations__:
+                yield np.int32(given_number(self.job, launch, role, index))
             elif role == "pointer" and launch["starts"][index] < 0:
                 yield None
             elif role == "pointer" and launch["arguments"][index][1] in self.shared:
@@ -256,8 +280,6 @@ class _Run:
             )
         if role in ("image", "written image"):
             return self.images[content].image
-        if role in Image.__annotations__:
-            return np.int32(self.job["images"][content][role])  # type: ignore[literal-required]
         size = self.job["sizes"][content] if kind == "buffer" else int(content * scale)
         if role == "size":
             return np.uint64(size)
@@ -306,8 +328,10 @@ class _Run:
         outcome.trips = max(outcome.trips, int(status[layout.STATUS_TRIPS]))
         outcome.unusual = bool(status[layout.STATUS_UNUSUAL])
         outcome.work += int(status[layout.STATUS_WORK])
-        marked = np.flatnonzero(status[layout.STATUS_MARKS :]).tolist()
-        outcome.marks[kernel] = sorted({*outcome.marks.get(kernel, []), *marked})
+        marks = status[layout.STATUS_MARKS :]
+        marked = {check: int(marks[check]) for check in np.flatnonzero(marks).tolist()}
+        marked |= {mark[0]: mark[1] for mark in outcome.marks.get(kernel, [])}
+        outcome.marks[kernel] = [list(mark) for mark in sorted(marked.items())]
         if status[layout.STATUS_CHECK]:
             outcome.fault = {
                 "launch": launch,

@@ -15,6 +15,8 @@ STATUS_UNUSUAL, STATUS_MARKS = 8, 9
 
 TILES = 256
 THOROUGH = "thorough "  # Before a build's name: the same, with no shortcuts for ordinary numbers.
+REMAINDERS = "remainders of "
+MOST_FUEL = 2**32 - 512
 MOST_REPEATS = 32  # Work-groups that one real group runs in turn.
 
 
@@ -38,6 +40,16 @@ class Image(TypedDict):
     channel_data_type: int
 
 
+class Field(TypedDict):
+    """Floating-point numbers in a buffer, as a strided array."""
+
+    scalar: str
+    precision: int
+    offset: int
+    shape: list[int]
+    strides: list[int]
+
+
 class Job(TypedDict):
     """What all the runs of one analysis share. Each run starts from the same inputs."""
 
@@ -48,17 +60,33 @@ class Job(TypedDict):
     allocations: list[str]  # The outputs that may hold other data too, as a program's do.
     tile_sizes: dict[str, int]  # For each kernel, in work-items.
     images: dict[str, Image]  # The buffers that are passed as images.
+    # The floats of each buffer that a kernel reads. Those of the `rounded` have a further input,
+    # named with REMAINDERS in front: their data minus their contents.
+    fields: NotRequired[dict[str, list[Field]]]
+    rounded: NotRequired[list[str]]
+
+
+def given_number(job: Job, launch: Launch, role: str, argument: int) -> int:
+    """For the roles `start`, `address` and those in `Image`."""
+    start, (_, name) = launch["starts"][argument], launch["arguments"][argument]
+    if role == "start":
+        return start
+    if role == "address":
+        # Far above the numbers that a kernel gives to its own arrays.
+        return ((2**14 + list(job["sizes"]).index(name)) << 48) + start if start >= 0 else 0
+    return int(job["images"][name][role])  # type: ignore[literal-required]
 
 
 class Binding(TypedDict):
     """What to pass for one parameter.
 
-    Of one of the launch's arguments: `argument`, `shadow`, `size`, `start`, `address`, the numbers
-    in `Image` and, for the driver's own build, `pointer`, `image`, `written image` and `sampler`.
+    Of one of the launch's arguments: `argument`, `shadow`, `stamps`, `size`, `start`, `address`,
+    the numbers in `Image` and, for the driver's own build, `pointer`, `image`, `written image` and
+    `sampler`. Of a local array: `group stamps`, whose scale is their bytes for one group.
     Of a dimension: `groups` and `offset`. Of a batch: `first_group`, `all_groups` and `repeats`.
     Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`, `launch` and
     `sub_group_size`.
-    Of the task: its tables `formats`, `chosen` and `cases`.
+    Of the task: `fill`, and its tables `formats`, `chosen`, `audit` and `cases`.
     """
 
     role: str
@@ -76,6 +104,8 @@ class Check(TypedDict):
     element_size: int
     size: int | None  # None where the launch decides, through `argument`.
     argument: int | None
+    is_local: bool
+    writers: list[tuple[str, int]]  # For a read of what is unset: the lines that write there.
 
 
 class Tally(TypedDict):
@@ -84,6 +114,19 @@ class Tally(TypedDict):
     measured: list[int]
     weight: int
     is_maximum: bool
+
+
+class Literal(TypedDict):
+    """A constant that is not the number that the source spells."""
+
+    file: str
+    line: int
+    text: str
+    type: str
+    value: float
+    exact: float
+    error: float  # Taken before `exact` was rounded to a double.
+    uses: list[tuple[str, int]]  # Files and lines.
 
 
 class Entry(TypedDict):
@@ -107,6 +150,8 @@ class Build(TypedDict):
     all_pairs: bool
     differences: bool
     float_float: bool
+    literals: NotRequired[list[Literal]]  # Of the audit's build, which knows them by number.
+    literals_unread: NotRequired[str]  # Why, if they could not be read.
 
 
 def unshadowed(
@@ -129,6 +174,14 @@ def unshadowed(
     }
 
 
+class Seeds(TypedDict):
+    """References for the inputs to start with."""
+
+    remainders: list[str]  # These buffers get their data as it was before it was rounded.
+    move: float  # If not 0, each input moves by one rounding, or by up to this share if it is more.
+    key: int
+
+
 class Task(TypedDict):
     name: str
     build: str
@@ -137,6 +190,9 @@ class Task(TypedDict):
     after: str | None  # A task that must have ended well, since this one is not checked as fully.
     tables: dict[str, dict[str, list[int]]]  # 32-bit words, by role and kernel.
     burst: NotRequired[bool]  # A brief kernel is repeated, and its least time counts.
+    fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
+    seeds: NotRequired[Seeds]
+    before: NotRequired[list[str]]  # Buffers whose first contents are to come back too.
 
 
 class Fault(TypedDict):
@@ -155,9 +211,10 @@ class Outcome:
     trips: int = 0
     work: int = 0  # Executions of large kernels' sites, counted up to 2²⁵ a launch.
     sub_group_sizes: list[int] = field(default_factory=list)
-    marks: dict[str, list[int]] = field(default_factory=dict)
+    # For each kernel, the checks that were marked, each with the number that it was marked with.
+    marks: dict[str, list[list[int]]] = field(default_factory=dict)
     tallies: dict[str, list[Tally]] = field(default_factory=dict)  # What its statistics are of.
-    # "value/", "shadow/" and "changed/BUFFER", and "totals/", "periods/" and "cases/KERNEL".
+    # "value/", "shadow/", "before/" and "changed/BUFFER"; "totals/", "periods/" and "cases/KERNEL".
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @property
@@ -167,7 +224,7 @@ class Outcome:
     @property
     def fuel(self) -> int:
         """How many trips round its loops a perturbed work-item gets, if this was the first run."""
-        return min(100 * self.trips + 100_000, 2**32 - 512)
+        return min(100 * self.trips + 100_000, MOST_FUEL)
 
 
 def too_slow(timeout: float) -> str:

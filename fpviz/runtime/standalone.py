@@ -13,10 +13,10 @@ from zipfile import ZipFile
 
 from fpviz.errors import Error
 from fpviz.runtime.archive import read_array, write_outcome
-from fpviz.runtime.job import THOROUGH, Outcome, choose_device, too_slow
+from fpviz.runtime.job import MOST_FUEL, THOROUGH, Outcome, choose_device, too_slow
 
 # All that this program imports from fpviz.
-_RUNTIME = ("archive", "batches", "executor", "job", "opencl", "standalone", "textures")
+_RUNTIME = "archive batches executor job opencl seeds stamps standalone textures".split()
 MODULES = ("errors", *(f"runtime/{name}" for name in _RUNTIME))
 _BUILD_TIMEOUT = 600
 
@@ -33,7 +33,7 @@ def _serve(connection: Connection, path: str, manifest: Any, query: str | None) 
         connection.send(Error(str(error)))
         return
     with ZipFile(path) as archive:
-        names = enumerate(manifest["job"]["sizes"])
+        names = enumerate(manifest["inputs"])
         inputs = {name: read_array(archive, f"inputs/{index}") for index, name in names}
     executor = Executor(device, manifest["job"], inputs)
     connection.send(device)
@@ -86,7 +86,7 @@ def _run(path: str, output: Path, query: str | None) -> bool:
             if not child.process.is_alive():
                 child = _Child(path, manifest, query)
             for build in (task["build"], THOROUGH + task["build"]):
-                fuel = ended[tasks[0]["name"]].fuel if ended else 0
+                fuel = ended[tasks[0]["name"]].fuel if ended else MOST_FUEL
                 child.connection.send((task | {"build": build}, fuel))
                 outcome = child.receive(_BUILD_TIMEOUT) or child.receive(manifest["timeout"])
                 if not outcome.unusual:

@@ -51,7 +51,7 @@ def stress(
 
 
 def _split(target: Target, options: dict[str, Any], blame: bool) -> tuple[Subject, Settings]:
-    known = (*_LOADING, *_SETTINGS, "float_float", "scheduler")
+    known = (*_LOADING, *_SETTINGS, "norm_only", "float_float", "scheduler")
     for name in (name for name in options if name not in known):
         raise Error(f"A sweep has no option {name!r}. It takes {', '.join(known)}.")
     loading = {name: options.pop(name) for name in _LOADING if name in options}

@@ -23,7 +23,9 @@ Over = Mapping[str, str | Iterable[Value]]
 
 # The names that a sweep's datasets use themselves.
 _TAKEN = {*METRICS, *"site output file line column ordinal calls kernel op type precision".split()}
-_TAKEN |= {*"status reason error relative_error budget over_budget nonfinite unreliable".split()}
+_TAKEN |= {
+    *"status reason verdict error relative_error budget over_budget nonfinite unreliable".split()
+}
 _TAKEN |= {*"emulated unfaithful seconds seconds_min seconds_max finding notes blame".split()}
 
 

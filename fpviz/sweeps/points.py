@@ -16,6 +16,7 @@ from fpviz.analysis.metrics import METRICS
 from fpviz.analysis.result import Caveat, Finding, Provenance, Result
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.study import study
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.ir.formats import parse_format
 from fpviz.sweeps.axes import Axis
 from fpviz.sweeps.model import DONE, PENDING, Index, Sweep
@@ -38,7 +39,8 @@ class Point:
     reason: str = ""
     place: tuple[str | None, int | None] = (None, None)  # The file and line of the reason.
     error: float = math.nan
-    over_budget: bool = False
+    verdict: str = UNKNOWN
+    why: str = ""  # The verdict's reason.
     outputs: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     seconds: Sequence[float] = ()
     emulated: bool = False
@@ -49,28 +51,27 @@ class Point:
     provenance: Provenance | None = None
     caveats: tuple[Caveat, ...] = ()
 
+    @property
+    def over_budget(self) -> bool:
+        return self.verdict == OVER
+
 
 def measure(runs: Runs, wants_cause: Callable[[bool], bool]) -> Point:
     """`wants_cause` is told whether the point is over budget. Blame costs a run for each site."""
     plan, stages = runs.plan, study(runs)
-    result = next(stages)
-    budgets = {output.name: plan.budget(output) for output in plan.outputs}
-    over = math.isinf(result.error) or any(
-        result.outputs[name].attrs["relative_error"] > budget for name, budget in budgets.items()
-    )
-    diagnosed, emulated = wants_cause(over), plan.settings.emulates
-    if diagnosed or not emulated:
-        result = next(stages)
+    _, result = next(stages), next(stages)
+    diagnosed = wants_cause(result.verdict == OVER)
     if diagnosed:
         result = next(stages)
     return Point(
         DONE,
         error=result.error,
-        over_budget=over,
-        outputs={n: {**result.outputs[n].attrs, "budget": budgets[n]} for n in budgets},
-        emulated=emulated,
+        verdict=result.verdict,
+        why=result.reason,
+        outputs={name: output.attrs for name, output in result.outputs.items()},
+        emulated=plan.settings.emulates,
         unfaithful=result.faithful is False,
-        finding=_cause(result) if diagnosed else None,
+        finding=_cause(result) if diagnosed or result.verdict == UNKNOWN else None,
         sites=dict(zip(_keys(result.sites), result.sites["type"].values.tolist(), strict=True)),
         metrics=_metrics(result.sites),
         provenance=result.provenance,
@@ -84,7 +85,7 @@ def _metrics(sites: xr.Dataset) -> dict[str, NDArray[Any]]:
 
 
 def _cause(result: Result) -> Finding | None:
-    return next((f for f in result.findings if f.site is not None and f.harm), None)
+    return next((f for f in result.findings if f.line and f.harm), None)
 
 
 def timed(runs: Runs, point: Point) -> Point:
@@ -137,7 +138,15 @@ def _points(
     names = list(dict.fromkeys(name for point in every for name in point.outputs))
     columns: dict[str, list[Any]] = {
         name: [getattr(point, name) for point in every]
-        for name in ("status", "reason", "error", "over_budget", "emulated", "unfaithful")
+        for name in (
+            "status",
+            "reason",
+            "verdict",
+            "error",
+            "over_budget",
+            "emulated",
+            "unfaithful",
+        )
     }
     for name, pick in (("seconds", statistics.median), ("seconds_min", min), ("seconds_max", max)):
         columns[name] = [pick(point.seconds or [math.nan]) for point in every]
@@ -152,6 +161,15 @@ def _points(
 
 
 def _notes(point: Point, common: Sequence[Caveat]) -> Iterator[str]:
+    # The error alone does not show why these are not within.
+    by_norm = any(each["relative_error"] > each["budget"] for each in point.outputs.values())
+    if (
+        point.status == DONE
+        and not point.finding
+        and point.verdict != WITHIN
+        and not (by_norm and point.over_budget)
+    ):
+        yield point.why
     for caveat in (caveat for caveat in point.caveats if caveat not in common):
         # The axes say which arithmetic it is, and one wording lets points share the note.
         swept = point.emulated and caveat.kind == "emulated"

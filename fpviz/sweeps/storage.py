@@ -5,15 +5,18 @@ from pathlib import Path
 
 import h5netcdf
 import h5py
+import numpy as np
 
 from fpviz.analysis import storage
 from fpviz.analysis.compared import Comparison
+from fpviz.analysis.earlier_results import NORM_ALONE
 from fpviz.analysis.netcdf import Layout, Reader, write_dataset
 from fpviz.analysis.result import Caveat, Provenance, Result
 from fpviz.analysis.trsm import TrsmStudy
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.fft.assessment import Assessment
 from fpviz.sweeps.axes import Axis
-from fpviz.sweeps.model import Sweep
+from fpviz.sweeps.model import DONE, Sweep
 from fpviz.sweeps.points import SITE_METRICS
 from fpviz.tuning.model import Tuning
 
@@ -61,6 +64,9 @@ def _decode(file: h5py.File) -> Sweep:
         raise ValueError("its points do not match its axes")
     if any(sites[name].dims != ("site", *sizes) for name in SITE_METRICS):
         raise ValueError("its sites do not match its axes")
-    return Sweep(
-        manifest.axes, points, sites, manifest.provenance, manifest.caveats, manifest.verdict
-    )
+    caveats = manifest.caveats
+    if "verdict" not in points:
+        judged = np.where(points["over_budget"], OVER, WITHIN)
+        points["verdict"] = tuple(sizes), np.where(points["status"] == DONE, judged, UNKNOWN)
+        caveats = (NORM_ALONE, *caveats)
+    return Sweep(manifest.axes, points, sites, manifest.provenance, caveats, manifest.verdict)

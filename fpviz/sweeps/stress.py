@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.sentences import listed
+from fpviz.analysis.verdict import UNKNOWN, WITHIN
 from fpviz.errors import Error
 from fpviz.ir.formats import Format, parse_format
 from fpviz.sweeps.axes import Axis
-from fpviz.sweeps.model import DONE, FAILED, Index
+from fpviz.sweeps.model import FAILED, Index
 from fpviz.sweeps.points import Point
 from fpviz.workload.messages import suggest
 from fpviz.workload.model import Buffer, Workload
@@ -129,18 +130,21 @@ class Stress:
         """A line for each way. Nothing is said of points that were not reached."""
         if points[self.given].over_budget:
             return f"The inputs as given are already over budget{_cause(points[self.given])}"
+        if points[self.given].verdict == UNKNOWN:
+            return f"The inputs as given cannot be judged{_cause(points[self.given])}"
         subject = listed([f"`{name}`" for name in self.buffers])
         breaks, holds = [], []
         for verb, way in self.ways.items():
             held = ""
             for index in (index for index in way if index in points):
                 point, amount = points[index], str(self.axis.values[index[0]])[1:]
-                if point.status == DONE and not point.over_budget:
+                if point.verdict == WITHIN:
                     held = amount
                     continue
                 what = (
-                    "The kernel first fails" if point.status == FAILED else "Accuracy first breaks"
+                    "Accuracy first breaks" if point.over_budget else "The verdict is first unknown"
                 )
+                what = "The kernel first fails" if point.status == FAILED else what
                 last = f" (it holds at {held})" if held else ""
                 breaks.append(f"{what} with {subject} {verb} {amount}{last}{_cause(point)}")
                 break
@@ -153,8 +157,6 @@ class Stress:
 def _cause(point: Point) -> str:
     if point.status == FAILED:
         return f": {point.reason}"
-    doubt = any(output["unreliable"] for output in point.outputs.values())
-    warning = " The reference is unreliable there." * doubt
     if finding := point.finding:
-        return f", at {finding.file}:{finding.line}: {finding.message}{warning}"
-    return f": the error is {point.error:.2g}, and no line was found to cause it.{warning}"
+        return f", at {finding.file}:{finding.line}: {finding.message}"
+    return f": {point.why}"

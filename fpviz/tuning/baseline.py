@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from fpviz.analysis.births import with_birthplaces
 from fpviz.analysis.blame import contributions
+from fpviz.analysis.inputs import read_inputs
 from fpviz.analysis.local import prepared
+from fpviz.analysis.measuring import shadow_run
 from fpviz.analysis.outputs import Reference, worst_error
-from fpviz.analysis.plan import read_inputs
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import shadow_run
 from fpviz.analysis.tasks import like_the_value
 from fpviz.ir.formats import parse_format
 from fpviz.monitor import Monitor

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from fpviz.analysis import faults
 from fpviz.analysis.builds import NATIVE, Builds, Recipe
+from fpviz.analysis.inputs import read_inputs
 from fpviz.analysis.outputs import worst_error
-from fpviz.analysis.plan import planned_job, read_inputs
+from fpviz.analysis.plan import planned_job
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.ir.core import Type
 from fpviz.runtime.devices import width_of

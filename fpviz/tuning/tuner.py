@@ -13,8 +13,8 @@ from numbers import Real
 
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
+from fpviz.analysis.measuring import shadow_run
 from fpviz.analysis.result import Caveat, Variant
-from fpviz.analysis.study import shadow_run
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.tuning.baseline import Baseline

@@ -30,6 +30,11 @@ static bool fpviz_spent(__global uint *status, uint trips, uint fuel) {
   return trips > fuel || *(volatile __global uint *)status != 0;
 }
 
+// A mark that names another check. The first is kept.
+static void fpviz_mark_pair(__global uint *status, uint other, uint check) {
+  if (other != 0 && status[8 + check] == 0) atomic_cmpxchg(status + 8 + check, 0u, other);
+}
+
 static void fpviz_mark(__global uint *status, bool happened, uint check) {
   if (happened && status[8 + check] == 0) atomic_or(status + 8 + check, 1u);
 }

@@ -17,6 +17,7 @@ from fpviz.frontend.debug_info import Positions, declared_name
 from fpviz.frontend.instructions import lower_kernel
 from fpviz.frontend.llvm import Module, Node, library_version, read_bitcode
 from fpviz.frontend.struct_pointers import plant_stand_ins
+from fpviz.frontend.unassigned import mark_variables
 from fpviz.ir.program import Compilation, Kernel, Program
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP
 from fpviz.ir.verify import verify
@@ -44,6 +45,7 @@ def compile_cuda(compilation: Compilation, clang: Path) -> Program:
         }
         for function in set(functions.values()):
             plant_stand_ins(function)
+        mark_variables(module)
         module.flatten()
         for number, request in enumerate(code.requests):
             name = _name(request, functions.get(request))

@@ -1,0 +1,1 @@
+"""Runs the IR on the host in arbitrary precision, where no device's reference is wide enough."""

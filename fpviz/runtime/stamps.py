@@ -1,0 +1,52 @@
+"""The memory in which `instrument/races.py` stamps accesses. This file travels inside job files."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from fpviz.runtime.job import Entry, Job, Launch
+
+STAMPS = ("stamps", "group stamps")
+
+
+def group_bytes(launch: Launch, entry: Entry) -> dict[tuple[str, int], int]:
+    """What the stamps of each piece of local memory take, for one work-group."""
+    sizes = {}
+    for binding in entry["bindings"]:
+        role, index, scale = binding["role"], binding["argument"], binding["scale"]
+        if role == "group stamps":
+            sizes[role, index] = int(scale)
+        elif role == "stamps" and launch["arguments"][index][0] == "local":
+            sizes[role, index] = math.ceil(launch["arguments"][index][1] * scale)
+    return sizes
+
+
+class Stamps:
+    """Launches come one after another, so each starts with none."""
+
+    def __init__(self, job: Job, zeros: Callable[[int], Any], clear: Callable[[Any], None]) -> None:
+        self._job, self._zeros, self._clear = job, zeros, clear
+        self._spare: list[Any] = []
+        self.passed: dict[tuple[str, int], Any] = {}  # By role and argument.
+
+    def prepare(self, launch: Launch, entry: Entry, groups: int) -> None:
+        """For batches of up to so many groups. Arguments that are one buffer share their stamps."""
+        owners: dict[tuple[str, int], Hashable] = {}
+        sizes: dict[Hashable, int] = {}
+        for key, size in group_bytes(launch, entry).items():
+            owners[key], sizes[key] = key, size * groups
+        for binding in entry["bindings"]:
+            if (key := (binding["role"], binding["argument"])) not in owners and key[0] == "stamps":
+                owners[key] = name = launch["arguments"][key[1]][1]
+                sizes[name] = math.ceil(self._job["sizes"][name] * binding["scale"])
+        # Whole stamps, and never none. Memory that is used again need not be mapped again.
+        made = {owner: self._blank(size + 16 - size % 16) for owner, size in sizes.items()}
+        self._spare = list(made.values())
+        self.passed = {key: made[owner] for key, owner in owners.items()}
+
+    def _blank(self, size: int) -> Any:
+        for index, spare in enumerate(self._spare):
+            if spare.size == size:
+                self._clear(spare)
+                return self._spare.pop(index)
+        return self._zeros(size)
