@@ -18,7 +18,7 @@ dependencies:
   # The libraries of pyproject.toml.
   - bokeh >=3.8
   - filelock >=3.16
-  - gmpy2>=2.2
+  - gmpy2 >=2.2
   - h5netcdf >=1.6
   - h5py >=3.12
   - holoviews >=1.22

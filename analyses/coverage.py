@@ -51,14 +51,18 @@ UNEXPLAINED, VARYING = "other bits", "the driver's own runs differ"
 DIFFERENCES = {
     "the driver's build failed": "could not be compared",
     "atomics take another order": "atomics take",
-    "work-items race": "one work-item wrote",
+    "work-items race": "one work-item wrote|nothing puts the two in order",
     "the driver's own interpolation or group sums": "leaves the arithmetic",
-    "reads local memory that it never wrote": "had not written",
+    "reads local memory that it never wrote": "had not written|before anything is written",
     "the driver's optimiser": "optimiser is the cause",
     "the driver's optimised build varies; unoptimised, it agrees": "Unoptimised, it agrees",
     VARYING: "work-items race",
     UNEXPLAINED: "",
 }
+DOUBTS = (
+    *("race", "uninitialised", "races not sought", "shadow restarted", "nothing measured"),
+    *("unreliable reference", "wider reference", "arbitrary precision", "literal"),
+)
 
 
 @dataclass
@@ -72,6 +76,9 @@ class Record:
     sites_run: int = 0
     faithful: bool = False
     finite: bool = False
+    verdict: str = ""
+    reason: str = ""
+    doubts: list[str] = field(default_factory=list)  # The caveats that bear on the verdict.
     seconds: float = 0.0
     workload: str = ""
 
@@ -167,6 +174,9 @@ def cuda_files(folder: Path) -> list[Path]:
 def describe(record: Record, result: Result) -> None:
     record.sites_run = int((result.sites.executions > 0).sum())
     record.outcome = "analysed" if record.sites_run else "refused"
+    record.verdict, record.reason = result.verdict, result.reason
+    remarks = (*result.findings, *result.caveats)
+    record.doubts = [f"{each.kind}: {each.message}" for each in remarks if each.kind in DOUBTS]
     record.faithful = bool(result.faithful)
     record.finite = not any(output.attrs["nonfinite"] for output in result.outputs.values())
     if not record.sites_run:
@@ -178,8 +188,8 @@ def describe(record: Record, result: Result) -> None:
 
 def compared(loaded: workload.Workload, settings: Settings) -> Result:
     with closing(stages(loaded, settings)) as results:
-        # The second stage runs the driver's own build. Later ones only blame, sample and time.
-        *_, result = islice(results, 1 if loaded.program.translated else 2)
+        # The second stage has the verdict. Later ones only blame, sample and time.
+        *_, result = islice(results, 2)
     return result
 
 
@@ -267,6 +277,9 @@ def table(records: list[Record], under: str, cuda: bool) -> str:
         "All sites ran": lambda r: r.outcome == "analysed" and r.sites_run == r.sites,
         "Finite": lambda r: r.outcome == "analysed" and r.finite,
         "Faithful": lambda r: r.outcome == "analysed" and r.faithful,
+        "Within": lambda r: r.outcome == "analysed" and r.verdict == "within",
+        "Over": lambda r: r.outcome == "analysed" and r.verdict == "over",
+        "Unknown": lambda r: r.outcome == "analysed" and r.verdict == "unknown",
         "Refused": lambda r: r.outcome == "refused",
         "No site ran": lambda r: r.cause == "inputs: no site ran",
         "Crashed": lambda r: r.outcome == "crashed",

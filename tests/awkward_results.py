@@ -55,7 +55,8 @@ def output(value, relative_error):
             "samples": (("sample", *dims), np.stack([value] * 3)),
             "significant_bits": (dims, np.full(value.shape, 17.5), {"unit": "bits"}),
         },
-        attrs={"relative_error": relative_error, "nonfinite": np.int64(1), "sample_count": 3},
+        attrs={"relative_error": relative_error, "nonfinite": np.int64(1), "sample_count": 3}
+        | {"budget": 0.5, "verdict": "within", "reason": "[b]Made up.\x1b[2J"},
     )
 
 

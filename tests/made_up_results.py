@@ -48,7 +48,8 @@ def made_up_result(count=5, tiles=32, *, hot=(), idle=(), file="kernel.cl", erro
     output = xr.Dataset(
         {"value": ("i", np.ones(3, "f4")), "error": ("i", np.full(3, 0.0125))}
         | {"significant_bits": ("i", [17.0, 19.0, 23.0])},
-        attrs={"relative_error": 0.0125, "nonfinite": 0, "unreliable": 0, "sample_count": 29},
+        attrs={"relative_error": 0.0125, "nonfinite": 0, "unreliable": 0, "sample_count": 29}
+        | {"budget": 1e-3, "verdict": "over", "reason": "`y` is made up to be over."},
     )
     source = "x = a + b;\n" * count
     provenance = Provenance(

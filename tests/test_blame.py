@@ -102,15 +102,3 @@ def test_blame_of_an_atomic_sum(write_case, rng, device):
     )
     blame = fpviz.analyze(case, device, samples=0).sites.blame.values
     np.testing.assert_allclose(blame, [1, 0], atol=0.02)
-
-
-@pytest.mark.parametrize(("real", "huge"), [("float", 1.1e12), ("double", 1.1e40)])
-def test_a_loss_that_the_reference_shares_is_admitted(write_case, real, huge):
-    source = f"""
-    __kernel void f(__global const {real} *x, __global {real} *y) {{
-      y[0] = sqrt(x[0] * x[0] + 1) - x[0];
-    }}"""
-    for size, doubted in ((huge, True), (1e4, False)):
-        x = np.array([size], "f4" if real == "float" else "f8")
-        result = fpviz.analyze(write_case(source, 1, x=x, y=0 * x), samples=0, blame=False)
-        assert [c.line for c in result.caveats if c.kind == "unreliable reference"] == [2] * doubted

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import re
 
 import pytest
@@ -20,8 +19,8 @@ def not_a_terminal(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def parsed(result, budget=None):
-    return json.loads(to_json(record(result, budget)), parse_constant=pytest.fail)
+def parsed(result, gated=False):
+    return json.loads(to_json(record(result, gated)), parse_constant=pytest.fail)
 
 
 def marked_character(text):
@@ -33,7 +32,7 @@ def marked_character(text):
 
 
 def test_a_line_shows_its_worst_errors_and_its_worst_operator():
-    text = report(awkward_result(), None)
+    text = report(awkward_result())
     assert re.search(r"^ +2 +22\.0 +19\.2 \| +y = 漢 \* b - c;$", text, re.MULTILINE)
     assert marked_character(text) == "-"  # After a tab and a wide character.
     assert re.search(r"1 of 3 sites never ran: .*\.cl:3\.", text)
@@ -43,27 +42,29 @@ def test_a_long_file_shows_only_what_is_near_its_sites():
     lines = [f"// line {number}" for number in range(1, 501)]
     lines[299] = "x" * 400 + " - " + "y" * 400
     result = awkward_result([(300, 402, "sub", 1, 9.0, 9.0)], "\n".join(lines), "long.cl")
-    text = report(result, None)
+    text = report(result)
     assert re.findall(r"// line (\d+)", text) == ["298", "299", "301", "302"]
     assert marked_character(text) == "-" and "x" * 100 not in text and "y" * 100 not in text
 
 
 def test_the_error_stands_beside_the_spread_and_the_sample_count():
-    text = report(awkward_result(), None)
-    assert re.search(r"^y +float32\[2, 2\] +1\.20e-02 +17\.5, 17\.5 +3$", text, re.MULTILINE)
+    text = report(awkward_result())
+    assert re.search(
+        r"^y +float32\[2, 2\] +within +1\.20e-02 +17\.5, 17\.5 +3$", text, re.MULTILINE
+    )
     assert "Not faithful" in text and "The inputs are invented." in text
 
 
 def test_timings_come_with_their_spread_and_their_terms():
-    text = report(awkward_result(), None)
+    text = report(awkward_result())
     assert re.search(r"^as written +1\.20e-02 +2 +1 to 4 +3$", text, re.MULTILINE)
     assert "on made-up device; transfers are not counted" in text
 
 
 def test_no_findings_is_not_a_clean_bill():
     result = dataclasses.replace(awkward_result(rows=()), findings=(), outputs={}, faithful=None)
-    text = report(result, None)
-    assert "does not show that the kernel is accurate" in text
+    text = report(result)
+    assert "Unknown. There is no output" in text
     assert "no error was measured" in text and "Not compared" in text
     assert parsed(result)["sites"] == []
 
@@ -73,7 +74,7 @@ def test_users_text_stays_inert(monkeypatch, colour):
     if colour:
         monkeypatch.setenv("FORCE_COLOR", "1")
         monkeypatch.setenv("TERM", "xterm")
-    text = report(awkward_result(), 1.0)
+    text = report(awkward_result())
     plain = re.sub(r"\x1b\[[0-9;]*m", "", text) if colour else text
     assert (plain != text) == colour and plain.replace("\n", "").isprintable()
     for literal in ("[red]x[/red] \\x1b[2J", ":smile:", "\\u202e", "[/bad] cancels\\r\\x1b[31m"):
@@ -82,7 +83,7 @@ def test_users_text_stays_inert(monkeypatch, colour):
 
 def test_the_json_is_strict_and_complete():
     result = awkward_result()
-    data = parsed(result, 0.5)
+    data = parsed(result, gated=True)
     assert set(data["sites"][0]) == {"site", *result.sites.data_vars}
     assert data["sites"][1]["local_bits_max"] == 19.25
     assert data["sites"][2]["local_bits_max"] is None
@@ -91,9 +92,17 @@ def test_the_json_is_strict_and_complete():
     assert (data["error"], data["over_budget"]) == (0.012, False)
 
 
-def test_the_budget_is_inclusive_and_a_born_nan_is_over_any():
+def test_the_verdict_leads_and_a_gate_passes_only_what_is_within():
     result = awkward_result()
-    assert "Within budget" in report(result, 0.012)
-    assert "Over budget" in report(result, math.nextafter(0.012, 0))
-    result = dataclasses.replace(result, findings=(Finding("nan", "A NaN was made."),))
-    assert parsed(result, 1e300)["over_budget"] and parsed(result)["error"] == "Infinity"
+    assert report(result).splitlines()[3].startswith("Within budget. [b]Made up.")
+    for verdict, title in (("over", "Over budget"), ("unknown", "Unknown")):
+        judged = result.with_verdict("y", verdict, "Because.")
+        assert report(judged).splitlines()[3] == f"{title}. Because."
+        data = parsed(judged, gated=True)
+        assert next(iter(data.items())) == ("verdict", verdict) and data["over_budget"]
+        assert parsed(judged)["over_budget"] is None
+
+
+def test_a_born_nan_makes_the_error_infinite():
+    result = dataclasses.replace(awkward_result(), findings=(Finding("nan", "A NaN was made."),))
+    assert parsed(result)["error"] == "Infinity"

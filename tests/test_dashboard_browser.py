@@ -117,7 +117,7 @@ def test_debugging_an_own_kernel_and_verifying_the_fix(visit, url, tmp_path):
     page.reload()
     expect(page.locator(".ace_content")).to_contain_text("SQUARE(x[i]) / (hypotenuse")
     button(page, "Run").click()
-    expect(page.locator(".verdict")).to_contain_text("No finding was raised")
+    expect(page.locator(".verdict")).to_contain_text("Within budget")
     finished(page)
     after = fpviz.load(download(page, page.get_by_text("Save result"), tmp_path))
     assert after.provenance.sources["sag.cl"] == fixed and after.error < before.error / 1000

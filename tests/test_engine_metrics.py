@@ -26,6 +26,8 @@ from engine_support import (
     ulp,
 )
 
+import fpviz
+
 ARITHMETIC = """
 __kernel void f(__global const real *x, __global real *y) {
   int i = get_global_id(0);
@@ -309,8 +311,9 @@ def test_a_reference_that_alone_is_not_finite_is_called_unreliable(write_case, d
           y[1] = x[1] + x[1];
         }
     """
-    result = shadowed(
-        write_case(source, 1, x=np.array([2**25, 1], "f4"), y=np.zeros(2, "f4")), device
-    )
+    case = write_case(source, 1, x=np.array([2**25, 1], "f4"), y=np.zeros(2, "f4"))
+    result = shadowed(case, device)
     assert result.outputs["y"].value.values.tolist() == [-1, 2]
-    assert result.outputs["y"].unreliable == 1 and caveats(result, "unreliable reference")
+    assert result.outputs["y"].unreliable == 1
+    result = fpviz.analyze(case, device, samples=0)
+    assert result.verdict == "unknown" and caveats(result, "unreliable reference")

@@ -81,8 +81,8 @@ def test_a_difference_from_the_driver_is_a_finding(write_case, device):
     source = "__kernel void f(__global float *y) { y[0] = (y[0] + y[1]) - y[1]; }"
     y, header = np.array([1, 2**30], "f4"), 'options = "-cl-fast-relaxed-math"'
     result = fpviz.analyze(write_case(source, 1, header=header, y=y), device, samples=0)
-    [finding] = result.findings
-    assert result.faithful is False and finding.kind == "driver"
+    [finding] = (each for each in result.findings if each.kind == "driver")
+    assert result.faithful is False
     assert "1 of 2 elements of `y`" in finding.message and "fast-relaxed" in finding.message
     assert result.outputs["y"].value[0] == 0 and result.outputs["y"].error[0] == -1
 

@@ -142,7 +142,7 @@ def test_data_and_tables_have_the_results_numbers(saved, exported):
     assert column("table-outputs", "Relative error") == [result.error]
     digits, exponent = f"{result.error:.2e}".split("e")
     table = (exported / "result-table-outputs.tex").read_text()
-    assert rf"y & float32 & 8 & {digits}$\times$10$^{{{int(exponent)}}}$" in table
+    assert rf"y & float32 & over & 8 & {digits}$\times$10$^{{{int(exponent)}}}$" in table
 
 
 @pytest.mark.parametrize(("kind", "table"), [("sweep", "points"), ("comparison", "configurations")])

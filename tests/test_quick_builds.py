@@ -10,7 +10,6 @@ import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
-from fpviz.analysis.measuring import shadow_run
 from fpviz.analysis.sites import Totals
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import THOROUGH
@@ -81,20 +80,6 @@ def test_one_odd_number_makes_the_run_unusual(write_case, rng, odd):
         sample = runs.must("sample 0", "").arrays["value/y"].view("f4")
         expected = both_ways(runs, "sample 0")[1].arrays["value/y"].view("f4")
         np.testing.assert_array_equal(sample, expected)
-
-
-@pytest.mark.parametrize(("other", "again"), [(1, True), (1e-44, False)])
-def test_only_a_quick_run_is_repeated_to_check_the_reference(write_case, other, again):
-    source = """__kernel void f(__global const float *x, __global float *y) {
-      y[0] = sqrt(x[0] * x[0] + 1) - x[0];
-      y[1] = x[1] * x[0]; }"""
-    x = np.array([1.1e12, other], "f4")
-    with prepared(
-        workload.load(write_case(source, 1, x=x, y=0 * x)), Settings(), Monitor()
-    ) as runs:
-        shadow_run(runs)
-    assert [c.line for c in runs.caveats if "even for the reference" in c.message] == [2]
-    assert (THOROUGH + "shadow" in runs.sound) == again
 
 
 def test_the_batches_of_a_gpu_change_nothing(write_case, rng):

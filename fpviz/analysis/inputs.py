@@ -1,5 +1,6 @@
 """The floating-point numbers that a workload's kernels are given."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -15,6 +16,10 @@ Inputs = dict[str, NDArray[np.uint8]]
 
 def read_inputs(workload: Workload) -> Inputs:
     return {name: b.contents().reshape(-1).view(np.uint8) for name, b in workload.buffers.items()}
+
+
+def hashes_of(inputs: Inputs) -> dict[str, str]:
+    return {name: hashlib.sha256(data.data).hexdigest() for name, data in inputs.items()}
 
 
 def read_remainders(workload: Workload, rounded: list[str]) -> Inputs:

@@ -188,8 +188,8 @@ class Judge:
         )
         if dataset.attrs["verdict"] == WITHIN:
             self.result = self.result.with_verdict(name, OVER, why)
-        elif not 2 * focused.relative_size(change) > focused.relative_error(values):
-            return []
+        elif not focused.relative_size(change) > 4 * focused.relative_size(dataset.error.values):
+            return []  # Whatever magnifies the kernel's own roundings magnifies these too.
         return list(givens.culprits(output, focused, why))
 
     def _given_change(self, name: str) -> Any:

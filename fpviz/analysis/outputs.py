@@ -143,7 +143,8 @@ class Reference:
         if not finite.any():
             return math.nan
         error, error_exponent = norm(self.weighed(change)[finite])
-        counted = finite if self.counted is None else finite & self.counted
+        counted = finite & np.isfinite(self.high)
+        counted = counted if self.counted is None else counted & self.counted
         with np.errstate(divide="ignore"):
             scales = self.high if self.focus is None else 1 / self.focus
         size, size_exponent = norm(self.weighed(scales)[counted].astype("f8"))

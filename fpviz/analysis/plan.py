@@ -1,6 +1,5 @@
 """All that must be known of a workload to turn its runs into a result, with no compiler at hand."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fpviz.analysis.builds import Builds
-from fpviz.analysis.inputs import Inputs, first_readers, holds_only_nans
+from fpviz.analysis.inputs import Inputs, first_readers, hashes_of, holds_only_nans
 from fpviz.analysis.provenance import provenance_of
 from fpviz.analysis.reach import line_name, reach_of_lines
 from fpviz.analysis.records import SiteRecord, site_records
@@ -108,7 +107,7 @@ class Plan:
         return self.sites[row].sums
 
     def with_inputs(self, inputs: Inputs) -> "Plan":
-        hashes = {name: hashlib.sha256(inputs[name].data).hexdigest() for name in self.job["sizes"]}
+        hashes = hashes_of({name: inputs[name] for name in self.job["sizes"]})
         provenance = replace(self.provenance, input_hashes=hashes)
         return replace(self, provenance=provenance, only_nans=holds_only_nans(self.job, inputs))
 

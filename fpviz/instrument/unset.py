@@ -26,6 +26,12 @@ UNSET = "unset"  # The kind of its checks.
 _MOVES = ("phi", "select", "copy", "bitcast")
 
 
+def _uses_operands(instruction: Instruction) -> bool:
+    """What goes into a variable that is kept in memory is found when that is read."""
+    is_kept = instruction.op == "store" and instruction.memory.space is Space.PRIVATE
+    return instruction.op not in _MOVES and not is_kept
+
+
 def _blank_memory(function: Function) -> dict[Allocation, Type]:
     """Each with the type to fill it in. What fpviz adds for itself has no label."""
     passed = {parameter.target for parameter in function.parameters}
@@ -62,7 +68,7 @@ def _blank_values(function: Function) -> dict[Operand, str]:
 class Unset:
     def __call__(self, function: Function) -> Function:
         memories, values = _blank_memory(function), _blank_values(function)
-        uses = (i for i in function.instructions() if i.op not in _MOVES)
+        uses = filter(_uses_operands, function.instructions())
         if memories or any(operand in values for use in uses for operand in use.operands):
             return _Filling(function, memories, values).run()
         return function
@@ -93,7 +99,7 @@ class _Filling:
             if instruction is builder.original.blocks[ENTRY][0]:
                 self._fill_memory()
             operands = tuple(filled.get(operand, operand) for operand in instruction.operands)
-            if instruction.op not in _MOVES:
+            if _uses_operands(instruction):
                 for operand, taken in zip(instruction.operands, operands, strict=True):
                     if operand in self.values:
                         variable = Allocation("", Space.PRIVATE, 0, self.values[operand])

@@ -64,7 +64,7 @@ class Bench:
         return System(buffers["a"].contents(), buffers["b"].contents(), case)
 
     def kernels(self, system: System, solver: str, params: Mapping[str, int]) -> Solver:
-        loaded = self._workload(solver, {**system.params, **params})
+        loaded = self._workload(solver, {**system.params, **params, "residual": 0})
         build = Builds(loaded, Settings())[NATIVE]
         return partial(self._solve, system, "launch", build, job_of(loaded))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fpviz.analysis.births import with_birthplaces
 from fpviz.analysis.blame import contributions
-from fpviz.analysis.inputs import read_inputs
+from fpviz.analysis.inputs import hashes_of, read_inputs
 from fpviz.analysis.local import prepared
 from fpviz.analysis.measuring import shadow_run
 from fpviz.analysis.outputs import Reference, worst_error
@@ -38,8 +38,7 @@ class Baseline:
         self._wide: Mapping[str, Reference] | None = None
 
     def has_inputs_of(self, workload: Workload) -> bool:
-        theirs = self.plan.with_inputs(read_inputs(workload))
-        return theirs.provenance.input_hashes == self.plan.provenance.input_hashes
+        return hashes_of(read_inputs(workload)) == self.plan.provenance.input_hashes
 
     def reference(self, for_doubles: bool) -> Mapping[str, Reference]:
         """The usual reference of a float is a double, which is too narrow to judge doubles by."""
