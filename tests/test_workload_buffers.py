@@ -282,7 +282,7 @@ def test_a_table_keeps_wide_integers_and_the_sign_of_zero(contents):
         ("1.O\n2\n", "'1.O' on line 1"),
         ("NA\n2\n", "'NA' on line 1"),
         ("1\n#N/A\n2\n", "'#N/A' on line 2"),
-        (",a\n0,1.5\n1,2.5\n", "row numbers"),
+        (",a\n0.5,1.5\n1.5,2.5\n", "row numbers"),
         ("1e400\n", "overflows"),
         ("a,b\n", "no numbers"),
         ("1\0,\x002\0", "UTF-16"),

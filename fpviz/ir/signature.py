@@ -1,5 +1,6 @@
 """What a kernel looks like from the host: its arguments, and how their elements lie in memory."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -24,6 +25,10 @@ class Leaf:
     offset: int = 0
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
+
+    @property
+    def is_float(self) -> bool:
+        return np.dtype(self.scalar).kind == "f"
 
     def view(self, memory: NDArray[Any], element_size: int) -> NDArray[Any]:
         """This field of every element in the contiguous `memory`, without a copy."""
@@ -55,7 +60,11 @@ class Element:
 
     @property
     def holds_floats(self) -> bool:
-        return any(np.dtype(leaf.scalar).kind == "f" for leaf in self.leaves)
+        return any(leaf.is_float for leaf in self.leaves)
+
+    @property
+    def scalar_count(self) -> int:
+        return sum(math.prod(leaf.shape) for leaf in self.leaves)
 
 
 # How many coordinates each kind of image has, counting an array's layer.

@@ -18,6 +18,7 @@ from fpviz.ir.signature import Element
 from fpviz.workload.bfloats import from_bfloats
 from fpviz.workload.delimited import read_table
 from fpviz.workload.document import BufferTable
+from fpviz.workload.file_kinds import container, is_fortran_record, is_table, numpy_format
 from fpviz.workload.messages import suggest
 
 MAX_UNPACKED_BYTES = 2**30  # Of one array in an .npz, which cannot be mapped into memory.
@@ -49,15 +50,20 @@ class Stored:
     notes: tuple[str, ...] = ()
 
 
-def open_array(path: Path, buffer: str, table: BufferTable, element: Element) -> Stored:
-    kind = table.format or _FORMATS.get(Path(table.file or "").suffix.lower())
-    if kind is None:
-        raise Error(f'Say how to read {table.file!r}: format = "npy", "npz", "raw" or "csv".')
+def open_array(
+    path: Path, buffer: str, table: BufferTable, element: Element, shape: tuple[int, ...] | None
+) -> Stored:
+    """`shape` is the buffer's, if the workload gives one."""
+    with _reading(path, "data"):
+        kind = _format(path, table, element)
     for key in FILE_KEYS:
         if getattr(table, key) is not None and key not in ("format", *_FORMAT_KEYS[kind]):
-            raise Error(f"The key {key!r} does not apply to {kind} data.")
+            raise Error(f"The key {key!r} does not apply to {path.name!r}, which is {kind} data.")
     if kind == "csv":
-        values, notes = read_table(path, table, element)
+        widths = {element.scalar_count, *element.dtype.shape[:1]}  # A float3 takes three or four.
+        sizes = [math.prod(shape) * width for width in widths] if shape else []
+        with _reading(path, kind):
+            values, notes = read_table(path, table, element, sizes)
         return Stored(values.shape, values.dtype, lambda: values, notes)
     with _reading(path, kind):
         stamp = _stamp(path)
@@ -75,6 +81,31 @@ def open_array(path: Path, buffer: str, table: BufferTable, element: Element) ->
             return stored.read()
 
     return Stored(stored.shape, stored.dtype, read_unchanged)
+
+
+def _format(path: Path, table: BufferTable, element: Element) -> str:
+    """NumPy's files say what they are. With `skip`, the person has looked at the file's start."""
+    kind = table.format or _FORMATS.get(Path(table.file or "").suffix.lower())
+    if kind == "raw" and table.skip is not None:
+        return kind
+    if table.format is None and (own := numpy_format(path)):
+        return own
+    if kind is None:
+        raise Error(f'Say how to read {table.file!r}: format = "npy", "npz", "raw" or "csv".')
+    if kind == "csv" and (seems := container(path)):
+        raise Error(f"{path.name!r} is no table: it is {seems}")
+    if kind == "raw":
+        seems = container(path)
+        if not seems and (element.size > 1 or table.dtype) and is_table(path):
+            seems = 'a table in text. Write format = "csv".'
+        if not seems and is_fortran_record(path):
+            seems = "a Fortran record, with its length at each end. Write it with access='stream'."
+        if seems:
+            raise Error(
+                f"{path.name!r} seems to be {seems} If it does hold raw numbers from its first "
+                "byte on, add skip = 0."
+            )
+    return kind
 
 
 def _stamp(path: Path) -> tuple[int, int]:

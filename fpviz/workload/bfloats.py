@@ -37,6 +37,6 @@ def with_bfloats(buffers: Mapping[str, Buffer]) -> tuple[dict[str, Buffer], list
     }
     note = (
         f"bfloat16 is emulated in floats, and its timings mean nothing. The contents of "
-        f"{', '.join(rounded)} were rounded to it, and then count as exact."
+        f"{', '.join(rounded)} were rounded to it."
     )
     return {**buffers, **rounded}, [note] * bool(rounded)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -39,33 +39,45 @@ class BufferMaker:
             element, notes = choose_element(uses, table.type)
             with place.at("shape").blamed():
                 shape = tuple(count(each, self.params) for each in table.shape or ()) or None
-            contents: Callable[[], NDArray[Any]]
             if table.file is not None:
                 if table.fill is not None:
                     raise Error("Give either `fill` or `file`, not both.")
-                if stand_in := self.folder.stand_ins.get(table.file):
-                    stored = _as_elements(stand_in, element)
-                else:
-                    stored = open_array(self.folder.file(table.file), name, table, element)
-                layout = Layout(stored, element, shape)
-                shape, contents = layout.shape, layout.contents
-                size = _size(shape, element)
-                notes += [*stored.notes, *layout.notes()]
+                buffer, remarks = self._from_file(name, table.file, table, element, shape)
+                notes += remarks
             else:
                 for key in table.model_fields_set.intersection(FILE_KEYS):
                     raise place.at(key).error("This key says how to read a `file`. Give one.")
                 if shape is None:
                     raise Error("Give the buffer a `shape` or a `file`.")
-                size = _size(shape, element)
-                contents = partial(np.zeros, shape, element.dtype)
+                zeros = partial(np.zeros, shape, element.dtype)
+                buffer = Buffer(element, shape, _size(shape, element), zeros)
                 if table.fill is not None:
                     place = place.at("fill")
                     fill = Fill(name, table.fill, element, shape, self.params, self.seed)
                     with place.blamed():
                         fill.check()
-                    contents = fill.contents
-        buffer = Buffer(element, shape, size, partial(_blaming, place, contents))
+                    buffer = replace(buffer, contents=fill.contents)
+        contents = partial(_blaming, place, buffer.contents)
+        remainders = partial(_blaming, place, buffer.remainders) if buffer.remainders else None
+        buffer = replace(buffer, contents=contents, remainders=remainders)
         return buffer, [f"Buffer {name!r}: {note}" for note in notes]
+
+    def _from_file(
+        self,
+        name: str,
+        file: str,
+        table: BufferTable,
+        element: Element,
+        shape: tuple[int, ...] | None,
+    ) -> tuple[Buffer, list[str]]:
+        if stand_in := self.folder.stand_ins.get(file):
+            stored = _as_elements(stand_in, element)
+        else:
+            stored = open_array(self.folder.file(file), name, table, element, shape)
+        layout = Layout(stored, element, shape)
+        _size(layout.shape, element)
+        buffer, notes = layout.buffer()
+        return buffer, [*stored.notes, *notes]
 
 
 def _as_elements(data: Callable[[], NDArray[np.uint8]], element: Element) -> Stored:
@@ -120,8 +132,8 @@ def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element
                 return element, []
         hint = suggest(wanted, {element.name: None for element in uses})
         raise Error(f"`type` chooses among the kernels' own types, and none is {wanted!r}.{hint}")
-    if agree:
-        return max(uses, key=_scalar_count), []  # A float4 shows all that a float3 does.
+    if agree:  # A float4 shows all that a float3 does.
+        return max(uses, key=lambda element: element.scalar_count), []
     if len(scalars) > 1:
         raise Error(
             f"It is passed as {names}. Say which one its shape and contents are in, such as "
@@ -129,7 +141,3 @@ def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element
         )
     smallest = min(uses, key=lambda element: element.size)
     return smallest, [f"It is passed as {names}; its shape counts {smallest.name}."]
-
-
-def _scalar_count(element: Element) -> int:
-    return sum(math.prod(leaf.shape) for leaf in element.leaves)

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from fpviz.errors import Error
 from fpviz.ir.signature import Element, Leaf
+from fpviz.workload.bfloats import to_bfloats
 from fpviz.workload.messages import suggest
+
+_CHUNK = 2**16
 
 
 def convert(values: Any, scalar: np.dtype[Any] | str) -> NDArray[Any]:
@@ -44,14 +47,30 @@ def always_exact(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     return bool(np.can_cast(source, target, "safe")) and not wide_integer
 
 
-def count_rounded(values: NDArray[Any], target: np.dtype[Any]) -> int:
-    """How many of the values `convert` changes."""
-    result = convert(values, target)
-    with np.errstate(invalid="ignore"):
-        changed = (result.astype(values.dtype) != values) & ~np.isnan(values)
-        if values.dtype.kind in "iu" and target.kind == "f":  # The cast back may saturate.
-            changed |= result.astype(np.float64) >= float(np.iinfo(values.dtype).max + 1)
-    return int(np.count_nonzero(changed))
+def chunks(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Flat pieces in C order, small enough that temporaries cost little."""
+    for chunk in np.nditer(values, ["external_loop", "buffered"], order="C", buffersize=_CHUNK):
+        yield np.asarray(chunk)
+
+
+def nearest(values: NDArray[Any], format: str) -> NDArray[Any]:
+    """In a floating-point type of NumPy's, or in "bf16"."""
+    with np.errstate(all="ignore"):
+        if format == "bf16":
+            return to_bfloats(np.ascontiguousarray(values, np.float32))
+        return values.astype(format)
+
+
+def remainders(values: NDArray[Any], format: str) -> NDArray[np.float64]:
+    """What rounding takes from each value. It is 0 where there is no finite float."""
+    held = nearest(values, format)
+    with np.errstate(all="ignore"):
+        if values.dtype.kind in "iu" and values.itemsize == 8:  # No double holds all their bits.
+            low = values & 0x7FF
+            left = (values - low).astype(np.float64) - held + low
+        else:
+            left = np.subtract(values, held, dtype=np.result_type(values, np.float64))
+    return np.where(np.isfinite(held), left, 0).astype(np.float64)
 
 
 def by_leaf(element: Element, value: Any, complete: bool) -> Iterator[tuple[Leaf, Any]]:

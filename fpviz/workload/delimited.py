@@ -1,9 +1,10 @@
 """Tables of numbers in text: CSV and its kin, as spreadsheets and programs write them."""
 
-import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,196 +12,182 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
-from fpviz.ir.signature import Element
+from fpviz.ir.signature import Element, Leaf
+from fpviz.workload.conversion import nearest
+from fpviz.workload.digits import spells
 from fpviz.workload.document import BufferTable
 from fpviz.workload.expressions import Quantity
-from fpviz.workload.files import read_text
+from fpviz.workload.headings import Head, plain, read_head
 from fpviz.workload.messages import suggest
 
 MAX_TABLE_BYTES = 32 * 2**20
-# A cell that is a number, a damaged number or a missing one. Its row is never taken for a heading.
-_DATA = re.compile(
-    r"[-+−(]?[$€£]?[.,]?\d.*|.* -?\d+\.\d+|[-+]?(nan|inf|infinity)|#.*[!?#]|#?n/?a|null|none|-",
-    re.I,
-)
-
-_Row = tuple[int, list[str]]  # A line's number and its cells.
+_SAMPLE_CELLS = 1000
 
 
 def read_table(
-    path: Path, table: BufferTable, element: Element
+    path: Path, table: BufferTable, element: Element, sizes: Collection[int]
 ) -> tuple[NDArray[Any], tuple[str, ...]]:
-    """The numbers, structured if they are for a struct and have a header, and notes on them."""
-    lines = read_text(path, MAX_TABLE_BYTES).split("\n")
+    """The numbers, structured if their columns are a struct's fields, and notes on them.
+
+    `sizes` are how many numbers would fill the buffer, if it has a shape.
+    """
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise Error(
+            f"{path.name!r} is over the limit of {MAX_TABLE_BYTES >> 20} MiB for a table. "
+            "Save it as an .npy."
+        )
     try:
-        rows, separator = _split(lines, table)
-        start = _first_data_row(rows, table.columns or ())
-        headings, rows = rows[:start], _trim(rows[start:], rows[:start])
-        header = _header(headings, len(rows[0][1]), table)
-        if separator == "," and element.dtype.kind == "f" and not (header or table.decimal):
-            _refuse_split_numbers(rows)
-        chosen = _choose(table.columns, header, len(rows[0][1]))
-        if element.dtype.names and header:
-            values = _structured(rows, {k: header[k] for k in chosen}, element, table.decimal)
-        else:
-            values = _numbers(rows, chosen, table.decimal)
+        head = read_head(path, table)
+        chosen = _choose(table.columns, head)
+        fields = _fields(head, chosen, element)
+        chosen = [column for columns in fields.values() for column in columns] or chosen
+        values, notes = head.body.numbers(chosen, np.float64), _notes(head, path)
+        if table.skip is None and _may_number_columns(head, chosen):
+            line = head.body.first[0]
+            about = f"Line {line} of {path.name!r} was taken for"
+            if _first_row_is_header(head, values, element, sizes):
+                notes.append(f"{about} pandas' header, since the rest fills the buffer.")
+                rows, values = head.rows[1:], values[1:]
+                head = replace(head, rows=rows, body=replace(head.body, first=rows[0]))
+            elif not sizes:
+                notes.append(f"{about} data. If it is pandas' header, add skip = {line}.")
+        if element.dtype.kind == "f" and not (head.header or table.decimal):
+            _refuse_split_numbers(head)
+        if fields:
+            return _structured(head, values, fields, element), tuple(notes)
+        formats = {element.format or leaf.scalar for leaf in element.leaves}
+        values = _as_written(head, chosen, values, formats.pop() if len(formats) == 1 else "")
     except Error as error:
         raise Error(f"In {path.name!r}: {error}") from None
-    skipped = headings[:-1] if header else headings
-    notes = [f"Line {line} of {path.name!r} was taken for a title." for line, _ in skipped[:3]]
-    flat = values.ndim == 2 and values.shape[1] == 1
-    return values.reshape(-1) if flat else values, tuple(notes)
+    return values.reshape(-1) if values.shape[1] == 1 else values, tuple(notes)
 
 
-def _split(lines: list[str], table: BufferTable) -> tuple[list[_Row], str]:
-    numbered = [
-        (number, line)
-        for number, line in enumerate(lines, 1)
-        if number > (table.skip or 0) and re.search(r"[^\s,;|]", line) and not _is_comment(line)
-    ]
-    if not numbered:
-        raise Error("There are no numbers.")
-    # Titles come first, so the later lines show best what separates the numbers.
-    later = [re.sub(r'"[^"]*"', "", line) for _, line in numbered[len(numbered) // 2 :][:100]]
-    marks = "\t;|" if table.decimal == "," else "\t;|,"
-    usual = (mark for mark in marks if 2 * sum(mark in line for line in later) >= len(later))
-    separator = next(usual, " ")
-    rows = []
-    for number, line in numbered:
-        try:
-            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise Error(f"Line {number} cannot be read: {error}.") from None
-        if len(cells) == 1 or any(cells):
-            rows.append((number, [cell.strip() for cell in cells]))
-    return rows, separator
+def _notes(head: Head, path: Path) -> list[str]:
+    notes = [f"Line {line} of {path.name!r} was taken for a title." for line in head.titles[:3]]
+    if head.has_row_names:
+        notes.append(f"The first column of {path.name!r} was taken for the names of its rows.")
+    return notes
 
 
-def _is_comment(line: str) -> bool:
-    """Spreadsheets write failed cells as #N/A or #DIV/0!, and those are not comments."""
-    return line.lstrip().startswith("#") and not re.match(r"\s*#(N/A|NAME\?|[A-Z/0]+!|##)", line)
+def _may_number_columns(head: Head, chosen: Sequence[int]) -> bool:
+    """pandas heads nameless columns 0, 1, 2, and gives every float below a point or an exponent."""
+    (_, first), *rest = head.rows
+    if head.header or not rest or any(first[k] != str(k) for k in range(head.body.width)):
+        return False
+    for column in chosen:
+        whole = [cells[column].lstrip("-").isdecimal() for _, cells in rest]
+        if any(whole) and not all(whole):
+            return False
+    return True
 
 
-def _first_data_row(rows: list[_Row], columns: Sequence[Quantity]) -> int:
-    names = {_plain(name) for name in columns if isinstance(name, str)}
-    for position, (_, cells) in enumerate(rows[:-1] if names else ()):
-        if names <= set(map(_plain, cells)):
-            return position + 1
-    for position, (_, cells) in enumerate(rows):
-        # A title may hold a number, as "Run 7" does, but it does not look like the rows below.
-        title = len(cells) != len(rows[-1][1]) and not _DATA.fullmatch(" ".join(cells))
-        if cells == [""] or (any(map(_DATA.fullmatch, cells)) and not title):
-            return position
-    raise Error("There are no numbers.")
+def _first_row_is_header(
+    head: Head, values: NDArray[Any], element: Element, sizes: Collection[int]
+) -> bool:
+    if values.size in sizes or values[1:].size in sizes:
+        return values.size not in sizes
+    # Offsets start with 0, and a mesh's triangles with 0,1,2.
+    if not element.holds_floats and all(cell.lstrip("-").isdecimal() for cell in head.rows[1][1]):
+        return False
+    line = head.body.first[0]
+    raise Error(
+        f"Line {line} may be data, or the numbers 0, 1, … with which pandas heads its columns. Add "
+        f"skip = {line} if it is a header, or skip = {line - 1} if it is data."
+    )
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().lower())
-
-
-def _trim(rows: list[_Row], headings: list[_Row]) -> list[_Row]:
-    """Drop nameless, empty columns on the right, and make sure that the rows are equally long."""
-    widest = max(len(cells) for _, cells in rows)
-    named = [row for row in headings[-1:] if len(row[1]) <= widest]
-    width = max(k for _, cells in rows + named for k, cell in enumerate(cells, 1) if cell or k == 1)
-    usual = min(width, len(rows[0][1]))
-    for line, cells in rows:
-        if min(width, len(cells)) != usual:
-            raise Error(
-                f"Line {line} has {len(cells)} cell(s), and line {rows[0][0]} has {usual}. Make "
-                'the rows equally long or, if commas are decimal marks, add decimal = ",".'
-            )
-    return [(line, cells[:width]) for line, cells in rows]
-
-
-def _header(headings: list[_Row], width: int, table: BufferTable) -> list[str]:
-    """The columns' names, if the last line above the numbers gives them."""
-    line, cells = headings[-1] if headings else (0, [])
-    if len(cells) < width or any(cells[width:]) or (width > 1 and not any(cells[1:])):
-        return []
-    if not cells[0] and table.columns is None:
+def _refuse_split_numbers(head: Head) -> None:
+    body = head.body
+    pair = re.compile(r'\s*"?[-+]?\d+"?\s*,\s*"?\d+([eE][^,]*)?"?[\s,]*')
+    if body.separator == "," and all(map(pair.fullmatch, body.lines())):
         raise Error(
-            f"The first column has no name on line {line}, so it may be row numbers. "
-            "Choose the data with `columns`."
-        )
-    return cells[:width]
-
-
-def _refuse_split_numbers(rows: list[_Row]) -> None:
-    if all(re.fullmatch(r"[-+]?\d+,\d+([eE].*)?", ",".join(cells)) for _, cells in rows):
-        raise Error(
-            f"Line {rows[0][0]} may be two numbers, or one with a decimal comma. "
+            f"Line {body.first[0]} may be two numbers, or one with a decimal comma. "
             'Say which, with decimal = "." or decimal = ",".'
         )
 
 
-def _choose(columns: Sequence[Quantity] | None, header: list[str], width: int) -> list[int]:
-    names = [_plain(name) for name in header]
+def _choose(columns: Sequence[Quantity] | None, head: Head) -> list[int]:
+    names, width = [plain(name) for name in head.header], head.body.width
+    if columns is None:
+        return list(range(1 if head.has_row_names else 0, width))
     chosen = []
-    for column in columns or range(1, width + 1):
+    for column in columns:
         if not isinstance(column, str):
             if column not in range(1, width + 1):
                 raise Error(f"There is no column {column}: they count from 1 to {width}.")
             chosen.append(int(column) - 1)
-        elif names.count(_plain(column)) > 1:
+        elif names.count(plain(column)) > 1:
             raise Error(f"Several columns are named {column!r}. Choose one by its number.")
-        elif _plain(column) in names:
-            chosen.append(names.index(_plain(column)))
+        elif plain(column) in names:
+            chosen.append(names.index(plain(column)))
         else:
-            raise Error(f"There is no column {column!r}.{suggest(column, header, 'Named columns')}")
+            hint = suggest(column, filter(None, head.header), "Named columns")
+            raise Error(f"There is no column {column!r}.{hint}")
     return chosen
 
 
-def _numbers(rows: list[_Row], columns: list[int], decimal: str | None) -> NDArray[Any]:
-    values = np.array([[_number(line, cells[k], decimal) for k in columns] for line, cells in rows])
-    if np.any(np.abs(values) >= 2.0**53):  # Doubles would round such integers.
-        texts = [[cells[k] for k in columns] for _, cells in rows]
-        for dtype in (np.int64, np.uint64):
-            try:
-                return np.array([[int(text) for text in row] for row in texts], dtype)
-            except (ValueError, OverflowError):
-                continue
-    return values
+def _fields(head: Head, chosen: list[int], element: Element) -> dict[Leaf, list[int]]:
+    """The columns of each of a struct's fields. Empty if the rows are not one struct each."""
+    if not element.dtype.names:
+        return {}
+    header = {column: head.header[column] for column in chosen} if head.header else {}
+    if not all(name.isdecimal() for name in header.values()):
+        return {leaf: _named_columns(leaf, header, element) for leaf in element.leaves}
+    if len(chosen) != element.scalar_count:
+        return {}
+    left = iter(chosen)
+    return {leaf: [next(left) for _ in range(math.prod(leaf.shape))] for leaf in element.leaves}
 
 
-def _number(line: int, cell: str, decimal: str | None) -> float:
-    if decimal == "," and "." in cell:
-        raise Error(f'{cell!r} on line {line} has a point, but the workload says decimal = ",".')
-    try:
-        value = float(cell.replace(decimal or ".", ".").replace("−", "-"))
-    except ValueError:
-        if not cell:
-            raise Error(f"Line {line} has an empty cell. Write a number there, or nan.") from None
-        hint = "Choose the data with `columns`, or pass over leading lines with `skip`."
-        if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell):
-            hint = 'Add decimal = "," if that is a decimal comma, or save it without separators.'
-        raise Error(f"{cell!r} on line {line} is not a number. {hint}") from None
-    if math.isinf(value) and "inf" not in cell.lower():
-        raise Error(f"{cell!r} on line {line} overflows float64.")
-    return value
+def _named_columns(leaf: Leaf, header: dict[int, str], element: Element) -> list[int]:
+    """Lanes are named like `position.x` or `position_0`."""
+    found = []
+    for lane in range(math.prod(leaf.shape)):
+        marks = rf"[._\[]?({lane}|{'xyzw'[lane] if lane < 4 else lane})\]?"
+        pattern = re.escape(plain(leaf.path)) + (marks if leaf.shape else "")
+        matches = [k for k, title in header.items() if re.fullmatch(pattern, plain(title))]
+        if len(matches) != 1:
+            wanted = f"{leaf.path}.{lane}" if leaf.shape else leaf.path
+            hint = suggest(wanted, header.values(), "Named columns")
+            raise Error(f"{element.name} needs exactly one column named {wanted!r}.{hint}")
+        found += matches
+    return found
 
 
 def _structured(
-    rows: list[_Row], header: dict[int, str], element: Element, decimal: str | None
+    head: Head, values: NDArray[np.float64], fields: dict[Leaf, list[int]], element: Element
 ) -> NDArray[Any]:
-    """Match columns to fields by name. Lanes are named like `position.x` or `position_0`."""
-    fields = {}
-    for leaf in element.leaves:
-        name, lanes = _plain(leaf.path), math.prod(leaf.shape)
-        found = []
-        for lane in range(lanes):
-            marks = rf"[._\[]?({lane}|{'xyzw'[lane] if lane < 4 else lane})\]?"
-            pattern = re.escape(name) + (marks if leaf.shape else "")
-            matches = [k for k, title in header.items() if re.fullmatch(pattern, _plain(title))]
-            if len(matches) != 1:
-                wanted = f"{leaf.path}.{lane}" if leaf.shape else leaf.path
-                hint = suggest(wanted, header.values(), "Named columns")
-                raise Error(f"{element.name} needs exactly one column named {wanted!r}.{hint}")
-            found += matches
-        fields[leaf.path] = _numbers(rows, found, decimal).reshape(len(rows), *leaf.shape)
+    parts, start = {}, 0
+    for leaf, columns in fields.items():
+        own = values[:, start : (start := start + len(columns))]
+        own = _as_written(head, columns, own, element.format or leaf.scalar)
+        parts[leaf.path] = own.reshape(len(values), *leaf.shape)
     result = np.zeros(
-        len(rows), [(key, each.dtype, each.shape[1:]) for key, each in fields.items()]
+        len(values), [(key, each.dtype, each.shape[1:]) for key, each in parts.items()]
     )
-    for key, each in fields.items():
+    for key, each in parts.items():
         result[key] = each
     return result
+
+
+def _as_written(
+    head: Head, columns: list[int], values: NDArray[np.float64], format: str
+) -> NDArray[Any]:
+    """The floats that the text spells, if it does. Otherwise all of it that NumPy can hold."""
+    some = columns[:_SAMPLE_CELLS]
+    rows = head.rows[: _SAMPLE_CELLS // len(some)]
+    cells = [cell for row in rows for cell in head.body.chosen(row, some)]
+    if format in ("bf16", "float16", "float32"):
+        for candidate in dict.fromkeys([format, "float32"]):
+            if spells(values, cells, candidate):
+                return nearest(values, candidate)
+    if 2.0**53 <= max(values.max(), -values.min()) <= 2.0**64:  # Doubles round such integers.
+        for scalar in (np.int64, np.uint64):
+            with suppress(ValueError, OverflowError):
+                return head.body.numbers(columns, scalar)
+    if format == "float64" and not spells(values, cells, format):
+        with suppress(ValueError):
+            wide = head.body.numbers(columns, np.longdouble)
+            # One that lies halfway between two doubles must still round as its text does.
+            return np.where(wide.astype(np.float64) == values, wide, np.nextafter(wide, values))
+    return values

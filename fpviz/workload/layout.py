@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from fpviz.errors import Error
 from fpviz.ir.signature import Element, Leaf
 from fpviz.workload.arrays import Stored
-from fpviz.workload.conversion import always_exact, count_rounded
+from fpviz.workload.conversion import always_exact, chunks, convert, remainders
 from fpviz.workload.messages import suggest
-
-_CHUNK = 2**20
+from fpviz.workload.model import Buffer
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Layout:
         self._verbatim = stored.dtype.names is not None and stored.dtype == element.dtype
         if stored.dtype.names is not None:
             found = stored.shape or (1,)
-            self._transfers = [] if self._verbatim else self._by_name()
+            self._transfers = [] if self._verbatim and not element.format else self._by_name()
         else:
             found = self._by_position(shape)
         if shape is not None and not _compatible(shape, found):
@@ -47,28 +46,51 @@ class Layout:
             )
         self.shape = shape or found
 
-    def notes(self) -> list[str]:
-        """Say what is rounded, and refuse what does not fit. Only a narrowing reads any data."""
-        notes = []
-        for transfer in self._transfers:
-            target = np.dtype(transfer.leaf.scalar)
-            if always_exact(transfer.dtype, target):
-                continue
-            values = transfer.select(self._stored.read())
-            chunks = np.nditer(values, ["external_loop", "buffered"], buffersize=_CHUNK)
-            field = f" of the field {transfer.leaf.path!r}" if transfer.leaf.path else ""
+    def buffer(self) -> tuple[Buffer, list[str]]:
+        """Also says what is rounded, and refuses what does not fit. Only a narrowing reads data."""
+        notes = list(filter(None, map(self._rounding, self._transfers)))
+        size = math.prod(self.shape) * self._element.size
+        lost = self._remainders if notes else None
+        return Buffer(self._element, self.shape, size, self._contents, lost), notes
+
+    def _format(self, transfer: _Transfer) -> str:
+        return self._element.format or transfer.leaf.scalar
+
+    def _rounding(self, transfer: _Transfer) -> str | None:
+        leaf, format = transfer.leaf, self._format(transfer)
+        if always_exact(transfer.dtype, np.dtype(leaf.scalar)) and not self._element.format:
+            return None
+        values, rounded = transfer.select(self._stored.read()), 0
+        field = f" of the field {leaf.path!r}" if leaf.path else ""
+        for chunk in chunks(values):
             try:
-                rounded = sum(count_rounded(np.asarray(chunk), target) for chunk in chunks)
+                convert(chunk, leaf.scalar)
             except Error as error:
                 raise Error(f"Among the file's values{field}, {error}") from None
-            if rounded:
-                notes.append(
-                    f"{rounded:,} of {values.size:,} values{field} were rounded from "
-                    f"{transfer.dtype.name} to {target}. The rounded values count as exact."
-                )
-        return notes
+            if leaf.is_float:
+                rounded += int(np.count_nonzero(remainders(chunk, format)))
+        if not rounded:
+            return None
+        return (
+            f"{rounded:,} of {values.size:,} values{field} were rounded from "
+            f"{transfer.dtype.name} to {format}."
+        )
 
-    def contents(self) -> NDArray[Any]:
+    def _remainders(self) -> NDArray[np.float64]:
+        array, count, done = self._stored.read(), math.prod(self.shape), 0
+        pairs = zip(self._element.leaves, self._transfers, strict=True)
+        lanes = {transfer: math.prod(leaf.shape) for leaf, transfer in pairs if leaf.is_float}
+        left = np.empty(count * sum(lanes.values()))
+        for transfer, wanted in lanes.items():
+            values = transfer.select(array)
+            if values.size > count * wanted:  # A float3's padding was given too.
+                values = values.reshape(count, -1)[:, :wanted]
+            for chunk in chunks(values):
+                left[done : done + chunk.size] = remainders(chunk, self._format(transfer))
+                done += chunk.size
+        return left
+
+    def _contents(self) -> NDArray[Any]:
         array = self._stored.read()
         memory = np.zeros(self.shape, self._element.dtype)
         if self._verbatim:
@@ -76,7 +98,7 @@ class Layout:
             memory.view(as_bytes)[...] = array.view(as_bytes).reshape(self.shape)
         for transfer in self._transfers:
             field = transfer.leaf.view(memory, self._element.size)
-            with np.errstate(all="ignore"):  # `notes` has checked the values.
+            with np.errstate(all="ignore"):  # `buffer` has checked the values.
                 field[...] = transfer.select(array).reshape(field.shape)
         return memory
 
@@ -146,7 +168,7 @@ class Layout:
     def _width(self, shape: tuple[int, ...], wanted: tuple[int, ...] | None) -> int:
         """How many of the file's numbers make one element."""
         name = self._element.name
-        scalars = sum(math.prod(leaf.shape) for leaf in self._element.leaves)
+        scalars = self._element.scalar_count
         three_lanes = scalars == 3 and self._element.dtype.shape == (4,)  # CUDA's have no padding.
         widths = [each for each in ((3, 4) if three_lanes else (scalars,)) if shape[-1] % each == 0]
         if not widths:

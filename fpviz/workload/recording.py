@@ -90,13 +90,12 @@ class Recording:
         array = self._arrays[holder]
         try:
             element, notes = choose_element(list(self._uses[holder]), None)
-            layout = Layout(Stored(array.shape, array.dtype, lambda: array), element, None)
-            notes += layout.notes()
+            stored = Stored(array.shape, array.dtype, lambda: array)
+            buffer, roundings = Layout(stored, element, None).buffer()
+            notes += roundings
         except Error as error:
             message = str(error).replace("file's array", "array").replace("file", "array")
             raise Error(f"The buffer {holder!r}: {message}") from None
-        size = int(np.prod(layout.shape)) * element.size
-        buffer = Buffer(element, layout.shape, size, layout.contents)
         rounded, remarks = with_bfloats({holder: buffer})
         return rounded[holder], [f"Buffer {holder!r}: {note}" for note in notes] + remarks
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -45,6 +46,9 @@ def variable_buffers(
         shape, element = argument.variable.shape, argument.element
         contents = partial(_contents, argument.variable, element, given[0] if given else None)
         buffers[name] = Buffer(element, shape, math.prod(shape) * element.size, contents)
+        if given and given[0].remainders:
+            remainders = partial(_remainders, math.prod(shape), given[0])
+            buffers[name] = replace(buffers[name], remainders=remainders)
     if document.constants and not any(plan.signature.warp_size for plan in plans):
         raise maker.place.at("constants").error(
             "This table is for CUDA. Pass constants as arguments or with -D."
@@ -64,6 +68,15 @@ def _contents(variable: Variable, element: Element, given: Buffer | None) -> NDA
     for part in (declared, *([given.contents().reshape(-1).view(np.uint8)] if given else [])):
         memory.reshape(-1).view(np.uint8)[: part.size] = part
     return memory
+
+
+def _remainders(count: int, given: Buffer) -> NDArray[Any]:
+    assert given.remainders is not None
+    lanes = [math.prod(leaf.shape) for leaf in given.element.leaves if leaf.is_float]
+    filled = math.prod(given.shape)
+    parts = np.split(given.remainders(), filled * np.cumsum(lanes[:-1], dtype=int))
+    pairs = zip(parts, lanes, strict=True)
+    return np.concatenate([np.pad(part, (0, (count - filled) * width)) for part, width in pairs])
 
 
 def _given(
