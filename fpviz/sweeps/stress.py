@@ -117,7 +117,7 @@ class Stress:
         change, buffers = str(self.axis.values[index[0]]), dict(self._workload.buffers)
         for name in self.buffers if index != self.given else ():
             buffers[name] = replace(
-                buffers[name], contents=partial(_changed, buffers[name], change)
+                buffers[name], contents=partial(_changed, buffers[name], change), remainders=None
             )
         return replace(self._workload, buffers=buffers)
 
