@@ -109,7 +109,8 @@ def _refuse_split_numbers(head: Head) -> None:
 def _choose(columns: Sequence[Quantity] | None, head: Head) -> list[int]:
     names, width = [plain(name) for name in head.header], head.body.width
     if columns is None:
-        return list(range(1 if head.has_row_names else 0, width))
+        first = 1 if head.has_row_names else 0
+        return [column for column in range(first, width) if column not in head.body.gaps]
     chosen = []
     for column in columns:
         if not isinstance(column, str):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fpviz.errors import Error
@@ -46,8 +46,12 @@ def read_head(path: Path, table: BufferTable) -> Head:
     quoted = width > 1 and all(re.fullmatch(r'\s*"[^"]*"[^"]*', text) for text in texts)
     header = _header(headings, rows, body, quoted, table)
     titles = [line for line, _ in (headings[:-1] if header else headings)]
+    if table.columns is None:
+        nameless = (k for k, cell in enumerate(rows[0][1][:width]) if not cell)
+        gaps = (k for k in nameless if not any(header[k : k + 1] + [row[k] for _, row in rows]))
+        body = replace(body, gaps=tuple(gaps) if len(rows) > 1 and width > 1 else ())
     has_row_names = quoted and not header and _counts([cells[0] for _, cells in rows])
-    if header and header[0] in _NAMELESS and table.columns is None:
+    if header and header[0] in _NAMELESS and table.columns is None and 0 not in body.gaps:
         has_row_names = quoted or _are_labels([cells[0] for _, cells in rows])
         if width == 1 or not has_row_names:
             raise Error(
@@ -109,12 +113,13 @@ def _are_labels(cells: Sequence[str]) -> bool:
 
 def _numbers_columns_after_index(rows: list[Row]) -> bool:
     """Whether the first row is like pandas' `,0,1`, which as data would lack a cell."""
-    if len(rows) < 2 or len(rows[1][1]) < 2:
+    if len(rows) < 2:
         return False
-    header, index = rows[0][1], [cells[0] for _, cells in rows[1:]]
+    width = _width(rows[1:], [])
+    header, index = rows[0][1][: _width(rows[:1], [])], [cells[0] for _, cells in rows[1:]]
     if header[0] in _NAMELESS:
-        return len(header) == len(rows[1][1]) and _counts(header[1:]) and all(index)
-    return len(header) == len(rows[1][1]) - 1 and _counts(header) and _counts(index)
+        return len(header) == width > 1 and _counts(header[1:]) and all(index)
+    return len(header) == width - 1 and _counts(header) and _counts(index)
 
 
 def _width(rows: list[Row], headings: list[Row]) -> int:

@@ -61,6 +61,7 @@ class Body:
     width: int  # Further cells must be empty.
     separator: str
     decimal: str | None
+    gaps: tuple[int, ...] = ()  # Columns within the width that must be empty too.
 
     def lines(self) -> Iterator[str]:
         for _, lines in blocks(self.path, self.first[0] - 1):
@@ -99,7 +100,8 @@ class Body:
             ndmin=2,
             quotechar='"',
         )
-        if values.shape != (len(lines), len(self.first[1])) or values[:, self.width :].any():
+        empty = [*self.gaps, *range(self.width, len(self.first[1]))]
+        if values.shape != (len(lines), len(self.first[1])) or values[:, empty].any():
             raise ValueError("The rows are uneven.")
         infinities = np.count_nonzero(np.isinf(values))
         if infinities and infinities != text.lower().count("inf"):
@@ -112,6 +114,10 @@ class Body:
             raise Error(
                 f"Line {line} has {len(cells)} cell(s), and line {self.first[0]} has {self.width}. "
                 'Make the rows equally long or, if commas are decimal marks, add decimal = ",".'
+            )
+        for gap in (gap for gap in self.gaps if cells[gap]):
+            raise Error(
+                f"Column {gap + 1} is empty on line {self.first[0]}, but not on line {line}."
             )
 
     def chosen(self, row: Row, columns: Sequence[int]) -> list[str]:
