@@ -42,18 +42,7 @@ def element_from(type: LlvmType) -> Element:
         dtype = np.dtype((lane.dtype, (type.size // lane.size,)))
         return Element(f"{lane.name}{type.count}", dtype, tuple(leaves))
     leaves = [replace(leaf, path=f"field{number}") for number, leaf in enumerate(leaves)]
-    # NumPy's fields are dense, so an array of structs shows only its first member there.
-    layout = {
-        "names": [leaf.path for leaf in leaves],
-        "formats": [(leaf.scalar, leaf.shape * _is_dense(leaf)) for leaf in leaves],
-        "offsets": [leaf.offset for leaf in leaves],
-        "itemsize": type.size,
-    }
-    return Element("struct", np.dtype(layout), tuple(leaves))  # type: ignore[call-overload]
-
-
-def _is_dense(leaf: Leaf) -> bool:
-    return leaf.strides == np.empty(leaf.shape, leaf.scalar).strides
+    return Element.record("struct", leaves, type.size)
 
 
 def _real_type(value: Node) -> LlvmType:

@@ -1,7 +1,8 @@
 """What a kernel looks like from the host: its arguments, and how their elements lie in memory."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -27,8 +28,17 @@ class Leaf:
     strides: tuple[int, ...] = ()
 
     @property
+    def size(self) -> int:
+        return np.dtype(self.scalar).itemsize
+
+    @property
     def is_float(self) -> bool:
         return np.dtype(self.scalar).kind == "f"
+
+    @property
+    def is_dense(self) -> bool:
+        axes = range(len(self.shape))
+        return self.strides == tuple(self.size * math.prod(self.shape[n + 1 :]) for n in axes)
 
     def view(self, memory: NDArray[Any], element_size: int) -> NDArray[Any]:
         """This field of every element in the contiguous `memory`, without a copy."""
@@ -53,6 +63,29 @@ class Element:
     @staticmethod
     def scalar(name: str, dtype: str) -> "Element":
         return Element(name, np.dtype(dtype), (Leaf("", np.dtype(dtype).name),))
+
+    @staticmethod
+    def record(name: str, leaves: Sequence[Leaf], size: int) -> "Element":
+        """NumPy's fields are dense, so an array of structs shows only its first member there."""
+        layout = {
+            "names": [leaf.path for leaf in leaves],
+            "formats": [(leaf.scalar, leaf.shape if leaf.is_dense else ()) for leaf in leaves],
+            "offsets": [leaf.offset for leaf in leaves],
+            "itemsize": size,
+        }
+        return Element(name, np.dtype(layout), tuple(leaves))  # type: ignore[call-overload]
+
+    def array(self, shape: tuple[int, ...], size: int) -> "Element":
+        """`size` has any padding at the end."""
+        strides = tuple(self.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        leaves = tuple(
+            replace(leaf, shape=shape + leaf.shape, strides=strides + leaf.strides)
+            for leaf in self.leaves
+        )
+        padded = (size // self.size,) if len(shape) == 1 else shape
+        name = self.name + "".join(f"[{count}]" for count in shape)
+        dtype = np.dtype((self.dtype.base, padded + self.dtype.shape))
+        return Element(name, dtype, leaves, self.format)
 
     @property
     def size(self) -> int:
