@@ -1,7 +1,6 @@
 """What only debug information knows: source positions, and C types with their signs and names."""
 
 import ctypes
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -108,29 +107,17 @@ def element_of(node: Metadata, by_value: bool = False) -> Element:
     if node.tag == _ARRAY:
         counts = [extent.operands()[0] for extent in operands[_ELEMENTS].operands()]
         shape = tuple(count.integer if count else 0 for count in counts)
-        return _array(element_of(operands[_BASE], by_value), shape, size)
+        return element_of(operands[_BASE], by_value).array(shape, size)
     if node.tag in (_STRUCT, _CLASS, _UNION):
         # The host sees a union as its first member, as a C initialiser does.
         members = list(_members(node))[: 1 if node.tag == _UNION else None]
         struct = _struct(name or "struct", members, size, by_value)
         if _CUDA_VECTOR.fullmatch(name) and node.is_from_prelude:
-            lanes = _array(element_of(members[0][1].operands()[_BASE]), (len(members),), size)
+            lanes = element_of(members[0][1].operands()[_BASE]).array((len(members),), size)
             return replace(lanes, name=name)
         return struct
     base = element_of(operands[_BASE], by_value)
     return replace(base, name=name) if node.tag == _TYPEDEF else base
-
-
-def _array(base: Element, shape: tuple[int, ...], size: int) -> Element:
-    strides = tuple(base.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    leaves = tuple(
-        replace(leaf, shape=shape + leaf.shape, strides=strides + leaf.strides)
-        for leaf in base.leaves
-    )
-    padded = (size // base.size,) if len(shape) == 1 else shape
-    name = base.name + "".join(f"[{count}]" for count in shape)
-    dtype = np.dtype((base.dtype.base, padded + base.dtype.shape))
-    return Element(name, dtype, leaves, base.format)
 
 
 def _members(struct: Metadata, start: int = 0) -> Iterator[tuple[int, Metadata]]:
