@@ -130,30 +130,44 @@ def _piecewise(
     pointers: list[Pointer],
     length: Operand,
     alignment: int,
-    body: Callable[[Type, Operand], None],
+    body: Callable[[Type, list[tuple[Pointer, int]]], None],
 ) -> None:
-    """Visit a range of bytes in pieces, as floats where that is all that the memory holds."""
+    """Visit a range of bytes in pieces, as floats where that is all that the memory holds.
+
+    `body` gets each pointer at the piece, with its alignment there.
+    """
     declared = {a.scalars for pointer in pointers for a in pointer.targets.values()}
     candidates = [next(iter(scalars)) for scalars in declared if len(scalars) == 1]
     candidates = sorted((type for type in candidates if type.is_float), key=lambda type: type.size)
     candidates += [Type.I32, Type.I16, Type.I8]
 
+    # Floats stay whole even where the other side, such as a pitched row, may be unaligned.
+    holders = [
+        p for p in pointers if any(t.is_float for a in p.targets.values() for t in a.scalars)
+    ]
+
+    def known(pointer: Pointer, done: int) -> int:
+        return max(math.gcd(alignment, done), math.gcd(pointer.period, pointer.phase + done))
+
     def aligned(type: Type, done: int) -> bool:
-        known = (
-            max(math.gcd(alignment, done), math.gcd(p.period, p.phase + done)) for p in pointers
-        )
-        return min(known) >= type.size
+        fits = [known(pointer, done) >= type.size for pointer in holders or pointers]
+        return any(fits) if holders else all(fits)
+
+    def visit(piece: Type, offset: Operand, like: int) -> None:
+        body(piece, [(p.plus(builder, offset), min(known(p, like), piece.size)) for p in pointers])
 
     def loop(piece: Type, start: int, stop: Operand) -> None:
         first, step = Constant(Type.I64, start), Constant(Type.I64, piece.size)
-        count_up(builder, first, stop, step, lambda offset: body(piece, offset))
+        count_up(builder, first, stop, step, lambda offset: visit(piece, offset, start))
 
     if not isinstance(length, Constant):
         whole = next(type for type in candidates if aligned(type, 0))
         stop = builder.resize(length, Type.I64)
         bulk = builder.binary("and", stop, -whole.size)
         loop(whole, 0, bulk)
-        count_up(builder, bulk, stop, Constant(Type.I64, 1), lambda offset: body(Type.I8, offset))
+        count_up(
+            builder, bulk, stop, Constant(Type.I64, 1), lambda offset: visit(Type.I8, offset, 0)
+        )
         return
     best = next(t for t in candidates if any(aligned(t, done) for done in range(t.size)))
     done = 0
@@ -163,22 +177,21 @@ def _piecewise(
             loop(piece, done, Constant(Type.I64, length.bits - left % piece.size))
             done = length.bits - left % piece.size
         else:
-            body(piece, Constant(Type.I64, done))
+            visit(piece, Constant(Type.I64, done), done)
             done += piece.size
 
 
 def copy(builder: Builder, target: Pointer, source: Pointer, length: Operand, align: int) -> None:
-    def move(piece: Type, offset: Operand) -> None:
-        value = load(builder, piece, source.plus(builder, offset))
-        store(builder, value, target.plus(builder, offset))
+    def move(piece: Type, places: list[tuple[Pointer, int]]) -> None:
+        store(builder, load(builder, piece, *places[1]), *places[0])
 
     _piecewise(builder, [target, source], length, align, move)
 
 
 def fill(builder: Builder, target: Pointer, byte: Operand, length: Operand, align: int) -> None:
-    def write(piece: Type, offset: Operand) -> None:
+    def write(piece: Type, places: list[tuple[Pointer, int]]) -> None:
         wide = builder.resize(byte, INTEGERS[piece.size])
         repeated = builder.binary("mul", wide, int.from_bytes(b"\1" * piece.size))
-        store(builder, builder.bitcast(repeated, piece), target.plus(builder, offset))
+        store(builder, builder.bitcast(repeated, piece), *places[0])
 
     _piecewise(builder, [target], length, align, write)
