@@ -167,19 +167,31 @@ def rearranged(instruction: Instruction, words: list[Words], layout: Layout) -> 
     count, bits = layout.count(instruction.value.type), 8 * layout.granule
     zeros: Words = (None,) * count
     lost: Words = (NO_REFERENCE,) * count
+    fill = lost if instruction.op in ("sext", "ashr") else zeros
     last = instruction.operands[-1]
+    constants = [
+        [o.bits >> n * bits & (1 << bits) - 1 for n in range(count) if isinstance(o, Constant)]
+        for o in instruction.operands
+    ]
     match instruction.op, words:
-        case "copy" | "trunc" | "zext", [source] if source:
-            return (source + zeros)[:count]
-        case "lshr" | "shl", [source, _] if isinstance(last, Constant) and last.bits % bits == 0:
+        case "copy" | "trunc" | "zext" | "sext", [source] if source:
+            return (source + fill)[:count]
+        case "lshr" | "ashr" | "shl", [source, _] if (
+            isinstance(last, Constant) and last.bits % bits == 0
+        ):
             shift = last.bits // bits
-            moved = source[shift:] + zeros if instruction.op == "lshr" else zeros[:shift] + source
+            moved = zeros[:shift] + source if instruction.op == "shl" else source[shift:] + fill
             return moved[:count]
-        case "and", [source, _] if isinstance(last, Constant):
-            masks = [last.bits >> (n * bits) & ((1 << bits) - 1) for n in range(count)]
+        case "and", [left, right]:
+            source, masks = (left, constants[1]) if constants[1] else (right, constants[0])
             choices = ({0: None, (1 << bits) - 1: word} for word in source)
-            return tuple(c.get(mask, NO_REFERENCE) for c, mask in zip(choices, masks, strict=True))
-        case "or", [left, right]:
-            pairs = zip(left, right, strict=True)
+            kept = (c.get(mask, NO_REFERENCE) for c, mask in zip(choices, masks, strict=False))
+            return tuple(kept) or lost
+        case "or" | "xor", _:
+            sides = (
+                tuple(NO_REFERENCE if granule else None for granule in constant) or own
+                for constant, own in zip(constants, words, strict=True)
+            )
+            pairs = zip(*sides, strict=True)
             return tuple(a or b if None in (a, b) else NO_REFERENCE for a, b in pairs)
     return lost
