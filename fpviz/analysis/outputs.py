@@ -82,7 +82,8 @@ class Reference:
             shape=(*leaf.shape, count),
             strides=(*(stride * scale for stride in leaf.strides), 8),
         )
-        words = wide.view(shadow, output.element_size * scale).reshape(*values.shape, count)
+        words = wide.view(shadow, output.element_size * scale)[: math.prod(output.shape)]
+        words = words.reshape(*values.shape, count)
         smallest = SMALLEST_PAIR * (values.itemsize == 8)
         smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
 
