@@ -21,9 +21,9 @@ def slow_but(cases, *usual):
     return [pytest.param(c, marks=[] if c in usual else [pytest.mark.slow]) for c in cases]
 
 
-def shadowed(case, device):
+def shadowed(case, device, **settings):
     """The first stage alone, which has all the errors and costs the fewest builds."""
-    with closing(stages(workload.load(case), Settings(device, samples=0))) as results:
+    with closing(stages(workload.load(case), Settings(device, samples=0, **settings))) as results:
         return next(results)
 
 

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from fpviz.analysis.launched import given_by
 from fpviz.errors import Error
-from fpviz.ir.core import Site
+from fpviz.instrument.transfers import Transfers
+from fpviz.ir.core import Function, Site
 from fpviz.ir.formats import NATIVE_FORMATS, Format, parse_format
+from fpviz.workload.model import Workload
 
 _PLACE = re.compile(r"(?:(?P<file>.*[^\d:].*?):)?(?P<line>\d+)(?:-(?P<last>\d+)|:(?P<column>\d+))?")
 
@@ -20,6 +23,23 @@ def choices(given: str | Mapping[str | int, str] | Sequence[str] | None) -> tupl
     for choice in listed:
         parse_format(choice.rpartition("=")[2])
     return listed
+
+
+def with_transfers(workload: Workload, function: Function, wanted: Sequence[str]) -> Function:
+    """Refuses a format for a buffer if it would pass over some of the floats there."""
+    transfers = Transfers(given_by(workload, function.name))
+    named = {choice.rpartition("=")[0].strip() for choice in wanted} & workload.buffers.keys()
+    passed = {launch.arguments for launch in workload.launches if launch.kernel == function.name}
+    for position, access in transfers.missed(function) if named else ():
+        for buffer in sorted(named & {arguments[position] for arguments in passed}):
+            how = "this atomic changes floats in a way that is no sum, minimum, maximum or exchange"
+            if access.op != "atomic":
+                how = f"this {access.op} moves its floats as integers that fpviz cannot place"
+            raise access.location.error(
+                f"the buffer {buffer!r} cannot be given a format, since {how}. Give the format to "
+                "lines instead, or access the buffer as floats."
+            )
+    return transfers(function)
 
 
 def _covers(where: str, site: Site, buffers: Collection[str], main_file: str) -> bool:

@@ -3,13 +3,27 @@
 from dataclasses import replace
 
 from fpviz.instrument.magic_numbers import MagicNumbers
+from fpviz.instrument.offsets import Given
+from fpviz.instrument.packets import Packets
+from fpviz.instrument.sign_bits import SignBits
 from fpviz.instrument.starts import Starts
+from fpviz.instrument.typed_accesses import TypedAccesses
 from fpviz.ir.core import Function
+from fpviz.workload.given import given_to
 from fpviz.workload.model import Workload
 
 
+def given_by(workload: Workload, kernel: str) -> Given:
+    launches = [launch for launch in workload.launches if launch.kernel == kernel]
+    fields = {name: buffer.fields for name, buffer in workload.buffers.items()}
+    return given_to(workload.program.kernel(kernel).function, launches, fields)
+
+
 def as_launched(workload: Workload, kernel: str) -> Function:
-    function = MagicNumbers()(replace(workload.program.kernel(kernel).function, name=kernel))
+    function = replace(workload.program.kernel(kernel).function, name=kernel)
+    given = given_by(workload, kernel)
+    for step in (Packets(given), TypedAccesses(given), SignBits(given), MagicNumbers()):
+        function = step(function)
     launches = (launch for launch in workload.launches if launch.kernel == kernel)
     moved = frozenset(n for launch in launches for n, start in enumerate(launch.starts) if start)
     return Starts(moved)(function) if moved else function

@@ -20,6 +20,7 @@ from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
 from fpviz.runtime.job import MOST_REPEATS, TILES, Job
 from fpviz.workload.jobs import job_of, steps_per_period
 from fpviz.workload.model import Workload
+from fpviz.workload.views import INFERRED
 
 AS_WRITTEN = "as written"
 
@@ -136,16 +137,28 @@ def planned_job(workload: Workload, builds: Builds) -> Job:
 def _outputs(workload: Workload, stored: dict[str, int]) -> Iterator[Output]:
     for name, held_by in workload.outputs.items():
         buffer = workload.buffers[held_by]
-        for leaf in buffer.element.leaves:
-            if np.dtype(leaf.scalar).kind == "f" or not buffer.element.holds_floats:
-                full_name = f"{name}.{leaf.path}" if leaf.path else name
-                dtype = np.dtype(leaf.scalar)
-                own = (
-                    np.finfo(dtype).nmant + 1 if dtype.kind == "f" else min(8 * dtype.itemsize, 53)
-                )
-                own = 8 if buffer.element.format else own
-                precision = min(int(own), stored.get(held_by, 53))
-                yield Output(full_name, held_by, buffer.shape, buffer.element.size, leaf, precision)
+        element = buffer.element
+        leaves = [
+            leaf
+            for leaf in element.leaves
+            if leaf.is_float
+            or not element.holds_floats
+            or (held_by, leaf.path) in workload.dependent
+        ]
+        # No one gave an inferred field its name.
+        floats = [leaf for leaf in leaves if leaf.is_float and element.name == INFERRED]
+        for leaf in leaves:
+            full_name = f"{name}.{leaf.path}" if leaf.path and [leaf] != floats else name
+            own = np.finfo(leaf.scalar).nmant + 1 if leaf.is_float else min(8 * leaf.size, 53)
+            own = 8 if element.format else own
+            precision = min(int(own), stored.get(held_by, 53))
+            # Regions may end in odd bytes, which have no shadow.
+            size = (
+                element.size
+                if buffer.shape
+                else element.size - (element.size - leaf.offset) % leaf.size
+            )
+            yield Output(full_name, held_by, buffer.shape, size, leaf, precision)
 
 
 def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator[Caveat]:

@@ -7,9 +7,8 @@ from fpviz.instrument.draws import Draws
 from fpviz.instrument.exact import exact, widen, wider
 from fpviz.instrument.stochastic import rounds
 from fpviz.ir.builder import Builder
-from fpviz.ir.core import FALSE, Allocation, Constant, Function, Instruction, Operand, Site, Type
+from fpviz.ir.core import FALSE, Constant, Function, Instruction, Operand, Type
 from fpviz.ir.formats import Format, Mode, Rounding
-from fpviz.ir.signature import Space
 
 # Marks a copy of a site that a shadow makes to find its local error. It always rounds to nearest.
 ALONE = frozenset({"alone"})
@@ -50,46 +49,6 @@ def read_row(builder: Builder, site: int) -> Row:
         words[6],
         builder.compare("ne", words[7], 0),
     )
-
-
-@dataclass(frozen=True)
-class Transfers:
-    """Makes a site of each load from a buffer and each store to one, so that a format rounds it."""
-
-    def __call__(self, function: Function) -> Function:
-        builder = Builder(function)
-        # A compare-and-swap must see the very bits that its cell holds.
-        atomic = {i.allocation for i in function.instructions() if i.op == "atomic"}
-        buffers = {
-            parameter.target: parameter.argument
-            for parameter in function.parameters
-            if parameter.role == "argument"  # CUDA's warps bring memory of fpviz's own.
-            and isinstance(parameter.target, Allocation)
-            and parameter.target.space in (Space.GLOBAL, Space.CONSTANT)
-            and parameter.target not in atomic
-        }
-        sites: dict[Site, int] = {}
-        for _, access in builder.walk():
-            if access.allocation not in buffers or not access.accessed_type.is_float:
-                builder.append(access)
-                continue
-            type, at = access.accessed_type, access.location
-            site = Site(at, 0, access.op, type, buffers[access.memory])
-            if site not in sites:
-                sites[site] = len(builder.sites)
-                builder.sites.append(
-                    replace(site, ordinal=sum(s.location == at for s in builder.sites))
-                )
-            if access.op == "load":
-                raw = builder.new_value(type)
-                builder.append(replace(access, result=raw))
-                builder.append(
-                    Instruction("convert", access.result, (raw,), site=sites[site], location=at)
-                )
-            else:
-                rounded = builder.emit("convert", type, access.operands[2], site=sites[site])
-                builder.append(replace(access, operands=(*access.operands[:2], rounded)))
-        return builder.finish()
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,11 @@ from fpviz.workload.expressions import count
 from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Buffer, Launch
+from fpviz.workload.outputs import choose_outputs
 from fpviz.workload.variables import variable_buffers
+from fpviz.workload.view_inference import Viewing, infer_views
+from fpviz.workload.viewed import with_view
+from fpviz.workload.views import View
 
 MAX_LAUNCHES = 100_000
 
@@ -28,9 +32,13 @@ class Bound:
     launches: tuple[Launch, ...]
     outputs: dict[str, str]
     notes: tuple[str, ...]
+    dependent: frozenset[tuple[str, str]] = frozenset()
 
 
-def bind(document: Document, program: Program, maker: BufferMaker, monitor: Monitor) -> Bound:
+def bind(
+    document: Document, program: Program, maker: BufferMaker, monitor: Monitor, trial: bool = False
+) -> Bound:
+    """A `trial` is one of a starter's many, which has no time to look into the kernels."""
     place, params = maker.place, maker.params
     plans = []
     for number, table in enumerate(document.launch):
@@ -38,24 +46,54 @@ def bind(document: Document, program: Program, maker: BufferMaker, monitor: Moni
         signature = find_kernel(program, table.kernel, here, 'kernel = "NAME"')
         plans.append(LaunchPlan(here, table, signature, params, document.buffers))
     steps = _count_steps(document, plans, maker)
-
     uses = _uses(document, plans, place)
+    declared = {
+        name: maker.element(name, each, uses[name]) for name, each in document.buffers.items()
+    }
+    variables, variable_notes = variable_buffers(document, plans, maker)
+    declared |= {name: buffer.element for name, buffer in variables.items()}
+    launches, results, launch_notes = _launches(document, plans, steps, list(declared), monitor)
+
+    stated = _stated_views(document, maker)
+    viewing = (
+        Viewing(stated)
+        if trial
+        else infer_views(program, launches, declared, stated, document.swap)
+    )
     buffers, notes = {}, []
     for name, buffer_table in document.buffers.items():
         monitor.raise_if_cancelled()
-        buffers[name], remarks = maker.make(name, buffer_table, uses[name])
+        buffers[name], remarks = maker.make(
+            name, buffer_table, uses[name], view=viewing.views.get(name)
+        )
         notes += remarks
-    for names in document.swap:
-        if len({(buffers[name].shape, buffers[name].element.dtype) for name in names}) > 1:
-            shapes = ", ".join(f"{name} is {list(buffers[name].shape)}" for name in names)
-            raise place.at("swap").error(f"Swapped buffers need one shape and type, but {shapes}.")
-
-    variables, remarks = variable_buffers(document, plans, maker)
-    buffers, roundings = with_bfloats(buffers | variables)
-    notes += remarks + roundings
-    holders = {name: name for name in buffers}
+    for name, buffer in variables.items():
+        buffers[name], remarks = with_view(buffer, viewing.views.get(name), [])
+        notes += [f"Variable {name!r}: {remark}" for remark in remarks]
+    _check_swaps(document, buffers, place)
+    buffers, roundings = with_bfloats(buffers)
     for name, element in (pair for plan in plans for pair in plan.nulls.items()):
         buffers[name] = Buffer(element, (1,), element.size, partial(np.zeros, 1, element.dtype))
+    notes += variable_notes + roundings + launch_notes
+
+    _check_outputs(document, results, buffers, place)
+    if trial:
+        floats = {
+            name: held for name, held in results.items() if buffers[held].element.holds_floats
+        }
+        return Bound(buffers, launches, floats or results, ())
+    outputs = choose_outputs(
+        program, launches, buffers, declared, results, document.outputs, viewing
+    )
+    every = tuple(dict.fromkeys([*notes, *outputs.notes]))
+    return Bound(buffers, launches, outputs.holders, every, outputs.dependent)
+
+
+def _launches(
+    document: Document, plans: list[LaunchPlan], steps: int, names: list[str], monitor: Monitor
+) -> tuple[tuple[Launch, ...], dict[str, str], list[str]]:
+    """Also the buffer that each name stands for at the end, if a launch writes it, and notes."""
+    holders = {name: name for name in names}
     launches: list[Launch] = []
     firsts: dict[LaunchPlan, Launch] = {}
     written: set[str] = set()
@@ -67,7 +105,7 @@ def bind(document: Document, program: Program, maker: BufferMaker, monitor: Moni
             written.update(holders[name] for name, argument in plan.buffers if argument.written)
         for names in document.swap:
             holders.update(zip(names, [holders[n] for n in names[1:] + names[:1]], strict=True))
-
+    notes = []
     for table, plan in zip(document.launch, plans, strict=True):
         chosen = not (table.local or table.block or plan.signature.required_local)
         if chosen and plan.signature.uses_groups and (launch := firsts.get(plan)):
@@ -76,8 +114,23 @@ def bind(document: Document, program: Program, maker: BufferMaker, monitor: Moni
                 f"give. fpviz chose local = {list(launch.local_size)}."
             )
     results = {name: holder for name, holder in holders.items() if holder in written}
-    outputs = _outputs(document, results, buffers, place)
-    return Bound(buffers, tuple(launches), outputs, tuple(dict.fromkeys(notes)))
+    return tuple(launches), results, notes
+
+
+def _stated_views(document: Document, maker: BufferMaker) -> dict[str, View]:
+    """One serves all the buffers that swap."""
+    views = {name: maker.stated_view(name, table) for name, table in document.buffers.items()}
+    for names in document.swap:
+        shared = next(filter(None, map(views.get, names)), None)
+        views |= {name: views[name] or shared for name in names}
+    return {name: view for name, view in views.items() if view}
+
+
+def _check_swaps(document: Document, buffers: Mapping[str, Buffer], place: Place) -> None:
+    for names in document.swap:
+        if len({(buffers[name].shape, buffers[name].element.dtype) for name in names}) > 1:
+            shapes = ", ".join(f"{name} is {list(buffers[name].shape)}" for name in names)
+            raise place.at("swap").error(f"Swapped buffers need one shape and type, but {shapes}.")
 
 
 def find_kernel(program: Program, name: str | None, place: Place, how: str) -> Signature:
@@ -143,23 +196,16 @@ def _require_buffer(name: str, buffers: Collection[str]) -> None:
         raise Error(f"There is no buffer {name!r}.{suggest(name, buffers, 'Buffers')}")
 
 
-def _outputs(
+def _check_outputs(
     document: Document, results: dict[str, str], buffers: Mapping[str, Buffer], place: Place
-) -> dict[str, str]:
-    """`results` gives the final name of each buffer that a launch writes."""
+) -> None:
     if not results:
         raise place.error("No launch writes a buffer, so there is no result to analyse.")
-    if document.outputs is None:
-        floats = {
-            name: held for name, held in results.items() if buffers[held].element.holds_floats
-        }
-        return floats or results
     with place.at("outputs").blamed():
-        for name in document.outputs:
+        for name in document.outputs or ():
             _require_buffer(name, buffers)
             if name not in results:
                 raise Error(
                     f"No launch writes the buffer that is {name!r} at the end, so it would show no "
                     f"error. The written ones are: {', '.join(results)}."
                 )
-    return {name: results[name] for name in document.outputs}

@@ -1,6 +1,5 @@
 """Giving each buffer its element type, its size and a way to make its contents."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,11 +15,12 @@ from fpviz.workload.document import BufferTable
 from fpviz.workload.expressions import Number, count
 from fpviz.workload.files import Folder
 from fpviz.workload.fills import Fill
-from fpviz.workload.layout import Layout
+from fpviz.workload.layout import size_of
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Buffer
-
-MAX_BUFFER_BYTES = 64 * 2**30
+from fpviz.workload.view_syntax import parse_view
+from fpviz.workload.viewed import Shape, from_data, from_fill, with_view
+from fpviz.workload.views import View
 
 
 @dataclass(frozen=True)
@@ -30,54 +30,75 @@ class BufferMaker:
     folder: Folder
     seed: int
 
+    def element(self, name: str, table: BufferTable, uses: Sequence[Element]) -> Element:
+        with self.place.at("buffers", name).blamed():
+            return choose_element(uses, table.type)[0]
+
+    def stated_view(self, name: str, table: BufferTable, under: str = "buffers") -> View | None:
+        with self.place.at(under, name, "view").blamed():
+            return (
+                None
+                if table.view is None
+                else View.of(parse_view(table.view, self.params), stated=True)
+            )
+
     def make(
-        self, name: str, table: BufferTable, uses: Sequence[Element], under: str = "buffers"
+        self,
+        name: str,
+        table: BufferTable,
+        uses: Sequence[Element],
+        under: str = "buffers",
+        view: View | None = None,
     ) -> tuple[Buffer, list[str]]:
         """The buffer, and notes on it. `uses` are the types of the arguments that receive it."""
-        place = self.place.at(under, name)
+        place, view = self.place.at(under, name), self.stated_view(name, table, under) or view
         with place.blamed():
             element, notes = choose_element(uses, table.type)
+            if view and element.format:
+                raise Error("A buffer of bfloat16s can have no `view`.")
             with place.at("shape").blamed():
                 shape = tuple(count(each, self.params) for each in table.shape or ()) or None
             if table.file is not None:
                 if table.fill is not None:
                     raise Error("Give either `fill` or `file`, not both.")
-                buffer, remarks = self._from_file(name, table.file, table, element, shape)
-                notes += remarks
+                open_as = partial(self._open, name, table.file, table)
+                buffer, remarks = from_data(open_as, element, shape, view)
             else:
                 for key in table.model_fields_set.intersection(FILE_KEYS):
                     raise place.at(key).error("This key says how to read a `file`. Give one.")
                 if shape is None:
                     raise Error("Give the buffer a `shape` or a `file`.")
-                zeros = partial(np.zeros, shape, element.dtype)
-                buffer = Buffer(element, shape, _size(shape, element), zeros)
-                if table.fill is not None:
+                size = size_of(shape, element)
+                if table.fill is None:
+                    zeros = Buffer(element, shape, size, partial(np.zeros, shape, element.dtype))
+                    buffer, remarks = with_view(zeros, view, [])
+                else:
                     place = place.at("fill")
-                    fill = Fill(name, table.fill, element, shape, self.params, self.seed)
-                    with place.blamed():
-                        fill.check()
-                    buffer = replace(buffer, contents=fill.contents)
+                    fill_as = partial(self._filled, name, table, place)
+                    buffer, remarks = from_fill(fill_as, element, shape, view)
+            if view and view.stated and view.record and view.record.size > buffer.size:
+                raise Error(
+                    f"Its view takes {view.record.size:,} bytes, and it has {buffer.size:,}."
+                )
         contents = partial(_blaming, place, buffer.contents)
         remainders = partial(_blaming, place, buffer.remainders) if buffer.remainders else None
         buffer = replace(buffer, contents=contents, remainders=remainders)
-        return buffer, [f"Buffer {name!r}: {note}" for note in notes]
+        return buffer, [f"Buffer {name!r}: {note}" for note in notes + remarks]
 
-    def _from_file(
-        self,
-        name: str,
-        file: str,
-        table: BufferTable,
-        element: Element,
-        shape: tuple[int, ...] | None,
-    ) -> tuple[Buffer, list[str]]:
+    def _filled(
+        self, name: str, table: BufferTable, place: Place, element: Element, shape: Shape
+    ) -> Buffer:
+        fill = Fill(name, table.fill, element, shape, self.params, self.seed)
+        with place.blamed():
+            fill.check()
+        return Buffer(element, shape, size_of(shape, element), fill.contents)
+
+    def _open(
+        self, name: str, file: str, table: BufferTable, element: Element, shape: Shape | None
+    ) -> Stored:
         if stand_in := self.folder.stand_ins.get(file):
-            stored = _as_elements(stand_in, element)
-        else:
-            stored = open_array(self.folder.file(file), name, table, element, shape)
-        layout = Layout(stored, element, shape)
-        _size(layout.shape, element)
-        buffer, notes = layout.buffer()
-        return buffer, [*stored.notes, *notes]
+            return _as_elements(stand_in, element)
+        return open_array(self.folder.file(file), name, table, element, shape)
 
 
 def _as_elements(data: Callable[[], NDArray[np.uint8]], element: Element) -> Stored:
@@ -96,16 +117,6 @@ def _blaming(place: Place, contents: Callable[[], NDArray[Any]]) -> NDArray[Any]
             return contents()
         except MemoryError:
             raise Error("There is not enough memory for this buffer. Make it smaller.") from None
-
-
-def _size(shape: tuple[int, ...], element: Element) -> int:
-    size = math.prod(shape) * element.size
-    if size > MAX_BUFFER_BYTES:
-        raise Error(
-            f"The shape {list(shape)} of {element.name} is over the limit of "
-            f"{MAX_BUFFER_BYTES >> 30} GiB for a buffer."
-        )
-    return size
 
 
 def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element, list[str]]:

@@ -61,6 +61,7 @@ class _Table(BaseModel):
 class BufferTable(_Table):
     shape: _OneOrMore[_Quantity] | None = Field(None, min_length=1, max_length=8)
     type: str | None = None
+    view: _Nested = None
     fill: _Nested = None
     file: str | None = None
     format: Literal["npy", "npz", "raw", "csv"] | None = None

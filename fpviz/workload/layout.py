@@ -15,6 +15,8 @@ from fpviz.workload.conversion import always_exact, chunks, convert, remainders
 from fpviz.workload.messages import suggest
 from fpviz.workload.model import Buffer
 
+MAX_BUFFER_BYTES = 64 * 2**30
+
 
 @dataclass(frozen=True)
 class _Transfer:
@@ -48,8 +50,8 @@ class Layout:
 
     def buffer(self) -> tuple[Buffer, list[str]]:
         """Also says what is rounded, and refuses what does not fit. Only a narrowing reads data."""
+        size = size_of(self.shape, self._element)
         notes = list(filter(None, map(self._rounding, self._transfers)))
-        size = math.prod(self.shape) * self._element.size
         lost = self._remainders if notes else None
         return Buffer(self._element, self.shape, size, self._contents, lost), notes
 
@@ -184,6 +186,16 @@ class Layout:
                 "`shape`, or save the array with the lanes as its last axis."
             )
         return 4 if math.prod(shape) == 4 * math.prod(wanted) else 3
+
+
+def size_of(shape: tuple[int, ...], element: Element) -> int:
+    size = math.prod(shape) * element.size
+    if size > MAX_BUFFER_BYTES:
+        raise Error(
+            f"The shape {list(shape)} of {element.name} is over the limit of "
+            f"{MAX_BUFFER_BYTES >> 30} GiB for a buffer."
+        )
+    return size
 
 
 def _require_numbers(dtype: np.dtype[Any], kinds: str) -> None:

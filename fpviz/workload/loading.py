@@ -119,6 +119,7 @@ def from_text(
         outputs=bound.outputs,
         invented=INVENTED in place.text,
         notes=(*notes, *bound.notes),
+        dependent=bound.dependent,
     )
 
 

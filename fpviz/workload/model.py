@@ -8,18 +8,25 @@ from numpy.typing import NDArray
 
 from fpviz.ir.program import Program
 from fpviz.ir.signature import Element
+from fpviz.ir.spans import Field, fields_of
 
 
 @dataclass(frozen=True)
 class Buffer:
-    element: Element
-    shape: tuple[int, ...]  # In elements; a vector's lanes are not an axis here.
+    element: Element  # That of its view, if it has one.
+    # In elements; a vector's lanes are not an axis here. Empty if it is one element of regions.
+    shape: tuple[int, ...]
     size: int  # In bytes, known before any memory is taken.
     # The initial contents: contiguous, `size` bytes, laid out as on the device.
     contents: Callable[[], NDArray[Any]]
     # Where the data was rounded on the way in: the data minus the contents, in float64. It is
     # flat, and has each floating-point leaf in turn, in the order of that leaf's `view`.
     remainders: Callable[[], NDArray[Any]] | None = None
+
+    @property
+    def fields(self) -> list[Field]:
+        """One for each of the element's leaves."""
+        return fields_of(self.element, count=self.size // self.element.size)
 
 
 @dataclass(frozen=True)
@@ -58,3 +65,5 @@ class Workload:
     notes: tuple[str, ...] = ()  # What was done to the inputs, such as rounding a file's doubles.
     # By buffer. Empty unless the launches are a capture's, unedited.
     recorded: Mapping[str, RecordedOutput] = field(default_factory=dict)
+    # Buffers, with leaves' paths, that floats can affect, if integers are written too.
+    dependent: frozenset[tuple[str, str]] = frozenset()

@@ -1,7 +1,8 @@
 """A workload that Python code builds up, from arrays and launch by launch."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
@@ -21,6 +22,11 @@ from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.layout import Layout
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.outputs import Outputs, choose_outputs
+from fpviz.workload.view_inference import infer_views
+from fpviz.workload.view_syntax import parse_view
+from fpviz.workload.viewed import from_data
+from fpviz.workload.views import View
 
 
 def _plain(value: Any) -> Any:
@@ -35,9 +41,27 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
+def _stated_view(name: str, given: Any) -> View:
+    try:
+        return View.of(parse_view(given, {}), stated=True)
+    except Error as error:
+        raise Error(f"The view of {name!r}: {error}") from None
+
+
+@contextmanager
+def _about(holder: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        message = str(error).replace("file's array", "array").replace("file", "array")
+        raise Error(f"The buffer {holder!r}: {message}") from None
+
+
 class Recording:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, views: Mapping[str, Any]) -> None:
         self.program = program
+        self._stated = {name: _stated_view(name, given) for name, given in views.items()}
+        self._views: dict[str, View] = {}  # By holder.
         self.launches: list[Launch] = []
         self.holders: dict[str, str] = {}  # Giving a name new contents makes a new buffer.
         self.written: set[str] = set()
@@ -59,6 +83,8 @@ class Recording:
         except ValueError as error:
             raise Error(f"The buffer {name!r} is not an array: {error}") from None
         self.holders[name] = holder
+        if name in self._stated:
+            self._views[holder] = self._stated[name]
 
     def launch(self, kernel: str, global_size: Any, local: Any, args: Mapping[str, Any]) -> None:
         place = Place(f"launch {len(self.launches) + 1}", "")
@@ -86,38 +112,68 @@ class Recording:
             if argument.written:
                 self.written.add(self.holders[name])
 
-    def buffer(self, holder: str) -> tuple[Buffer, list[str]]:
+    def _buffer(self, holder: str, view: View | None) -> tuple[Buffer, list[str]]:
         array = self._arrays[holder]
-        try:
+        with _about(holder):
             element, notes = choose_element(list(self._uses[holder]), None)
             stored = Stored(array.shape, array.dtype, lambda: array)
-            buffer, roundings = Layout(stored, element, None).buffer()
-            notes += roundings
-        except Error as error:
-            message = str(error).replace("file's array", "array").replace("file", "array")
-            raise Error(f"The buffer {holder!r}: {message}") from None
-        rounded, remarks = with_bfloats({holder: buffer})
-        return rounded[holder], [f"Buffer {holder!r}: {note}" for note in notes] + remarks
+            buffer, remarks = from_data(lambda *_: stored, element, None, view)
+        rounded, roundings = with_bfloats({holder: buffer})
+        return rounded[holder], [
+            f"Buffer {holder!r}: {note}" for note in notes + remarks
+        ] + roundings
 
-    def workload(self, outputs: Sequence[str] | None = None) -> Workload:
-        made = {holder: self.buffer(holder) for holder in self._uses}
+    def as_given(self, holder: str, contents: NDArray[np.uint8], buffer: Buffer) -> NDArray[Any]:
+        """What came as integers or as records goes back so, whatever view the buffer has."""
+        array, element = self._arrays[holder], buffer.element
+        if element not in self._uses[holder]:
+            if array.dtype.names and array.nbytes == buffer.size:
+                return contents.view(array.dtype).reshape(array.shape).copy()
+            if not buffer.shape and array.dtype.kind not in "biu":
+                return contents.copy()
+            if array.dtype.kind in "biu":
+                element = choose_element(list(self._uses[holder]), None)[0]
+                buffer, _ = Layout(
+                    Stored(array.shape, array.dtype, lambda: array), element, None
+                ).buffer()
+        values = np.frombuffer(contents.tobytes(), element.dtype)
+        lanes = values if element.dtype.names else element.leaves[0].view(values, element.size)
+        return lanes.reshape(buffer.shape + lanes.shape[1:]).copy()
+
+    def workload(self, outputs: Sequence[str] | None = None, judged: bool = True) -> Workload:
+        """If it is not to be `judged` but only run, every written buffer is an output."""
+        for name in self._stated:
+            self.holder(name)
+        declared = {}
+        for holder, uses in self._uses.items():
+            with _about(holder):
+                declared[holder] = choose_element(list(uses), None)[0]
+        launches = tuple(self.launches)
+        viewing = infer_views(self.program, launches, declared, self._views)
+        made = {holder: self._buffer(holder, viewing.views.get(holder)) for holder in self._uses}
+        buffers = {holder: buffer for holder, (buffer, _) in made.items()}
         results = {name: holder for name, holder in self.holders.items() if holder in self.written}
         if not results:
             raise Error("No launch writes a buffer, so there is no result to analyse.")
-        floats = [name for name, holder in results.items() if made[holder][0].element.holds_floats]
         for name in outputs or ():
             if self.holder(name) not in self.written:
                 raise Error(
                     f"No launch writes {name!r}. The written ones are: {', '.join(results)}."
                 )
+        chosen = Outputs({holder: holder for holder in self.written}, frozenset(), ())
+        if judged:
+            chosen = choose_outputs(
+                self.program, launches, buffers, declared, results, outputs or None, viewing
+            )
         return Workload(
             name=PurePath(self.program.compilation.sources[0].name).stem,
             text=f"# {len(self.launches):,} launches, driven from Python.\n",
             params={},
             program=self.program,
-            buffers={holder: buffer for holder, (buffer, _) in made.items()},
-            launches=tuple(self.launches),
-            outputs={name: results[name] for name in outputs or floats or results},
+            buffers=buffers,
+            launches=launches,
+            outputs=chosen.holders,
             invented=False,
-            notes=tuple(note for _, notes in made.values() for note in notes),
+            notes=(*(note for _, notes in made.values() for note in notes), *chosen.notes),
+            dependent=chosen.dependent,
         )

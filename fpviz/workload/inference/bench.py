@@ -3,6 +3,7 @@
 import math
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from fpviz.workload.inference.trials import Report, Trials
 from fpviz.workload.messages import Place
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
+from fpviz.workload.view_inference import views_of_inputs
 
 _FUEL, _MOST_ITEMS, _MOST_BYTES = 2**19, 2**16, 2**25
 _MOST_ROUNDS = 5  # Each reads indices that the one before lacked.
@@ -39,8 +41,11 @@ class Bench:
     ) -> None:
         self._program, self.kernel, self._monitor = program, kernel, monitor
         self.clues = Clues(kernel)
-        self.renderer = Renderer(kernel.signature, program.compilation, self.clues)
-        arguments = kernel.signature.arguments
+        views, arguments = views_of_inputs(kernel), kernel.signature.arguments
+        self.renderer = Renderer(kernel.signature, program.compilation, self.clues, views)
+        # Fills are chosen for what the buffers hold.
+        viewed = (replace(a, element=views.get(a.name, a.element)) for a in arguments)
+        self.signature = replace(kernel.signature, arguments=tuple(viewed))
         self.pointers = [
             a.name
             for a in arguments
@@ -110,7 +115,7 @@ class Bench:
         document = Document.model_validate(tomllib.loads(place.text))
         values = resolve(place, document.params, params)
         maker = BufferMaker(place, values, Folder(self._program.compilation.folder, True), seed)
-        bound = bind(document, self._program, maker, self._monitor)
+        bound = bind(document, self._program, maker, self._monitor, trial=True)
         parts = bound.buffers, bound.launches, bound.outputs
         return Workload("trial", place.text, values, self._program, *parts, invented=True), document
 

@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fpviz.ir.program import Compilation
-from fpviz.ir.signature import IMAGE_AXES, SAMPLER, Argument, Signature, Space
+from fpviz.ir.signature import IMAGE_AXES, SAMPLER, Argument, Element, Signature, Space
 from fpviz.workload import options
 from fpviz.workload.inference.choices import GROUP, OFFSET, PROBLEM_SIZE, SIZE, Candidate, Choice
 from fpviz.workload.inference.clues import Clues
 from fpviz.workload.spelling import printable, toml_entry, toml_value
+from fpviz.workload.view_syntax import spelling
 
 # Results say that their inputs are invented for as long as a workload has this line.
 INVENTED = "# These inputs are invented. Delete this line once they are your own."
@@ -29,8 +30,14 @@ def problem_size(candidate: Candidate) -> int:
 
 
 class Renderer:
-    def __init__(self, signature: Signature, compilation: Compilation, clues: Clues) -> None:
-        self._signature, self._compilation = signature, compilation
+    def __init__(
+        self,
+        signature: Signature,
+        compilation: Compilation,
+        clues: Clues,
+        views: Mapping[str, Element],
+    ) -> None:
+        self._signature, self._compilation, self._views = signature, compilation, views
         self._channels = {a.name: clues.channels(a.name) for a in signature.arguments if a.image}
 
     def text(self, candidate: Candidate, lengths: Lengths, remarks: Sequence[str] = ()) -> str:
@@ -47,16 +54,21 @@ class Renderer:
             lines.append(f"options = {toml_value(options.to_text(self._compilation.options))}")
         if self._compilation.sub_group_size:
             lines.append(f"sub_group_size = {self._compilation.sub_group_size}")
-        draft = _Draft(self._signature, candidate, lengths, self._channels)
+        draft = _Draft(self._signature, candidate, lengths, self._channels, self._views)
         return "\n".join([*lines, *draft.lines()]) + "\n"
 
 
 class _Draft:
     def __init__(
-        self, signature: Signature, candidate: Candidate, lengths: Lengths, channels: dict[str, int]
+        self,
+        signature: Signature,
+        candidate: Candidate,
+        lengths: Lengths,
+        channels: dict[str, int],
+        views: Mapping[str, Element],
     ) -> None:
         self._signature, self._candidate = signature, candidate
-        self._lengths, self._channels = lengths, channels
+        self._lengths, self._channels, self._views = lengths, channels, views
         self._group: tuple[int, ...] = candidate[GROUP]
         self._given: dict[str, dict[str, Any]] = {a.name: {} for a in signature.arguments}
         for choice, option in candidate.items():
@@ -132,6 +144,8 @@ class _Draft:
             power = re.fullmatch(r"\{side\} \*\* (\d)", str(self._lengths[name]))
             shape = ["{side}"] * int(power[1]) if power else [self._lengths[name]]
         table: dict[str, Any] = {"shape": [self._spelt(length) for length in shape]}
+        if name in self._views:
+            table["view"] = spelling(self._views[name])
         if self._given[name]:
             table["fill"] = self._fill(name)
         role = _ROLES.get((argument.read, argument.written), "unused")

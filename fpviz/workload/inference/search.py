@@ -104,7 +104,7 @@ def _score(report: Report) -> float:
 class _Search:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._choices = choices_for(bench.kernel.signature, bench.clues)
+        self._choices = choices_for(bench.signature, bench.clues)
         self._tried: dict[tuple[object, ...], tuple[Candidate, Report]] = {}
 
     def run(self) -> tuple[Candidate, Report]:
