@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from fpviz.analysis.emulation import with_transfers
 from fpviz.analysis.launched import as_launched
 from fpviz.analysis.native import native_build
 from fpviz.analysis.settings import Settings
@@ -14,7 +15,7 @@ from fpviz.instrument.barriers import Barriers
 from fpviz.instrument.batch import Batch, can_repeat
 from fpviz.instrument.carriers import find_carriers
 from fpviz.instrument.contraction import Uncontract
-from fpviz.instrument.emulate import Emulate, Transfers
+from fpviz.instrument.emulate import Emulate
 from fpviz.instrument.fixed_roundings import FixedRoundings
 from fpviz.instrument.guard import Guard
 from fpviz.instrument.halves import WithoutHalves
@@ -109,7 +110,10 @@ class Builds:
                 "`fpviz devices` shows which have it. Or write float, and emulate --format fp16.",
             )
         if settings.emulates:
-            self.functions = {name: Transfers()(f) for name, f in self.functions.items()}
+            self.functions = {
+                name: with_transfers(workload, f, settings.formats)
+                for name, f in self.functions.items()
+            }
         if settings.float_float:
             self._refuse_any(
                 lambda i: i.result is not None and i.result.type is Type.DOUBLE,
@@ -151,7 +155,7 @@ class Builds:
     @property
     def key(self) -> Hashable:
         """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
-        parameters = tuple((name, f.parameters) for name, f in self.functions.items())
+        parameters = tuple((n, f.parameters, *f.instructions()) for n, f in self.functions.items())
         launched = parameters, frozenset(self.bindings), self._dimensions, self._narrow
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
