@@ -32,6 +32,7 @@ class Pipeline:
     """Records launches, and then analyses them as one workload, with shadows carried along.
 
     `source` is OpenCL C or CUDA as text, or a file's `Path`. Arrays are copied, and never changed.
+    `views` say what raw buffers hold, as a workload's `view` does.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Pipeline:
         source: str | Path,
         buffers: Mapping[str, ArrayLike],
         *,
+        views: Mapping[str, Any] | None = None,
         options: str = "",
         device: str | None = None,
         timeout: float = 60.0,
@@ -56,7 +58,8 @@ class Pipeline:
             )
         kept, _ = from_workload([options.replace("{", "{{").replace("}", "}}")], {}, folder)
         sources = (SourceFile(name, folder.text(name)),)
-        self._recording = Recording(compile_program(Compilation(sources, tuple(kept), folder.path)))
+        program = compile_program(Compilation(sources, tuple(kept), folder.path))
+        self._recording = Recording(program, views or {})
         for buffer, array in buffers.items():
             self._recording.put(buffer, array)
         self._done = 0
@@ -86,26 +89,18 @@ class Pipeline:
         recording, holder = self._recording, self._recording.holder(name)
         if holder not in recording.written:
             return recording.array(holder)
+        whole = recording.workload(judged=False)
         if pending := tuple(recording.launches[self._done :]):
-            whole = recording.workload()
             buffers = {
                 key: replace(buffer, contents=partial(np.asarray, self._current[key]))
                 if key in self._current
                 else buffer
                 for key, buffer in whole.buffers.items()
             }
-            outputs = {key: key for key in recording.written}
-            rest = replace(whole, buffers=buffers, launches=pending, outputs=outputs)
+            rest = replace(whole, buffers=buffers, launches=pending)
             self._current |= run_once(rest, self._settings)
             self._done += len(pending)
-        buffer, _ = recording.buffer(holder)
-        contents = np.frombuffer(self._current[holder].tobytes(), buffer.element.dtype)
-        lanes = (
-            contents
-            if buffer.element.dtype.names
-            else buffer.element.leaves[0].view(contents, buffer.element.size)
-        )
-        return lanes.reshape(buffer.shape + lanes.shape[1:]).copy()
+        return recording.as_given(holder, self._current[holder], whole.buffers[holder])
 
     def analyze(
         self,
@@ -116,7 +111,7 @@ class Pipeline:
     ) -> Result:
         """Takes the settings of `fpviz.analyze`, such as `samples`, `seed` and `format`.
 
-        `outputs` are by default all the floating-point buffers that a launch writes.
+        `outputs` are by default the written buffers that hold floats or can depend on them.
         """
         if isinstance(outputs, str):
             raise Error(f"outputs must be a list of names, such as [{outputs!r}].")
