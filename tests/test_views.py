@@ -115,7 +115,6 @@ def test_floats_that_cannot_be_placed_are_refused_until_they_are_stated(raw_case
         ("{}", "needs 1 to"),
         ('{ a = "int[4]", b = "float at 8" }', "inside the one before"),
         ('"float[2 ** 40]"', "at most 2 GiB"),
-        ('{ a = "float[n]", b = "int at 512" }', "takes 516 bytes"),
     ],
 )
 def test_a_wrong_view_names_its_fault(raw_case, view, message):
@@ -154,6 +153,9 @@ def test_inputs_come_as_bytes_or_as_floats(write_case, tmp_path, rng):
         buffer = workload.load(write_case(READER, N, raw=array, y=y)).buffers["raw"]
         assert (buffer.contents().tobytes(), buffer.shape) == (floats.tobytes(), (N,))
     assert_array_equal(buffer.remainders(), data - floats)
+    whole = workload.load(write_case(READER, N, raw=np.arange(N, dtype="f8"), y=y)).buffers["raw"]
+    assert_array_equal(whole.contents(), range(N))
+    assert whole.size == 4 * N
     for keys, expected in (
         ("fill = 1", b"\1" * 8),
         ("fill = 1.5", np.float32([1.5, 1.5])),

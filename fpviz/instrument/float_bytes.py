@@ -6,6 +6,7 @@ Each byte gets marks: forward, for what it may hold, and backward, for what it m
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, reduce
+from itertools import product
 from operator import or_
 from typing import NamedTuple
 
@@ -26,8 +27,10 @@ _MASKED = 1 << 21  # An integer went into it, if only as a mask.
 
 _BITWISE, _SHIFTS = ("and", "or", "xor"), ("shl", "lshr", "ashr")
 _ALL = -1
+_MOST_PAIRS, _POOL_BYTES = 4096, 16
 
 Marks = tuple[int, ...]  # For each byte, lowest first.
+_Place = tuple[str, Span, int]  # "load" or "store", where it starts, and its size.
 
 
 class _Edge(NamedTuple):
@@ -112,7 +115,7 @@ class FloatBytes:
         self._uses: dict[Hashable, int] = defaultdict(int)
         self._zeros: set[tuple[Operand, int]] = set()
         self._layouts: dict[tuple[str, Span, int], Marks] = {}
-        self._places: dict[Allocation, dict[tuple[str, Span, int], None]] = defaultdict(dict)
+        self._places: dict[Allocation, dict[_Place, None]] = defaultdict(dict)
         self._passed = {
             p.target
             for p in function.parameters
@@ -259,15 +262,32 @@ class FloatBytes:
             for byte in range(type.size):
                 self._link((memory.name, place, byte), (result, byte), passes)
 
-    def _join(self, memory: Allocation, places: list[tuple[str, Span, int]]) -> None:
+    def _join(self, memory: Allocation, places: list[_Place]) -> None:
         stores = [place for place in places if place[0] == "store"]
-        for load in (place for place in places if place[0] == "load"):
+        loads = [place for place in places if place[0] == "load"]
+        if len(stores) * len(loads) > _MOST_PAIRS:
+            stores, loads = self._pooled(memory, stores), self._pooled(memory, loads)
+        for load in loads:
             _, starts, size = load
             low, high = starts.low, starts.high + size
             for store in stores:
                 if store[1].low < high and low < store[1].high + store[2]:
                     for byte, other in _shared_bytes(starts - store[1], size, store[2]):
                         self._link((memory.name, store, other), (memory.name, load, byte))
+
+    def _pooled(self, memory: Allocation, places: list[_Place]) -> list[_Place]:
+        """One place for each kind of access, since comparing them all would take too long."""
+        pools: dict[tuple[int, int], list[_Place]] = defaultdict(list)
+        for place in places:
+            pools[place[2], place[1].anchor % _POOL_BYTES].append(place)
+        found = []
+        for (size, _), members in pools.items():
+            op = members[0][0]
+            found.append(pool := (f"any {op}", reduce(or_, (p[1] for p in members)), size))
+            for member, byte in product(members, range(size)):
+                ends = (memory.name, member, byte), (memory.name, pool, byte)
+                self._link(*(ends if op == "store" else ends[::-1]))
+        return found
 
 
 def is_extreme(instruction: Instruction) -> bool:

@@ -20,7 +20,9 @@ class Packets:
     given: Given
 
     def __call__(self, function: Function) -> Function:
-        if not mixes_types(function, self.given):
+        sizes = {type.size for i in function.instructions() for type in i.types if type.is_float}
+        sizes |= {f.size for fields in self.given.fields.values() for f in fields if f.is_float}
+        if len(sizes) < 2 or not mixes_types(function, self.given):
             return function
         packets = _packets(function, FloatBytes(function, self.given))
         if not packets:

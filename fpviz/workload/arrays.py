@@ -48,6 +48,7 @@ class Stored:
     dtype: np.dtype[Any]
     read: Callable[[], NDArray[Any]]
     notes: tuple[str, ...] = ()
+    is_text: bool = False  # Then its dtype is fpviz's choice.
 
 
 def open_array(
@@ -64,7 +65,7 @@ def open_array(
         sizes = [math.prod(shape) * width for width in widths] if shape else []
         with _reading(path, kind):
             values, notes = read_table(path, table, element, sizes)
-        return Stored(values.shape, values.dtype, lambda: values, notes)
+        return Stored(values.shape, values.dtype, lambda: values, notes, is_text=True)
     with _reading(path, kind):
         stamp = _stamp(path)
         if kind == "npz":

@@ -76,10 +76,6 @@ class BufferMaker:
                     place = place.at("fill")
                     fill_as = partial(self._filled, name, table, place)
                     buffer, remarks = from_fill(fill_as, element, shape, view)
-            if view and view.stated and view.record and view.record.size > buffer.size:
-                raise Error(
-                    f"Its view takes {view.record.size:,} bytes, and it has {buffer.size:,}."
-                )
         contents = partial(_blaming, place, buffer.contents)
         remainders = partial(_blaming, place, buffer.remainders) if buffer.remainders else None
         buffer = replace(buffer, contents=contents, remainders=remainders)

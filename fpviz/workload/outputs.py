@@ -43,7 +43,13 @@ def choose_outputs(
         # Structured data brings a view of its own.
         has_own = holder not in viewing.views and buffers[holder].element != declared[holder]
         if holder in viewing.unplaced and holder in steered and not has_own:
-            raise viewing.unplaced[holder].error(_unplaced(name, buffers[holder], viewing, holder))
+            at = viewing.unplaced[holder]
+            if holder in viewing.views or not buffers[holder].element.holds_floats:
+                raise at.error(_unplaced(name, buffers[holder], viewing, holder))
+            notes.append(
+                f"{at} may store floats in {name!r} that its type does not have there. Their error "
+                "is not measured, unless the buffer has a `view`."
+            )
         if holder in viewing.edited and holder in steered:
             notes.append(
                 f"{viewing.edited[holder]} may store floats' bits in {name!r} after integer "

@@ -28,31 +28,47 @@ def from_data(
     shape: Shape | None,
     view: View | None,
 ) -> tuple[Buffer, list[str]]:
-    """Whole numbers are the declared type's, unless their own type or a stated view says no."""
+    """Integers are the declared type's. Floats are the view's, or else whichever they fit."""
     stored = open_as(declared, shape)
     is_raw = not declared.holds_floats and not declared.dtype.names
     if stored.dtype.names and is_raw and not (view and view.stated):
         view = View.of(element_of_records(stored.dtype), stated=True)
-    numbers = view.numbers if view and stored.dtype.kind in "fcV" else None
-    if stored.dtype == declared.dtype.base:
-        numbers = None
-    if not (view and numbers and (view.stated or stored.dtype.name == numbers.dtype.name)):
+
+    def as_declared() -> tuple[Buffer, list[str]]:
+        buffer, notes = _laid_out(stored, declared, shape)
+        return with_view(buffer, view, notes)
+
+    def as_viewed(numbers: Element, stated: bool) -> tuple[Buffer, list[str]]:
+        if shape and math.prod(shape) * declared.size % numbers.size:
+            raise Error(
+                f"Its shape counts {declared.name}, and holds no whole number of {numbers.name}."
+            )
+        wanted = shape and rescaled(shape, declared, numbers)
+        buffer, notes = _laid_out(open_as(numbers, wanted), numbers, wanted)
+        return with_view(buffer, View.of(numbers, stated), notes, declared)
+
+    if (
+        not (view and view.numbers)
+        or stored.dtype.kind in "biu"
+        or stored.dtype == declared.dtype.base
+    ):
         try:
-            buffer, notes = _laid_out(stored, declared, shape)
+            return as_declared()
         except Error as error:
-            if not numbers:
-                raise (
-                    Error(f"{error}{_HINT}") if is_raw and "whole number" in str(error) else error
-                ) from None
-        else:
-            return with_view(buffer, view, notes)
-    assert view is not None
-    assert numbers is not None
-    wanted = shape and rescaled(shape, declared, numbers)
-    if shape and math.prod(shape) * declared.size % numbers.size:
-        raise Error(f"The shape counts {declared.name}, and has no room for whole {numbers.name}.")
-    buffer, notes = _laid_out(open_as(numbers, wanted), numbers, wanted)
-    return with_view(buffer, View.of(numbers, view.stated), notes, declared)
+            raise Error(
+                f"{error}{_HINT}" if is_raw and "is not a whole" in str(error) else str(error)
+            ) from None
+    if not view.stated:
+        # A double can be meant as the bits of a uint, but hardly as a byte.
+        is_floats = not stored.is_text and (
+            declared.size == 1 or stored.dtype.name == view.numbers.dtype.name
+        )
+        if is_floats:
+            with suppress(Error):
+                return as_viewed(view.numbers, stated=False)
+        with suppress(Error):
+            return as_declared()
+    return as_viewed(view.numbers, view.stated)
 
 
 def from_fill(

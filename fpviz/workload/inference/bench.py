@@ -126,7 +126,7 @@ class Bench:
         for name, buffer in workload.buffers.items():
             fill = document.buffers[name].fill if name in document.buffers else document.constants
             used = {key: value for key, value in workload.params.items() if key in str(fill)}
-            key = buffer.shape, fill, used, seed
+            key = buffer.shape, buffer.size, fill, used, seed
             if name not in self._contents or self._contents[name][0] != key:
                 self._contents[name] = key, buffer.contents().reshape(-1).view(np.uint8)
         return {name: data for name, (_, data) in self._contents.items()}
