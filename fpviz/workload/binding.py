@@ -50,11 +50,11 @@ def bind(
     declared = {
         name: maker.element(name, each, uses[name]) for name, each in document.buffers.items()
     }
-    variables, variable_notes = variable_buffers(document, plans, maker)
+    variables, stated, variable_notes = variable_buffers(document, plans, maker)
     declared |= {name: buffer.element for name, buffer in variables.items()}
     launches, results, launch_notes = _launches(document, plans, steps, list(declared), monitor)
 
-    stated = _stated_views(document, maker)
+    stated |= _stated_views(document, plans, maker)
     viewing = (
         Viewing(stated)
         if trial
@@ -117,9 +117,14 @@ def _launches(
     return tuple(launches), results, notes
 
 
-def _stated_views(document: Document, maker: BufferMaker) -> dict[str, View]:
+def _stated_views(
+    document: Document, plans: list[LaunchPlan], maker: BufferMaker
+) -> dict[str, View]:
     """One serves all the buffers that swap."""
     views = {name: maker.stated_view(name, table) for name, table in document.buffers.items()}
+    for name, argument in (pair for plan in plans for pair in plan.buffers):
+        if argument.image and views.get(name):
+            raise maker.place.at("buffers", name, "view").error("An image can have no `view`.")
     for names in document.swap:
         shared = next(filter(None, map(views.get, names)), None)
         views |= {name: views[name] or shared for name in names}

@@ -17,12 +17,14 @@ from fpviz.workload.document import Document, buffer_table
 from fpviz.workload.launches import LaunchPlan, value_bytes
 from fpviz.workload.messages import suggest
 from fpviz.workload.model import Buffer
+from fpviz.workload.view_syntax import parse_view
+from fpviz.workload.views import View
 
 
 def variable_buffers(
     document: Document, plans: Sequence[LaunchPlan], maker: BufferMaker
-) -> tuple[dict[str, Buffer], list[str]]:
-    """The buffers, and notes on them."""
+) -> tuple[dict[str, Buffer], dict[str, View], list[str]]:
+    """The buffers as they are declared, the views that are stated for them, and notes."""
     passed = [pair for plan in plans for pair in plan.buffers]
     images = {argument.name: None for _, argument in passed if argument.image}
     for name in document.textures.keys() - images.keys():
@@ -30,7 +32,7 @@ def variable_buffers(
         raise maker.place.at("textures", name).error(f"No launch samples such a texture.{hint}")
     variables = {name: argument for name, argument in passed if argument.variable}
     written = {name for name, argument in passed if argument.written}
-    buffers, notes, taken = {}, [], set()
+    buffers, views, notes, taken = {}, {}, [], set()
     for name, argument in variables.items():
         assert argument.variable is not None
         spellings = (name.removeprefix("::"), name.split("::")[-1])
@@ -46,7 +48,12 @@ def variable_buffers(
         shape, element = argument.variable.shape, argument.element
         contents = partial(_contents, argument.variable, element, given[0] if given else None)
         buffers[name] = Buffer(element, shape, math.prod(shape) * element.size, contents)
-        if given and given[0].remainders:
+        if key and given and given[0].element != element:
+            stated = document.constants[key].get("view")
+            views[name] = View.of(
+                parse_view(stated, maker.params) if stated else given[0].element, stated=True
+            )
+        elif given and given[0].remainders:
             remainders = partial(_remainders, math.prod(shape), given[0])
             buffers[name] = replace(buffers[name], remainders=remainders)
     if document.constants and not any(plan.signature.warp_size for plan in plans):
@@ -58,7 +65,7 @@ def variable_buffers(
         if close := get_close_matches(key, unset, 1):
             raise maker.place.at("constants", key).error(f"Did you mean {close[0]!r}?")
         notes.append(f"No launch uses {key!r}, of [constants].")
-    return buffers, notes
+    return buffers, views, notes
 
 
 def _contents(variable: Variable, element: Element, given: Buffer | None) -> NDArray[Any]:
@@ -90,7 +97,7 @@ def _given(
     )
     notes: list[str] = []
     fields = set(element.dtype.names or ())
-    if isinstance(value, dict) and {"file", "fill"} & (value.keys() - fields):
+    if isinstance(value, dict) and {"file", "fill", "view"} & (value.keys() - fields):
         is_flat = "file" in value and len(shape) == 1
         table = buffer_table(place, value if is_flat else {"shape": list(shape)} | value)
         buffer, notes = maker.make(key, table, [element], "constants")
@@ -102,7 +109,7 @@ def _given(
     else:
         table = buffer_table(place, {"shape": list(shape), "fill": value})
         buffer, notes = maker.make(key, table, [element], "constants")
-    if (count := math.prod(buffer.shape)) > math.prod(shape):
+    if (count := -(-buffer.size // element.size)) > math.prod(shape):
         raise place.error(
             f"{key!r} holds {math.prod(shape)} {element.name}, and {count} are given."
         )

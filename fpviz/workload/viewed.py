@@ -47,17 +47,14 @@ def from_data(
         buffer, notes = _laid_out(open_as(numbers, wanted), numbers, wanted)
         return with_view(buffer, View.of(numbers, stated), notes, declared)
 
-    if (
-        not (view and view.numbers)
-        or stored.dtype.kind in "biu"
-        or stored.dtype == declared.dtype.base
-    ):
+    is_declared = stored.dtype.kind in "biu" or stored.dtype == declared.dtype.base
+    if view is None or view.numbers is None or is_declared:
         try:
             return as_declared()
         except Error as error:
-            raise Error(
-                f"{error}{_HINT}" if is_raw and "is not a whole" in str(error) else str(error)
-            ) from None
+            if is_raw and "is not a whole" in str(error):
+                raise Error(f"{error}{_HINT}") from None
+            raise
     if not view.stated:
         # A double can be meant as the bits of a uint, but hardly as a byte.
         is_floats = not stored.is_text and (
