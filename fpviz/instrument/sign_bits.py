@@ -188,11 +188,12 @@ class _Rewriting:
 
     def _choose(self, extreme: Instruction) -> None:
         """The larger of two floats' bits is one of those floats."""
-        order = ("s" if "signed" in extreme.flags else "u") + (
-            "gt" if extreme.name == "max" else "lt"
-        )
-        first = self.builder.compare(order, *extreme.operands)
-        self.builder.define(extreme.value, self.builder.select(first, *extreme.operands))
+        order = "ge" if extreme.name == "max" else "le"
+        order = ("s" if "signed" in extreme.flags else "u") + order
+        # In a tie with a constant, the other has the reference.
+        left, right = sorted(extreme.operands, key=lambda operand: isinstance(operand, Constant))
+        chosen = self.builder.select(self.builder.compare(order, left, right), left, right)
+        self.builder.define(extreme.value, chosen)
 
     def _rewrite(self, instruction: Instruction) -> None:
         builder, result = self.builder, instruction.value
