@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+from fpviz.analysis.emulation import with_transfers
 from fpviz.analysis.inputs import float_fields
 from fpviz.analysis.launched import as_launched
 from fpviz.analysis.literal_source import LiteralSource
@@ -19,7 +20,7 @@ from fpviz.instrument.batch import Batch, can_repeat
 from fpviz.instrument.blur import Blur
 from fpviz.instrument.carriers import find_carriers
 from fpviz.instrument.contraction import Uncontract
-from fpviz.instrument.emulate import Emulate, Transfers
+from fpviz.instrument.emulate import Emulate
 from fpviz.instrument.fast_intrinsics import FastIntrinsics
 from fpviz.instrument.fixed_roundings import FixedRoundings
 from fpviz.instrument.guard import Guard
@@ -125,7 +126,10 @@ class Builds:
                 "`fpviz devices` shows which have it. Or write float, and emulate --format fp16.",
             )
         if settings.emulates:
-            self.functions = {name: Transfers()(f) for name, f in self.functions.items()}
+            self.functions = {
+                name: with_transfers(workload, f, settings.formats)
+                for name, f in self.functions.items()
+            }
         if settings.float_float:
             self._refuse_any(
                 lambda i: i.result is not None and i.result.type is Type.DOUBLE,
@@ -187,7 +191,7 @@ class Builds:
     @property
     def key(self) -> Hashable:
         """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
-        parameters = tuple((name, f.parameters) for name, f in self.functions.items())
+        parameters = tuple((n, f.parameters, *f.instructions()) for n, f in self.functions.items())
         buffers = frozenset(self.bindings), frozenset(self._aliased), frozenset(self.fields)
         launched = parameters, buffers, self._dimensions, self._narrow
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
