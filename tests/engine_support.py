@@ -52,6 +52,11 @@ def sites_at(result, case, marker):
     return result.sites.isel(site=(result.sites.line == line_of(case, marker)).values)
 
 
+def told(result, case, marker):
+    """The kinds of finding on the marked line."""
+    return {finding.kind for finding in result.findings if finding.line == line_of(case, marker)}
+
+
 def caveats(result, kind):
     return [caveat for caveat in result.caveats if caveat.kind == kind]
 

@@ -1,7 +1,7 @@
 """Gives each output its verdict, and holds other values of it to the same rule."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,14 +21,13 @@ from fpviz.analysis.measuring import UNRELIABLE, Baseline, Measured, shadow_run
 from fpviz.analysis.outputs import Reference
 from fpviz.analysis.plan import Output
 from fpviz.analysis.reasons import reason
-from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.analysis.result import Finding, Result
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import kept, line_in
 from fpviz.analysis.standard import MANY, Failure, Standard
+from fpviz.analysis.unmeasured import unmeasured
 from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN, against_budget
 from fpviz.runtime.job import Outcome
-
-NOTHING_MEASURED = "nothing measured"
 
 
 def checked_run(runs: Runs) -> Outcome:
@@ -54,7 +53,7 @@ class Judge:
         self.standards: dict[str, Standard] = {}
         self._given: dict[str, NDArray[np.float64]] = {}
         self._terms, luck = find_error_terms(runs, measured), find_luck(runs, checked)
-        unknown = dict(self._unmeasured(measured)) | luck.reasons
+        unknown = dict(unmeasured(runs, measured)) | luck.reasons
         sound = [output for output in self._plan.outputs if output.name not in unknown]
         self._take(Certainty(measured, Audit(runs, measured), {}))
         try:
@@ -78,38 +77,6 @@ class Judge:
             n: output.assign_attrs(budget=budgets[n]) for n, output in result.outputs.items()
         }
         self.result = replace(result, outputs=outputs)
-
-    def _unmeasured(self, measured: Measured) -> Iterator[tuple[str, str]]:
-        """The outputs of which nothing can be said, and why."""
-        plan, outputs = self._plan, measured.result.outputs
-        ran = measured.result.sites.executions.values > 0
-        feeders = [row for row in range(len(ran)) if any(plan.feeds(row, o) for o in plan.outputs)]
-        spoilt = {finding.output for finding in measured.result.findings if finding.spoils}
-        for output in plan.outputs:
-            name, at = output.name, plan.sites[feeders[0] if feeders else 0] if plan.sites else None
-            file, line = (at.file, at.line) if at else ("", 0)
-            if not ran.any() or (feeders and not ran[feeders].any()):
-                why = (
-                    "No floating-point operation that leads to an output ran, so nothing was "
-                    "measured."
-                )
-                way = "Check the launch's sizes and arguments." if at else "The kernel has none."
-            elif plan.only_nans or (
-                outputs[name].attrs["nonfinite"] == output.count and name not in spoilt
-            ):
-                why = f"No number that leads to `{name}` was finite, so nothing was measured."
-                way = "Give the kernel other inputs."
-            elif (
-                np.isnan(measured.baseline.true[name].high).all()
-                and measured.baseline.true is not measured.baseline.followed
-                and not self._runs.sound >= {"free"}
-            ):
-                why, way = f"The reference of `{name}` failed when it took its own decisions.", ""
-            else:
-                continue
-            if way:
-                self._runs.caveats.append(Caveat(NOTHING_MEASURED, f"{why} {way}", file, line))
-            yield name, why
 
     def _judge(self, outputs: list[Output]) -> None:
         runs, audit = self._runs, self._certainty.audit

@@ -84,7 +84,7 @@ def _tell_race(runs: Runs, found: Luck, check: Check, rival: Check) -> None:
         f"Line {here} {_VERBS[check['kind']]} `{label}` while {other} on line {there}, and "
         "nothing puts the two in order."
     )
-    reached = [o for o in plan.outputs if plan.affects(check["file"], check["line"], o)]
+    reached = [o for o in plan.outputs if plan.affects(check["file"], check["line"], o, label)]
     _tell(
         runs,
         found,

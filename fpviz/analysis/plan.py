@@ -17,6 +17,7 @@ from fpviz.analysis.settings import Settings
 from fpviz.analysis.vanished import Vanished, vanished_constants
 from fpviz.analysis.verdict import default_budget
 from fpviz.errors import Error
+from fpviz.instrument.atomics import tickets
 from fpviz.ir.formats import Format, parse_format
 from fpviz.ir.functions import TO_WHOLE, Behaviour, behaviour
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
@@ -58,6 +59,7 @@ class Plan:
     translated: bool  # Its native build is fpviz's own, with no instruments.
     reach: dict[str, list[str]]  # See `reach_of_lines`.
     readers: dict[str, tuple[str, int]]  # The file and the line that first read each buffer.
+    tickets: tuple[tuple[str, int], ...]  # The files and lines of atomics whose results are used.
     vanished: tuple[Vanished, ...]
     only_nans: bool = False  # Its floating-point inputs hold nothing else.
 
@@ -90,9 +92,9 @@ class Plan:
             return self.settings.max_error
         return default_budget(self.precision(output), np.dtype(output.leaf.scalar))
 
-    def affects(self, file: str, line: int, output: Output) -> bool:
+    def affects(self, file: str, line: int, output: Output, memory: str = "") -> bool:
         """By its values or by its decisions, whereas `feeds` is about one site's values."""
-        return output.buffer in self.reach.get(line_name(file, line), ())
+        return output.buffer in self.reach.get(line_name(file, line, memory), ())
 
     @cached_property
     def _downstream(self) -> list[int]:
@@ -133,6 +135,7 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         translated=builds.translated,
         reach=reach_of_lines(builds.functions, builds.bindings, job["outputs"]),
         readers=first_readers(builds.functions, builds.bindings),
+        tickets=tuple((i.location.file, i.location.line) for f in functions for i in tickets(f)),
         vanished=tuple(vanished_constants(workload, builds.functions, sites)),
         has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),
     )

@@ -10,8 +10,9 @@ from fpviz.ir.core import Function, Value
 from fpviz.ir.flow import controlled_blocks
 
 
-def line_name(file: str, line: int) -> str:
-    return f"{file}:{line}"
+def line_name(file: str, line: int, memory: str = "") -> str:
+    """With a memory's label, it stands for the line's accesses to that alone."""
+    return f"{file}:{line}:{memory}"
 
 
 def reach_of_lines(
@@ -42,10 +43,10 @@ def _edges(function: Function) -> Iterable[tuple[Any, Any]]:
         yield from ((("way", label), ("runs", other)) for other in controlled[label])
         for instruction in block:
             sources: list[Any] = [o for o in instruction.operands if isinstance(o, Value)]
-            sources += [
-                ("runs", label),
-                line_name(instruction.location.file, instruction.location.line),
-            ]
+            at = instruction.location
+            sources += [("runs", label), line_name(at.file, at.line)]
+            if instruction.is_access:
+                sources.append(line_name(at.file, at.line, instruction.memory.label))
             targets: list[Any] = [instruction.result] if instruction.result else []
             if instruction.op == "phi":
                 sources += [("way", before) for before in instruction.labels]

@@ -108,6 +108,7 @@ def _plan(manifest: dict[str, Any]) -> Plan:
         manifest["translated"],
         manifest["reach"],
         manifest["readers"],
+        manifest["tickets"],
         tuple(record(Vanished, each) for each in manifest["vanished"]),
         manifest["only_nans"],
     )

@@ -118,3 +118,11 @@ def find_atomics(function: Function) -> Atomics:
         if test.op == "fcmp" and set(map(tracer.identity, test.operands)) in outcomes:
             found.verdicts.add(test.value)
     return found
+
+
+def tickets(function: Function) -> list[Instruction]:
+    """The atomics whose results are used, and so differ with the order in which work-items come."""
+    used = {operand for instruction in function.instructions() for operand in instruction.operands}
+    updates = find_atomics(function).updates
+    atomics = (instruction for instruction in function.instructions() if instruction.op == "atomic")
+    return [atomic for atomic in atomics if atomic.value in used and atomic.value not in updates]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from fpviz.instrument.atomics import find_atomics
+from fpviz.instrument.atomics import tickets
 from fpviz.instrument.warps import is_warp_barrier
 from fpviz.ir.core import ENTRY, Allocation, Function, Instruction, Location, Value
 from fpviz.ir.flow import Dependents, dependents, graph
@@ -38,9 +38,9 @@ def find_sharing(function: Function, aliases: Collection[frozenset[Allocation]])
         and instruction.memory in written
         and _is_shared(instruction.memory)
     ]
-    tickets = _tickets(function)
-    handovers = _handovers(function, {ticket.value for ticket in tickets})
-    locks_locally = any(ticket.memory.space is Space.LOCAL for ticket in tickets)
+    signals = _signals(function)
+    handovers = _handovers(function, {signal.value for signal in signals})
+    locks_locally = any(signal.memory.space is Space.LOCAL for signal in signals)
     edges = graph(function.blocks)
     ordered = set[int]().union(*(nx.descendants(edges, label) for label in handovers))
     phases = _phases(function)
@@ -112,25 +112,22 @@ def _prepares_an_atomic(function: Function, load: Instruction) -> bool:
     )
 
 
-def _tickets(function: Function) -> list[Instruction]:
+def _signals(function: Function) -> list[Instruction]:
     """The atomics whose results could tell a work-item that it is its turn."""
-    updates = find_atomics(function).updates
+    loads = (i for i in function.instructions() if i.op == "load" and "atomic" in i.flags)
     return [
-        instruction
-        for instruction in function.instructions()
-        if instruction.op == "atomic"
-        or (instruction.op == "load" and "atomic" in instruction.flags)
-        if instruction.value not in updates
-        if instruction.memory.space is Space.GLOBAL or instruction.name in ("cmpxchg", "xchg")
+        access
+        for access in (*tickets(function), *loads)
+        if access.memory.space is Space.GLOBAL or access.name in ("cmpxchg", "xchg")
     ]
 
 
-def _handovers(function: Function, tickets: set[Value]) -> list[int]:
-    """The blocks that branch on a ticket."""
+def _handovers(function: Function, signals: set[Value]) -> list[int]:
+    """The blocks that branch on one."""
     # Without a fence or a wait, an atomic only hands out places, as in appending to a list.
     fences = any(instruction.op == "fence" for instruction in function.instructions())
     edges = graph(function.blocks)
-    affected = _through_memory(function, tickets, (Space.PRIVATE, Space.LOCAL)) if tickets else None
+    affected = _through_memory(function, signals, (Space.PRIVATE, Space.LOCAL)) if signals else None
     return [
         label
         for label, block in function.blocks.items()

@@ -6,7 +6,7 @@ from typing import Any
 
 import gmpy2
 
-from fpviz.instrument.atomics import find_atomics
+from fpviz.instrument.atomics import tickets
 from fpviz.instrument.exact import exact, widen
 from fpviz.interpreter.operations import Operation, beyond, operation_of
 from fpviz.ir.builder import Builder
@@ -37,7 +37,8 @@ class Program:
     """With the sites' `formats`, it also has the steps that watch them."""
 
     def __init__(self, function: Function, formats: Sequence[Format] = ()) -> None:
-        _refuse_tickets(function)
+        for atomic in tickets(function):  # Work-items come in another order here.
+            raise beyond(atomic, "an atomic whose result is used")
         self.function, self._formats = _unrounded(function, watched=bool(formats)), formats
         self.registers: list[Any] = []  # What each work-item starts with.
         self._numbers: dict[Operand | None, int] = {}
@@ -80,15 +81,6 @@ def _cost(instruction: Instruction) -> int:
 def _rounding_to(type: Type, format: Format) -> Callable[[Any], Any]:
     """A conversion's operand has more bits than its site, but losing them is what it is for."""
     return lambda number: gmpy2.mpfr(number, max(min(format.precision, type.precision), 2))
-
-
-def _refuse_tickets(function: Function) -> None:
-    """Work-items come in another order here, so what an atomic hands out would differ."""
-    used = {operand for instruction in function.instructions() for operand in instruction.operands}
-    updates = find_atomics(function).updates
-    for atomic in (each for each in function.instructions() if each.op == "atomic"):
-        if atomic.value in used and atomic.value not in updates:
-            raise beyond(atomic, "an atomic whose result is used")
 
 
 def _unrounded(function: Function, watched: bool) -> Function:
