@@ -1,12 +1,13 @@
 """Finds numbers that hold another's rounding error, as the second result of two-sum does.
 
 In exact arithmetic such a number is zero, so by itself it looks all wrong. It is judged together
-with its partner: as an output beside another, or as every second element of one output.
+with its partner, which is another output, or the lane or the element before it.
 """
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ from fpviz.analysis.outputs import Reference
 from fpviz.analysis.plan import Output, Plan
 from fpviz.analysis.runs import Runs
 
-_EVERY, _EVEN, _ODD = slice(None), slice(0, None, 2), slice(1, None, 2)
+_MOST_LANES = 16
+_GLANCE = 4096  # Elements, in which most outputs show that they are no error term.
 
 
 @dataclass(frozen=True)
@@ -30,79 +32,90 @@ class ErrorTerms:
         return reference.plus(self.excused[name]) if name in self.excused else reference
 
 
+class _Part(NamedTuple):
+    output: Output
+    elements: slice
+
+    def of(self, measured: Measured, variable: str) -> Any:
+        return measured.result.outputs[self.output.name][variable].values.ravel()[self.elements]
+
+    def set(self, arrays: dict[str, NDArray[Any]], numbers: Any) -> None:
+        blank = np.zeros(self.output.shape + self.output.leaf.shape, np.asarray(numbers).dtype)
+        arrays.setdefault(self.output.name, blank).reshape(-1)[self.elements] = numbers
+
+
 def find_error_terms(runs: Runs, measured: Measured) -> ErrorTerms:
-    plan, outputs, found = runs.plan, measured.result.outputs, ErrorTerms({}, {})
-    floats = [output for output in plan.outputs if outputs[output.name].value.dtype.kind == "f"]
-    # Where the reference of an error term is zero, all of its value is error.
-    suspects = [
-        output
-        for output in floats
-        if outputs[output.name].attrs["relative_error"] > plan.budget(output)
-    ]
-    pairs = [
-        (high, _EVERY, low, _EVERY)
-        for high, low in itertools.product(floats, suspects)
-        if high != low and high.count == low.count
-    ]
-    pairs += [(output, _EVEN, output, _ODD) for output in floats if output.count % 2 == 0]
-    for high, highs, low, lows in pairs:
-        total, total_errors = (
-            outputs[high.name][n].values.ravel()[highs] for n in ("value", "error")
-        )
-        rest, rest_errors = (outputs[low.name][n].values.ravel()[lows] for n in ("value", "error"))
-        if (
-            low.name in found.terms
-            or (cure := _cure(total, total_errors, rest, rest_errors)) is None
+    found = ErrorTerms({}, {})
+    partners: dict[str, str] = {}
+    for high, low in _pairs(runs.plan, measured):
+        if (cure := _cure(measured, high, low)) is not None and _share_a_rounding(
+            runs.plan, measured, high, low
         ):
-            continue
-        if not _share_a_rounding(plan, measured, high, low, total):
-            continue
-        for output, part, excused in ((high, highs, cure), (low, lows, rest_errors)):
-            blank = np.zeros(output.shape + output.leaf.shape)
-            found.excused.setdefault(output.name, blank).reshape(-1)[part] = excused
-        found.terms[low.name] = np.zeros(found.excused[low.name].shape, bool)
-        found.terms[low.name].reshape(-1)[lows] = True
-        left = found.judged(high.name, measured.baseline.true[high.name]).relative_error(
-            outputs[high.name].value.values
-        )
-        what = f"`{low.name}` holds the rounding error of `{high.name}`"
-        if high == low:
-            what = (
-                f"Every second element of `{low.name}` holds the rounding error of the one before"
-            )
-        runs.note(
-            "error term",
-            f"{what}, so its own error means nothing. Taken together, their error is {left:.2g}.",
-        )
+            high.set(found.excused, cure)
+            low.set(found.excused, low.of(measured, "error"))
+            low.set(found.terms, True)
+            partners[low.output.name] = high.output.name
+    for low_name, name in partners.items():
+        reference = found.judged(name, measured.baseline.true[name])
+        left = reference.relative_error(measured.result.outputs[name].value.values)
+        what = f"`{low_name}` holds the rounding error of `{name}`, so its own error means nothing."
+        if low_name == name:
+            what = f"Some elements of `{name}` hold the rounding error of the one before."
+        runs.note("error term", f"{what} Taken together, their error is {left:.2g}.")
     return found
 
 
-def _cure(total: Any, total_errors: Any, rest: Any, rest_errors: Any) -> Any:
-    """The part of the totals' errors that the rest makes up for. None if it is no error term."""
-    size = Reference(total).relative_size
+def _pairs(plan: Plan, measured: Measured) -> Iterator[tuple[_Part, _Part]]:
+    """Each has a candidate for an error term second."""
+    floats = [output for output in plan.outputs if np.dtype(output.leaf.scalar).kind == "f"]
+    for low in floats:
+        if _is_all_error(measured, whole := _Part(low, slice(None))):
+            others = (high for high in floats if high != low and high.count == low.count)
+            yield from ((_Part(high, slice(None)), whole) for high in others)
+            continue
+        shape = low.shape + low.leaf.shape
+        period = shape[-1] if len(shape) > 1 and shape[-1] <= _MOST_LANES else 2
+        lanes = [_Part(low, slice(lane, None, period)) for lane in range(period)]
+        if low.count % period == 0:
+            pairs = itertools.pairwise(lanes)
+            yield from (pair for pair in pairs if _is_all_error(measured, pair[1]))
+
+
+def _is_all_error(measured: Measured, part: _Part) -> bool:
+    values, errors = (part.of(measured, variable) for variable in ("value", "error"))
+    step = max(values.size // _GLANCE, 1)
     with np.errstate(invalid="ignore", over="ignore"):
-        if not 2 * size(rest - rest_errors) < size(rest_errors):
-            return None
-        cure = min((rest_errors, -rest_errors), key=lambda cure: size(total_errors - cure))
-        left, whole = size(total_errors - cure), size(total_errors)
-        fits = (np.abs(rest) <= np.abs(np.spacing(total))).all()
-    if left <= whole / 2:
-        return cure
-    return np.zeros(total.shape) if fits else None
+        for some in (slice(None, None, step), slice(None)):
+            size = Reference(values[some]).relative_size
+            if 2 * size(values[some] - errors[some]) > size(errors[some]):
+                return False
+    return bool(np.nan_to_num(errors).any())
 
 
-def _share_a_rounding(
-    plan: Plan, measured: Measured, high: Output, low: Output, total: Any
-) -> bool:
-    """Some site that computes numbers of the totals' size leads to both."""
-    largest, sizes = (
-        np.abs(total[np.isfinite(total)]).max(initial=0),
-        measured.result.sites.magnitude_max.values,
+def _cure(measured: Measured, high: _Part, low: _Part) -> Any:
+    """The part of the totals' errors that the rest makes up for. None if it is no error term."""
+    totals, errors, rest = (
+        high.of(measured, "value"),
+        high.of(measured, "error"),
+        low.of(measured, "error"),
     )
+    size = Reference(totals).relative_size
+    with np.errstate(invalid="ignore", over="ignore"):
+        cure = min((rest, -rest), key=lambda cure: size(errors - cure))
+        if size(errors - cure) <= size(errors) / 2:
+            return cure
+        spills = np.abs(low.of(measured, "value")) > np.abs(np.spacing(totals))
+    return None if spills.any() else np.zeros(totals.shape)
+
+
+def _share_a_rounding(plan: Plan, measured: Measured, high: _Part, low: _Part) -> bool:
+    """Some site that computes numbers as large as the totals leads to both."""
+    totals, sizes = high.of(measured, "value"), measured.result.sites.magnitude_max.values
+    largest = np.abs(totals[np.isfinite(totals)]).max(initial=0)
     return any(
         site.rounds
-        and sizes[row] / 2 <= largest <= 2 * sizes[row]
-        and plan.feeds(row, high)
-        and plan.feeds(row, low)
+        and largest <= 2 * sizes[row]
+        and plan.feeds(row, high.output)
+        and plan.feeds(row, low.output)
         for row, site in enumerate(plan.sites)
     )

@@ -167,6 +167,8 @@ class Offsets:
         type, op = instruction.value.type, instruction.op
         if type is Type.BOOL:
             return Span.between(0, 1)
+        if type.is_float:
+            return ANY
         if op == "phi":
             ways = zip(instruction.operands, instruction.labels, strict=True)
             known = (way for way in ways if _is_constant(way[0]) or way[0] in self._spans)
@@ -181,7 +183,7 @@ class Offsets:
             return self._loaded(instruction, operands[0])
         if op == "sext" and instruction.operands[0].type is Type.BOOL:
             return Span.between(-1, 0)
-        if type.is_float or type.size < 4:
+        if type.size < 4:
             return ANY
         return _computed(instruction.name if op == "builtin" else op, operands)
 

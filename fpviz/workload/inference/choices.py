@@ -114,7 +114,12 @@ def _groups(signature: Signature, clues: Clues, rank: int) -> list[tuple[int, ..
         likely += [(int(size),) for size in sizes]
     if tile := clues.tile():
         likely.append((2 ** int(math.log2(min(tile, 256)) / rank),) * rank)
-    return [*likely, *_GROUPS[rank]]
+    groups = [*likely, *_GROUPS[rank]]
+    if (axes := clues.shared_axes()) and not signature.usual_local:
+        # Along any other axis, work-items would race for one place.
+        narrow = (tuple(n if axis in axes else 1 for axis, n in enumerate(g)) for g in groups)
+        groups = [*narrow, *groups]
+    return groups
 
 
 def _options(argument: Argument, leaf: Leaf, clues: Clues, has_m: bool) -> tuple[str, list[Any]]:

@@ -98,6 +98,18 @@ class Clues:
         lengths = ((memory.size or 0) // memory.element_size for memory in tiles)
         return next((length for length in lengths if length >= 16), None)
 
+    def shared_axes(self) -> set[int]:
+        """Those along which a group's work-items take different places in local memory."""
+        local = (i for m, each in self._accesses.items() if m.space is Space.LOCAL for i in each)
+        sources = self._sources(access.operands[0] for access in local)
+        queries = (self._definitions.get(source) for source in sources if isinstance(source, Value))
+        return {
+            axis.bits
+            for query in queries
+            if query and query.name in ("get_local_id", "get_global_id")
+            if isinstance(axis := query.operands[0], Constant)
+        }
+
     def channels(self, image: str) -> int:
         """Four, unless only the first is used. Every access to a texel is one to each channel."""
         live = {i.result for i in Strict()(self._function).instructions()}
