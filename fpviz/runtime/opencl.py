@@ -18,9 +18,11 @@ import numpy as np
 import pyopencl as cl
 
 from fpviz.errors import Error
+from fpviz.runtime import pocl_cache
 from fpviz.runtime.job import Build, Device, preference
 
 _MAKERS = {"Portable": "pocl", "NVIDIA": "nvidia", "AMD": "amd", "Intel": "intel"}
+_SWITCHES = ("CL_CONFIG_", "POCL_")  # Variables that can change what a driver builds.
 _FEATURES = {"cl_khr_fp64": "double precision", "cl_khr_fp16": "half-precision arithmetic"}
 
 
@@ -89,31 +91,39 @@ def queue_for(key: str) -> Any:
 
 @lru_cache(maxsize=48)
 def _kernels(key: str, source: str, options: tuple[str, ...], includes: str) -> dict[str, Any]:
-    queue, stored = queue_for(key), _stored_at(key, source, options, includes)
-    program = None
-    if stored:
-        unreadable = suppress(OSError, BadZipFile, KeyError, cl.Error)
-        with unreadable, ZipFile(stored) as archive, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            binaries = [archive.read("binary")]
-            program = cl.Program(queue.context, [queue.device], binaries).build(list(options))
-            stored.touch()
-    if program is None:
-        program = _built(key, source, options, includes)
-        if stored:
+    stored = _stored_at(key, source, options, includes)
+    if stored and key.startswith("pocl"):
+        with pocl_cache.sealed(stored) as salt:
+            program = _built(key, source, (*options, salt), includes)
+    elif stored and key.startswith("intel-cpu"):  # The one driver that keeps no builds of its own.
+        if (program := _restored(key, stored, options)) is None:
+            program = _built(key, source, options, includes)
             _store(program.binaries[0], stored)
+    else:
+        program = _built(key, source, options, includes)
     return {kernel.function_name: kernel for kernel in program.all_kernels()}
 
 
 def _stored_at(key: str, *build: object) -> Path | None:
-    """Intel's CPU runtime is the one driver that keeps no builds of its own."""
+    """Where fpviz keeps a build, or the checksums of one that the driver keeps."""
     folder, device = os.environ.get("FPVIZ_BUILD_CACHE"), queue_for(key).device
-    if not folder or not key.startswith("intel-cpu"):
+    if not folder:
         return None
-    switches = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG_"))
+    switches = sorted(item for item in os.environ.items() if item[0].startswith(_SWITCHES))
     identity = repr((device.name, device.driver_version, device.extensions, switches, build))
     name = hashlib.sha256(identity.encode()).hexdigest()
     return Path(folder, name[:2], name)
+
+
+def _restored(key: str, path: Path, options: tuple[str, ...]) -> Any:
+    queue, unreadable = queue_for(key), suppress(OSError, BadZipFile, KeyError, cl.Error)
+    with unreadable, ZipFile(path) as archive, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        binaries = [archive.read("binary")]
+        program = cl.Program(queue.context, [queue.device], binaries).build(list(options))
+        path.touch()
+        return program
+    return None
 
 
 def _store(binary: bytes, path: Path) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from fpviz.errors import Error
 from fpviz.runtime.cores import own_core
+from fpviz.runtime.pocl_cache import seal_new_files
 
 
 class Compiler:
@@ -61,7 +62,9 @@ def main(kind: str, channel: str, lifeline: str) -> None:
     while True:
         method, arguments = connection.recv()
         try:
-            connection.send((True, getattr(service, method)(*arguments)))
+            answer = getattr(service, method)(*arguments)
+            seal_new_files()  # First, since the parent may end this process once it has its answer.
+            connection.send((True, answer))
         except Error as error:
             connection.send((False, error))
         except Exception:
