@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tempfile
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from fpviz.errors import Error
 from fpviz.ir.program import Compilation, Program, SourceFile
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import list_devices
+from fpviz.scratch import scratch_folder
 from fpviz.workload import options
 from fpviz.workload.building import MODULES, Builder
 from fpviz.workload.captures import is_capture
@@ -52,7 +52,7 @@ def rerun(
     chosen = Settings(**_settings(saved) | settings)
     if not settings.keys() & {"device", "scheduler"}:
         chosen = replace(chosen, device=_same_device(saved, chosen, monitor))
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as empty:
+    with scratch_folder() as empty:
         if inputs is not None and is_capture(Path(inputs)):
             workload = _from_capture(saved, Path(inputs), monitor)
         elif inputs is None or Path(inputs).is_dir():

@@ -5,13 +5,13 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.ir.program import Compilation, SourceFile
+from fpviz.scratch import scratch_folder
 
 # Bitcode on which no pass has run. -O0 would drop the bodies of `inline` functions.
 TO_BITCODE = """-O1 -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers
@@ -140,5 +140,5 @@ class Clang:
 
 @contextmanager
 def clang_for(path: Path, compilation: Compilation, library: Path | None) -> Iterator[Clang]:
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as scratch:
+    with scratch_folder() as scratch:
         yield Clang(path, compilation, library, Path(scratch).resolve())

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from typing import Any
 from fpviz import toolchain
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
+from fpviz.scratch import LENT, lasting_folder
 
 _IDLE_LIMIT = 2  # Of each kind.
 _THREAD_VARIABLES = ("POCL_CPU_MAX_CU_COUNT", "POCL_MAX_PTHREAD_COUNT", "DPCPP_CPU_NUM_CUS")
@@ -41,6 +43,8 @@ class Worker:
         environment["OPENBLAS_NUM_THREADS"] = "1"
         if threads:
             environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        self._scratch = lasting_folder()  # Also for what clang and the drivers write.
+        environment |= dict.fromkeys(("TMPDIR", LENT), str(self._scratch))
         self._connection, theirs = Pipe()
         listening, self._lifeline = Pipe(duplex=False)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - It lives as long as the process.
@@ -61,7 +65,8 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        """The system may clear out old temporary files, and no worker can do without its folder."""
+        return self._process.poll() is None and self._scratch.is_dir()
 
     def call(self, method: str, *arguments: Any, timeout: float, monitor: Monitor) -> Any:
         deadline = time.monotonic() + timeout
@@ -83,12 +88,13 @@ class Worker:
         return answer
 
     def kill(self) -> None:
-        if self.alive:
+        if self._process.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         for resource in (self._connection, self._lifeline, self._log):
             resource.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
         _living.discard(self)
 
     def _last_words(self) -> str:

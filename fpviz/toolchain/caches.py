@@ -1,21 +1,21 @@
 """Keeps what the drivers cache in one bounded place."""
 
-import atexit
 import functools
 import os
 import shutil
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from fpviz.scratch import lasting_folder
 from fpviz.toolchain.folders import home
 
 LIMIT_BYTES = 512 * 2**20
 TRIM_INTERVAL_SECONDS = 300
+_DRAFT_SECONDS = 3600
 
 VARIABLES = {
-    "FPVIZ_BUILD_CACHE": "intel-cpu",
+    "FPVIZ_BUILD_CACHE": "builds",
     "POCL_CACHE_DIR": "pocl",
     "CUDA_CACHE_PATH": "nvidia",
     "NEO_CACHE_DIR": "intel-gpu",
@@ -48,7 +48,16 @@ def trim_if_due(folder: Path) -> None:
     with suppress(OSError):  # Another process may be trimming too.
         if not stamp.exists() or time.time() - stamp.stat().st_mtime > TRIM_INTERVAL_SECONDS:
             stamp.touch()
+            _remove_old_drafts(folder)
             trim(folder, LIMIT_BYTES)
+
+
+def _remove_old_drafts(folder: Path) -> None:
+    """PoCL leaves one for each build, and more if it is killed."""
+    for draft in (folder / "drivers" / VARIABLES["POCL_CACHE_DIR"]).glob("tempfile_*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                draft.unlink()
 
 
 def trim(folder: Path, limit: int) -> None:
@@ -78,6 +87,4 @@ def trim(folder: Path, limit: int) -> None:
 
 @functools.cache
 def _temporary() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="fpviz-cache-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    return lasting_folder()

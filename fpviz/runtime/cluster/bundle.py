@@ -23,7 +23,8 @@ _STAND_INS = {
 def bundle() -> bytes:
     """The same bytes for the same code, so that a worker's host stays warm between commands."""
     package, data = files("fpviz"), io.BytesIO()
-    names = ["errors.py", "monitor.py", "runtime/cluster/__init__.py", "runtime/cluster/host.py"]
+    names = ["errors.py", "monitor.py", "scratch.py"]
+    names += ["runtime/cluster/__init__.py", "runtime/cluster/host.py"]
     names += [f"runtime/{f.name}" for f in (package / "runtime").iterdir() if f.is_file()]
     texts = {f"fpviz/{name}": (package / name).read_text("utf-8") for name in sorted(names)}
     with ZipFile(data, "w") as archive:
