@@ -1,7 +1,6 @@
 """An analysis on another machine: a job file goes there, and an outcome file comes back."""
 
 import json
-import tempfile
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -30,6 +29,7 @@ from fpviz.runtime.archive import FORMAT, read_outcome, write_array
 from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Task
 from fpviz.runtime.session import Request
 from fpviz.runtime.standalone import MODULES
+from fpviz.scratch import scratch_folder
 from fpviz.workload.model import Workload
 
 
@@ -52,7 +52,7 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
         "builds": {name: builds[name] for name in names},
     }
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".fpviz-") as folder:
+        with scratch_folder(inside=path.parent) as folder:
             with ZipFile(Path(folder, "job"), "w") as archive:
                 archive.writestr(
                     "__main__.py", "from fpviz.runtime.standalone import main\nmain()\n"

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from fpviz.errors import Cancelled, Error
 from fpviz.ir.program import Compilation, SourceFile
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiler import compile_program
+from fpviz.scratch import scratch_folder
 from fpviz.workload.captures import recorder
 from fpviz.workload.captures.launch import Code, LaunchFiles
 from fpviz.workload.captures.programs import includes_headers, split_options
@@ -49,7 +49,7 @@ def _found(code: Code, given: dict[str, str], monitor: Monitor) -> _Copies:
     """`given` are the headers that the host passed to clCompileProgram as text."""
     working = code.working_folder or Path.cwd()
     named, flags, _ = split_options("", code.options)
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as name:
+    with scratch_folder() as name:
         scratch = Path(name)
         for header, text in given.items():
             with suppress(Error):

@@ -6,7 +6,6 @@ import os
 import secrets
 import signal
 import socket
-import tempfile
 import threading
 import webbrowser
 from functools import partial
@@ -26,6 +25,7 @@ from fpviz.dashboard.service import Service
 from fpviz.dashboard.teaching.reach import Reach
 from fpviz.dashboard.teaching.views import open_teaching_tab
 from fpviz.errors import Error
+from fpviz.scratch import scratch_folder
 
 DEFAULT_PORT = 5006
 
@@ -100,7 +100,7 @@ async def _serve(
     print(_announcement(reach, urls, classroom=classroom), flush=True)
     if classroom:
         service.prepare_lessons()
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as private:
+    with scratch_folder() as private:
         if open_browser:
             # Every user can read the browser's command line, so the token travels in a file.
             redirect = Path(private, "open.html")

@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-import tempfile
 import weakref
 from pathlib import Path
 
 from fpviz.errors import Error
+from fpviz.scratch import lasting_folder
 from fpviz.workload.captures import LAUNCH_MARKS
 
 LIMIT_MEGABYTES = 256
@@ -23,7 +23,7 @@ def safe_name(name: str) -> str:
 
 class Uploads:
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="fpviz-")).resolve()  # Only its owner can enter.
+        self.folder = lasting_folder()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         self.sizes: dict[str, int] = {}  # In order of arrival.
 

@@ -1,7 +1,6 @@
 """The files of an export, by name, whether they go to a folder or into a download."""
 
 import io
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from fpviz.monitor import Monitor
 from fpviz.plots.captions import Saved, full_caption, subjects, terms
 from fpviz.plots.gallery import charts, slug
 from fpviz.plots.rendering import Exportable, pictures, to_csv
+from fpviz.scratch import scratch_folder
 from fpviz.text import inert
 from fpviz.workload.messages import suggest
 
@@ -30,7 +30,7 @@ def usual_name(found: Saved) -> str:
 
 
 def netcdf(found: Saved) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as folder:
+    with scratch_folder() as folder:
         found.save(path := Path(folder, "saved.nc"))
         return path.read_bytes()
 

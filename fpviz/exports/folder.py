@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from fpviz.errors import Error
+from fpviz.scratch import scratch_folder
 
 _MOST_NAMED = 5
 
@@ -15,7 +15,7 @@ def write(folder: Path, stem: str, files: Iterable[tuple[str, bytes]]) -> list[P
     """Nothing in the folder changes until every file is made and known to have a place."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".fpviz-", dir=folder) as drafts:
+        with scratch_folder(inside=folder) as drafts:
             made = {}
             for name, contents in files:
                 Path(drafts, name).write_bytes(contents)

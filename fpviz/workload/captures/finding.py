@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from fpviz.errors import Error
+from fpviz.scratch import scratch_folder
 from fpviz.workload.captures import intercept, recorder
 from fpviz.workload.captures.launch import RECORD_AGAIN, LaunchFiles, RecordedLaunch
 from fpviz.workload.captures.selection import Launches, number_ranges, symbol_patterns
@@ -161,7 +162,7 @@ def _unpack(path: Path, size: int, changed: int) -> tempfile.TemporaryDirectory[
                     f"{path.name} is over the limit for a zip, of {MAX_UNPACKED_BYTES >> 30} GiB "
                     f"in {MAX_UNPACKED_FILES:,} files. Unpack it, and name the folder."
                 )
-            folder = tempfile.TemporaryDirectory(prefix="fpviz-")
+            folder = scratch_folder()
             archive.extractall(Path(folder.name, path.name), members)
     except _DAMAGE as error:
         raise Error(f"{path.name} is not a whole zip file ({error}). {RECORD_AGAIN}") from None
