@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from fpviz import toolchain
 from fpviz.frontend.clang import include_folders, joined_source, macro_lines
+from fpviz.frontend.closed_source import closed_source
 from fpviz.ir.program import Program
 from fpviz.ir.signature import SAMPLER, Argument, Signature, Space
 from fpviz.runtime import job
@@ -13,6 +15,11 @@ from fpviz.runtime import job
 def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
     """The person's own text, for the driver's compiler, with copies of their headers."""
     compilation = program.compilation
+    options = [option for option in compilation.options if option.startswith("-cl-")]
+    entries = {n: _native_entry(program.kernel(n).signature) for n in kernels}
+    if compilation.confined:
+        source = closed_source(toolchain.ensure().clang, program)
+        return job.unshadowed(source, options, entries, [])
 
     def mirrored(path: str) -> str:
         # Normalised while it is absolute, so that no run of ".." leads out of the mirror.
@@ -21,8 +28,6 @@ def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
     headers = {mirrored(header.name): header.text for header in program.headers}
     # Drivers disagree about how to quote a -D, so those become the lines that they stand for.
     source = macro_lines(compilation.options) + joined_source(compilation)
-    options = [option for option in compilation.options if option.startswith("-cl-")]
-    entries = {n: _native_entry(program.kernel(n).signature) for n in kernels}
     folders = list(map(mirrored, include_folders(compilation))) if headers else []
     build = job.unshadowed(source, options, entries, [])
     return build | {"headers": headers, "include_folders": folders}

@@ -87,6 +87,12 @@ class Clang:
     def place(self, name: str) -> str:
         return os.path.normpath(self._folder / name)
 
+    def file(self, name: str) -> Path | None:
+        """The one on disk that clang reads by this name, if it can."""
+        if self.compilation.confined:
+            return self._visible.get(self.place(name))
+        return self._folder / name if (self._folder / name).is_file() else None
+
     def run(
         self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
@@ -131,8 +137,8 @@ class Clang:
                 continue
             if place in self._given:
                 found.append(SourceFile(name, self._given[place]))
-            elif place in self._visible if self.compilation.confined else file.is_file():
-                found.append(SourceFile(name, file.read_text("utf-8-sig", errors="replace")))
+            elif real := self.file(name):
+                found.append(SourceFile(name, real.read_text("utf-8-sig", errors="replace")))
             else:
                 absent.append(name)
         return tuple(found), absent

@@ -1,6 +1,7 @@
 """OpenCL C → a program in the IR."""
 
 import subprocess
+from functools import cache
 from pathlib import Path
 
 from fpviz.errors import Error
@@ -36,20 +37,25 @@ def _language_options(compilation: Compilation) -> list[str]:
     return defaults + options + [f"-I{folder}" for folder in include_folders(compilation)]
 
 
+@cache
+def _resources(clang: Path) -> Path:
+    said = subprocess.check_output([clang, "-print-resource-dir"], text=True)
+    return Path(said.strip()).resolve()
+
+
 def run_clang(
-    path: Path, compilation: Compilation, action: list[str]
+    path: Path, compilation: Compilation, action: list[str], preamble: str = ""
 ) -> tuple[bytes, tuple[SourceFile, ...]]:
     """What clang writes, and the person's headers that went into it."""
     options = ["-x", "cl", "--target=spir64", "-cl-kernel-arg-info", "-ferror-limit=5"]
     options += ["-Xclang", "-cl-ext=" + ",".join(["-all", *(f"+{e}" for e in _EXTENSIONS)])]
     library = None
     if compilation.confined:
-        resources = Path(subprocess.check_output([path, "-print-resource-dir"], text=True).strip())
-        options.append(f"-resource-dir={resources.resolve()}")
-        library = resources.resolve() / "include"
+        options.append(f"-resource-dir={_resources(path)}")
+        library = _resources(path) / "include"
     with clang_for(path, compilation, library) as clang:
         options += [*_language_options(compilation), *action]
-        output = clang.output(options, joined_source(compilation))
+        output = clang.output(options, preamble + joined_source(compilation))
         headers, _ = clang.headers()
     return output, tuple(h for h in headers if Path(h.name).name not in _OWN_HEADERS)
 

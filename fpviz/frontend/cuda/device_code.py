@@ -235,7 +235,7 @@ def _options(compilation: Compilation, clang: Clang) -> list[str]:
     options += [f"-DFPVIZ_WARP={warp_size(compilation)}", *["-DFPVIZ_HIP"] * is_hip(compilation)]
     options += [f"-fdebug-prefix-map={_FOLDER}={PRELUDE}", "-include", str(_FOLDER / "macros.h")]
     for folder in include_folders(compilation):
-        if not any(Path(clang.place(folder), header).is_file() for header in _TOOLKIT_HEADERS):
+        if not any(clang.file(f"{folder}/{header}") for header in _TOOLKIT_HEADERS):
             options.append(f"-I{folder}")
     return options
 
