@@ -1,8 +1,6 @@
 """SPIR-V, or LLVM bitcode for SPIR, → a program in the IR."""
 
 import re
-import subprocess
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +9,10 @@ from fpviz.frontend.bitcode_names import Names, gather_names
 from fpviz.frontend.bitcode_sources import Listing, Sources
 from fpviz.frontend.debug_info import Positions
 from fpviz.frontend.instructions import lower_kernels
+from fpviz.frontend.limits import run_limited
 from fpviz.frontend.llvm import Node, demangled, library_version, read_bitcode
 from fpviz.ir.program import Compilation, Kernel, Program
+from fpviz.scratch import scratch_folder
 from fpviz.toolchain import Toolchain
 
 _SPIRV_MAGIC = bytes.fromhex("03022307")
@@ -25,10 +25,10 @@ _TRANSLATED = (
 
 
 def _translator(tools: Toolchain, module: bytes, *options: str) -> bytes:
-    with tempfile.NamedTemporaryFile(prefix="fpviz-", suffix=".spv") as file:
-        Path(file.name).write_bytes(module)
-        command = [str(tools.llvm_spirv), *options, file.name]
-        run = subprocess.run(command, capture_output=True, check=False)
+    with scratch_folder() as folder:
+        Path(folder, "module.spv").write_bytes(module)
+        command = [str(tools.llvm_spirv), *options, "module.spv"]
+        run = run_limited(command, b"", "The SPIR-V", Path(folder))
     if run.returncode:
         said = run.stderr.decode(errors="replace").strip().partition("\n")[0][:300]
         said = "" if "bug report" in said else said  # It crashed, which tells a person nothing.

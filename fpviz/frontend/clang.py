@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fpviz.errors import Error
+from fpviz.frontend import limits
+from fpviz.frontend.limits import run_limited, without_tables
 from fpviz.ir.program import Compilation, SourceFile
 from fpviz.scratch import scratch_folder
 
@@ -18,7 +20,8 @@ TO_BITCODE = """-O1 -Xclang -disable-llvm-passes -Xclang -disable-lifetime-marke
     -g -fdebug-compilation-dir=/ -fno-discard-value-names -emit-llvm -c -o -""".split()
 TO_SYNTAX = "-O1 -fsyntax-only -Xclang -ast-dump=json".split()
 # LLVM drops an access at a constant index past a private array, so no run could find it.
-_ALWAYS = "--no-default-config -ffp-contract=on -Wno-everything -Werror=array-bounds".split()
+_ALWAYS = """--no-default-config -ffp-contract=on -Wno-everything -Werror=array-bounds
+    -fno-crash-diagnostics -fintegrated-cc1""".split()
 
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
@@ -93,8 +96,28 @@ class Clang:
             return self._visible.get(self.place(name))
         return self._folder / name if (self._folder / name).is_file() else None
 
+    def expand(
+        self,
+        options: Sequence[str],
+        text: str,
+        stand_ins: Mapping[str, str] | None = None,
+        most: int = limits.TEXT_BYTES,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Preprocesses, and so refuses at once what would expand too far."""
+        bounds = {"seconds": limits.PREPROCESSING_SECONDS, "output_bytes": most}
+        run = self.run([*options, "-E", "-P"], text, stand_ins, **bounds)
+        is_long = len(run.stdout) > limits.CODE_BYTES
+        if is_long and len(without_tables(run.stdout.decode("latin-1"))) > limits.CODE_BYTES:
+            why = f"it expands to over {limits.CODE_BYTES // limits.MEBIBYTE} MiB of code"
+            raise limits.too_large(self.compilation.name, why)
+        return run
+
     def run(
-        self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None
+        self,
+        options: Sequence[str],
+        text: str,
+        stand_ins: Mapping[str, str] | None = None,
+        **bounds: int,
     ) -> subprocess.CompletedProcess[bytes]:
         """`stand_ins` are texts to read in place of the files of these names."""
         texts = self._given | {self.place(name): each for name, each in (stand_ins or {}).items()}
@@ -114,9 +137,8 @@ class Clang:
             overlay["fallthrough"] = not self.compilation.confined
             (self.scratch / "overlay").write_text(json.dumps(overlay, ensure_ascii=False), "utf-8")
             command += ["-ivfsoverlay", str(self.scratch / "overlay")]
-        return subprocess.run(
-            [*command, "-"], input=text.encode(), capture_output=True, cwd=self._folder, check=False
-        )
+        name = self.compilation.name
+        return run_limited([*command, "-"], text.encode(), name, self._folder, **bounds)
 
     def output(
         self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None

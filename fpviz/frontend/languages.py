@@ -1,5 +1,8 @@
 """Sends a compilation to the front end of its language. It runs in the compiler's worker."""
 
+import resource
+
+from fpviz.frontend import limits
 from fpviz.frontend.bitcode import compile_module
 from fpviz.frontend.cuda.dialect import is_cuda
 from fpviz.frontend.cuda.program import compile_cuda
@@ -11,6 +14,15 @@ from fpviz.toolchain import Toolchain
 
 def compile_any(compilation: Compilation, tools: Toolchain) -> Program:
     load_library(tools.libllvm)
+    # For whatever grows in a way that no other limit foresees.
+    limits.lower_limit(0, resource.RLIMIT_DATA, limits.WORKER_BYTES)
+    try:
+        return _compile(compilation, tools)
+    except MemoryError:
+        raise limits.out_of_memory(compilation.name, limits.WORKER_BYTES) from None
+
+
+def _compile(compilation: Compilation, tools: Toolchain) -> Program:
     if compilation.module:
         return compile_module(compilation, tools)
     if is_cuda(compilation):

@@ -2,12 +2,14 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fpviz.errors import Error
 
@@ -53,6 +55,8 @@ _PROTOTYPES = """
     BuildFreeze:ppps GetUndef:pp IsUndef:ip IsPoison:ip
     GetNumIndices:up GetIndices:pp GetAtomicRMWBinOp:ip GetOrdering:ip DITypeGetFlags:ip
     SetIsNewDbgInfoFormat:vpi GetMetadataKind:ip RemoveCallSiteEnumAttribute:vpuu
+    GetInstructionParent:pp GetBasicBlockParent:pp IsAConstantDataSequential:pp
+    GetFirstGlobal:pp GetNextGlobal:pp
 """
 
 OPCODES = dict(
@@ -255,8 +259,36 @@ class Node:
             for block in _chain("BasicBlock", self.handle)
         }
 
+    def instruction_count(self) -> int:
+        blocks = _chain("BasicBlock", self.handle)
+        return sum(1 for block in blocks for _ in _chain("Instruction", block))
+
+    def table(self) -> bytes | None:
+        """The bytes of a constant array or vector of plain numbers, which may have millions."""
+        if not self.get("IsAConstantDataSequential"):
+            return None
+        type, size = self.type, self.type.element.size
+        integer = api["IntTypeInContext"](api["GetTypeContext"](type.handle), 8 * size)
+        element, cast, bits = (
+            api[name] for name in ("GetAggregateElement", "ConstBitCast", "ConstIntGetZExtValue")
+        )
+        numbers = (bits(cast(element(self.handle, n), integer)) for n in range(type.count))
+        return np.fromiter(numbers, f"<u{size}").tobytes().ljust(type.size, b"\0")
+
     def successors(self) -> list[int]:
         return [self.get("GetSuccessor", index) for index in range(self.get("GetNumSuccessors"))]
+
+
+def globals_in(instructions: Iterable[Node]) -> list[Node]:
+    found: dict[Node, None] = {}
+    work = [operand for node in instructions for operand in node.operands][::-1]
+    while work:
+        node = work.pop()
+        if node.kind == "global":
+            found[node] = None
+        elif node.kind == "expression":
+            work += node.operands
+    return list(found)
 
 
 @dataclass(frozen=True)
@@ -271,6 +303,10 @@ class Module:
         layout = api["GetModuleDataLayout"](self.handle)
         every = (Node(handle, layout) for handle in _chain("Function", self.handle))
         return [function for function in every if not function.get("IsDeclaration")]
+
+    def variables(self) -> list[Node]:
+        layout = api["GetModuleDataLayout"](self.handle)
+        return [Node(handle, layout) for handle in _chain("Global", self.handle)]
 
     def variable(self, name: str) -> Node | None:
         handle = api["GetNamedGlobal"](self.handle, name.encode())

@@ -54,8 +54,10 @@ def run_clang(
         options.append(f"-resource-dir={_resources(path)}")
         library = _resources(path) / "include"
     with clang_for(path, compilation, library) as clang:
-        options += [*_language_options(compilation), *action]
-        output = clang.output(options, preamble + joined_source(compilation))
+        options += _language_options(compilation)
+        text = preamble + joined_source(compilation)
+        clang.expand([*options, "-O1"], text)
+        output = clang.output([*options, *action], text)
         headers, _ = clang.headers()
     return output, tuple(h for h in headers if Path(h.name).name not in _OWN_HEADERS)
 

@@ -30,6 +30,7 @@ from fpviz.frontend.cuda.refusals import refusal
 from fpviz.frontend.cuda.requests import requests_for
 from fpviz.frontend.cuda.tokens import Position, Token, blanked, read_dump, without
 from fpviz.frontend.debug_info import PRELUDE
+from fpviz.frontend.limits import CODE_BYTES, without_tables
 from fpviz.ir.program import Compilation, SourceFile
 
 _FOLDER = Path(__file__).resolve().parent / "prelude"
@@ -98,8 +99,10 @@ class DeviceCode:
 
     def _read_headers(self) -> tuple[tuple[SourceFile, ...], list[str]]:
         """A host's header may object to its lack of a build system, which stops no kernel."""
-        options = [*self._options, "-include", self._defines, "-E", "-o", "/dev/null"]
-        said = self._clang.run(options, *self._inputs(self._texts)).stderr.decode(errors="replace")
+        run = self._clang.expand(
+            [*self._options, "-include", self._defines], *self._inputs(self._texts)
+        )
+        said, self._is_long = run.stderr.decode(errors="replace"), len(run.stdout) > CODE_BYTES
         if not (self._clang.scratch / "headers").exists():
             raise explain(said)
         headers, absent = self._clang.headers()
@@ -117,7 +120,13 @@ class DeviceCode:
         return headers, absent
 
     def _read_tokens(self) -> list[Token]:
-        options, inputs = [*self._options, "-include", self._defines], self._inputs(self._texts)
+        """A table's numbers are not listed, and stay or go with the token before them."""
+        texts = {
+            name: without_tables(text, keep_positions=True) for name, text in self._texts.items()
+        }
+        options, inputs = [*self._options, "-include", self._defines], self._inputs(texts)
+        if self._is_long:  # Then with tables that macros make, which would be listed.
+            self._clang.expand(options, *inputs, most=CODE_BYTES)
         run = self._clang.run([*options, "-fsyntax-only", "-Xclang", "-dump-tokens"], *inputs)
         if run.returncode:  # Its messages are lost among the tokens.
             self._clang.output([*options, "-E"], *inputs)

@@ -16,6 +16,7 @@ from fpviz.frontend.cuda.requests import ADDRESS, BLOCK, Request, qualified
 from fpviz.frontend.debug_info import Positions, declared_name
 from fpviz.frontend.instructions import lower_kernel
 from fpviz.frontend.llvm import Module, Node, library_version, read_bitcode
+from fpviz.frontend.sizes import check_inlining
 from fpviz.frontend.struct_pointers import plant_stand_ins
 from fpviz.frontend.unassigned import mark_variables
 from fpviz.ir.program import Compilation, Kernel, Program
@@ -43,6 +44,7 @@ def compile_cuda(compilation: Compilation, clang: Path) -> Program:
             for number, request in enumerate(code.requests)
             if (address := module.variable(ADDRESS.format(number)))
         }
+        check_inlining(module, compilation.name)
         for function in set(functions.values()):
             plant_stand_ins(function)
         mark_variables(module)

@@ -14,6 +14,7 @@ from fpviz.frontend.debug_info import (
     unqualified,
     variable_type,
 )
+from fpviz.frontend.limits import INITIAL_BYTES, MEBIBYTE
 from fpviz.frontend.llvm import Node, api, demangled
 from fpviz.frontend.recovered_types import element_from, pointee_from_uses
 from fpviz.frontend.scope import Scope
@@ -21,18 +22,6 @@ from fpviz.ir.signature import Argument, Element, Leaf, Space, Variable
 
 _SHARED = 3
 _ARRAY = 0x01
-
-
-def globals_in(instructions: Iterable[Node]) -> list[Node]:
-    found: dict[Node, None] = {}
-    work = [operand for node in instructions for operand in node.operands][::-1]
-    while work:
-        node = work.pop()
-        if node.kind == "global":
-            found[node] = None
-        elif node.kind == "expression":
-            work += node.operands
-    return list(found)
 
 
 def base_of(pointer: Node) -> tuple[Node, int | None]:
@@ -107,6 +96,11 @@ def variable(scope: Scope, node: Node, initialised: Collection[str]) -> Argument
         raise scope.refuse(f"the variable {name!r}: it has {problem}") from None
     value = node.node("GetInitializer")
     is_given = not value.get("IsNull") or name.split("::")[-1] in initialised
+    if is_given and value.type.size > INITIAL_BYTES:
+        raise scope.refuse(
+            f"the variable {name!r}: its initial value is too large, at over "
+            f"{INITIAL_BYTES // MEBIBYTE} MiB. Pass it as a buffer"
+        )
     initial = scope.bytes_of(value) if is_given else None
     return Argument(name, Space.GLOBAL, element, variable=Variable(shape or (1,), initial))
 
