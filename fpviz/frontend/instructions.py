@@ -11,6 +11,7 @@ from fpviz.frontend.debug_info import Places
 from fpviz.frontend.llvm import Module, Node, demangled
 from fpviz.frontend.memory import Pointer
 from fpviz.frontend.scope import Scope
+from fpviz.frontend.sizes import check_constants, check_inlining, check_operations
 from fpviz.frontend.struct_pointers import plant_stand_ins
 from fpviz.ir.builder import SIGNED
 from fpviz.ir.core import ENTRY, INTEGERS, Constant, Instruction, Operand, Type
@@ -33,6 +34,7 @@ def lower_kernels(
     """By demangled name. With `recover_types`, the arguments' declarations are not read."""
     wanted = set(compilation.kernels)
     chosen = [k for k in module.kernels() if not wanted or wanted & {k.name, demangled(k.name)}]
+    check_inlining(module, compilation.name)
     for kernel in chosen:
         plant_stand_ins(kernel)
     unassigned.mark_variables(module)
@@ -61,6 +63,7 @@ def _place(scope: Scope, node: Node, positions: Places) -> None:
 
 
 def lower_kernel(scope: Scope, kernel: Node, positions: Places, recover_types: bool) -> Kernel:
+    check_constants(kernel, positions.start)
     builder, blocks = scope.builder, kernel.blocks()
     every = [node for nodes in blocks.values() for node in nodes]
     scope.escaped += fold_extractions(every)
@@ -96,6 +99,7 @@ def lower_kernel(scope: Scope, kernel: Node, positions: Places, recover_types: b
         builder.location = positions.start
         scope.note(f"sub-groups are emulated, with {width.bits} work-items each.")
     function = verify(builder.finish())
+    check_operations(function, positions.start)
     signature = describe(kernel, function, arguments, scope.uses_collectives)
     return Kernel(signature, function, positions.start, tuple(scope.notes))
 

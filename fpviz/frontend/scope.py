@@ -242,7 +242,8 @@ class Scope:
 
     def _scalars(self, type: LlvmType) -> frozenset[Type]:
         if type.kind == "struct":
-            return frozenset().union(*(self._scalars(type.member(i)[1]) for i in range(type.count)))
+            members = {type.member(index)[1] for index in range(type.count)}
+            return frozenset().union(*map(self._scalars, members))
         if type.kind in ("array", "vector"):
             return self._scalars(type.element)
         return frozenset([] if type.kind == "opaque" else [self.lane_type(type)])
@@ -256,6 +257,8 @@ class Scope:
             raise self.refuse("a constant table of pointers")
         if type.kind not in ("struct", "array", "vector"):
             return constant.bits.to_bytes(type.size, "little")
+        if table := constant.table():
+            return table
         for index in range(type.count):
             offset, member = type.member(index)
             data[offset : offset + member.size] = self.bytes_of(

@@ -10,7 +10,7 @@ from fpviz.frontend.call import Call
 from fpviz.frontend.calls import lower_built_in
 from fpviz.frontend.cuda import bfloats, textures, variables
 from fpviz.frontend.cuda.lock_step import LIVE_THREADS
-from fpviz.frontend.llvm import LlvmType, Node, demangled
+from fpviz.frontend.llvm import LlvmType, Node, demangled, globals_in
 from fpviz.frontend.scope import Scope
 from fpviz.ir.core import Allocation, Constant, Function, Instruction, Location, Operand, Type
 from fpviz.ir.functions import ARITHMETIC, ROUNDING_MODES
@@ -57,7 +57,7 @@ class CudaScope(Scope):
                 if used.setdefault(source, texture) != texture:
                     raise self.refuse(f"the texture {texture.name!r}, which is used in two ways")
         found = found | used
-        others = [node for node in variables.globals_in(self._instructions) if node not in found]
+        others = [node for node in globals_in(self._instructions) if node not in found]
         shared = filter(variables.is_dynamic_shared, others)
         self._shared = sorted(shared, key=lambda n: variables.dynamic_shared(n).element.format)
         held = {
