@@ -15,6 +15,10 @@ from fpviz.ir.functions import FUNCTIONS, TWO_RESULTS, standard_name
 
 # From coarse to fine. "native" is float, with the device's quick form of a math function.
 PRECISIONS = ("half", "native", "float", "double")
+# Of clang's nodes.
+FUNCTION_KINDS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl")
+KERNEL = ("OpenCLKernelAttr", "CUDAGlobalAttr")
+SET_BY_THE_HOST = ("CUDAConstantAttr", "CUDADeviceAttr")
 
 _ANY_PRECISION = {*FUNCTIONS, "fma"} - TWO_RESULTS - {"nextafter"}
 _C_ONLY_FOR_DOUBLE = _ANY_PRECISION - {"min", "max"}
@@ -166,3 +170,4 @@ class SourceModel:
     syntax: Syntax
     dialect: Dialect
     sources: tuple[str, ...]  # The files that are not headers.
+    host_words: frozenset[str]  # The names that host code may use.

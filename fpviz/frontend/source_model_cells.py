@@ -7,7 +7,7 @@ from networkx.utils import UnionFind
 
 from fpviz.frontend.source_model import Flow, Graph, Knob, Need, Term, Use, type_of
 
-IN_A_MACRO = "it is inside a macro or a template, where no cast can go"
+IN_A_MACRO = "it is inside a macro or a template where no cast can go, or one that host code uses"
 
 
 class Cells:

@@ -5,16 +5,20 @@ from collections.abc import Collection, Iterator
 
 import networkx as nx
 
-from fpviz.frontend.source_model import Declaration, Dialect
+from fpviz.frontend.source_model import (
+    FUNCTION_KINDS,
+    KERNEL,
+    SET_BY_THE_HOST,
+    Declaration,
+    Dialect,
+)
 from fpviz.frontend.source_model_cells import Cells
+from fpviz.frontend.source_model_host import SHARED, HostCode
 from fpviz.frontend.syntax_spans import Spans, is_pattern
 from fpviz.frontend.syntax_tree import Node, Span, Syntax
 from fpviz.frontend.syntax_types import Shape, Types
 
-FUNCTION_KINDS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl")
 REINTERPRETED = "its memory is also seen as another type, or goes to a built-in by address"
-_KERNEL = ("OpenCLKernelAttr", "CUDAGlobalAttr")
-_SET_BY_THE_HOST = ("CUDAConstantAttr", "CUDADeviceAttr")
 
 Binding = tuple[str, int, str]  # A kernel, an argument's position, and the buffer that it gets.
 
@@ -25,6 +29,10 @@ def parameters(function: Node) -> list[Node]:
 
 def _has(node: Node, kinds: Collection[str]) -> bool:
     return any(child.kind in kinds for child in node.children)
+
+
+def _is_local(node: Node) -> bool:
+    return node.parent is not None and node.parent.kind in ("DeclStmt", *FUNCTION_KINDS)
 
 
 def _instances(root: Node) -> Iterator[Node]:
@@ -68,7 +76,7 @@ class Declarations:
             if node.parent and node.parent.facts.get("tagUsed") == "union":
                 cells.fix(cell, REINTERPRETED)
             if (
-                _has(node, _SET_BY_THE_HOST)
+                _has(node, SET_BY_THE_HOST)
                 and node.kind == "VarDecl"
                 and not node.facts.get("constexpr")
             ):
@@ -99,7 +107,7 @@ class Declarations:
         if self._syntax[word] not in self._types.parameters:
             return False
         self._cells.tie(cell, self.deduced.setdefault(function.id, cell))
-        if function.kind != "FunctionDecl" or _has(function, _KERNEL):
+        if function.kind != "FunctionDecl" or _has(function, KERNEL):
             self._cells.fix(cell, "its type is a template's argument")
         return True
 
@@ -122,12 +130,14 @@ class Declarations:
         """Of the fields of the structs that a type mentions."""
         return [self.cell_of[f.id] for f in self._types.fields(spelling) if f.id in self.cell_of]
 
-    def bind(self, kernels: Collection[str], bindings: Collection[Binding]) -> dict[str, str]:
+    def bind(
+        self, kernels: Collection[str], bindings: Collection[Binding], host: HostCode
+    ) -> dict[str, str]:
         """Marks what the host and other kernels see. Returns why some functions must stay."""
         launched: list[Node] = []
         others: list[Node] = []
         for function in self.functions:
-            if _has(function, _KERNEL):
+            if _has(function, KERNEL):
                 names = {function.name, function.facts.get("mangledName")}
                 matches = [k for k in kernels if k.partition("<")[0].rpartition("::")[2] in names]
                 (launched if matches else others).append(function)
@@ -140,6 +150,13 @@ class Declarations:
         for kernel in others:
             reason = f"`{kernel.name}` uses it too, and the workload does not run that kernel"
             kept |= dict.fromkeys(nx.descendants(mentions, kernel.id), reason)
+        for node in filter(host.shares, self.nodes.values()):
+            cell = self.cell_of.get(node.id)
+            if node.kind in FUNCTION_KINDS:
+                kept.setdefault(node.id, SHARED)
+            # The fields of a buffer change only if the person lets the host's types change.
+            elif cell is not None and not self._cells.all[cell].buffers and not _is_local(node):
+                self._cells.fix(cell, SHARED)
         for name, reason in kept.items():
             for node in self.nodes[name].walk():
                 if node.id in self.cell_of:

@@ -202,6 +202,8 @@ class _Editor:
             uses[self.syntax[span]][span] = spelling
         everything = "\n".join([*self.syntax.code.values(), *self.replaced.values()])
         for name, changed in uses.items():
+            if name in self.model.host_words:
+                continue
             definitions, spellings = list(self._definitions(name)), set(changed.values())
             mentions = len(re.findall(rf"\b{name}\b", everything))
             splits = any(text.startswith(";") for text in self.replaced.values())

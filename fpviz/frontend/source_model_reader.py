@@ -11,17 +11,25 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.frontend.cuda.dialect import is_cuda
-from fpviz.frontend.source_model import Call, Dialect, Need, Operation, SourceModel, Term
+from fpviz.frontend.source_model import (
+    FUNCTION_KINDS,
+    Call,
+    Dialect,
+    Need,
+    Operation,
+    SourceModel,
+    Term,
+)
 from fpviz.frontend.source_model_cells import IN_A_MACRO, Cells
 from fpviz.frontend.source_model_declarations import (
-    FUNCTION_KINDS,
     REINTERPRETED,
     Binding,
     Declarations,
     parameters,
 )
+from fpviz.frontend.source_model_host import DeviceSpans, HostCode
 from fpviz.frontend.syntax_dump import syntax_dump
-from fpviz.frontend.syntax_spans import UNSEEN, Spans
+from fpviz.frontend.syntax_spans import UNSEEN
 from fpviz.frontend.syntax_tree import Node, Span, Syntax, read_syntax
 from fpviz.frontend.syntax_types import Shape, Types
 from fpviz.ir.program import Program
@@ -58,7 +66,8 @@ class _Reader:
         self.syntax, self.dialect, self.cells = syntax, dialect, Cells()
         self.sources = tuple(source.name for source in program.compilation.sources)
         self.types = Types(syntax, program.compilation, dialect.is_opencl)
-        self.spans = Spans(syntax, self.types)
+        self.host = HostCode(syntax, program, dialect)
+        self.spans = DeviceSpans(syntax, self.types, self.host)
         self.declared = Declarations(syntax, self.types, self.spans, self.cells, dialect)
         self.calls: list[Call] = []
         self.function: Node | None = None
@@ -67,7 +76,7 @@ class _Reader:
 
     def read(self, kernels: Collection[str], bindings: Collection[Binding]) -> SourceModel:
         declared, cells = self.declared, self.cells
-        kept = declared.bind(kernels, bindings)
+        kept = declared.bind(kernels, bindings, self.host)
         for node in declared.nodes.values():
             if node.kind == "VarDecl" and node.parent and node.parent.kind != "DeclStmt":
                 self.visit(node)
@@ -88,6 +97,7 @@ class _Reader:
             self.syntax,
             self.dialect,
             self.sources,
+            frozenset(self.host.words),
         )
 
     @property

@@ -20,6 +20,7 @@ AS_WRITTEN, ALL_FLOAT, KIND = "as written", "all float", "tuning"
 # Two builds of one text can differ this much for good, through where their code lies in memory.
 LEAST_DIFFERENCE = 1.03
 _BRIEF = 5e-5  # Seconds.
+_KERNEL_FILES = (".cl", ".ocl", ".cu", ".hip")
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,10 @@ class Tuning:
             )
         if any(change.now == "native" for change in best.changes):
             notes["native"] = "The accuracy of the quick math functions differs between devices."
+        if headers := [name for name in best.sources if not name.lower().endswith(_KERNEL_FILES)]:
+            notes["header"] = (
+                f"The patch changes {', '.join(headers)}. Check any other code that includes it."
+            )
         if best.buffers:
             types = ", ".join(f"`{name}` as {element}" for name, element in best.buffers.items())
             notes["storage"] = f"The host must now pass {types}."
