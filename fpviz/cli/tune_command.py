@@ -70,7 +70,7 @@ def tune(arguments: Namespace, progress: Progress) -> int:
         folder, name = (shlex.quote(str(path)) for path in (found.best.folder, patch))
         tell(f"Wrote {patch}. To apply it: patch -p1 -d {folder} < {name}")
     elif patch:
-        tell(f"There is nothing to patch, so {patch} is empty.")
+        tell(f"No patch was found, so {patch} is empty.")
     if saved is None and not found.complete:
         tell("fpviz: interrupted.")
         return FAILED

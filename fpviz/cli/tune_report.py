@@ -22,6 +22,8 @@ def tune_record(found: Tuning) -> dict[str, Any]:
     return {
         "max_error": found.max_error,
         "complete": found.complete,
+        "conclusive": found.conclusive,
+        "summary": sentences.verdict(found),
         "seconds": found.seconds,
         "fixed": list(map(dataclasses.asdict, found.fixed)),
         "provenance": dataclasses.asdict(found.provenance),

@@ -26,8 +26,7 @@ def _unbroken(html: str) -> str:
 
 
 def verdict(tuning: Tuning, searching: bool) -> str:
-    start = "So far: " * searching
-    return f"<p>{start}{_unbroken(_shown(sentences.verdict(tuning)))}</p>"
+    return f"<p>{_unbroken(_shown(sentences.verdict(tuning, searching)))}</p>"
 
 
 def about(point: Point, tuning: Tuning) -> str:

@@ -17,6 +17,7 @@ from fpviz.analysis.netcdf import Reader, write_dataset
 from fpviz.analysis.result import Caveat, Provenance
 
 AS_WRITTEN, ALL_FLOAT, KIND = "as written", "all float", "tuning"
+OUT_OF_TIME = "out of time"
 # Two builds of one text can differ this much for good, through where their code lies in memory.
 LEAST_DIFFERENCE = 1.03
 _BRIEF = 5e-5  # Seconds.
@@ -131,6 +132,15 @@ class Tuning:
     @property
     def met(self) -> bool:
         return self.best.worst_error <= self.max_error
+
+    @property
+    def ran_out(self) -> bool:
+        return any(note.kind == OUT_OF_TIME for note in self.notes)
+
+    @property
+    def conclusive(self) -> bool:
+        """The search came to its own end, and aimed at this budget."""
+        return self.complete and not self.ran_out and self.max_error == self.provenance.max_error
 
     @property
     def share_of_ideal(self) -> float:

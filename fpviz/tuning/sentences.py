@@ -21,19 +21,37 @@ def speed(point: Point) -> str:
     return f"{point.speedup:.2f} times as fast as the original"
 
 
-def verdict(found: Tuning) -> str:
+def verdict(found: Tuning, searching: bool = False) -> str:
+    """Only a search that came to its end says that there is nothing better."""
+    if found.conclusive:
+        return _outcome(found)
+    if searching:
+        return f"So far: the search is looking for a better variant. {_outcome(found)}"
+    if not found.complete:
+        why = "was stopped before it finished"
+    elif found.ran_out:
+        why = "ran out of time"
+    else:
+        why = f"aimed at a budget of {found.provenance.max_error:.3g}"
+    return f"The search {why}, so it may have missed a better variant. {_outcome(found)}"
+
+
+def _outcome(found: Tuning) -> str:
     best, budget, written = found.best, f"{found.max_error:.3g}", found.original.worst_error
     if not found.met:
         least = min(point.worst_error for point in found.points)
-        return (
-            f"No variant keeps the budget of {budget}. The error is {written:.3g} as written, and "
-            f"{least:.3g} at the least."
-        )
+        errors = f"The error is {written:.3g} as written, and {least:.3g} at the least."
+        if found.conclusive:
+            return f"No variant keeps the budget of {budget}. {errors}"
+        return f"It has not yet found one that keeps the budget of {budget}. {errors}"
     if best is found.original:
-        return f"The source stays as it is: no variant within {budget} is measurably faster."
+        if found.conclusive:
+            return f"The source stays as it is: no variant within {budget} is measurably faster."
+        return f"It has not yet found a faster one within {budget}."
     missed = f"As written, the error is {written:.3g}. " * (written > found.max_error)
     setting = f", with {describe(best.params.items())}" * bool(best.params)
-    words = f"{missed}Within {budget}, the best variant is {speed(best)}{setting}."
+    which = "best variant" if found.conclusive else "best that it measured"
+    words = f"{missed}Within {budget}, the {which} is {speed(best)}{setting}."
     if found.share_of_ideal > 0:
         words += f" That is {found.share_of_ideal:.0%} of what all-float gains."
     words += f" Its error is {best.error:.3g}"

@@ -21,7 +21,7 @@ from fpviz.tuning.baseline import Baseline
 from fpviz.tuning.bench import Bench, Params
 from fpviz.tuning.candidates import Candidate
 from fpviz.tuning.heat import as_variant
-from fpviz.tuning.model import Point, Tuning
+from fpviz.tuning.model import OUT_OF_TIME, Point, Tuning
 from fpviz.tuning.records import Record
 from fpviz.tuning.search import Search
 from fpviz.tuning.space import Space, precision_named
@@ -93,6 +93,7 @@ class Tuner:
         self._fresh: list[Bench] | None = None
         self._notes: list[Caveat] = []
         self._seconds, self._complete = 0.0, False
+        self._aim = goal.max_error  # The latest search's budget. The goal may change after it.
         with self._working(monitor):
             self.space = Space(self.bench.baseline, goal.buffers(workload))
             self.record = Record(self.bench)
@@ -134,6 +135,8 @@ class Tuner:
     def search(self, monitor: Monitor) -> Iterator[Tuning]:
         """What has been found so far, after each point."""
         goal, budget, self._complete = self.goal, self.goal.max_error, False
+        self._aim = budget
+        self._notes = [note for note in self._notes if note.kind != OUT_OF_TIME]
         with self._working(monitor):
             self._fresh_benches()  # Now, while the worker still holds the shadow run's build.
             search = Search(self.space, self.bench, self.record, self._listed, goal.seconds)
@@ -153,7 +156,7 @@ class Tuner:
                 message = (
                     f"The search used up its {goal.seconds:g} s, and may have missed variants."
                 )
-                self._notes.append(Caveat("out of time", message))
+                self._notes.append(Caveat(OUT_OF_TIME, message))
         self._seconds, self._complete = time.monotonic() - self._started, True
         yield self.found()
 
@@ -219,7 +222,7 @@ class Tuner:
         baseline = self.bench.baseline
         if not self._complete:
             self._seconds = time.monotonic() - self._started
-        provenance = replace(baseline.result.provenance, max_error=self.goal.max_error)
+        provenance = replace(baseline.result.provenance, max_error=self._aim)
         caveats = [*baseline.caveats, *self.record.failures.values(), *self._notes]
         theirs, ours = self.record.points[0].driver_error, baseline.result.error
         if theirs > max(2 * ours, self.goal.max_error):

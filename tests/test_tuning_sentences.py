@@ -1,0 +1,38 @@
+"""Only a search that came to its end says that nothing is faster."""
+
+from dataclasses import replace
+
+import pytest
+
+from fpviz.analysis.result import Caveat, Provenance
+from fpviz.cli.tune_report import tune_record, tune_report
+from fpviz.dashboard import tuning_text
+from fpviz.exports.tables import tables
+from fpviz.plots import TuningFront
+from fpviz.tuning.model import AS_WRITTEN, OUT_OF_TIME, Point, Timing, Tuning
+
+ORIGINAL = Point(AS_WRITTEN, "", "", "", 1e-9, 1e-9, Timing((1.0,) * 7, (1.0,) * 7))
+
+
+def finished(budget):
+    origin = Provenance("k", {"k.cl": ""}, (), "", {}, {}, 0, 0, {}, "", "", max_error=budget)
+    return Tuning((ORIGINAL,), budget, origin, complete=True)
+
+
+def reports(found):
+    texts = [tune_report(found), tune_record(found)["summary"], tuning_text.verdict(found, False)]
+    texts += [TuningFront(found).caption, *(table.note for table in tables(found).values())]
+    return [" ".join(text.split()) for text in texts]
+
+
+@pytest.mark.parametrize(("budget", "firm"), [(1e-6, "stays as it is"), (0.0, "No variant keeps")])
+def test_a_search_that_was_cut_short_says_so(budget, firm):
+    whole = finished(budget)
+    assert tune_record(whole)["conclusive"] and all(firm in text for text in reports(whole))
+    for found, reason in (
+        (replace(whole, complete=False), "was stopped"),
+        (replace(whole, notes=(Caveat(OUT_OF_TIME, ""),)), "ran out of time"),
+        (finished(0.5).with_budget(budget), "aimed at a budget of 0.5"),
+    ):
+        assert not tune_record(found)["conclusive"]
+        assert all(reason in text and firm not in text for text in reports(found))
