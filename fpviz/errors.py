@@ -1,5 +1,12 @@
 """The failures that fpviz reports to a person, as opposed to its own bugs."""
 
+import re
+
+
+def without_folders(message: str) -> str:
+    """Of a driver's words, which a saved result may repeat. They name its files and caches."""
+    return re.sub(r"(?<![\w./])(/[\w.+@-]+)+/", "", message)
+
 
 class Error(Exception):
     """Something was refused or failed. The message is complete, and is shown without a traceback.

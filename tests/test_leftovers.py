@@ -13,7 +13,8 @@ import pytest
 import fpviz
 from fpviz.analysis import Settings
 from fpviz.analysis.builds import NATIVE, Builds
-from fpviz.analysis.plan import planned_job, read_inputs
+from fpviz.analysis.inputs import read_inputs
+from fpviz.analysis.plan import planned_job
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
 from fpviz.runtime.devices import pick_device

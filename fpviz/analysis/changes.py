@@ -1,23 +1,56 @@
 """What differs between a saved result and its rerun."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
+from fpviz.analysis.earlier_results import NORM_ALONE
 from fpviz.analysis.outputs import same_bits
-from fpviz.analysis.result import Result
+from fpviz.analysis.provenance import OUTSIDE_HEADERS
+from fpviz.analysis.result import Caveat, Finding, Result
+from fpviz.ir.names import Names
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
 _SETTINGS = ("device", "driver", "seed", "samples", "format", "rounding", "max_error", "options")
+_NOT_ABOUT_NUMBERS = ("busy device", OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.
+_NO_WORDS = {"reason": ""}  # It only retells the other attributes.
+
+_Note = TypeVar("_Note", Caveat, Finding)
 
 
 @dataclass(frozen=True)
 class Change:
     what: str
     message: str
+
+
+def with_names(saved: Result, names: Names) -> Result:
+    """As far as it is compared."""
+
+    def moved(note: _Note) -> _Note:
+        return replace(note, file=names.of(note.file), message=names.in_text(note.message))
+
+    origin, in_texts = saved.provenance, np.vectorize(names.in_text, otypes=[object])
+    origin = replace(
+        origin,
+        sources={names.of(name): names.in_source(text) for name, text in origin.sources.items()},
+        options=tuple(map(names.in_text, origin.options)),
+        workload=names.in_text(origin.workload),
+        format=tuple(map(names.in_text, origin.format)),
+    )
+    places = {
+        n: ("site", in_texts(saved.sites[n].values)) for n in ("file", "calls") if n in saved.sites
+    }
+    return replace(
+        saved,
+        provenance=origin,
+        sites=saved.sites.assign(places),
+        findings=tuple(map(moved, saved.findings)),
+        caveats=tuple(map(moved, saved.caveats)),
+    )
 
 
 def changed_conditions(saved: Result, now: Result) -> Iterator[Change]:
@@ -40,7 +73,7 @@ def changed_numbers(saved: Result, now: Result) -> Iterator[Change]:
         yield _one_sided(f"output {name}", name in saved.outputs)
     for name in (name for name in saved.outputs if name in now.outputs):
         old, new = saved.outputs[name], now.outputs[name]
-        yield from _entries(old.attrs, new.attrs, f"output {name}: ")
+        yield from _entries(old.attrs | _NO_WORDS, new.attrs | _NO_WORDS, f"output {name}: ")
         yield from _variables(old, new, f"output {name}: ")
     if all(_same(saved.sites.get(name), now.sites[name]) for name in _IDENTITY):
         of_sites = list(_variables(saved.sites, now.sites, "sites: ", now.sites))
@@ -54,12 +87,11 @@ def changed_numbers(saved: Result, now: Result) -> Iterator[Change]:
     yield from _entries(was, errors, "error of the variant ")
     yield from _entries({"faithful": saved.faithful}, {"faithful": now.faithful})
     for part in ("findings", "caveats"):
-        # A busy device affects only times.
         before, after = (
             {
                 (n.kind, n.file, n.line): n.message
                 for n in getattr(each, part)
-                if n.kind != "busy device"
+                if n.kind not in _NOT_ABOUT_NUMBERS
             }
             for each in (saved, now)
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from fpviz import toolchain
 from fpviz.frontend.clang import include_folders, joined_source, macro_lines
 from fpviz.frontend.closed_source import closed_source
+from fpviz.frontend.naming import portable
 from fpviz.ir.program import Program
 from fpviz.ir.signature import SAMPLER, Argument, Signature, Space
 from fpviz.runtime import job
@@ -21,16 +22,25 @@ def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
         source = closed_source(toolchain.ensure().clang, program)
         return job.unshadowed(source, options, entries, [])
 
-    def mirrored(path: str) -> str:
-        # Normalised while it is absolute, so that no run of ".." leads out of the mirror.
-        return f"files{os.path.normpath(Path(compilation.folder.resolve(), path))}"
-
-    headers = {mirrored(header.name): header.text for header in program.headers}
+    program = portable(program)
+    compilation = program.compilation
+    folders = include_folders(compilation) if program.headers else []
+    mirror = _mirror(compilation.folder, [*folders, *(header.name for header in program.headers)])
     # Drivers disagree about how to quote a -D, so those become the lines that they stand for.
     source = macro_lines(compilation.options) + joined_source(compilation)
-    folders = list(map(mirrored, include_folders(compilation))) if headers else []
-    build = job.unshadowed(source, options, entries, [])
-    return build | {"headers": headers, "include_folders": folders}
+    return job.unshadowed(source, options, entries, []) | {
+        "headers": {
+            os.path.normpath(f"{mirror}/{each.name}"): each.text for each in program.headers
+        },
+        "include_folders": [os.path.normpath(f"{mirror}/{folder}") for folder in folders],
+    }
+
+
+def _mirror(folder: Path, names: list[str]) -> Path:
+    """What stands for the folder among the copies: just so deep that no ".." leads out of them."""
+    depth = max((Path(os.path.normpath(name)).parts.count("..") for name in names), default=0)
+    parts = ["_"] * depth + list(folder.resolve().parts[1:])
+    return Path("files", *parts[len(parts) - depth :])
 
 
 def _native_entry(signature: Signature) -> job.Entry:

@@ -4,14 +4,16 @@ import hashlib
 import re
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from fpviz.analysis import storage
-from fpviz.analysis.changes import Change, changed_conditions, changed_numbers
+from fpviz.analysis.changes import Change, changed_conditions, changed_numbers, with_names
 from fpviz.analysis.local import stages
+from fpviz.analysis.provenance import names_in
 from fpviz.analysis.result import Result
 from fpviz.analysis.settings import Settings
 from fpviz.errors import Error
@@ -64,6 +66,8 @@ def rerun(
         else:
             raise Error(f"There is no folder or capture {inputs} to take the inputs from.")
         (result,) = deque(stages(workload, chosen, monitor), maxlen=1)
+    # An earlier fpviz stored absolute paths, which have now got their relative names.
+    saved = with_names(saved, names_in(workload))
     changes = changed_conditions(saved, result), changed_numbers(saved, result)
     return Rerun(result, *map(tuple, changes))
 
@@ -102,12 +106,12 @@ class _DataFolder(Folder):
         return self.path
 
     def file(self, name: str) -> Path:
-        """One that was outside the workload's folder is looked for by its last name alone."""
+        """One that is not there, or that was outside the folder, is looked for by its last name."""
         outside = re.search(r"^/|(^|/)\.\.(/|$)", name)
-        try:
-            return Folder(self.path, confined=True).file(Path(name).name if outside else name)
-        except Error:
-            raise _lacking(name) from None
+        for each in [Path(name).name] if outside else [name, Path(name).name]:
+            with suppress(Error):
+                return Folder(self.path, confined=True).file(each)
+        raise _lacking(name)
 
 
 def _lacking(name: str) -> Error:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fpviz.analysis import storage
 from fpviz.analysis.compared import Comparison
+from fpviz.analysis.provenance import OUTSIDE_HEADERS
 from fpviz.analysis.result import Result
 from fpviz.cli import export_command
 from fpviz.cli.terminal import emit, tell
@@ -19,6 +20,7 @@ from fpviz.tuning.model import Tuning
 from fpviz.workload.model import Workload
 
 Saveable = Result | Sweep | Comparison | Tuning
+_MOST_NAMED = 6
 
 
 def check(path: Path, suffix: str) -> None:
@@ -67,7 +69,7 @@ def create(path: Path, text: str) -> None:
 def inputs(workload: Workload) -> Iterator[Path]:
     compilation = workload.program.compilation
     for source in (*compilation.sources, *workload.program.headers):
-        yield compilation.folder / source.name
+        yield compilation.path_of(source.name)
     for buffer in tomllib.loads(workload.text).get("buffers", {}).values():
         if isinstance(buffer, dict) and "file" in buffer:
             yield compilation.folder / buffer["file"]
@@ -88,10 +90,22 @@ def deliver(found: Saveable, text: Callable[[], str], arguments: Namespace) -> b
         emit(text())
     finally:
         if path:
-            tell(f"fpviz: {failure}" if failure else f"Saved {path}.")
+            tell(f"fpviz: {failure}" if failure else f"Saved {path}. {_contents(found)}")
     if folder := getattr(arguments, "figures", None):
         export_command.write(path if path and not failure else found, folder)
     return not failure
+
+
+def _contents(found: Saveable) -> str:
+    """People publish these files."""
+    names = list(found.provenance.sources)
+    more = len(names) - _MOST_NAMED
+    listed = ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    data = ", and the outputs' values" if isinstance(found, Result) else ""
+    words = f"It holds the text of the workload and of {listed}{data}."
+    if any(caveat.kind == OUTSIDE_HEADERS for caveat in found.caveats):
+        words += " Some of that text is from outside the kernel's folder, as a caveat says."
+    return words
 
 
 def _save_or_rescue(result: Saveable, path: Path) -> str | None:

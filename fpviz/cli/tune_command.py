@@ -66,7 +66,9 @@ def tune(arguments: Namespace, progress: Progress) -> int:
     delivered = destination.deliver(found, text, arguments)
     if failure:
         raise Error(failure)
-    if patch and found.best.patch:
+    if patch and found.best.patch and not (found.best.folder and Path(found.best.folder).is_dir()):
+        tell(f"Wrote {patch}. Apply it with patch -p1, in the folder where its paths start.")
+    elif patch and found.best.patch:
         folder, name = (shlex.quote(str(path)) for path in (found.best.folder, patch))
         tell(f"Wrote {patch}. To apply it: patch -p1 -d {folder} < {name}")
     elif patch:

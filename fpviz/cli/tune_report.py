@@ -1,6 +1,7 @@
 """A tuning, for a person at a terminal and as JSON."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 from rich.console import RenderableType
@@ -16,6 +17,8 @@ _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 def tune_record(found: Tuning) -> dict[str, Any]:
+    found = found.published(Path.cwd())
+
     def record(point: Point) -> dict[str, Any]:
         return dataclasses.asdict(point) | {"speedup": point.speedup}
 

@@ -129,7 +129,7 @@ class TuningView:
     def _edits(self) -> dict[str, str]:
         """The editor's texts, where they are not those that were tuned."""
         files, tuned = self._state.draft.files, self._tuned
-        written = tuned.tuning.provenance.sources.items() if tuned else ()
+        written = tuned.tuner.record.sources.items() if tuned else ()
         return {n: files[n].text for n, text in written if n in files and files[n].text != text}
 
     def _add_edit(self) -> None:
@@ -138,7 +138,10 @@ class TuningView:
 
     def _put_in_editor(self) -> None:
         if (point := self.point) and self.tuning:
-            for name, text in (self.tuning.provenance.sources | point.sources).items():
+            written = (
+                self._tuned.tuner.record.sources if self._tuned else self.tuning.provenance.sources
+            )
+            for name, text in (written | point.sources).items():
                 self._state.rewrite(name, text)
             for name, value in point.params.items():
                 self._state.set_parameter(name, str(value))

@@ -79,4 +79,6 @@ def compile_module(compilation: Compilation, tools: Toolchain) -> Program:
         kernels[name] = replace(kernel, signature=signature, notes=(*remarks, *kernel.notes))
     placed = (kernel for name, kernel in lowered.items() if name not in listings)
     files = (*sources.files(placed), *(listing.file for listing in listings.values()))
-    return Program(compilation, files, kernels, library_version(), translated, symbols)
+    home = compilation.folder.resolve()
+    outside = tuple(name for name, path in sources.paths.items() if not path.is_relative_to(home))
+    return Program(compilation, files, kernels, library_version(), translated, symbols, outside)

@@ -35,6 +35,7 @@ class Sources:
         self._texts: dict[str, str] = {}
         self._changed: set[str] = set()
         self.lines: dict[str, list[bytes]] = {}
+        self.paths: dict[str, Path] = {}  # Of those that were found.
 
     def name_of(self, file: DebugFile) -> str | None:
         """None for a library's file."""
@@ -42,8 +43,10 @@ class Sources:
         if _LIBRARY.search(f"/{path}"):
             return None
         if path not in self._names:
-            short = PurePosixPath(path).name
-            self._names[path] = path if short in self._names.values() else short
+            # As much of the path as tells it apart. The rest is nobody else's business.
+            parts = PurePosixPath(path.lstrip("/")).parts
+            tails = ("/".join(parts[start:]) for start in reversed(range(len(parts))))
+            self._names[path] = next((t for t in tails if t not in self._names.values()), path)
             self._read(self._names[path], PurePosixPath(path), file.checksum)
         return self._names[path]
 
@@ -63,6 +66,7 @@ class Sources:
             return len(checksum) == len(digest) and checksum != digest
 
         if found := min(self._candidates(path), key=differs, default=None):
+            self.paths[name] = found
             self._texts[name] = found.read_text("utf-8-sig", errors="replace")
             self.lines[name] = self._texts[name].encode().split(b"\n")
             if differs(found):

@@ -36,7 +36,7 @@ def joined_source(compilation: Compilation) -> str:
 
 def include_folders(compilation: Compilation) -> list[str]:
     """Where headers are looked for, in order; relative ones start at the compilation's folder."""
-    beside = [str(Path(source.name).parent) for source in compilation.sources]
+    beside = [str(Path(compilation.names.path_of(s.name)).parent) for s in compilation.sources]
     given = [option[2:] for option in compilation.options if option.startswith("-I")]
     return list(dict.fromkeys([*beside, *given, "."]))
 
@@ -88,7 +88,7 @@ class Clang:
         }
 
     def place(self, name: str) -> str:
-        return os.path.normpath(self._folder / name)
+        return os.path.normpath(self._folder / self.compilation.names.path_of(name))
 
     def file(self, name: str) -> Path | None:
         """The one on disk that clang reads by this name, if it can."""

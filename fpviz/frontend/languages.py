@@ -1,12 +1,15 @@
 """Sends a compilation to the front end of its language. It runs in the compiler's worker."""
 
 import resource
+from dataclasses import replace
 
+from fpviz.errors import Error
 from fpviz.frontend import limits
 from fpviz.frontend.bitcode import compile_module
 from fpviz.frontend.cuda.dialect import is_cuda
 from fpviz.frontend.cuda.program import compile_cuda
 from fpviz.frontend.llvm import load_library
+from fpviz.frontend.naming import error_with, names_for, outside_headers, with_relative_names
 from fpviz.frontend.opencl import compile_opencl
 from fpviz.ir.program import Compilation, Program
 from fpviz.toolchain import Toolchain
@@ -17,7 +20,9 @@ def compile_any(compilation: Compilation, tools: Toolchain) -> Program:
     # For whatever grows in a way that no other limit foresees.
     limits.lower_limit(0, resource.RLIMIT_DATA, limits.WORKER_BYTES)
     try:
-        return _compile(compilation, tools)
+        return with_relative_names(_compile(compilation, tools))
+    except Error as error:
+        raise error_with(names_for(compilation, [error.file or ""]), error) from None
     except MemoryError:
         raise limits.out_of_memory(compilation.name, limits.WORKER_BYTES) from None
 
@@ -26,5 +31,7 @@ def _compile(compilation: Compilation, tools: Toolchain) -> Program:
     if compilation.module:
         return compile_module(compilation, tools)
     if is_cuda(compilation):
-        return compile_cuda(compilation, tools.clang)
-    return compile_opencl(compilation, tools.clang)
+        program = compile_cuda(compilation, tools.clang)
+    else:
+        program = compile_opencl(compilation, tools.clang)
+    return replace(program, outside=outside_headers(compilation, program.headers))

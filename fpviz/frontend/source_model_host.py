@@ -174,7 +174,10 @@ def _neighbours(program: Program) -> dict[Path, str]:
     """The texts of the other C and C++ files in the folders of the kernel's own."""
     compilation, texts = program.compilation, {}
     home = compilation.folder.resolve()
-    own = {(home / file.name).resolve() for file in (*compilation.sources, *program.headers)}
+    own = {
+        compilation.path_of(file.name).resolve()
+        for file in (*compilation.sources, *program.headers)
+    }
     for folder in {home, *(path.parent for path in own)}:
         for found in (path for path in folder.glob("*") if path.suffix.lower() in _HOST_SUFFIXES):
             with suppress(OSError, RuntimeError):  # The latter is for a loop of links.

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.ir.core import Function, Location
+from fpviz.ir.names import Names
 from fpviz.ir.signature import Signature
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    name: str  # As messages and results show it; relative to the compilation's folder.
+    name: str  # As messages and results show it; see `Compilation.path_of`.
     text: str  # With no byte-order mark, and "\n" for line ends.
 
 
@@ -26,6 +27,10 @@ class Compilation:
     sub_group_size: int | None = None  # For kernels that demand none. By default, the device's.
     kernels: tuple[str, ...] = ()  # If any are named, the others are left out.
     given_headers: tuple[SourceFile, ...] = ()  # They stand in for the files of their names.
+    names: Names = field(default_factory=Names)  # Of absolute paths. The front end fills it in.
+
+    def path_of(self, name: str) -> Path:
+        return self.folder.resolve() / self.names.path_of(name)
 
     @property
     def name(self) -> str:
@@ -49,6 +54,7 @@ class Program:
     compiler: str = ""  # Its version.
     translated: str = ""  # A caveat, for a language that no driver can build as it is.
     symbols: dict[str, str] = field(default_factory=dict)  # Mangled names → keys of `kernels`.
+    outside: tuple[str, ...] = ()  # The headers that lie outside the kernel's folder.
 
     def kernel(self, name: str) -> Kernel:
         name = self.symbols.get(name, name)

@@ -17,7 +17,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pyopencl as cl
 
-from fpviz.errors import Error
+from fpviz.errors import Error, without_folders
 from fpviz.runtime import pocl_cache
 from fpviz.runtime.job import Build, Device, preference
 
@@ -154,9 +154,8 @@ def _built(key: str, source: str, options: tuple[str, ...], includes: str) -> An
             program.build([*options, *searched])
         except cl.Error as error:
             lines = [line for line in str(error).splitlines() if "error" in line.lower()]
-            raise Error(
-                f"{key} could not build the kernel: {' '.join(lines[:3]) or error}"
-            ) from None
+            said = without_folders(" ".join(lines[:3]) or str(error))
+            raise Error(f"{key} could not build the kernel: {said}") from None
     return program
 
 

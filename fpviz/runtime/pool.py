@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fpviz import toolchain
-from fpviz.errors import Error
+from fpviz.errors import Error, without_folders
 from fpviz.monitor import Monitor
 from fpviz.scratch import LENT, lasting_folder
 
@@ -105,7 +105,7 @@ class Worker:
         self.kill()
         code = self._process.returncode
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return ": ".join([str(cause), *words])
+        return ": ".join([str(cause), *map(without_folders, words)])
 
 
 _lock = threading.Lock()

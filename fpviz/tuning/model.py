@@ -1,6 +1,8 @@
 """What a search found. Plain data: opening or drawing it needs no device and no toolchain."""
 
 import math
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,12 +17,14 @@ import pandas as pd
 from fpviz.analysis import storage
 from fpviz.analysis.netcdf import Reader, write_dataset
 from fpviz.analysis.result import Caveat, Provenance
+from fpviz.ir.names import ALIAS, are_related, renamed
 
 AS_WRITTEN, ALL_FLOAT, KIND = "as written", "all float", "tuning"
 OUT_OF_TIME = "out of time"
 # Two builds of one text can differ this much for good, through where their code lies in memory.
 LEAST_DIFFERENCE = 1.03
 _BRIEF = 5e-5  # Seconds.
+_HEADING = re.compile(r'(?m)^(--- "?a|\+\+\+ "?b)(/.*)')
 _KERNEL_FILES = (".cl", ".ocl", ".cu", ".hip")
 
 
@@ -76,7 +80,7 @@ class Point:
     name: str
     source: str  # The whole text of the kernel's file.
     patch: str  # A unified diff. Bytes that are not UTF-8 are kept as surrogates.
-    folder: str  # Where its paths start.
+    folder: str  # Where its paths start. Empty if a saved tuning cannot tell.
     error: float  # The larger of two builds': the driver's own, and the one as written.
     driver_error: float
     timing: Timing | None  # None for a format that is only emulated.
@@ -105,6 +109,8 @@ class Tuning:
     notes: tuple[Caveat, ...] = ()  # The caveats that hold whichever variant is the best.
     seconds: float = 0.0  # How long it all took.
     complete: bool = False  # It was not cancelled.
+    # The absolute folders that the points' texts may spell, with the names to publish.
+    folders: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def original(self) -> Point:
@@ -189,6 +195,11 @@ class Tuning:
         """The same measurements, judged by another budget."""
         return replace(self, max_error=max_error)
 
+    def published(self, base: Path) -> "Tuning":
+        """With no absolute path. The points' folders then start at `base`."""
+        points = (_published(point, self.folders, base.resolve()) for point in self.points)
+        return replace(self, points=tuple(points), folders={})
+
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(map(self._record, self.points))
 
@@ -217,17 +228,40 @@ class Tuning:
         def fill(file: h5netcdf.File) -> Tuning:
             file.attrs[storage.KIND] = KIND
             write_dataset(file, "points", self.table().rename_axis("point").to_xarray())
-            return self
+            return self.published(Path(path).resolve().parent)
 
         storage.write(path, fill)
 
+    def placed(self, file: Path) -> "Tuning":
+        """Of one that was read from this file, with its folders absolute again."""
+        base = file.resolve().parent
+        points = (
+            replace(point, folder=os.path.normpath(base / point.folder)) if point.folder else point
+            for point in self.points
+        )
+        return replace(self, points=tuple(points))
+
     @staticmethod
     def load(path: str | Path) -> "Tuning":
-        return storage.read(path, _decode)
+        return storage.read(path, _decode).placed(Path(path))
 
 
 def describe(params: Iterable[tuple[str, int | float]]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in params)
+
+
+def _published(point: Point, folders: dict[str, str], base: Path) -> Point:
+    def hidden(text: str) -> str:
+        return renamed(text, folders)
+
+    patch, folder = hidden(point.patch), ""
+    if point.folder == "/" and any(map(ALIAS.match, point.sources)):
+        # Its paths are absolute but for their first slash, and no one folder can stand for theirs.
+        patch = _HEADING.sub(lambda found: f"{found[1]}/{hidden(found[2])}", patch)
+    elif point.folder and (point.folder == "/" or are_related(point.folder, base)):
+        folder = os.path.relpath(point.folder, base)
+    sources = {name: hidden(text) for name, text in point.sources.items()}
+    return replace(point, source=hidden(point.source), patch=patch, folder=folder, sources=sources)
 
 
 def _decode(file: h5py.File) -> Tuning:

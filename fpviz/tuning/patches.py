@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from fpviz.ir.names import Names
+
 _MARK = "\ufeff"
 
 
@@ -23,15 +25,15 @@ def _lines(text: str) -> list[str]:
 class Files:
     """A workload's texts, by their names within its folder."""
 
-    def __init__(self, folder: Path, texts: Mapping[str, str]) -> None:
-        self.texts = dict(texts)
-        self._paths = {name: (folder / name).resolve() for name in texts}
+    def __init__(self, folder: Path, texts: Mapping[str, str], names: Names | None = None) -> None:
+        self.texts, self._names = dict(texts), names or Names()
+        self.paths = {name: (folder / self._names.path_of(name)).resolve() for name in texts}
         self._folder = folder.resolve()
         self._saved = {name: self._read(name) for name in texts}
 
     def _read(self, name: str) -> str:
         try:
-            saved = self._paths[name].read_bytes().decode(errors="surrogateescape")
+            saved = self.paths[name].read_bytes().decode(errors="surrogateescape")
         except OSError:
             saved = ""
         # A text may have been edited in the dashboard, or exist only there.
@@ -43,21 +45,26 @@ class Files:
 
     def root(self, changed: Mapping[str, str]) -> str:
         """Where the patch's paths start: above the folder if need be, as `patch` refuses ".."."""
-        return os.path.commonpath([self._folder, *(self._paths[name].parent for name in changed)])
+        return os.path.commonpath([self._folder, *(self.paths[name].parent for name in changed)])
 
     def patch(self, changed: Mapping[str, str]) -> str:
         root = self.root(changed)
         return "".join(line for each in changed.items() for line in self._diff(root, *each))
 
     def _diff(self, root: str, name: str, text: str) -> Iterator[str]:
-        path = self._paths[name].relative_to(root).as_posix()
+        path = self.paths[name].relative_to(root).as_posix()
         plain = re.fullmatch(r'[^\s"\\]+', path)
         names = [f"{side}/{path}" for side in "ab"]
         names = names if plain else [json.dumps(each, ensure_ascii=False) for each in names]
         old, new = (
             re.findall(r".*\n|.+", each) for each in (self._saved[name], self._as_saved(name, text))
         )
-        for line in difflib.unified_diff(old, new, names[0], names[1]):
+        # A line with an absolute path is changed when it is saved, and would then not match.
+        for context in (3, 2, 1):
+            lines = list(difflib.unified_diff(old, new, names[0], names[1], n=context))
+            if all(self._names.in_text(line) == line for line in lines):
+                break
+        for line in lines:
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
     def _as_saved(self, name: str, text: str) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
+from fpviz.analysis.provenance import names_in
 from fpviz.analysis.result import Caveat
+from fpviz.ir.names import ALIAS
 from fpviz.tuning.bench import Bench
 from fpviz.tuning.candidates import Candidate
 from fpviz.tuning.model import AS_WRITTEN, Point, describe
@@ -14,12 +16,18 @@ class Record:
     def __init__(self, bench: Bench) -> None:
         self._bench, workload = bench, bench.baseline.workload
         program, self._workload_file = workload.program, f"{workload.name}.toml"
-        texts = dict(bench.baseline.plan.provenance.sources)
+        texts = {file.name: file.text for file in (*program.compilation.sources, *program.headers)}
+        self.sources, names = texts, names_in(workload)
         self.main_file = program.kernel(workload.launches[0].kernel).location.file
         self.main_file = (
             self.main_file if self.main_file in texts else next(iter(texts), self._workload_file)
         )
-        self.files = Files(program.compilation.folder, texts | {self._workload_file: workload.text})
+        self.files = Files(
+            program.compilation.folder, texts | {self._workload_file: workload.text}, names
+        )
+        self.folders = {str(program.compilation.folder.resolve()): "."} | dict(names.roots)
+        # A patch has each file's real path, which a link or a ".." can lead out of its root.
+        self.folders |= {str(self.files.paths[name]): name for name in texts if ALIAS.match(name)}
         self.points: list[Point] = []
         self.candidates: list[Candidate] = []
         self.failures: dict[str, Caveat] = {}  # The first with each cause.

@@ -188,7 +188,7 @@ class Tuner:
 
     def rewritten(self, sources: Mapping[str, str], monitor: Monitor) -> Point:
         """Adds the person's own version of some files."""
-        texts = self.bench.baseline.plan.provenance.sources
+        texts = self.record.sources
         for name in sources.keys() - texts.keys():
             raise Error(f"The kernel has no file {name!r}. Its files are {', '.join(texts)}.")
         if not self.space.has_source:
@@ -244,6 +244,7 @@ class Tuner:
             tuple(dict.fromkeys(caveats)),
             self._seconds,
             self._complete,
+            self.record.folders,
         )
 
 

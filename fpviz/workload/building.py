@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.frontend.cuda.dialect import is_cuda
+from fpviz.ir.names import are_related
 from fpviz.ir.program import Compilation, Kernel, Program, SourceFile
 from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 from fpviz.monitor import Monitor
@@ -49,7 +50,14 @@ class Builder:
 
     def bare(self, paths: list[Path], kernel: str | None) -> tuple[Program, Kernel]:
         home = self.folder.path.resolve()
-        names = [os.path.relpath(path.parent.resolve() / path.name, home) for path in paths]
+        real = [path.parent.resolve() / path.name for path in paths]
+        # A far one stays absolute, for the front end to give it a name that tells less.
+        names = [
+            os.path.relpath(each, home)
+            if each.parent == home or are_related(each, home)
+            else str(each)
+            for each in real
+        ]
         program = self.compile(self.read(names, [kernel]), [], None)
         place = Place(names[-1], "")
         signature = find_kernel(program, kernel, place, "--kernel")
