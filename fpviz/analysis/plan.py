@@ -9,7 +9,7 @@ import numpy as np
 
 from fpviz.analysis.builds import Builds
 from fpviz.analysis.inputs import Inputs, first_readers, hashes_of, holds_only_nans
-from fpviz.analysis.provenance import provenance_of
+from fpviz.analysis.provenance import origin_caveats, provenance_of
 from fpviz.analysis.reach import line_name, reach_of_lines
 from fpviz.analysis.records import SiteRecord, site_records
 from fpviz.analysis.result import Caveat, Provenance
@@ -118,6 +118,8 @@ class Plan:
 def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
     """Takes little time or memory, whatever the buffers' sizes."""
     provenance = provenance_of(workload, settings)
+    if provenance.format != settings.formats:  # A place was given by an absolute path.
+        settings = replace(settings, format=provenance.format)
     deciding = (Behaviour.DECIDES, Behaviour.REDUCES)
     functions = builds.functions.values()
     rounded = [name for name in builds.fields if workload.buffers[name].remainders]
@@ -209,7 +211,7 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
             "The inputs are invented. Errors depend on the data, so give the kernel real ones in a "
             "workload before relying on these numbers.",
         )
-    yield from (Caveat("inputs", note) for note in workload.notes)
+    yield from origin_caveats(workload)
     for name in builds.functions:
         if any(argument.image for argument in workload.program.kernel(name).signature.arguments):
             yield Caveat(

@@ -60,7 +60,8 @@ def _found(code: Code, given: dict[str, str], monitor: Monitor) -> _Copies:
         sources = tuple(SourceFile("kernel.cl", text) for text in code.sources)
         options = (*(f"-I{folder}" for folder in folders), *flags)
         program = compile_program(Compilation(sources, options, scratch), monitor)
-    texts = {Path(os.path.normpath(scratch / file.name)): file.text for file in program.headers}
+    path_of = program.compilation.path_of
+    texts = {Path(os.path.normpath(path_of(file.name))): file.text for file in program.headers}
     on_disk = [path for path in texts if not path.is_relative_to(scratch)]
     # The copies keep their places relative to each other, for #include "../common.h".
     parents = {path.parent for path in on_disk}

@@ -11,6 +11,7 @@ from typing import Any, Self
 from fpviz.analysis.result import Provenance
 from fpviz.dashboard.arithmetic import Arithmetic
 from fpviz.errors import Error
+from fpviz.ir.names import Names
 from fpviz.ir.program import Compilation, Program
 from fpviz.workload import Sample, Workload
 from fpviz.workload.files import read_text
@@ -39,9 +40,9 @@ class File:
 
 
 def _is_current(program: Program) -> bool:
-    folder, given = program.compilation.folder, program.compilation.given_headers
+    path_of, given = program.compilation.path_of, program.compilation.given_headers
     with suppress(Error):
-        return all(h in given or h.text == read_text(folder / h.name) for h in program.headers)
+        return all(h in given or h.text == read_text(path_of(h.name)) for h in program.headers)
     return False
 
 
@@ -60,6 +61,7 @@ class Draft:
     # So that a change of parameters compiles nothing and infers nothing.
     programs: dict[Compilation, Program] = field(default_factory=dict, compare=False)
     last_loaded: object = None  # What `kernel_text` was then.
+    names: Names = field(default_factory=Names)  # Of files that are given by absolute paths.
 
     @property
     def saved(self) -> bool:
@@ -93,7 +95,7 @@ class Draft:
             return [self.target.name]
         named = (self._toml() or {}).get("source")
         names = named if isinstance(named, list) else [named]
-        return [name for name in names if isinstance(name, str)]
+        return [self.names.of(name) for name in names if isinstance(name, str)]
 
     @property
     def edited(self) -> bool:
@@ -105,7 +107,7 @@ class Draft:
         return self.kernel, texts
 
     def path(self, name: str) -> Path:
-        return self.target.parent / name
+        return self.target.parent / self.names.path_of(name)
 
     def edits(self) -> dict[Path, str]:
         """The text that stands in for files on disk."""
@@ -175,12 +177,17 @@ class Draft:
 
     def with_program(self, program: Program) -> Self:
         """Headers are known only once the kernel compiles. A module's sources are only shown."""
-        draft, editable = self, not (self.captured or program.compilation.module)
+        draft = self._with_names(program.compilation.names)
+        editable = not (self.captured or program.compilation.module)
         for source in (*program.compilation.sources, *program.headers):
             old = self.files.get(source.name)
             if old is None or not (old.edited or old.text == source.text):
                 draft = draft.with_file(source.name, File.of(source.text, editable=editable))
         return draft
+
+    def _with_names(self, names: Names) -> Self:
+        files = {names.of(name): file for name, file in self.files.items()}
+        return replace(self, names=names, files=files)
 
     def forget_changed_programs(self) -> None:
         """A compilation says nothing of the headers on disk, which may have changed since."""
@@ -206,7 +213,7 @@ class Draft:
     def merged(self, base: "Draft", theirs: "Draft") -> Self:
         """Take what a run changed from `base`, except in files that were edited meanwhile."""
         draft = replace(self, kernels=theirs.kernels, kernel=theirs.kernel)
-        draft = replace(draft, last_loaded=theirs.last_loaded)
+        draft = replace(draft, last_loaded=theirs.last_loaded)._with_names(theirs.names)
         for name, file in theirs.files.items():
             if file != base.files.get(name) == self.files.get(name):
                 draft = draft.with_file(name, file)

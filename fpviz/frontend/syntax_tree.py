@@ -8,11 +8,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from fpviz.frontend.clang import joined_source
+from fpviz.ir.names import Names
 from fpviz.ir.program import Program
 
 _NOT_CODE = re.compile(r"""//(?:\\\n|.)*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
@@ -101,7 +102,7 @@ def read_syntax(program: Program, dump: bytes) -> Syntax:
     for source in program.compilation.sources:
         starts[source.name] = joined.index("\n", joined.index("#line", end)) + 1
         end = starts[source.name] + len(texts[source.name])
-    root = json.loads(dump, object_hook=_Reader(texts, starts).convert)
+    root = json.loads(dump, object_hook=_Reader(texts, starts, program.compilation.names).convert)
     code = {
         name: _NOT_CODE.sub(lambda found: re.sub(".", " ", found[0]), text).replace("\\\n", "  ")
         for name, text in texts.items()
@@ -112,7 +113,8 @@ def read_syntax(program: Program, dump: bytes) -> Syntax:
 class _Reader:
     """Clang names a file only when it changes, so places are converted in the order written."""
 
-    def __init__(self, texts: dict[str, str], starts: dict[str, int]) -> None:
+    def __init__(self, texts: dict[str, str], starts: dict[str, int], names: Names) -> None:
+        self._name_of = cache(lambda file: names.of(str(PurePath(file))))
         self._texts, self._starts, self._file = texts, starts, ""
 
     def convert(self, found: dict[str, Any]) -> Any:
@@ -126,7 +128,7 @@ class _Reader:
         return self._node(found) if "kind" in found else found
 
     def _span(self, offset: int, length: int) -> Span | None:
-        name = str(PurePath(self._file))
+        name = self._name_of(self._file)
         if self._file == "<stdin>":
             name = max((n for n, at in self._starts.items() if at <= offset), key=self._start)
             offset -= self._start(name)

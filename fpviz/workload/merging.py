@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from fpviz.errors import Error
+from fpviz.ir.names import Names
 from fpviz.ir.program import Kernel, Program, SourceFile
 
 _SEVERAL = (
@@ -34,12 +35,17 @@ def merged(wanted: Sequence[tuple[Program, str]]) -> tuple[Program, list[str]]:
             files[file.name] = _same(file.name, files.get(file.name, file.text), file.text)
     programs = [program for program, _ in wanted]
     options = dict.fromkeys(option for each in programs for option in each.compilation.options)
-    compilation = replace(programs[0].compilation, options=tuple(options))
+    roots = dict(root for each in programs for root in each.compilation.names.roots)
+    compilation = replace(
+        programs[0].compilation, options=tuple(options), names=Names(tuple(roots.items()))
+    )
     sources = {source.name for source in compilation.sources}
     headers = tuple(SourceFile(*file) for file in files.items() if file[0] not in sources)
     texts = (each.translated or _SEVERAL for each in programs)
     caveats = dict.fromkeys(sentence for text in texts for sentence in re.split(r"(?<=\.) ", text))
     program = Program(compilation, headers, kernels, programs[0].compiler, " ".join(caveats))
+    outside = dict.fromkeys(name for each in programs for name in each.outside)
+    program = replace(program, outside=tuple(outside))
     return program, [names[id(program), own] for program, own in wanted]
 
 

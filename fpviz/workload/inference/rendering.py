@@ -41,7 +41,7 @@ class Renderer:
         self._channels = {a.name: clues.channels(a.name) for a in signature.arguments if a.image}
 
     def text(self, candidate: Candidate, lengths: Lengths, remarks: Sequence[str] = ()) -> str:
-        sources = [source.name for source in self._compilation.sources]
+        sources = [self._compilation.names.path_of(each.name) for each in self._compilation.sources]
         sources = sources or [self._compilation.module_name]
         lines = [
             INVENTED,
