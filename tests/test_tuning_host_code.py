@@ -45,6 +45,17 @@ def test_what_a_cuda_host_uses_stays(tmp_path):
     assert any("host code" in knob.fixed for knob in model.knobs)
 
 
+def test_a_large_table_is_no_obstacle(tmp_path):
+    numbers = ",\n".join(["0.1, 0.2"] * 10_000)
+    source = f"""__constant double table[] = {{{numbers}}};
+        __kernel void f(__global const float *x, __global float *y) {{
+          double v = table[(int)x[0]];
+          y[0] = v * 0.3;
+        }}"""
+    model = Model(tmp_path, source)
+    assert len(model.model.uses) < 10 and "y[0] = v * 0.3f" in model.all("float")
+
+
 HEADER = """\
 typedef struct { double low; } Range;
 #define SCALED(x) (0.1 * (x))

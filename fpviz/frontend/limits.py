@@ -22,13 +22,13 @@ KERNEL_OPERATIONS = 16_000
 # A driver compiles constants into each build, at over 100 bytes of memory for each.
 CONSTANT_BYTES, INITIAL_BYTES = 8 * MEBIBYTE, 256 * MEBIBYTE
 TOOL_BYTES, WORKER_BYTES = 1536 * MEBIBYTE, 3072 * MEBIBYTE
+OUTPUT_BYTES = 512 * MEBIBYTE  # Of a list of tokens or a syntax tree, which Python then reads.
 COMPILING_SECONDS = 120
 
 ADVICE = "Look for a macro, a helper or a template that repeats another, or for a huge array."
 _NUMBER = r"[-+]?\.?\d(?:[eEpP][-+]|[\w.])*+\s*+"
 _ITEM = rf"(?:{_NUMBER}|\{{\s*+(?:{_NUMBER},?\s*+)++\}}\s*+)"
 _LIST = re.compile(rf"(?<=[{{,])\s*+(?:{_ITEM},\s*+)++", re.ASCII)
-_SHORTEST_TABLE = 4096  # In characters.
 _OUT_OF_MEMORY = re.compile(
     rb"(?m)^(LLVM ERROR: out of memory|terminate .*bad_alloc|.*error: .* out of source locations)"
 )
@@ -42,14 +42,14 @@ def out_of_memory(name: str, limit: int) -> Error:
     return too_large(name, f"compiling it takes over {limit // MEBIBYTE:,} MiB of memory")
 
 
-def without_tables(text: str, keep_positions: bool = False) -> str:
-    """Long lists of plain numbers are cut down to their last item."""
+def without_tables(text: str, keep_positions: bool = False, shortest: int = 2**12) -> str:
+    """Lists of plain numbers, of so many characters or more, are cut down to their last item."""
 
     def cut(found: re.Match[str]) -> str:
-        if len(found[0]) < _SHORTEST_TABLE:
+        if len(found[0]) < shortest:
             return found[0]
-        lines = found[0].split("\n") if keep_positions else [""]
-        return "\n" * (len(lines) - 1) + " " * len(lines[-1])
+        lines = found[0].split("\n") if keep_positions else []
+        return "\n".join(" " * len(line) for line in lines)
 
     return _LIST.sub(cut, text)
 
@@ -68,7 +68,7 @@ def run_limited(
     name: str,
     folder: Path | None = None,
     seconds: int = COMPILING_SECONDS,
-    output_bytes: int = TOOL_BYTES,
+    output_bytes: int = OUTPUT_BYTES,
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs a tool of LLVM's on its standard input. `name` is what a refusal calls that."""
     with scratch_folder() as scratch:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.frontend.cuda.dialect import is_cuda
+from fpviz.frontend.limits import without_tables
 from fpviz.frontend.source_model import (
     FUNCTION_KINDS,
     Call,
@@ -32,7 +33,7 @@ from fpviz.frontend.syntax_dump import syntax_dump
 from fpviz.frontend.syntax_spans import UNSEEN
 from fpviz.frontend.syntax_tree import Node, Span, Syntax, read_syntax
 from fpviz.frontend.syntax_types import Shape, Types
-from fpviz.ir.program import Program
+from fpviz.ir.program import Program, SourceFile
 
 _ARITHMETIC = {"+": "add", "-": "add", "*": "mul", "/": "div"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -47,12 +48,21 @@ def read_model(
 ) -> SourceModel:
     """`kernels` are those that are launched."""
     # Offsets must be those of the headers' texts, whatever line ends the files have.
-    dump = syntax_dump(clang, replace(program.compilation, given_headers=program.headers))
+    sources, headers = map(_thinned, (program.compilation.sources, program.headers))
+    dump = syntax_dump(clang, replace(program.compilation, sources=sources, given_headers=headers))
     dialect = Dialect(is_opencl=not is_cuda(program.compilation))
     try:
         return _Reader(read_syntax(program, dump), program, dialect).read(kernels, bindings)
     except RecursionError:
         raise Error("An expression is nested too deeply to be rewritten. Split it up.") from None
+
+
+def _thinned(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
+    """The tree takes a kilobyte for each number, and those of a large table need no edit."""
+    return tuple(
+        replace(file, text=without_tables(file.text, keep_positions=True, shortest=2**16))
+        for file in files
+    )
 
 
 def _bare(node: Node) -> Node:
