@@ -54,10 +54,14 @@ class LiteralSource:
     def _read(self) -> Literals:
         if not (has_inexact_text(self._program) or self._has_long_constant()):
             return Literals([])
-        tables = (each for function in self._functions for each in function.allocations())
+        tables = [each.data for function in self._functions for each in function.allocations()]
+        passed = (
+            a for f in self._functions for a in self._program.kernel(f.name).signature.arguments
+        )
+        tables += [argument.variable.initial for argument in passed if argument.variable]
         if self._program.compilation.module:
             self.obstacle = "a compiled module does not say how they were spelt"
-        elif sum(len(table.data or b"") for table in tables) > _MOST_TABLE_BYTES:
+        elif sum(len(table or b"") for table in tables) > _MOST_TABLE_BYTES:
             self.obstacle = f"the kernel has over {_MOST_TABLE_BYTES >> 10} KiB of constant tables"
         else:
             try:
