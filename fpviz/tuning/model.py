@@ -110,7 +110,7 @@ class Tuning:
     seconds: float = 0.0  # How long it all took.
     complete: bool = False  # It was not cancelled.
     # The absolute folders that the points' texts may spell, with the names to publish.
-    folders: dict[str, str] = field(default_factory=dict, compare=False)
+    folders: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def original(self) -> Point:
