@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from fpviz.errors import Cancelled, Error
 from fpviz.ir.program import Compilation, SourceFile
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiler import compile_program
+from fpviz.scratch import scratch_folder
 from fpviz.workload.captures import recorder
 from fpviz.workload.captures.launch import Code, LaunchFiles
 from fpviz.workload.captures.programs import includes_headers, split_options
@@ -49,7 +49,7 @@ def _found(code: Code, given: dict[str, str], monitor: Monitor) -> _Copies:
     """`given` are the headers that the host passed to clCompileProgram as text."""
     working = code.working_folder or Path.cwd()
     named, flags, _ = split_options("", code.options)
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as name:
+    with scratch_folder() as name:
         scratch = Path(name)
         for header, text in given.items():
             with suppress(Error):
@@ -60,7 +60,8 @@ def _found(code: Code, given: dict[str, str], monitor: Monitor) -> _Copies:
         sources = tuple(SourceFile("kernel.cl", text) for text in code.sources)
         options = (*(f"-I{folder}" for folder in folders), *flags)
         program = compile_program(Compilation(sources, options, scratch), monitor)
-    texts = {Path(os.path.normpath(scratch / file.name)): file.text for file in program.headers}
+    path_of = program.compilation.path_of
+    texts = {Path(os.path.normpath(path_of(file.name))): file.text for file in program.headers}
     on_disk = [path for path in texts if not path.is_relative_to(scratch)]
     # The copies keep their places relative to each other, for #include "../common.h".
     parents = {path.parent for path in on_disk}

@@ -66,11 +66,13 @@ def tune(arguments: Namespace, progress: Progress) -> int:
     delivered = destination.deliver(found, text, arguments)
     if failure:
         raise Error(failure)
-    if patch and found.best.patch:
+    if patch and found.best.patch and not (found.best.folder and Path(found.best.folder).is_dir()):
+        tell(f"Wrote {patch}. Apply it with patch -p1, in the folder where its paths start.")
+    elif patch and found.best.patch:
         folder, name = (shlex.quote(str(path)) for path in (found.best.folder, patch))
         tell(f"Wrote {patch}. To apply it: patch -p1 -d {folder} < {name}")
     elif patch:
-        tell(f"There is nothing to patch, so {patch} is empty.")
+        tell(f"No patch was found, so {patch} is empty.")
     if saved is None and not found.complete:
         tell("fpviz: interrupted.")
         return FAILED

@@ -5,20 +5,23 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from fpviz.errors import Error
+from fpviz.frontend import limits
+from fpviz.frontend.limits import run_limited, without_tables
 from fpviz.ir.program import Compilation, SourceFile
+from fpviz.scratch import scratch_folder
 
 # Bitcode on which no pass has run. -O0 would drop the bodies of `inline` functions.
 TO_BITCODE = """-O1 -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers
     -g -fdebug-compilation-dir=/ -fno-discard-value-names -emit-llvm -c -o -""".split()
 TO_SYNTAX = "-O1 -fsyntax-only -Xclang -ast-dump=json".split()
 # LLVM drops an access at a constant index past a private array, so no run could find it.
-_ALWAYS = "--no-default-config -ffp-contract=on -Wno-everything -Werror=array-bounds".split()
+_ALWAYS = """--no-default-config -ffp-contract=on -Wno-everything -Werror=array-bounds
+    -fno-crash-diagnostics -fintegrated-cc1""".split()
 
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
@@ -33,7 +36,7 @@ def joined_source(compilation: Compilation) -> str:
 
 def include_folders(compilation: Compilation) -> list[str]:
     """Where headers are looked for, in order; relative ones start at the compilation's folder."""
-    beside = [str(Path(source.name).parent) for source in compilation.sources]
+    beside = [str(Path(compilation.names.path_of(s.name)).parent) for s in compilation.sources]
     given = [option[2:] for option in compilation.options if option.startswith("-I")]
     return list(dict.fromkeys([*beside, *given, "."]))
 
@@ -85,10 +88,36 @@ class Clang:
         }
 
     def place(self, name: str) -> str:
-        return os.path.normpath(self._folder / name)
+        return os.path.normpath(self._folder / self.compilation.names.path_of(name))
+
+    def file(self, name: str) -> Path | None:
+        """The one on disk that clang reads by this name, if it can."""
+        if self.compilation.confined:
+            return self._visible.get(self.place(name))
+        return self._folder / name if (self._folder / name).is_file() else None
+
+    def expand(
+        self,
+        options: Sequence[str],
+        text: str,
+        stand_ins: Mapping[str, str] | None = None,
+        most: int = limits.TEXT_BYTES,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Preprocesses, and so refuses at once what would expand too far."""
+        bounds = {"seconds": limits.PREPROCESSING_SECONDS, "output_bytes": most}
+        run = self.run([*options, "-E", "-P"], text, stand_ins, **bounds)
+        is_long = len(run.stdout) > limits.CODE_BYTES
+        if is_long and len(without_tables(run.stdout.decode("latin-1"))) > limits.CODE_BYTES:
+            why = f"it expands to over {limits.CODE_BYTES // limits.MEBIBYTE} MiB of code"
+            raise limits.too_large(self.compilation.name, why)
+        return run
 
     def run(
-        self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None
+        self,
+        options: Sequence[str],
+        text: str,
+        stand_ins: Mapping[str, str] | None = None,
+        **bounds: int,
     ) -> subprocess.CompletedProcess[bytes]:
         """`stand_ins` are texts to read in place of the files of these names."""
         texts = self._given | {self.place(name): each for name, each in (stand_ins or {}).items()}
@@ -108,9 +137,8 @@ class Clang:
             overlay["fallthrough"] = not self.compilation.confined
             (self.scratch / "overlay").write_text(json.dumps(overlay, ensure_ascii=False), "utf-8")
             command += ["-ivfsoverlay", str(self.scratch / "overlay")]
-        return subprocess.run(
-            [*command, "-"], input=text.encode(), capture_output=True, cwd=self._folder, check=False
-        )
+        name = self.compilation.name
+        return run_limited([*command, "-"], text.encode(), name, self._folder, **bounds)
 
     def output(
         self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None
@@ -131,8 +159,8 @@ class Clang:
                 continue
             if place in self._given:
                 found.append(SourceFile(name, self._given[place]))
-            elif place in self._visible if self.compilation.confined else file.is_file():
-                found.append(SourceFile(name, file.read_text("utf-8-sig", errors="replace")))
+            elif real := self.file(name):
+                found.append(SourceFile(name, real.read_text("utf-8-sig", errors="replace")))
             else:
                 absent.append(name)
         return tuple(found), absent
@@ -140,5 +168,5 @@ class Clang:
 
 @contextmanager
 def clang_for(path: Path, compilation: Compilation, library: Path | None) -> Iterator[Clang]:
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as scratch:
+    with scratch_folder() as scratch:
         yield Clang(path, compilation, library, Path(scratch).resolve())

@@ -11,20 +11,29 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.frontend.cuda.dialect import is_cuda
-from fpviz.frontend.source_model import Call, Dialect, Need, Operation, SourceModel, Term
+from fpviz.frontend.limits import without_tables
+from fpviz.frontend.source_model import (
+    FUNCTION_KINDS,
+    Call,
+    Dialect,
+    Need,
+    Operation,
+    SourceModel,
+    Term,
+)
 from fpviz.frontend.source_model_cells import IN_A_MACRO, Cells
 from fpviz.frontend.source_model_declarations import (
-    FUNCTION_KINDS,
     REINTERPRETED,
     Binding,
     Declarations,
     parameters,
 )
+from fpviz.frontend.source_model_host import DeviceSpans, HostCode
 from fpviz.frontend.syntax_dump import syntax_dump
-from fpviz.frontend.syntax_spans import UNSEEN, Spans
+from fpviz.frontend.syntax_spans import UNSEEN
 from fpviz.frontend.syntax_tree import Node, Span, Syntax, read_syntax
 from fpviz.frontend.syntax_types import Shape, Types
-from fpviz.ir.program import Program
+from fpviz.ir.program import Program, SourceFile
 
 _ARITHMETIC = {"+": "add", "-": "add", "*": "mul", "/": "div"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -39,12 +48,21 @@ def read_model(
 ) -> SourceModel:
     """`kernels` are those that are launched."""
     # Offsets must be those of the headers' texts, whatever line ends the files have.
-    dump = syntax_dump(clang, replace(program.compilation, given_headers=program.headers))
+    sources, headers = map(_thinned, (program.compilation.sources, program.headers))
+    dump = syntax_dump(clang, replace(program.compilation, sources=sources, given_headers=headers))
     dialect = Dialect(is_opencl=not is_cuda(program.compilation))
     try:
         return _Reader(read_syntax(program, dump), program, dialect).read(kernels, bindings)
     except RecursionError:
         raise Error("An expression is nested too deeply to be rewritten. Split it up.") from None
+
+
+def _thinned(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
+    """The tree takes a kilobyte for each number, and those of a large table need no edit."""
+    return tuple(
+        replace(file, text=without_tables(file.text, keep_positions=True, shortest=2**16))
+        for file in files
+    )
 
 
 def _bare(node: Node) -> Node:
@@ -58,7 +76,8 @@ class _Reader:
         self.syntax, self.dialect, self.cells = syntax, dialect, Cells()
         self.sources = tuple(source.name for source in program.compilation.sources)
         self.types = Types(syntax, program.compilation, dialect.is_opencl)
-        self.spans = Spans(syntax, self.types)
+        self.host = HostCode(syntax, program, dialect)
+        self.spans = DeviceSpans(syntax, self.types, self.host)
         self.declared = Declarations(syntax, self.types, self.spans, self.cells, dialect)
         self.calls: list[Call] = []
         self.function: Node | None = None
@@ -67,7 +86,7 @@ class _Reader:
 
     def read(self, kernels: Collection[str], bindings: Collection[Binding]) -> SourceModel:
         declared, cells = self.declared, self.cells
-        kept = declared.bind(kernels, bindings)
+        kept = declared.bind(kernels, bindings, self.host)
         for node in declared.nodes.values():
             if node.kind == "VarDecl" and node.parent and node.parent.kind != "DeclStmt":
                 self.visit(node)
@@ -88,6 +107,7 @@ class _Reader:
             self.syntax,
             self.dialect,
             self.sources,
+            frozenset(self.host.words),
         )
 
     @property
