@@ -39,14 +39,13 @@ class _Owner:
             bufsize=0,
             start_new_session=True,
         )
-        atexit.register(self._finish)
 
     def entrust(self, folder: Path) -> None:
         assert self._janitor.stdin is not None
         with suppress(OSError):
             self._janitor.stdin.write(os.fsencode(folder) + b"\0")
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         if os.getpid() == self.process:
             shutil.rmtree(self.folder, ignore_errors=True)
             with suppress(subprocess.TimeoutExpired):  # A forked child may still hold the pipe.
@@ -55,6 +54,12 @@ class _Owner:
 
 _starting = threading.Lock()
 _owners: list[_Owner] = []
+
+
+@atexit.register  # On import, so that it runs after those that stop the folders' users.
+def _finish() -> None:
+    for owner in _owners:
+        owner.finish()
 
 
 def _owner() -> _Owner:

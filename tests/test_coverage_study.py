@@ -32,7 +32,7 @@ def test_outcomes_are_counted_and_a_study_resumes(tmp_path):
     log.write_text(others + own)
     second = run()
     assert "good.cl" not in second.stderr
-    assert "| All | 1 | 2 | 1 | 1 | 1 | 1 | 1 | 1 | 0 |" in second.stdout
+    assert "| All | 1 | 2 | 1 | 1 | 1 | 1 | 1 | 0 | 0 | 1 | 1 | 0 |" in second.stdout
     assert "| refused | inputs: no site ran | 1 |" in second.stdout
     records = map(json.loads, log.read_text().removeprefix(others).strip().splitlines())
     assert {(r["file"], r["kernel"]): r["outcome"] for r in records if r["kernel"]} == {

@@ -14,7 +14,17 @@ from fpviz.analysis.result import Caveat, Finding, Result
 from fpviz.ir.names import Names
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
-_SETTINGS = ("device", "driver", "seed", "samples", "format", "rounding", "max_error", "options")
+_SETTINGS = (
+    "device",
+    "driver",
+    "seed",
+    "samples",
+    "format",
+    "rounding",
+    "max_error",
+    "norm_only",
+    "options",
+)
 _NOT_ABOUT_NUMBERS = ("busy device", OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.
 _NO_WORDS = {"reason": ""}  # It only retells the other attributes.
 

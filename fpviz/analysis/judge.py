@@ -51,6 +51,7 @@ class Judge:
         self.failures: dict[str, Failure] = {}
         self.lost: dict[str, Failure] = {}  # The same, of updates in place.
         self.standards: dict[str, Standard] = {}
+        self.doubts: dict[str, str] = {}  # Why no values of an output could be called within.
         self._given: dict[str, NDArray[np.float64]] = {}
         self._terms, luck = find_error_terms(runs, measured), find_luck(runs, checked)
         unknown = dict(unmeasured(runs, measured)) | luck.reasons
@@ -64,6 +65,7 @@ class Judge:
             runs.note(UNRELIABLE, "The reference could not be checked.", failed.cause)
             self.failures.clear()
             unknown |= {o.name: f"The reference of `{o.name}` could not be checked." for o in sound}
+        self.doubts |= unknown
         for name, why in unknown.items():
             self.result = self.result.with_verdict(name, UNKNOWN, why)
         findings = [each for each in self.result.findings if each.output not in luck.reasons]
@@ -93,10 +95,10 @@ class Judge:
             self._test(output, name in spoilt)
             findings += self._exact_causes(output)
             findings += self._test_as_given(output, givens) if givens else []
-            if self.result.outputs[name].attrs["verdict"] == WITHIN and (
-                doubt := self._doubt(output)
-            ):
-                self.result = self.result.with_verdict(name, UNKNOWN, doubt)
+            if doubt := self._doubt(output):
+                self.doubts[name] = doubt
+                if self.result.outputs[name].attrs["verdict"] == WITHIN:
+                    self.result = self.result.with_verdict(name, UNKNOWN, doubt)
         findings += givens.out_of_range(self.result) if givens else []
         self.result = replace(self.result, findings=ranked(findings))
 
@@ -210,6 +212,15 @@ class Judge:
             self.baseline, followed=focus(self.baseline.followed), true=focus(self.baseline.true)
         )
 
+    def look_ahead(self) -> None:
+        """Makes now the runs that `least_budget` may want, so that it can outlive them."""
+        try:
+            for name, standard in self.standards.items():
+                if standard.by_element:
+                    standard.scales(self.baseline.true[name])
+        except AuditFailed as failed:
+            raise failed.cause from None
+
     def least_budget(
         self, values: Mapping[str, NDArray[Any]], references: Mapping[str, Reference] | None = None
     ) -> float:
@@ -217,10 +228,8 @@ class Judge:
         born, least = any(finding.spoils for finding in self.result.findings), 0.0
         for name, theirs in values.items():
             true = (references or self.baseline.true)[name]
-            if (
-                name not in self.standards
-                or (~np.isfinite(theirs) & (born | np.isfinite(true.high))).any()
-            ):
+            spoilt = ~np.isfinite(theirs) & (born | np.isfinite(true.high))
+            if name in self.doubts or spoilt.any():
                 return math.inf
             tests = [reference := self._terms.judged(name, true)]
             tests += [reference.plus(self._given_change(name))] if name in self._given else []

@@ -53,7 +53,8 @@ def prepared(
 ) -> Iterator[Runs]:
     monitor.progress("Preparing", 0.0)
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
-    check_memory(plan, device, builds["shadow"])
+    for name in ("check", "shadow"):
+        check_memory(plan, device, builds[name])
     inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
     with closing(_session(device, plan, inputs, monitor)) as session:
         yield Runs(plan.with_inputs(inputs), builds, session, monitor, inputs)

@@ -12,6 +12,7 @@ from fpviz.analysis.result import Caveat, Finding
 from fpviz.analysis.runs import Runs
 from fpviz.analysis.sentences import REMEDIES, line_in, listed
 from fpviz.analysis.tasks import FILLS
+from fpviz.analysis.verdict import INVENTED_INPUTS
 from fpviz.instrument.races import KINDS
 from fpviz.instrument.unset import UNSET
 from fpviz.runtime.job import Check, Outcome
@@ -53,6 +54,10 @@ def _tell(
     names = listed([f"`{output.name}`" for output in reached[:3]])
     if sum(finding.kind == kind for finding in found.findings) < _MOST_TOLD:
         message = f"{text} So {names} can differ from run to run. {REMEDIES[remedy]}"
+        if any(caveat.kind == INVENTED_INPUTS for caveat in runs.caveats):
+            message += (
+                " The launch is invented, so first check that it is one the kernel is meant for."
+            )
         found.findings.append(Finding(kind, message, file, line, output=reached[0].name, harm=1.0))
     what = "A race" if kind == "race" else "A read of what was never written"
     for output in reached:

@@ -11,6 +11,7 @@ import psutil
 from fpviz.analysis.plan import Plan
 from fpviz.errors import Error
 from fpviz.runtime.job import Build, Device
+from fpviz.runtime.stamps import buffer_bytes
 
 SAMPLE_BYTES = 256 * 2**20  # Raw samples beyond this are kept only on request.
 _WORKING_BYTES = 96  # For each output element: references, errors, moments, and copies in transit.
@@ -63,7 +64,14 @@ def check_memory(plan: Plan, device: Device, build: Build) -> None:
         if planes := len(build["entries"][launch["kernel"]]["tallies"]):
             items = device.scratch_items(planes, math.prod(launch["local_size"]))
             scratch = max(scratch, 4 * planes * min(items, math.prod(launch["global_size"])))
-    on_device = sum(sizes.values()) + sum(shadows.values()) + scratch
+    stamped = 0
+    for launch in plan.job["launches"]:
+        stamps = buffer_bytes(plan.job, launch, build["entries"][launch["kernel"]])
+        for name, size in stamps.items():
+            what = f"Looking for races in buffer {name!r}"
+            _refuse_beyond(size, device.max_allocation, what, f"{device.key} allocates at most")
+        stamped = max(stamped, sum(stamps.values()))
+    on_device = sum(sizes.values()) + sum(shadows.values()) + scratch + stamped
     what = "With its shadows, this" if shadows else "This"
     _refuse_beyond(on_device, device.memory, what, f"{device.key} has")
     on_host = 3 * sum(sizes.values()) + _WORKING_BYTES * sum(o.count for o in plan.outputs)

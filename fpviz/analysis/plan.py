@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fpviz.analysis.builds import Builds
+from fpviz.analysis.earlier_results import NORM_ALONE
 from fpviz.analysis.inputs import Inputs, first_readers, hashes_of, holds_only_nans
 from fpviz.analysis.provenance import origin_caveats, provenance_of
 from fpviz.analysis.reach import line_name, reach_of_lines
@@ -15,7 +16,7 @@ from fpviz.analysis.records import SiteRecord, site_records
 from fpviz.analysis.result import Caveat, Provenance
 from fpviz.analysis.settings import Settings
 from fpviz.analysis.vanished import Vanished, vanished_constants
-from fpviz.analysis.verdict import default_budget
+from fpviz.analysis.verdict import INVENTED_INPUTS, default_budget
 from fpviz.errors import Error
 from fpviz.instrument.atomics import tickets
 from fpviz.ir.formats import Format, parse_format
@@ -196,6 +197,12 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
             "its exact result. The reference keeps the original inputs, and times are not "
             "the format's.",
         )
+    if settings.norm_only:
+        yield Caveat(
+            NORM_ALONE.kind,
+            "The verdict rests on the norm alone, as was asked. Small elements, lost updates, "
+            "literals and rounded data were not judged.",
+        )
     if settings.float_float:
         yield Caveat(
             "float-float reference",
@@ -207,7 +214,7 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
         yield Caveat("translated", workload.program.translated or passed)
     if workload.invented:
         yield Caveat(
-            "invented inputs",
+            INVENTED_INPUTS,
             "The inputs are invented. Errors depend on the data, so give the kernel real ones in a "
             "workload before relying on these numbers.",
         )

@@ -75,7 +75,7 @@ def rerun(
 def _settings(saved: Result) -> dict[str, Any]:
     origin = saved.provenance
     kinds = {caveat.kind for caveat in saved.caveats}
-    names = ("samples", "seed", "format", "rounding", "max_error")
+    names = ("samples", "seed", "format", "rounding", "max_error", "norm_only")
     return {name: getattr(origin, name) for name in names} | {
         "precisions": bool(saved.variants),
         "blame": bool(saved.blame) or not saved.sites.sizes["site"],

@@ -40,7 +40,7 @@ class Standard:
         self._hundred = 100 * 2.0**-self.precision
         self.limit = max(self._hundred, 10 * (plan.settings.max_error or 0))
         self.is_float = np.dtype(output.leaf.scalar).kind == "f"
-        self._by_element = self.is_float and not plan.settings.norm_only
+        self.by_element = self.is_float and not plan.settings.norm_only
         own = float(np.finfo(output.leaf.scalar).smallest_normal) if self.is_float else 0.0
         self.smallest = max([own, *(each.smallest_normal for each in plan.chosen_formats(output))])
 
@@ -48,7 +48,7 @@ class Standard:
         """Of the first two tests. Elements that are not finite take no part in them."""
         if self.norm(reference, values) > self.budget:
             return Failure(NORM)
-        if not self._by_element:
+        if not self.by_element:
             return None
         errors = self._errors(reference, values)
         if self.share(reference, errors > self.limit * np.abs(reference.high)) < MANY:
@@ -64,7 +64,7 @@ class Standard:
         error = self.norm(reference, values)
         if math.isnan(error) or self.lost_updates(reference, values):
             return math.inf
-        if not self._by_element or self._cannot_fail(reference, values, error):
+        if not self.by_element or self._cannot_fail(reference, values, error):
             return error
         with np.errstate(all="ignore"):
             ratios = np.nan_to_num(self._errors(reference, values) / self.scales(reference))
@@ -111,7 +111,7 @@ class Standard:
 
     def lost_updates(self, reference: Reference, values: NDArray[Any]) -> Failure | None:
         """A zero has no bits for an update to be lost beside, so it does not count."""
-        if self._before is None or not self._by_element:
+        if self._before is None or not self.by_element:
             return None
         before = self._before
         with np.errstate(over="ignore", invalid="ignore"):

@@ -81,12 +81,9 @@ def audit(
     move: int | None = None,
 ) -> Task:
     """A run of the reference. `move` numbers those on slightly different inputs."""
-    narrowest = min(
-        (parse_format(s.format).precision for s in plan.sites if s.emulated), default=60
-    )
     seeds = Seeds(remainders=list(data), move=0, key=0)
     if move is not None:
-        seeds |= {"move": 2.0**-narrowest, "key": (_keys(plan, 1)[0] + move) % 2**32}
+        seeds |= {"move": _least_move(plan), "key": (_keys(plan, 1)[0] + move) % 2**32}
     words = {
         BLUR: int(blurred),
         FIRST_LITERAL: literals.start,
@@ -96,6 +93,16 @@ def audit(
     }
     table = {kernel: [words[index] for index in sorted(words)] for kernel in plan.job["tile_sizes"]}
     return like_the_value(plan, name, AUDIT, {"audit": table}) | {"seeds": seeds}
+
+
+def _least_move(plan: Plan) -> float:
+    """The audit scales a move that is larger than an output's rounding down again."""
+    precisions = [parse_format(site.format).precision for site in plan.sites if site.emulated]
+    floats = (output for output in plan.outputs if np.dtype(output.leaf.scalar).kind == "f")
+    # A float's reference is a double, whose own roundings would drown a move by a double's.
+    if all(output.precision == 53 for output in floats):
+        precisions += [24 for site in plan.sites if site.type != "double"]
+    return 2.0 ** -min(precisions, default=60)
 
 
 def _audits(plan: Plan) -> Iterator[Task]:

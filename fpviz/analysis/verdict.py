@@ -15,6 +15,7 @@ WITHIN, OVER, UNKNOWN = "within", "over", "unknown"
 TITLES = {WITHIN: "Within budget", OVER: "Over budget", UNKNOWN: "Unknown"}
 # The kinds of caveat which say that the usual reference was not enough.
 WIDENED, ARBITRARY = "wider reference", "arbitrary precision"
+INVENTED_INPUTS = "invented inputs"  # The kind of caveat which says that it is not about real data.
 NOT_JUDGED = "The checks that a verdict needs are not finished."
 
 

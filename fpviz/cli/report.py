@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from fpviz.analysis.result import Caveat, Finding, Provenance, Result
-from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN, verdict_of
+from fpviz.analysis.verdict import INVENTED_INPUTS, OVER, UNKNOWN, WITHIN, verdict_of
 from fpviz.cli.blame_report import blame
 from fpviz.cli.layout import counted, heading, render, table
 from fpviz.cli.listing import listing
@@ -166,5 +166,5 @@ def _never_ran(sites: xr.Dataset) -> Iterator[Text]:
 
 def _verdict(result: Result) -> Iterator[Text]:
     yield Text(f"\n{inert(result.headline)}", STYLES[result.verdict])
-    if any(caveat.kind == "invented inputs" for caveat in result.caveats):
+    if any(caveat.kind == INVENTED_INPUTS for caveat in result.caveats):
         yield Text("The inputs are invented, and the verdict holds for them only.", "yellow")

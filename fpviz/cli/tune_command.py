@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fpviz.cli import flags
 from fpviz.cli.options import load_options, load_target, reopened, settings_of
-from fpviz.cli.terminal import DONE, FAILED, OVER_BUDGET, Progress, tell
+from fpviz.cli.terminal import FAILED, STATUSES, Progress, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def tune(arguments: Namespace, progress: Progress) -> int:
     if saved is None and not found.complete:
         tell("fpviz: interrupted.")
         return FAILED
-    return FAILED if not delivered else DONE if found.met else OVER_BUDGET
+    return STATUSES[found.verdict] if delivered else FAILED
 
 
 def _search(arguments: Namespace, progress: Progress) -> "Tuning":

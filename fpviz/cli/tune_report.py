@@ -20,9 +20,13 @@ def tune_record(found: Tuning) -> dict[str, Any]:
     found = found.published(Path.cwd())
 
     def record(point: Point) -> dict[str, Any]:
-        return dataclasses.asdict(point) | {"speedup": point.speedup}
+        return dataclasses.asdict(point) | {
+            "speedup": point.speedup,
+            "least_budget": point.least_budget,
+        }
 
     return {
+        "verdict": found.verdict,
         "max_error": found.max_error,
         "complete": found.complete,
         "conclusive": found.conclusive,
@@ -43,8 +47,17 @@ def tune_report(found: Tuning) -> str:
     best = found.best
     named = [point for point in found.points if not point.name.startswith("variant")]
     shown = {point.name: point for point in (*named, *found.front, best)}
-    rows = [_row(point, found) for point in sorted(shown.values(), key=lambda p: p.worst_error)]
-    headers = ("Variant", "", "Error", "Speed-up", "98% interval", "Median ms", "Changes")
+    rows = [_row(point, found) for point in sorted(shown.values(), key=lambda p: p.least_budget)]
+    headers = (
+        "Variant",
+        "",
+        "Error",
+        "Least budget",
+        "Speed-up",
+        "98% interval",
+        "Median ms",
+        "Changes",
+    )
     tried = f"{counted(len(found.points), 'variant')} measured in {found.seconds:.0f} s. "
     blocks: list[RenderableType] = [
         *title(found.provenance),
@@ -65,8 +78,9 @@ def tune_report(found: Tuning) -> str:
 
 
 def _row(point: Point, found: Tuning) -> tuple[str, ...]:
-    over = "over budget" * (point.worst_error > found.max_error)
-    start = (point.name, over or "best" * (point is found.best), f"{point.worst_error:.2e}")
+    remark = sentences.objection(point, found) or "best" * (point is found.best)
+    budget = "" if found.doubt else f"{point.least_budget:.2e}"
+    start = (point.name, remark, f"{point.worst_error:.2e}", budget)
     changes = str(len(point.changes) or "")
     if point.timing is None:
         return (*start, "emulated", "", "", changes)

@@ -5,9 +5,16 @@ from typing import Any
 
 import panel as pn
 
-from fpviz.dashboard.arithmetic import FORMAT_CHOICES, ROUNDING_CHOICES
+from fpviz.dashboard.arithmetic import FORMAT_CHOICES, NORM_ONLY, ROUNDING_CHOICES
 from fpviz.dashboard.state import State
 from fpviz.dashboard.style import menu, styled
+
+# Each one's word for "", and its choices.
+_MENUS = {
+    "format": ("as written", FORMAT_CHOICES),
+    "rounding": ("as written", ROUNDING_CHOICES),
+    "rule": ("every test", ("", NORM_ONLY)),
+}
 
 
 class ArithmeticView:
@@ -25,9 +32,12 @@ class ArithmeticView:
                 **styled("places", visible=state.trusted, **wide),
             ),
             "budget": pn.widgets.TextInput(
-                label="Error budget, for findings",
-                placeholder="100 · 2⁻ᵖ",
+                label="Error budget",
+                placeholder="the format's default",
                 **styled("budget", visible=state.trusted, **wide),
+            ),
+            "rule": pn.widgets.Select(
+                label="Judge by", **styled("rule", visible=state.trusted, **wide)
             ),
         }
         format, *advanced = self._inputs.values()
@@ -45,18 +55,18 @@ class ArithmeticView:
     def _change(self, name: str, text: str) -> None:
         if not self._showing:
             self._state.set_arithmetic(name, text)
-            if name in ("format", "rounding"):
+            if name in _MENUS:
                 self._state.run()
 
     def _show(self, *_: object) -> None:
         draft, self._showing = self._state.draft, True
         arithmetic = draft.arithmetic
-        count = sum(map(bool, (arithmetic.rounding, arithmetic.places, arithmetic.budget)))
+        count = sum(bool(getattr(arithmetic, name)) for name in list(self._inputs)[1:])
         self._more.label = f"More ({count})" if count else "More"
-        menus = {"format": FORMAT_CHOICES, "rounding": ROUNDING_CHOICES}
         for name, widget in self._inputs.items():
             value = getattr(arithmetic, name)
-            if name in menus:
-                widget.options = {each or "as written": each for each in (*menus[name], value)}
+            if name in _MENUS:
+                default, choices = _MENUS[name]
+                widget.options = {each or default: each for each in (*choices, value)}
             widget.param.update(value=value, disabled=draft.saved)
         self._showing = False

@@ -207,7 +207,7 @@ class Draft:
     def with_provenance(self, provenance: Provenance) -> Self:
         texts = {**provenance.sources, self.workload_name: provenance.workload}
         files = {name: File.of(text, editable=False) for name, text in texts.items()}
-        arithmetic = Arithmetic.of(provenance.format, provenance.rounding, provenance.max_error)
+        arithmetic = Arithmetic.of(provenance.format, provenance)
         return replace(self, files=files, defaults=provenance.params, arithmetic=arithmetic)
 
     def merged(self, base: "Draft", theirs: "Draft") -> Self:

@@ -37,7 +37,7 @@ class Service:
         self.trusted = trusted
         self.samples = workload.all_samples()
         self.lessons = all_lessons(lesson_folders)
-        arithmetic = Arithmetic.of(settings.formats, settings.rounding, settings.max_error)
+        arithmetic = Arithmetic.of(settings.formats, settings)
         first = self._open(target or DEFAULT_SAMPLE, dict(load_options))
         self.first = replace(first, arithmetic=arithmetic)
         self._turns = Turns()

@@ -5,7 +5,7 @@ from html import escape
 
 from fpviz.analysis.compared import Comparison
 from fpviz.analysis.result import Caveat, Finding, Result
-from fpviz.analysis.verdict import NOT_JUDGED, OVER, TITLES, verdict_of
+from fpviz.analysis.verdict import INVENTED_INPUTS, NOT_JUDGED, OVER, TITLES, verdict_of
 from fpviz.plots import Heatmap, wording
 from fpviz.sweeps.model import DONE, Sweep
 from fpviz.sweeps.stress import HOLDS
@@ -28,7 +28,7 @@ def verdict(result: Result | None, running: bool, chosen: Finding | None, stale:
     if result is None:
         words = "Analysing…" if running else "Press Run to analyse the kernel."
         return f"<div class='sentence faint'><p>{words}</p></div>"
-    invented = any(caveat.kind == "invented inputs" for caveat in result.caveats)
+    invented = any(caveat.kind == INVENTED_INPUTS for caveat in result.caveats)
     emulated = bool(result.provenance.format or result.provenance.rounding)
     terms = ["Invented inputs"] * invented + ["Emulated"] * emulated
     terms += ["Not faithful"] * (result.faithful is False)
@@ -99,9 +99,9 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
         None: f"<li>Comparison with the driver's own build: {missing}",
     }[result.faithful]
     # That the inputs are invented comes first, as it qualifies all the rest.
-    remarks = [_caveat(each) for each in result.caveats if each.kind == "invented inputs"]
+    remarks = [_caveat(each) for each in result.caveats if each.kind == INVENTED_INPUTS]
     remarks += [_finding(each, index, each is chosen) for index, each in enumerate(result.findings)]
-    remarks += [_caveat(each) for each in result.caveats if each.kind != "invented inputs"]
+    remarks += [_caveat(each) for each in result.caveats if each.kind != INVENTED_INPUTS]
     about = result.provenance
     method = f"{about.device} · {about.samples} stochastic samples · seed {about.seed}"
     return f"{table}<ul>{''.join(remarks)}{faithful}</ul><p class=faint>{escape(method)}</p>"

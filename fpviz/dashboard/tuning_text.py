@@ -33,9 +33,12 @@ def about(point: Point, tuning: Tuning) -> str:
     facts = [f"error {relative_error(point.error)}"]
     if point.fresh_errors:
         facts.append(f"up to {relative_error(max(point.fresh_errors))} on fresh seeds")
+    if point.least_budget > point.worst_error and not tuning.doubt:
+        facts.append(f"least budget {relative_error(point.least_budget)}")
     facts += [] if point is tuning.original else [sentences.speed(point)]
     facts += [duration(point.timing.median_seconds)] if point.timing else []
-    over = "<span class=badge>over budget</span> " * (point.worst_error > tuning.max_error)
+    objection = sentences.objection(point, tuning)
+    over = f"<span class=badge>{objection}</span> " if objection else ""
     return f"<p>{over}<b>{_shown(point.name)}</b>: {_unbroken(', '.join(facts))}</p>"
 
 

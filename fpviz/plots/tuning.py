@@ -35,7 +35,7 @@ class TuningFront:
     @cached_property
     def _errors(self) -> Axis:
         """The last position is the budget's."""
-        errors = [point.worst_error for point in self.tuning.points]
+        errors = [point.least_budget for point in self.tuning.points]
         return error_axis([*errors, self.tuning.max_error], margin=0.1, gap=0.15)
 
     @cached_property
@@ -128,12 +128,18 @@ class TuningFront:
                 *self.places[p.name],
                 p.name,
                 wording.relative_error(p.worst_error),
+                wording.relative_error(p.least_budget),
                 sentences.speed(p),
             )
             for p in points
         ]
-        dots = hv.Points(rows, vdims=["variant", "error", "speed"])
-        hover = [("Variant", "@variant"), ("Worst error", "@error"), ("Speed", "@speed")]
+        dots = hv.Points(rows, vdims=["variant", "error", "budget", "speed"])
+        hover = [
+            ("Variant", "@variant"),
+            ("Worst error", "@error"),
+            ("Least budget", "@budget"),
+            ("Speed", "@speed"),
+        ]
         dots.opts(backend="bokeh", color=colour, marker=on_screen, size=9, hover_tooltips=hover)
         return dots.opts(backend="matplotlib", color=colour, marker=on_paper, s=18)
 
@@ -161,7 +167,9 @@ class TuningFront:
             ring.opts(backend="bokeh", size=19, fill_color=None, line_color=_INK)
             ring.opts(backend="matplotlib", s=110, facecolors="none", edgecolors=_INK)
             layers += [ring, rule(hv.HLine(self._errors.positions[-1]), _RED, 1.2, "dashed")]
-        axes = frame(self._speeds, self._errors, ("Speed-up (logarithmic)", "Relative error"))
+        by_norm = all(point.least_budget == point.worst_error for point in tuning.points)
+        labels = "Speed-up (logarithmic)", "Relative error" if by_norm else "Least budget"
+        axes = frame(self._speeds, self._errors, labels)
         overlay = hv.Overlay([*layers, self._labels()]).opts(backend="bokeh", **axes)
         return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
 

@@ -21,6 +21,16 @@ def group_bytes(launch: Launch, entry: Entry) -> dict[tuple[str, int], int]:
     return sizes
 
 
+def buffer_bytes(job: Job, launch: Launch, entry: Entry) -> dict[str, int]:
+    """What the stamps of each buffer take."""
+    sizes = {}
+    for binding in (binding for binding in entry["bindings"] if binding["role"] == "stamps"):
+        kind, name = launch["arguments"][binding["argument"]]
+        if kind != "local":
+            sizes[name] = math.ceil(job["sizes"][name] * binding["scale"])
+    return sizes
+
+
 class Stamps:
     """Launches come one after another, so each starts with none."""
 
@@ -32,13 +42,12 @@ class Stamps:
     def prepare(self, launch: Launch, entry: Entry, groups: int) -> None:
         """For batches of up to so many groups. Arguments that are one buffer share their stamps."""
         owners: dict[tuple[str, int], Hashable] = {}
-        sizes: dict[Hashable, int] = {}
+        sizes: dict[Hashable, int] = dict(buffer_bytes(self._job, launch, entry).items())
         for key, size in group_bytes(launch, entry).items():
             owners[key], sizes[key] = key, size * groups
         for binding in entry["bindings"]:
             if (key := (binding["role"], binding["argument"])) not in owners and key[0] == "stamps":
-                owners[key] = name = launch["arguments"][key[1]][1]
-                sizes[name] = math.ceil(self._job["sizes"][name] * binding["scale"])
+                owners[key] = launch["arguments"][key[1]][1]
         # Whole stamps, and never none. Memory that is used again need not be mapped again.
         made = {owner: self._blank(size + 16 - size % 16) for owner, size in sizes.items()}
         self._spare = list(made.values())

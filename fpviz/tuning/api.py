@@ -18,7 +18,7 @@ from fpviz.tuning.tuner import SECONDS, Goal, Loader, Tuner
 from fpviz.workload.files import read_text
 
 _LOADING = tuple(workload.Choices.__annotations__)
-_SETTINGS = ("device", "seed", "timeout", "threads", "scheduler")
+_SETTINGS = ("device", "seed", "timeout", "threads", "scheduler", "norm_only")
 
 
 def tune(

@@ -16,14 +16,13 @@ from numpy.typing import NDArray
 from fpviz.analysis import faults
 from fpviz.analysis.builds import NATIVE, Builds, Recipe
 from fpviz.analysis.inputs import read_inputs
-from fpviz.analysis.outputs import worst_error
 from fpviz.analysis.plan import planned_job
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.ir.core import Type
 from fpviz.runtime.devices import width_of
 from fpviz.runtime.job import Build, Job, Outcome, Task
 from fpviz.runtime.session import Session
-from fpviz.tuning.baseline import Baseline
+from fpviz.tuning.baseline import FAILED, Baseline, Score
 from fpviz.tuning.candidates import Candidate, realise
 from fpviz.tuning.model import Timing, describe
 from fpviz.workload.model import Workload
@@ -42,6 +41,7 @@ Params = Mapping[str, int | float]
 @dataclass(frozen=True)
 class Measurement:
     error: float
+    least_budget: float
     driver_error: float = math.nan
     timing: Timing | None = None
     failure: Error | None = None
@@ -53,7 +53,8 @@ class _Trial:
     workload: Workload
     job: Job
     builds: Builds
-    errors: dict[str, float] = field(default_factory=dict)  # Of its builds, as they are run.
+    may_race: bool  # More than its types has changed, and it has not been checked yet.
+    scores: dict[str, Score] = field(default_factory=dict)  # Of its builds, as they are run.
 
     def build(self, name: str) -> Build:
         return self.builds.cook(Recipe(), {}) if name == _GUARDED else self.builds[name]
@@ -105,23 +106,29 @@ class Bench:
             if candidate.formats:
                 self.release()
                 with self.baseline.runs(emulating=True) as runs:
-                    return Measurement(self.baseline.emulated_error(runs, candidate.formats))
+                    return Measurement(*self.baseline.emulated(runs, candidate.formats))
             trial = self._trial(candidate)
-            errors = [self._error(trial, build) for build in self._builds(candidate, rough)]
+            scores = [self._score(trial, build) for build in self._builds(candidate, rough)]
             if rough:
-                return Measurement(errors[0])
-            error, driver_error = errors
+                return Measurement(*scores[0])
+            if trial.may_race:
+                self.release()
+                self.baseline.refuse_luck(trial.workload)
+                trial.may_race = False
         except (Cancelled, Unreachable):
             raise
         except Error as failure:
             self._trials[candidate.key] = failure
-            return Measurement(math.inf, failure=failure)
+            return Measurement(*FAILED, failure=failure)
         buffers = {
             name: buffer.element.name
             for name, buffer in trial.workload.buffers.items()
             if buffer.element.dtype != self.baseline.workload.buffers[name].element.dtype
         }
-        return Measurement(max(error, driver_error), driver_error, buffers=buffers)
+        (error, budget), (driver_error, driver_budget) = scores
+        return Measurement(
+            max(error, driver_error), max(budget, driver_budget), driver_error, buffers=buffers
+        )
 
     def foresee(self, candidates: Iterable[Candidate], rough: bool = False) -> None:
         """Makes ahead the runs that `errors` will want, where together they take less time."""
@@ -151,7 +158,7 @@ class Bench:
             due = [
                 (key, trial, builds[stage])
                 for key, (trial, builds) in wanted.items()
-                if self._trials[key] is trial and builds[stage] not in trial.errors
+                if self._trials[key] is trial and builds[stage] not in trial.scores
             ]
             for _, group in groupby(due, lambda run: run[1].layout):
                 self._run_together(list(group))
@@ -161,7 +168,7 @@ class Bench:
         outcomes = self._session_for(runs[0][1]).run_all(requests)
         for (key, trial, name), outcome in zip(runs, outcomes, strict=True):
             if outcome.ended_well:
-                trial.errors[name] = self._error_in(trial, outcome)
+                trial.scores[name] = self._score_in(trial, outcome)
             else:
                 self._trials[key] = faults.explain(trial.job, trial.build(name), outcome)
 
@@ -174,7 +181,7 @@ class Bench:
         """No rounding can steer an access or a loop, and the driver computes what is written."""
         original = self._trial(Candidate())
         checks = any(entry["checks"] for entry in original.build(_GUARDED)["entries"].values())
-        return not checks and self._error(original, "check") == self._error(original, NATIVE)
+        return not checks and self._score(original, "check") == self._score(original, NATIVE)
 
     def workload_of(self, candidate: Candidate) -> Workload:
         key = frozenset(candidate.params.items())
@@ -191,25 +198,28 @@ class Bench:
         if candidate.key not in self._trials:
             workload = self.workload_of(candidate)
             builds = Builds(workload, self.baseline.plan.settings)
-            self._trials[candidate.key] = _Trial(workload, planned_job(workload, builds), builds)
+            may_race = bool(candidate.params or (candidate.sources and not candidate.changes))
+            job = planned_job(workload, builds)
+            self._trials[candidate.key] = _Trial(workload, job, builds, may_race)
         if isinstance(found := self._trials[candidate.key], Error):
             raise found
         return found
 
-    def _error(self, trial: _Trial, build: str) -> float:
-        if build not in trial.errors:
-            trial.errors[build] = self._error_in(trial, self._run(trial, trial.build(build), _RUN))
-        return trial.errors[build]
+    def _score(self, trial: _Trial, build: str) -> Score:
+        if build not in trial.scores:
+            trial.scores[build] = self._score_in(trial, self._run(trial, trial.build(build), _RUN))
+        return trial.scores[build]
 
-    def _error_in(self, trial: _Trial, outcome: Outcome) -> float:
+    def _score_in(self, trial: _Trial, outcome: Outcome) -> Score:
         outputs = []
         for output in self.baseline.plan.outputs:
             element = trial.workload.buffers[output.buffer].element
             [leaf] = (leaf for leaf in element.leaves if leaf.path == output.leaf.path)
             outputs.append(replace(output, leaf=leaf, element_size=element.size))
         sites = (site for function in trial.builds.functions.values() for site in function.sites)
-        reference = self.baseline.reference(any(site.type is Type.DOUBLE for site in sites))
-        return worst_error(outputs, outcome, reference, self.baseline.born)
+        return self.baseline.score(
+            outputs, outcome, any(site.type is Type.DOUBLE for site in sites)
+        )
 
     def _inputs_of(self, trial: _Trial) -> dict[str, NDArray[np.uint8]]:
         """Each buffer is made once in each type."""

@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 
 from fpviz.analysis import storage
+from fpviz.analysis.earlier_results import NORM_ALONE
 from fpviz.analysis.netcdf import Reader, write_dataset
 from fpviz.analysis.result import Caveat, Provenance
+from fpviz.analysis.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.ir.names import ALIAS, are_related, renamed
 
 AS_WRITTEN, ALL_FLOAT, KIND = "as written", "all float", "tuning"
@@ -90,6 +92,7 @@ class Point:
     buffers: dict[str, str] = field(default_factory=dict)  # Each new type of element.
     fresh_errors: tuple[float, ...] = ()  # On other seeds.
     confirmed: bool = False  # Timed anew, for longer, and tried on other seeds if there are any.
+    least_budgets: tuple[float, ...] = ()  # By seed. A tuning from before the verdict has none.
 
     @property
     def speedup(self) -> float:
@@ -98,6 +101,11 @@ class Point:
     @property
     def worst_error(self) -> float:
         return max([self.error, *self.fresh_errors])
+
+    @property
+    def least_budget(self) -> float:
+        """The least `max_error` within which it is. Wrong small elements put it over the error."""
+        return max(self.least_budgets, default=self.worst_error)
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,7 @@ class Tuning:
     notes: tuple[Caveat, ...] = ()  # The caveats that hold whichever variant is the best.
     seconds: float = 0.0  # How long it all took.
     complete: bool = False  # It was not cancelled.
+    doubt: str = ""  # Why the verdict is unknown, if it is.
     # The absolute folders that the points' texts may spell, with the names to publish.
     folders: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
@@ -127,9 +136,9 @@ class Tuning:
         eligible = [
             (point, point.timing)
             for point in self.points
-            if point.timing and point.worst_error <= self.max_error
+            if point.timing and point.least_budget <= self.max_error
         ]
-        if self.original.worst_error <= self.max_error:
+        if self.original.least_budget <= self.max_error:
             eligible = [(point, timing) for point, timing in eligible if timing.speedup > 1]
         fastest = max((timing.ratio for _, timing in eligible), default=0)
         tied = [p for p, t in eligible if max(t.interval[1], t.ratio * LEAST_DIFFERENCE) >= fastest]
@@ -137,7 +146,12 @@ class Tuning:
 
     @property
     def met(self) -> bool:
-        return self.best.worst_error <= self.max_error
+        return self.best.least_budget <= self.max_error
+
+    @property
+    def verdict(self) -> str:
+        """That of `best`."""
+        return UNKNOWN if self.doubt else WITHIN if self.met else OVER
 
     @property
     def ran_out(self) -> bool:
@@ -158,8 +172,8 @@ class Tuning:
     def front(self) -> tuple[Point, ...]:
         """By rising error, each point that is faster than all the more accurate ones."""
         front: list[Point] = []
-        for point in sorted(self.points, key=lambda point: (point.worst_error, -point.speedup)):
-            if not (point.timing and math.isfinite(point.worst_error)):
+        for point in sorted(self.points, key=lambda point: (point.least_budget, -point.speedup)):
+            if not (point.timing and math.isfinite(point.least_budget)):
                 continue
             if not front or point.speedup > front[-1].speedup * LEAST_DIFFERENCE:
                 front.append(point)
@@ -189,7 +203,8 @@ class Tuning:
         if best.buffers:
             types = ", ".join(f"`{name}` as {element}" for name, element in best.buffers.items())
             notes["storage"] = f"The host must now pass {types}."
-        return (*(Caveat(*note) for note in notes.items()), *self.notes)
+        earlier = () if self.original.least_budgets else (NORM_ALONE,)
+        return (*earlier, *(Caveat(*note) for note in notes.items()), *self.notes)
 
     def with_budget(self, max_error: float) -> "Tuning":
         """The same measurements, judged by another budget."""
@@ -209,6 +224,7 @@ class Tuning:
         return {
             "variant": point.name,
             "error": point.worst_error,
+            "least_budget": point.least_budget,
             "seeds": 1 + len(point.fresh_errors),
             "speedup": point.speedup,
             "ratio": timing.ratio if timing else math.nan,

@@ -68,6 +68,7 @@ class Record:
             candidate.sources,
             candidate.params,
             found.buffers,
+            least_budgets=(found.least_budget,),
         )
         self._numbers[candidate.key] = len(self.points)
         self.points.append(point)
@@ -87,16 +88,17 @@ class Record:
         self._bench.baseline.monitor.progress("Timing the best again")
         found = self._bench.measure(candidates, thorough=True)
         self._bench.release()
-        errors = []
+        others = []
         for bench in fresh():
             bench.baseline.monitor.progress("Checking on fresh seeds")
             bench.foresee(candidates)
-            errors.append([bench.errors(candidate).error for candidate in candidates])
+            others.append([bench.errors(candidate) for candidate in candidates])
             bench.release()
         for index, number in enumerate(numbers):
             self.points[number] = replace(
                 self.points[number],
                 timing=found[index].timing,
-                fresh_errors=tuple(each[index] for each in errors),
+                fresh_errors=tuple(each[index].error for each in others),
+                least_budgets=tuple(each[index].least_budget for each in (found, *others)),
                 confirmed=True,
             )

@@ -75,7 +75,7 @@ class Screen:
         return self._space.candidate(self._step.choice([*self._lowered, *group]), {})
 
     def _built(self, group: list[int]) -> float:
-        return self._bench.errors(self._candidate(group), rough=True).error
+        return self._bench.errors(self._candidate(group), rough=True).least_budget
 
     def _added(self, error: float) -> float:
         """Independent errors add as squares."""
@@ -106,7 +106,7 @@ class Screen:
 
         def emulated(group: list[int]) -> float:
             formats = space.formats(self._step.choice([*self._lowered, *group]))
-            return self._added(baseline.emulated_error(runs, formats))
+            return self._added(baseline.emulated(runs, formats).least_budget)
 
         def blamed(group: list[int]) -> float:
             return baseline.blamed_error(runs, {at for n in group for at in space.sites_of(n)})

@@ -95,12 +95,13 @@ class Search:
 
     def _fits(self, choice: Choice) -> bool:
         candidate = self._space.candidate(choice, {})
-        return all(self._bench.errors(candidate, r).error <= self._budget for r in (True, False))
+        found = (self._bench.errors(candidate, rough) for rough in (True, False))
+        return all(each.least_budget <= self._budget for each in found)
 
     def _try(self, choice: Choice, params: Params, name: str = "", by: float = 1) -> Iterator[None]:
         """The search goes on from here if this keeps the budget, and is `by` times as fast."""
         point = self._record.measure(self._space.candidate(choice, params), name)
-        fits = point and point.worst_error <= self._budget
+        fits = point and point.least_budget <= self._budget
         if point and fits and point.timing and point.timing.ratio >= by * self._ratio:
             self._choice, self._params, self._ratio = choice, params, point.timing.ratio
         yield

@@ -5,9 +5,14 @@ from collections import defaultdict
 from fpviz.tuning.model import Point, Tuning, describe
 
 METHOD = (
-    "An error is the worst over the seeds that were tried. A speed-up is the median over rounds in "
+    "An error is the worst over the seeds that were tried, and the least budget is the smallest "
+    "that a variant is within. A speed-up is the median over rounds in "
     "which the variant and the original ran in turn, by the device's clock and without transfers. "
     "One within the noise counts as 1."
+)
+NOT_BY_NORM = (
+    "A small relative error is not enough where single elements are wrong, updates are lost, or "
+    "literals and data are rounded."
 )
 
 
@@ -21,8 +26,15 @@ def speed(point: Point) -> str:
     return f"{point.speedup:.2f} times as fast as the original"
 
 
+def objection(point: Point, found: Tuning) -> str:
+    """Empty for a point that is within the budget."""
+    return "unknown" if found.doubt else "over budget" * (point.least_budget > found.max_error)
+
+
 def verdict(found: Tuning, searching: bool = False) -> str:
     """Only a search that came to its end says that there is nothing better."""
+    if found.doubt:
+        return f"Unknown: no variant can be judged. {found.doubt}"
     if found.conclusive:
         return _outcome(found)
     if searching:
@@ -37,10 +49,13 @@ def verdict(found: Tuning, searching: bool = False) -> str:
 
 
 def _outcome(found: Tuning) -> str:
-    best, budget, written = found.best, f"{found.max_error:.3g}", found.original.worst_error
+    best, budget, original = found.best, f"{found.max_error:.3g}", found.original
     if not found.met:
         least = min(point.worst_error for point in found.points)
-        errors = f"The error is {written:.3g} as written, and {least:.3g} at the least."
+        errors = (
+            f"The error is {original.worst_error:.3g} as written, and {least:.3g} at the least."
+        )
+        errors += f" {NOT_BY_NORM}" * (least <= found.max_error)
         if found.conclusive:
             return f"No variant keeps the budget of {budget}. {errors}"
         return f"It has not yet found one that keeps the budget of {budget}. {errors}"
@@ -48,7 +63,11 @@ def _outcome(found: Tuning) -> str:
         if found.conclusive:
             return f"The source stays as it is: no variant within {budget} is measurably faster."
         return f"It has not yet found a faster one within {budget}."
-    missed = f"As written, the error is {written:.3g}. " * (written > found.max_error)
+    missed = ""
+    if original.worst_error > found.max_error and original.least_budget > found.max_error:
+        missed = f"As written, the error is {original.worst_error:.3g}. "
+    elif original.least_budget > found.max_error:
+        missed = "As written, the kernel is over budget, though its relative error is not. "
     setting = f", with {describe(best.params.items())}" * bool(best.params)
     which = "best variant" if found.conclusive else "best that it measured"
     words = f"{missed}Within {budget}, the {which} is {speed(best)}{setting}."

@@ -86,7 +86,14 @@ class Tuner:
                 "Tuning builds the kernel for the device, so it takes no format or rounding."
             )
         self._started, self._load, self.goal = time.monotonic(), load, goal
-        self._settings = replace(settings, samples=0, precisions=False, blame=True, inspect=False)
+        self._settings = replace(
+            settings,
+            samples=0,
+            precisions=False,
+            blame=True,
+            inspect=False,
+            max_error=goal.max_error,
+        )
         self._listed = _listed_values(workload, goal.held)
         self._monitor, self._lock = Quiet(monitor), threading.Lock()
         self.bench = self._bench_for(workload, self._settings.seed)
@@ -111,7 +118,10 @@ class Tuner:
                 try:
                     workload = self._load(seed, {}, self._monitor)
                     if not self.bench.baseline.has_inputs_of(workload):
-                        fresh.append(self._bench_for(workload, seed))
+                        bench = self._bench_for(workload, seed)
+                        if bench.baseline.doubt:
+                            raise Error(bench.baseline.doubt)
+                        fresh.append(bench)
                 except (Cancelled, Unreachable):
                     raise
                 except Error as error:
@@ -134,31 +144,33 @@ class Tuner:
 
     def search(self, monitor: Monitor) -> Iterator[Tuning]:
         """What has been found so far, after each point."""
-        goal, budget, self._complete = self.goal, self.goal.max_error, False
-        self._aim = budget
+        self._aim, self._complete = self.goal.max_error, False
         self._notes = [note for note in self._notes if note.kind != OUT_OF_TIME]
-        with self._working(monitor):
-            self._fresh_benches()  # Now, while the worker still holds the shadow run's build.
-            search = Search(self.space, self.bench, self.record, self._listed, goal.seconds)
-            for _ in chain(search.within(budget), search.for_other_budgets()):
-                yield self.found()
-            yield from self.confirm()
-            for _ in range(_MOST_RETRIES):
-                # Aim below what held on these inputs alone.
-                lucky = [p for p in self.record.points if p.error <= budget]
-                lucky = [p for p in lucky if p.worst_error > goal.max_error]
-                if not any(point.speedup >= self.found().best.speedup for point in lucky):
-                    break
-                budget = min(0.95 * p.error * goal.max_error / p.worst_error for p in lucky)
-                yield from (self.found() for _ in search.within(budget))
-                yield from self.confirm()
-            if search.ran_out:
-                message = (
-                    f"The search used up its {goal.seconds:g} s, and may have missed variants."
-                )
-                self._notes.append(Caveat(OUT_OF_TIME, message))
+        if not self.bench.baseline.doubt:
+            with self._working(monitor):
+                yield from self._search(self.goal)
         self._seconds, self._complete = time.monotonic() - self._started, True
         yield self.found()
+
+    def _search(self, goal: Goal) -> Iterator[Tuning]:
+        budget = goal.max_error
+        self._fresh_benches()  # Now, while the worker still holds the shadow run's build.
+        search = Search(self.space, self.bench, self.record, self._listed, goal.seconds)
+        for _ in chain(search.within(budget), search.for_other_budgets()):
+            yield self.found()
+        yield from self.confirm()
+        for _ in range(_MOST_RETRIES):
+            # Aim below what held on these inputs alone.
+            lucky = [p for p in self.record.points if p.least_budgets[0] <= budget]
+            lucky = [p for p in lucky if p.least_budget > goal.max_error]
+            if not any(point.speedup >= self.found().best.speedup for point in lucky):
+                break
+            budget = 0.95 * goal.max_error * min(p.least_budgets[0] / p.least_budget for p in lucky)
+            yield from (self.found() for _ in search.within(budget))
+            yield from self.confirm()
+        if search.ran_out:
+            message = f"The search used up its {goal.seconds:g} s, and may have missed variants."
+            self._notes.append(Caveat(OUT_OF_TIME, message))
 
     def confirm(self) -> Iterator[Tuning]:
         """If the best does not stand up, the next one is the best."""
@@ -166,7 +178,7 @@ class Tuner:
             if found.best is found.original and (not found.met or len(found.points) == 1):
                 return
             rivals = [p for p in found.points[1:] if p.timing and not p.confirmed]
-            rivals = [point for point in rivals if point.error <= found.max_error]
+            rivals = [point for point in rivals if point.least_budget <= found.max_error]
             rivals.sort(key=lambda point: -point.timing.ratio if point.timing else 0)
             extra = [found.ideal] if found.ideal and not found.ideal.confirmed else []
             self.record.confirm([found.best, *rivals[:_FINALISTS], *extra], self._fresh_benches)
@@ -244,6 +256,7 @@ class Tuner:
             tuple(dict.fromkeys(caveats)),
             self._seconds,
             self._complete,
+            baseline.doubt,
             self.record.folders,
         )
 

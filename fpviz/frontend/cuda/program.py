@@ -25,7 +25,8 @@ from fpviz.ir.verify import verify
 
 _TRANSLATED = (
     "The kernel was translated from {language} to OpenCL C, with warps of {lanes} lanes emulated. "
-    "Fast intrinsics and math functions are this device's, not {vendor}'s. Multiply-adds are fused "
+    "Math functions are this device's, not {vendor}'s. Fast intrinsics lack the error of the "
+    "hardware's own approximations. Multiply-adds are fused "
     "only within an expression. Timings went through OpenCL, not through {language}."
 )
 _SPELLINGS = {"_Float16": "__half", "__bf16": "__nv_bfloat16", "(anonymous namespace)::": ""}
