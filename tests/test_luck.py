@@ -37,6 +37,12 @@ RACES = {
     "two groups write": "if (i == 5) y[0] = v;  // first second",
     "in place": "float left = x[max(g - 1, 0)];  // first\n x[g] = v + left;  // second",
     "across groups": f"y[g] = v;  // second\n {WAIT} x[g] = y[255 - g];  // first",
+    "past its own": (
+        "if (g < 99) y[2 * g] = v;  // second\n if (g < 99) x[g] = y[2 * g + 2];  // first"
+    ),
+    "two strides": "if (g < 99) y[2 * g] = v;  // second\n x[g] = y[g];  // first",
+    "by local id": "y[i] = v;  // first second",
+    "a narrowed id": "y[(uchar)(2 * g)] = v;  // first second",
     "cleared late": """if (g == 255) n[0] = 7;  // second
         atomic_add(n, (int)v);  // first""",
 }

@@ -110,6 +110,9 @@ class Builds:
         self._narrow = all(
             math.prod(n.global_size) + max(n.offset) < 2**30 for n in workload.launches
         )
+        self._is_linear = self._narrow and all(
+            math.prod(launch.global_size[1:]) == 1 for launch in workload.launches
+        )
         signatures = (workload.program.kernel(name).signature for name in names)
         # No driver can be handed a buffer inside a struct.
         self.translated = bool(workload.program.translated) or any(
@@ -193,7 +196,7 @@ class Builds:
         """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
         parameters = tuple((n, f.parameters, *f.instructions()) for n, f in self.functions.items())
         buffers = frozenset(self.bindings), frozenset(self._aliased), frozenset(self.fields)
-        launched = parameters, buffers, self._dimensions, self._narrow
+        launched = parameters, buffers, self._dimensions, self._narrow, self._is_linear
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
     def is_quick(self, name: str) -> bool:
@@ -220,7 +223,7 @@ class Builds:
         )
 
     def sharing(self, kernel: str) -> Sharing:
-        return find_sharing(self.functions[kernel], self.aliases(kernel))
+        return find_sharing(self.functions[kernel], self.aliases(kernel), self._is_linear)
 
     def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         functions = self.functions

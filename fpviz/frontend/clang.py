@@ -141,9 +141,13 @@ class Clang:
         return run_limited([*command, "-"], text.encode(), name, self._folder, **bounds)
 
     def output(
-        self, options: Sequence[str], text: str, stand_ins: Mapping[str, str] | None = None
+        self,
+        options: Sequence[str],
+        text: str,
+        stand_ins: Mapping[str, str] | None = None,
+        **bounds: int,
     ) -> bytes:
-        run = self.run(options, text, stand_ins)
+        run = self.run(options, text, stand_ins, **bounds)
         if run.returncode:
             raise explain(run.stderr.decode(errors="replace"))
         return run.stdout

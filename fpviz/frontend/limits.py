@@ -15,6 +15,7 @@ MEBIBYTE = 2**20
 # After preprocessing: in all, and without the tables of numbers.
 TEXT_BYTES, CODE_BYTES = 32 * MEBIBYTE, 8 * MEBIBYTE
 PREPROCESSING_SECONDS = 5
+BRIEF_SECONDS = 1  # What clang gets through in this time needs no measuring.
 # LLVM's, unoptimised and with helpers inlined. An operation takes from 3 to 20.
 FILE_INSTRUCTIONS, FUNCTION_INSTRUCTIONS = 2_000_000, 400_000
 # A driver takes about 200 kB to build the shadow of each.
@@ -34,8 +35,12 @@ _OUT_OF_MEMORY = re.compile(
 )
 
 
+class TooLarge(Error):
+    pass
+
+
 def too_large(name: str, why: str) -> Error:
-    return Error(f"{name} is too large to analyse: {why}. {ADVICE}")
+    return TooLarge(f"{name} is too large to analyse: {why}. {ADVICE}")
 
 
 def out_of_memory(name: str, limit: int) -> Error:

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from fpviz.errors import Error
+from fpviz.frontend import limits
 from fpviz.frontend.clang import TO_BITCODE, clang_for, include_folders, joined_source
 from fpviz.frontend.debug_info import Positions
 from fpviz.frontend.instructions import lower_kernels
@@ -56,8 +57,12 @@ def run_clang(
     with clang_for(path, compilation, library) as clang:
         options += _language_options(compilation)
         text = preamble + joined_source(compilation)
-        clang.expand([*options, "-O1"], text)
-        output = clang.output([*options, *action], text)
+        try:
+            # A run of its own to measure the text would double the wait for a small program.
+            output = clang.output([*options, *action], text, seconds=limits.BRIEF_SECONDS)
+        except limits.TooLarge:
+            clang.expand([*options, "-O1"], text)
+            output = clang.output([*options, *action], text)
         headers, _ = clang.headers()
     return output, tuple(h for h in headers if Path(h.name).name not in _OWN_HEADERS)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from fpviz.instrument.atomics import tickets
+from fpviz.instrument.ownership import owned_buffers
 from fpviz.instrument.warps import is_warp_barrier
 from fpviz.ir.core import ENTRY, Allocation, Function, Instruction, Location, Value
 from fpviz.ir.flow import Dependents, dependents, graph
@@ -26,10 +27,17 @@ class Sharing:
     handovers: tuple[Location, ...]
 
 
-def find_sharing(function: Function, aliases: Collection[frozenset[Allocation]]) -> Sharing:
-    """`aliases` are the sets of arguments that may be one buffer."""
+def find_sharing(
+    function: Function, aliases: Collection[frozenset[Allocation]], is_linear: bool
+) -> Sharing:
+    """`aliases` are the sets of arguments that may be one buffer.
+
+    `is_linear` says that every launch has one dimension, and ids that fit an int.
+    """
     written = function.written()
     written = written.union(*(same for same in aliases if same & written))
+    if is_linear:
+        written -= owned_buffers(function).difference(*aliases)
     accesses = [
         (label, instruction)
         for label, block in function.blocks.items()
