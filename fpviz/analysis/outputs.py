@@ -44,6 +44,12 @@ def norm(numbers: NDArray[np.float64]) -> tuple[float, int]:
     return float(np.linalg.norm(np.ldexp(numbers, -exponent))), exponent
 
 
+def _squares(numbers: NDArray[Any]) -> float:
+    flat = numbers.astype("f8", copy=False).ravel()
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(flat @ flat)
+
+
 @dataclass(frozen=True)
 class Reference:
     high: NDArray[Any]
@@ -124,7 +130,7 @@ class Reference:
             size = distance.view(f"u{values.itemsize}").astype("f8")
             return np.where(values < self.high, -size, size)
         with np.errstate(invalid="ignore", over="ignore"):
-            error: NDArray[np.float64] = values.astype("f8") - self.high
+            error: NDArray[np.float64] = np.subtract(values, self.high, dtype="f8")
             return error if self.low is None else error - self.low
 
     def minus(self, other: "Reference") -> Any:
@@ -140,6 +146,10 @@ class Reference:
 
     def relative_size(self, change: NDArray[np.float64]) -> float:
         """Over the elements where it is finite; absolute where the reference is all zero."""
+        if self.counted is None and self.focus is None and self.stands_for is None:
+            squares = [_squares(numbers) for numbers in (change, self.high)]
+            if all(1e-250 < each < 1e250 for each in squares):  # Usually, and it is far quicker.
+                return math.sqrt(squares[0]) / math.sqrt(squares[1])
         finite = np.isfinite(change)
         if not finite.any():
             return math.nan
@@ -154,8 +164,10 @@ class Reference:
 
     def relative_error(self, values: NDArray[Any]) -> float:
         error = self.error(values)
-        overflowed = np.isinf(error) & np.isfinite(values) & np.isfinite(self.high)
-        return math.inf if overflowed.any() else self.relative_size(error)
+        infinite = np.isinf(error)
+        if infinite.any() and (infinite & np.isfinite(values) & np.isfinite(self.high)).any():
+            return math.inf
+        return self.relative_size(error)
 
     def unreliable(self, values: NDArray[Any]) -> int:
         doubtful = np.isfinite(values) & ~np.isfinite(self.high)

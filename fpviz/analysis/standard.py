@@ -106,6 +106,8 @@ class Standard:
 
     def share(self, reference: Reference, chosen: NDArray[np.bool_]) -> float:
         """Of the output's elements."""
+        if reference.stands_for is None and reference.counted is None:
+            return np.count_nonzero(chosen) / (chosen.size or 1)
         weights = np.broadcast_to(self._weights(reference), chosen.shape)
         return float(weights[chosen].sum() / (weights.sum() or 1))
 
