@@ -84,7 +84,7 @@ def fpviz_search(tuner):
 
 
 def tuner_for(sample, digits, device, storage):
-    settings = Settings(device)
+    settings = Settings(device, norm_only=True)  # As the method that it is set beside.
     load = loader(sample, {"params": SAMPLES[sample]}, settings)
     return Tuner(load(0, {}, QUIET), load, settings, Goal(10.0**-digits, storage=storage), QUIET)
 
