@@ -228,7 +228,7 @@ class _Text:
         if state.running:
             return "Its worst case comes with a later stage."
         if self.inspection:
-            return "Its worst case did not come again: atomics take another order in each run."
+            return "Its worst case did not come again: atomics or races go otherwise in each run."
         if state.can_study and not state.stale:
             return self._offer("Fetch this site's worst case")
         return "Its worst case was not fetched. A result keeps those of the sites that matter most."
