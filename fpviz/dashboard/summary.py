@@ -45,12 +45,12 @@ def verdict(result: Result | None, running: bool, chosen: Finding | None, stale:
         # One about speed or the driver does not say how accurate the kernel is.
         message = finding.message if finding.harm else f"{result.reason} {finding.message}"
         kind = "finding" if finding.harm else "remark"
-        text = f"<p>{lead}{_prose(message)}</p>"
+        text = f"<p>{lead}{prose(message)}</p>"
         return f"<div class='{look} {kind}' {_item(index)} {_whole(message)}>{text}</div>"
     words = result.reason
     if result.verdict == OVER:
         words += " Looking for its causes…" if running else " Its causes were not looked for."
-    return f"<div class='{look}' {_whole(words)}><p>{lead}{_prose(words)}</p></div>"
+    return f"<div class='{look}' {_whole(words)}><p>{lead}{prose(words)}</p></div>"
 
 
 def _whole(text: str) -> str:
@@ -61,7 +61,7 @@ def _item(index: int) -> str:
     return f"data-item={index} role=link tabindex=0"
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
@@ -110,7 +110,7 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
 def _placed(remark: Finding | Caveat) -> str:
     place = f"{remark.file}:{remark.line}"
     where = f"{place}: " if remark.line and place not in remark.message else ""
-    return _prose(where + remark.message)
+    return prose(where + remark.message)
 
 
 def _caveat(caveat: Caveat) -> str:
@@ -131,9 +131,9 @@ def sweep(found: Sweep, stale: bool) -> str:
     items = ["<li class=caveat>Stale: the kernel or its inputs have changed since."] * stale
     kind = "finding" if found.points["over_budget"].any() else "caveat"
     for line in found.verdict.splitlines():
-        items.append(f"<li class={'good' if line.startswith(HOLDS) else kind}>{_prose(line)}")
+        items.append(f"<li class={'good' if line.startswith(HOLDS) else kind}>{prose(line)}")
     for text, names in found.remarks().items():
-        items.append(f"<li class=caveat>{escape(names)}: {_prose(text)}")
+        items.append(f"<li class=caveat>{escape(names)}: {prose(text)}")
     items += map(_caveat, found.caveats)
     return f"<ul>{''.join(items)}</ul>" if items else ""
 
@@ -160,7 +160,7 @@ def comparison(found: Comparison | None, stale: bool) -> str:
             f"<td><b>{wording.relative_error(each.error)}</b>"
             f"<td>{wording.duration(each.median_seconds)} "
             f"<span class=faint>{fastest} to {slowest}</span><td>{escape(place)}"
-            f"<tr><td colspan=4>{_prose(each.verdict)}"
+            f"<tr><td colspan=4>{prose(each.verdict)}"
         )
     header = "<tr><th>Configuration<th>Relative error<th>Median time, and range<th>Parts at"
     notice = "<p class=badge>Stale: press Compare</p>" * stale

@@ -9,10 +9,11 @@ from fpviz.analysis.triage import remarks
 from fpviz.dashboard.clickable import clickable
 from fpviz.dashboard.state import State
 from fpviz.dashboard.style import card_heading, menu, styled
+from fpviz.dashboard.summary import prose
 from fpviz.dashboard.triage import ALL_LAUNCHES, TRIAGE, capture_key, launch_draft
 from fpviz.plots.triage_table import HEADERS, cells, failures
 
-_ORDERS = {"Largest error first": "error_rank", "Longest time first": "time_rank"}
+_ORDERS = {"Worst first": "error_rank", "Longest time first": "time_rank"}
 
 
 def table_of(state: State) -> xr.Dataset | None:
@@ -59,6 +60,7 @@ class TriageView:
         header = "".join(f"<th>{name}" for name in HEADERS)
         notes = ["Pick a row to see the heatmap of its worst launch.", *remarks(table)]
         self._table.html = (
-            f"<table><tr>{header}{rows}</table><p class=faint>{escape(' '.join(notes))}</p>"
+            f"<table><tr>{header}{rows}</table>"
+            f"{''.join(f'<p class=faint>{prose(note)}</p>' for note in notes)}"
             f"<ul>{''.join(f'<li class=caveat>{escape(text)}' for text in failures(table))}</ul>"
         )
