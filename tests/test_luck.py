@@ -121,7 +121,7 @@ def test_a_race_is_named_with_both_its_lines(analysed, name):
 )
 def test_sound_sharing_is_within(analysed, name):
     _, result = analysed(SOUND[name])
-    assert (result.verdict, [f for f in result.findings if f.kind != "driver"]) == ("within", [])
+    assert (result.verdict, list(result.findings)) == ("within", [])
 
 
 @pytest.mark.one_device

@@ -247,3 +247,16 @@ def test_an_earlier_result_says_that_it_is_judged_by_the_norm(tmp_path):
     assert all(output.verdict in ("within", "over") for output in result.outputs.values())
     result.save(tmp_path / "again.nc")
     assert fpviz.load(tmp_path / "again.nc").caveats == result.caveats
+
+
+def test_fast_math_is_held_against_every_output_that_it_harms(write_case, rng, device):
+    source = """__kernel void f(__global const float *x, __global float *y, __global float *z) {
+        int i = get_global_id(0);
+        y[i] = x[i] * 1e-20f * 0x1p-70f * 0x1p80f;
+        z[i] = x[i] * 3e-20f * 0x1p-70f * 0x1p80f; }"""
+    x = rng.uniform(1, 2, 64).astype("f4")
+    header = 'options = "-cl-denorms-are-zero"'
+    case = write_case(source, 64, header=header, x=x, y=0 * x, z=0 * x)
+    result = fpviz.analyze(case, device, samples=0, max_error=0.01)
+    assert result.error < 0.01
+    assert [output.verdict for output in result.outputs.values()] == ["over", "over"]

@@ -73,8 +73,9 @@ def with_comparison(
     # A race explains any difference, and is told already.
     by_luck = any(finding.kind in ("race", "uninitialised") for finding in result.findings)
     found = [] if by_luck else list(comparison.findings(plan, result, unoptimised))
-    for finding in (finding for finding in found if finding.harm):
-        result = _with_their_verdict(plan, result, finding)
+    for finding in found:
+        for name, error in comparison.harms(plan).items():
+            result = _with_their_verdict(plan, result, finding.kind, name, error)
     return replace(
         result,
         outputs={n: o.assign_attrs(comparison.attributes(n)) for n, o in result.outputs.items()},
@@ -83,12 +84,11 @@ def with_comparison(
     )
 
 
-def _with_their_verdict(plan: Plan, result: Result, finding: Finding) -> Result:
+def _with_their_verdict(plan: Plan, result: Result, kind: str, name: str, error: float) -> Result:
     """The driver's build is the one that people run, so it too must be right."""
-    name, error = finding.output, finding.harm
     if verdict_of(result.outputs[name]) != WITHIN:
         return result
-    if finding.kind == "driver":
+    if kind == "driver":
         why = (
             f"The driver's own build gives `{name}` an error of {error:.3g}, which the kernel as "
             "written does not explain. Try another device."
@@ -141,11 +141,24 @@ class _Comparison:
     def _is_only_order(self, plan: Plan) -> bool:
         """Nothing is wrong with a kernel whose atomics add in another order."""
         return plan.has_atomics and all(
-            self._gap(name)
-            <= _ORDER_ALLOWANCE
-            * max(self._true[name].relative_error(self._ours[name]), self._variation.get(name, 0))
-            for name in self._differing
+            distance(self._ours[o.name], self._theirs[o.name], bool(plan.tickets_for(o)))
+            <= _ORDER_ALLOWANCE * max(self._our_error(o.name), self._variation.get(o.name, 0))
+            for o in plan.outputs
+            if o.name in self._differing
         )
+
+    def _our_error(self, name: str) -> float:
+        return self._true[name].relative_error(self._ours[name])
+
+    def harms(self, plan: Plan) -> dict[str, float]:
+        """The driver's errors, where they are over the budget and far over the kernel's own."""
+        return {
+            output.name: error
+            for output in plan.outputs
+            if output.name in self._differing
+            and (error := self._their_error(output.name))
+            > max(plan.budget(output), 2 * self._our_error(output.name))
+        }
 
     def caveats(self, plan: Plan) -> Iterator[Caveat]:
         cause = "atomics take effect in any order" if plan.has_atomics else _ERRATIC
@@ -172,14 +185,12 @@ class _Comparison:
     ) -> Iterator[Finding]:
         if not self._differing or self._is_only_order(plan):
             return
+        harms = self.harms(plan)
         output = max(
-            (o for o in plan.outputs if o.name in self._differing),
+            (o for o in plan.outputs if o.name in (harms or self._differing)),
             key=lambda o: self._their_error(o.name),
         )
-        name, error = output.name, self._their_error(output.name)
-        worse = error > max(
-            plan.budget(output), 2 * self._true[name].relative_error(self._ours[name])
-        )
+        name, error, worse = output.name, self._their_error(output.name), bool(harms)
         closing = "The errors shown are those of the kernel as written."
         given = [option for option in plan.provenance.options if option in PERMISSIONS]
         if worse and given and not any(self._variation.values()):

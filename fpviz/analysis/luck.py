@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from fpviz.analysis import faults
 from fpviz.analysis.outputs import distance, same_bits, values_of
 from fpviz.analysis.plan import Output
@@ -117,9 +115,7 @@ def _varies(runs: Runs, output: Output, outcomes: list[Outcome]) -> bool:
         return True
     first, *others = (values_of(output, outcome) for outcome in outcomes)
     if runs.plan.has_atomics:
-        # Sorted, since they may also hand out places in another order.
-        first, *others = (np.sort(values, axis=None) for values in (first, *others))
-        return any(distance(first, values) > _ORDER_OF_ATOMICS for values in others)
+        return any(distance(first, values, any_order=True) > _ORDER_OF_ATOMICS for values in others)
     return not all(same_bits(first, values).all() for values in others)
 
 

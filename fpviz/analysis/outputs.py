@@ -175,7 +175,9 @@ class Reference:
         return int(doubtful.sum())
 
 
-def distance(values: NDArray[Any], others: NDArray[Any]) -> float:
+def distance(values: NDArray[Any], others: NDArray[Any], any_order: bool = False) -> float:
+    if any_order:
+        values, others = np.sort(values, axis=None), np.sort(others, axis=None)
     if same_bits(values, others).all():
         return 0.0
     if (np.isfinite(values) != np.isfinite(others)).any():

@@ -97,6 +97,10 @@ class Plan:
         """By its values or by its decisions, whereas `feeds` is about one site's values."""
         return output.buffer in self.reach.get(line_name(file, line, memory), ())
 
+    def tickets_for(self, output: Output) -> list[tuple[str, int]]:
+        """The atomics that may hand out its elements' places, and so put them in any order."""
+        return [(file, line) for file, line in self.tickets if self.affects(file, line, output)]
+
     @cached_property
     def _downstream(self) -> list[int]:
         return [int(site.downstream, 16) for site in self.sites]

@@ -24,10 +24,10 @@ def with_replay(results: Iterable[Result], workload: Workload, plan: Plan) -> It
     devices = " and ".join(sorted({each.device for each in workload.recorded.values()} - {""}))
     for result in results:
         if not gaps:
-            gaps = {o.name: _gap(o, result, workload.recorded[o.buffer]) for o in compared}
+            gaps = {o.name: _gap(plan, o, result, workload.recorded[o.buffer]) for o in compared}
             caveats = [Caveat("replay", _summary(compared, gaps, f" on {devices}" * bool(devices)))]
-        mismatches = list(_mismatch(compared, gaps, result))
-        for name in (each.output for each in mismatches):
+        far = [output.name for output in compared if _is_far(output, gaps[output.name], result)]
+        for name in far:
             if verdict_of(result.outputs[name]) == WITHIN:
                 why = f"The replay of `{name}` is far from what the program got."
                 result = result.with_verdict(name, UNKNOWN, why)
@@ -35,17 +35,17 @@ def with_replay(results: Iterable[Result], workload: Workload, plan: Plan) -> It
             result,
             outputs={n: o.assign_attrs(gaps.get(n, {})) for n, o in result.outputs.items()},
             caveats=(*caveats, *result.caveats),
-            findings=(*mismatches, *result.findings),
+            findings=(*_mismatch(far, gaps), *result.findings),
         )
 
 
-def _gap(output: Output, result: Result, recorded: RecordedOutput) -> dict[str, float]:
+def _gap(plan: Plan, output: Output, result: Result, recorded: RecordedOutput) -> dict[str, float]:
     ours = result.outputs[output.name].value.values
     ours = recorded.as_stored(ours) if recorded.as_stored else ours
     theirs = output.leaf.view(recorded.contents(), output.element_size).reshape(ours.shape)
     return {
         "replay_differing": int((~same_bits(ours, theirs)).sum()),
-        "replay_difference": distance(theirs, ours),
+        "replay_difference": distance(theirs, ours, any_order=bool(plan.tickets_for(output))),
     }
 
 
@@ -64,16 +64,15 @@ def _summary(outputs: list[Output], gaps: dict[str, dict[str, float]], where: st
     return f"The replay differs from what the program got{where}: {', '.join(parts)}.{rest}"
 
 
-def _mismatch(
-    outputs: list[Output], gaps: dict[str, dict[str, float]], result: Result
-) -> Iterator[Finding]:
-    def is_far(output: Output) -> bool:
-        own = result.outputs[output.name]
-        floor = 2.0**-output.precision if own.value.dtype.kind == "f" else 0.0
-        rounding = max(_ALLOWANCE * floor, own.attrs["relative_error"])
-        return bool(gaps[output.name]["replay_difference"] > _ALLOWANCE * rounding)
+def _is_far(output: Output, gap: dict[str, float], result: Result) -> bool:
+    own = result.outputs[output.name]
+    floor = 2.0**-output.precision if own.value.dtype.kind == "f" else 0.0
+    rounding = max(_ALLOWANCE * floor, own.attrs["relative_error"])
+    return bool(gap["replay_difference"] > _ALLOWANCE * rounding)
 
-    if far := [output.name for output in outputs if is_far(output)]:
+
+def _mismatch(far: list[str], gaps: dict[str, dict[str, float]]) -> Iterator[Finding]:
+    if far:
         name = max(far, key=lambda name: gaps[name]["replay_difference"])
         yield Finding(
             "replay",

@@ -53,7 +53,7 @@ def _decided_apart(
         return None
     if "free" not in runs.sound:  # Its caveat says why.
         return f"The reference of `{name}` failed when it took its own decisions.", None
-    places = [(file, line) for file, line in plan.tickets if plan.affects(file, line, output)]
+    places = plan.tickets_for(output)
     budget, followed = plan.budget(output), measured.baseline.followed[name]
     only_flips = (
         followed.relative_error(dataset.value.values) <= budget < dataset.attrs["relative_error"]
