@@ -93,6 +93,8 @@ def _with_their_verdict(plan: Plan, result: Result, kind: str, name: str, error:
             f"The driver's own build gives `{name}` an error of {error:.3g}, which the kernel as "
             "written does not explain. Try another device."
         )
+        if any(plan.tickets_for(output) for output in plan.outputs if output.name == name):
+            why += " If it is too small for all that is appended, enlarge it."
         return result.with_verdict(name, UNKNOWN, why)
     why = against_budget(name, error, result.outputs[name].attrs["budget"])
     options = " ".join(option for option in plan.provenance.options if option in PERMISSIONS)
