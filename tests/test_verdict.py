@@ -142,6 +142,14 @@ def test_integers_are_judged_but_a_few_may_round_the_other_way(write_case, rng, 
     assert told(result, case, "rounds") == ({"flip"} if verdict == "over" else set())
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(2**16, "within"), (3 * 2**16, "over")])
+def test_a_packed_channel_may_round_the_other_way(write_case, factor, verdict):
+    source = f"""__kernel void f(__global const float *x, __global uint *y) {{
+        y[get_global_id(0)] = {factor} * (uint)(x[get_global_id(0)] + 16.0f); }}"""
+    x = np.where(np.arange(1024) < 4, 1 - 2.0**-22, 0.5).astype("f4")
+    assert analyse(write_case(source, 1024, x=x, y=np.zeros(1024, "u4"))).verdict == verdict
+
+
 def test_an_error_term_in_a_lane_is_judged_with_its_partner(write_case, rng):
     source = """#pragma OPENCL FP_CONTRACT OFF
         __kernel void f(__global const float2 *x, __global float2 *y) {

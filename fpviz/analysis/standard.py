@@ -29,6 +29,17 @@ class Failure:
         return replace(reference, focus=np.where(self.wrong, 1 / np.fmax(self.scales, 1e-300), 0))
 
 
+def _off_by_one(values: NDArray[Any], errors: NDArray[np.float64]) -> Any:
+    """Also in each byte of a 32-bit word, since that is how the channels of a pixel are packed."""
+    close = np.abs(errors) <= 1
+    if values.itemsize == 4:
+        ours = values.astype("i8")
+        exact = ours - np.nan_to_num(errors).astype("i8")
+        gaps = [(ours >> shift & 255) - (exact >> shift & 255) for shift in (0, 8, 16, 24)]
+        close |= np.isfinite(errors) & (np.abs(gaps) <= 1).all(axis=0)
+    return close
+
+
 class Standard:
     """It asks the audit for sensitivities only where values fail without them."""
 
@@ -86,7 +97,7 @@ class Standard:
             return reference.relative_error(values)
         errors = reference.error(values)
         if np.count_nonzero(errors) < MANY * errors.size:
-            errors = np.where(np.abs(errors) <= 1, 0, errors)
+            errors = np.where(_off_by_one(values, errors), 0, errors)
         return reference.relative_size(errors)
 
     def scales(self, reference: Reference) -> Any:
