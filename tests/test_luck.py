@@ -31,6 +31,10 @@ RACES = {
         tile[i] = v + k;  // second
         {WAIT}
         y[g] += tile[63 - i]; }}  // first""",
+    "after its own read": f"""tile[i] = v; {WAIT}
+        y[g] = tile[i / 2 + 32];  // first
+        if (i == 63) tile[i] += v;  // second
+        {WAIT} y[g] += tile[i];""",
     "a tree": TREE.replace("INNER", ""),
     "a shared sum": "y[0] += v;  // first second",
     "neighbours write": "y[g / 2] = v;  // first second",

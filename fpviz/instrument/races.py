@@ -149,9 +149,8 @@ class _Stamping:
             cell = builder.binary("add", first, further)
             operands = [guard, cell, mine, self.group, self.lanes, Constant(Type.I32, rules)]
             name = "fpviz_stamp_read" if access.op == "load" else "fpviz_stamp_write"
-            if access.op != "load":
-                zero = builder.host_value("zero", Type.I64)
-                operands += [changes, builder.binary("add", cell, zero)]
+            operands += [] if access.op == "load" else [changes]
+            operands.append(builder.binary("add", cell, builder.host_value("zero", Type.I64)))
             rival = builder.helper(name, Type.I32, *operands, allocation=stamps)
             status = builder.host_memory("status")
             builder.effect("helper", rival, check, name="fpviz_mark_pair", allocation=status)

@@ -5,6 +5,7 @@
 // digest of the value written (8), the span (2), and whether the write changed nothing (1).
 // The span says how far apart the accesses that share the stamp are: in one work-item (0), one
 // sub-group (1), one work-group (2), or several (3).
+// In place of a digest, a read's stamp has the access of the last other reader, if that fits.
 
 #ifdef cl_intel_vec_len_hint
 #define FPVIZ_SHARED __global
@@ -36,20 +37,33 @@ static uint fpviz_unordered(ulong other, ulong mine, ulong group, ulong lanes, u
   return open & !stale ? span : 0u;
 }
 
-// Both return the number of an access that this one races with, or 0.
+// The access by which a work-item other than this one read the cell.
+__attribute__((always_inline))
+static uint fpviz_other_reader(ulong read, ulong mine) {
+  bool is_own = (FPVIZ_ITEM(read) == FPVIZ_ITEM(mine)) & (FPVIZ_DIGEST(read) != 0);
+  return is_own ? FPVIZ_DIGEST(read) : FPVIZ_ACCESS(read);
+}
+
+// Both return the number of an access that this one races with, or 0. `again` is the same cell, but
+// no driver can know that.
 __attribute__((always_inline))
 static uint fpviz_stamp_read(__global uint *stamps, bool wanted, ulong cell, ulong mine,
-                             ulong group, ulong lanes, uint rules) {
+                             ulong group, ulong lanes, uint rules, ulong again) {
   if (!wanted) return 0;
   FPVIZ_SHARED ulong *pair = (FPVIZ_SHARED ulong *)stamps + 2 * cell;
   ulong written = pair[0], read = pair[1];
   ulong span = fpviz_unordered(read, mine, group, lanes, rules);
-  if (FPVIZ_SPAN(read) != 3) pair[1] = mine | span << 61;
+  ulong other = fpviz_other_reader(read, mine);
+  if (FPVIZ_SPAN(read) != 3) pair[1] = mine | span << 61 | (other < 256 ? other << 53 : 0UL);
+  // Of work-items that keep step, one has left its stamp, and must not seem to have been alone.
+  ulong last = ((FPVIZ_SHARED ulong *)stamps)[2 * again + 1];
+  if ((FPVIZ_SPAN(last) == 0) & (FPVIZ_ITEM(last) != FPVIZ_ITEM(mine)))
+    pair[1] = mine | (ulong)fpviz_unordered(last, mine, group, lanes, rules) << 61;
   bool races = fpviz_unordered(written, mine, group, lanes, rules) && written < FPVIZ_SILENT;
   return races ? FPVIZ_ACCESS(written) : 0u;
 }
 
-// A digest of 0 is an atomic update's. `again` is the same cell, but no driver can know that.
+// A digest of 0 is an atomic update's.
 __attribute__((always_inline))
 static uint fpviz_stamp_write(__global uint *stamps, bool wanted, ulong cell, ulong mine,
                               ulong group, ulong lanes, uint rules, bool changes, ulong again) {
@@ -60,7 +74,7 @@ static uint fpviz_stamp_write(__global uint *stamps, bool wanted, ulong cell, ul
   bool agrees = FPVIZ_DIGEST(written) == FPVIZ_DIGEST(mine), plain = FPVIZ_DIGEST(mine) != 0;
   bool repeats = (span != 0) & agrees & plain;
   uint rival = changes & !repeats && fpviz_unordered(read, mine, group, lanes, rules)
-                   ? FPVIZ_ACCESS(read) : 0u;
+                   ? fpviz_other_reader(read, mine) : 0u;
   rival = (span != 0) & !agrees ? FPVIZ_ACCESS(written) : rival;
   // A write that changes nothing must not hide an earlier one that did.
   if (!changes & (span == 0) & (written != 0) & (written < FPVIZ_SILENT)) return rival;
