@@ -26,6 +26,7 @@ from fpviz.instrument.fixed_roundings import FixedRoundings
 from fpviz.instrument.guard import Guard
 from fpviz.instrument.halves import WithoutHalves
 from fpviz.instrument.indices import Indices
+from fpviz.instrument.ownership import Grid
 from fpviz.instrument.pieces import Pieces
 from fpviz.instrument.probes import Probe
 from fpviz.instrument.races import Races
@@ -110,9 +111,10 @@ class Builds:
         self._narrow = all(
             math.prod(n.global_size) + max(n.offset) < 2**30 for n in workload.launches
         )
-        self._is_linear = self._narrow and all(
-            math.prod(launch.global_size[1:]) == 1 for launch in workload.launches
-        )
+        self._grids: dict[str, set[Grid]] = {name: set() for name in names}
+        for launch in workload.launches:
+            grid = Grid(launch.global_size, launch.local_size, launch.offset, launch.arguments)
+            self._grids[launch.kernel].add(grid)
         signatures = (workload.program.kernel(name).signature for name in names)
         # No driver can be handed a buffer inside a struct.
         self.translated = bool(workload.program.translated) or any(
@@ -160,6 +162,7 @@ class Builds:
         self.fields = float_fields(workload, self.functions)
         self.literals = LiteralSource(self._program, self.functions.values())
         self._made: dict[Recipe | None, job.Build] = {}
+        self._sharing: dict[str, Sharing] = {}
         self._wider: Builds | None = None
 
     def widened(self) -> "Builds":
@@ -196,7 +199,13 @@ class Builds:
         """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
         parameters = tuple((n, f.parameters, *f.instructions()) for n, f in self.functions.items())
         buffers = frozenset(self.bindings), frozenset(self._aliased), frozenset(self.fields)
-        launched = parameters, buffers, self._dimensions, self._narrow, self._is_linear
+        launched = (
+            parameters,
+            buffers,
+            self._dimensions,
+            self._narrow,
+            tuple(map(self.sharing, self.functions)),
+        )
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
     def is_quick(self, name: str) -> bool:
@@ -223,7 +232,10 @@ class Builds:
         )
 
     def sharing(self, kernel: str) -> Sharing:
-        return find_sharing(self.functions[kernel], self.aliases(kernel), self._is_linear)
+        if kernel not in self._sharing:
+            function, grids = self.functions[kernel], self._grids[kernel]
+            self._sharing[kernel] = find_sharing(function, self.aliases(kernel), grids)
+        return self._sharing[kernel]
 
     def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         functions = self.functions

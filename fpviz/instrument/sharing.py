@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from fpviz.instrument.atomics import tickets
-from fpviz.instrument.ownership import owned_buffers
+from fpviz.instrument.ownership import Grid, are_owned
 from fpviz.instrument.warps import is_warp_barrier
 from fpviz.ir.core import ENTRY, Allocation, Function, Instruction, Location, Value
 from fpviz.ir.flow import Dependents, dependents, graph
@@ -28,16 +28,11 @@ class Sharing:
 
 
 def find_sharing(
-    function: Function, aliases: Collection[frozenset[Allocation]], is_linear: bool
+    function: Function, aliases: Collection[frozenset[Allocation]], grids: Collection[Grid]
 ) -> Sharing:
-    """`aliases` are the sets of arguments that may be one buffer.
-
-    `is_linear` says that every launch has one dimension, and ids that fit an int.
-    """
+    """`aliases` are the sets of arguments that may be one buffer."""
     written = function.written()
     written = written.union(*(same for same in aliases if same & written))
-    if is_linear:
-        written -= owned_buffers(function).difference(*aliases)
     accesses = [
         (label, instruction)
         for label, block in function.blocks.items()
@@ -66,8 +61,15 @@ def find_sharing(
             return True
         return "atomic" in access.flags or _prepares_an_atomic(function, access)
 
+    unsafe: dict[Allocation, list[Instruction]] = defaultdict(list)
+    for label, access in accesses:
+        if not is_safe(label, access):
+            unsafe[access.memory].append(access)
     watched = frozenset(
-        access_of(access) for label, access in accesses if not is_safe(label, access)
+        access_of(access)
+        for memory, these in unsafe.items()
+        if any(memory in same for same in aliases) or not are_owned(function, these, grids)
+        for access in these
     )
     # Atomics do not race with one another.
     plain = {memory for op, memory, _ in watched if op != "atomic"}
