@@ -55,6 +55,7 @@ def exact_errors(values, terms):
 
 
 @pytest.mark.parametrize("helper", [UNION, CARRIED, EXCHANGE, C11, NATIVE], ids=range(5))
+@pytest.mark.one_device
 def test_a_sum_in_any_order_has_its_exact_error(write_case, rng, device, helper):
     x = rng.uniform(0, 1, ITEMS).astype("f4")
     source = f"""{helper.replace("SPACE", "__global")}

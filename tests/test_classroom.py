@@ -40,6 +40,7 @@ def test_there_is_no_token_and_still_no_other_site_or_file(classroom):
         assert get(path).status in (403, 404)
 
 
+@pytest.mark.slow
 def test_thirty_visitors_fill_the_class_and_all_get_the_answer(classroom):
     url, get, _ = classroom
     visitors = [Visitor() for _ in range(30)]

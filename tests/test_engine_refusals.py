@@ -26,6 +26,7 @@ OVERRUNS = {
 }
 
 
+@pytest.mark.one_device
 def test_an_access_out_of_bounds_names_its_line_buffer_and_index(write_case, device):
     cases = "".join(f"case {k}: {text} break; // case {k}.\n" for k, text in enumerate(OVERRUNS))
     source = f"""

@@ -60,6 +60,7 @@ ROUTES = {
 
 
 @pytest.mark.parametrize("type", DTYPES)
+@pytest.mark.one_device
 def test_every_route_keeps_the_reference(write_case, rng, device, type):
     dtype = DTYPES[type]
     mask = {"half": "short", "float": "int", "double": "long"}[type]

@@ -48,6 +48,7 @@ def neighbours(exact, dtype):
 
 
 @pytest.mark.parametrize("type", DTYPES)
+@pytest.mark.one_device
 def test_each_operation_picks_a_neighbour_by_closeness(write_case, rng, device, type):
     dtype, count = DTYPES[type], len(OPERATIONS)
     names, x = operands(dtype, rng)
@@ -130,6 +131,7 @@ def test_a_sites_stochastic_error_is_its_mean_over_a_sample(write_case, device):
         ("if (!moved || i) barrier(CLK_LOCAL_MEM_FENCE);", "barrier"),
     ],
 )
+@pytest.mark.one_device
 def test_a_sample_that_goes_astray_is_left_out_with_its_line(write_case, device, harm, words):
     source = f"""
         __kernel void f(__global const float *x, __global float *y) {{

@@ -298,6 +298,7 @@ def test_the_study_draws_its_figures(path, tmp_path, monkeypatch, capsys):
     assert figure.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_view_of_a_saved_calibration(browser, path, assessment):  # noqa: F811
     scores = assessment.scores().set_index(["policy", "pool", "measure"])["right"]
     with running(APP, path.with_suffix(".nc"), "--no-browser", "--port", 0) as (_, url):

@@ -61,6 +61,7 @@ def rounded(x, format, mode):
     return (math.inf if outward else format.largest) * (1 if x > 0 else -1)
 
 
+@pytest.mark.one_device
 def test_formats_round_inputs_and_results_as_ml_dtypes_does(write_case, rng, device):
     for name, dtype in DTYPES.items():
         limits, format = ml_dtypes.finfo(dtype), parse_format(name)
@@ -86,6 +87,7 @@ def test_formats_round_inputs_and_results_as_ml_dtypes_does(write_case, rng, dev
 
 
 @pytest.mark.parametrize(("dtype", "name"), [("f4", "fp32"), ("f4", "tf32"), ("f8", "fp64")])
+@pytest.mark.one_device
 def test_directed_roundings_round_once(write_case, rng, device, dtype, name):
     format = FORMATS[name]
     reach = 70 if dtype == "f4" else 400

@@ -140,6 +140,7 @@ def test_large_blocks_cost_accuracy_only_when_ill_conditioned(study):
     assert sum(each.share for each in shares if each.kernel in ("invert", "multiply")) > 0.9
 
 
+@pytest.mark.slow
 def test_clblast_solves_the_same_systems():
     if not find_library("clblast"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("CLBlast is not installed.")

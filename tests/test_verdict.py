@@ -43,7 +43,7 @@ def test_wrong_small_elements_are_found_and_blamed_by_themselves(write_case, rng
     exact = 2 * np.sin(x.astype("f8") / 2) ** 2
     assert y.wrong.values[x < 1e-2].mean() > 0.9 and not y.wrong.values[x > 0.5].any()
     assert (np.abs(y.value.values / exact - 1)[y.wrong.values] > 100 * 2.0**-24).all()
-    assert result.sites.line[result.sites.blame.argmax()] == line_of(case, "born")
+    assert result.sites.line[result.sites.blame.values.argmax()] == line_of(case, "born")
     assert told(result, case, "cancels") == {"cancellation"}
     low, high = x[y.wrong.values].min(), x[y.wrong.values].max()
     assert f"`x`, at the same index, is from {low:.3g} to {high:.3g}" in result.findings[0].message
@@ -268,3 +268,11 @@ def test_fast_math_is_held_against_every_output_that_it_harms(write_case, rng, d
     result = fpviz.analyze(case, device, samples=0, max_error=0.01)
     assert result.error < 0.01
     assert [output.verdict for output in result.outputs.values()] == ["over", "over"]
+
+
+def test_a_sweep_from_before_the_verdict_gets_one_from_its_norms(tmp_path):
+    stored = Path(__file__).with_name("sweep_without_verdicts.nc.gz").read_bytes()
+    (tmp_path / "sweep.nc").write_bytes(gzip.decompress(stored))
+    sweep = fpviz.load(tmp_path / "sweep.nc")
+    assert sweep.points.verdict.values.tolist() == ["within", "over"]
+    assert sweep.caveats[0].kind == "norm alone"
