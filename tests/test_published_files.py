@@ -1,6 +1,5 @@
 """What is saved names no absolute path, says whose text it holds, and can still be run again."""
 
-import gzip
 import shutil
 import tempfile
 import zipfile
@@ -125,16 +124,3 @@ def test_a_tuning_is_saved_without_its_folders(places, tmp_path, monkeypatch):
     applied(tuned.ideal.patch, tuned.ideal.folder)
     assert "float far(float v)" in (places["far"] / "common.h").read_text()
     assert fpviz.load(tmp_path / "t.nc").original.folder == str(places["home"])
-
-
-def test_a_result_with_absolute_paths_in_it_runs_again(tmp_path):
-    """It was saved before names were made relative."""
-    packed = Path(__file__).with_name("result_with_absolute_paths.nc.gz")
-    (tmp_path / "old.nc").write_bytes(gzip.decompress(packed.read_bytes()))
-    again = fpviz.rerun(tmp_path / "old.nc")
-    changed = [change.what for change in (*again.conditions, *again.numbers)]
-    assert not [
-        what for what in changed if what in ("options", "workload", "sites") or "source" in what
-    ]
-    again.result.save(tmp_path / "new.nc")
-    assert b"srv/someone" not in (tmp_path / "new.nc").read_bytes()

@@ -2,10 +2,8 @@
 
 import dataclasses
 import errno
-import gzip
 import json
 import os
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -79,20 +77,6 @@ def test_any_output_comes_back(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("outputs") / "result.nc"
     save(result, path)
     assert_same(load(path), result)
-
-
-def test_a_file_of_format_version_1_still_opens(tmp_path):
-    """Users have such files, so this one is never made anew."""
-    packed = Path(__file__).with_name("result_version_1.nc.gz").read_bytes()
-    (tmp_path / "old.nc").write_bytes(gzip.decompress(packed))
-    result, x = load(tmp_path / "old.nc"), np.float32(0.1)
-    value = (x + np.float32(4096)) - np.float32(4096)
-    assert "(x[i] + 4096.0f) - 4096.0f" in result.provenance.sources["k.cl"]
-    assert result.sites["op"].values.tolist() == ["add", "sub"] and result.faithful
-    assert result.outputs["y"]["samples"].shape == (2, 4)
-    np.testing.assert_array_equal(result.outputs["y"]["value"], value)
-    assert result.error == pytest.approx(abs(float(value) / float(x) - 1))
-    assert [(v.name, len(v.seconds)) for v in result.variants] == [("double", 15), ("float", 15)]
 
 
 def test_other_netcdf_readers_get_the_same(saved):

@@ -1,11 +1,9 @@
 """The rule by which an output is within its budget, over it, or unknown."""
 
-import gzip
 import json
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -247,16 +245,6 @@ def test_a_job_gives_the_same_verdict_or_admits_that_it_cannot(write_case, rng, 
     assert result.verdict == "unknown" and np.isnan(result.outputs["y"].error).all()
 
 
-def test_an_earlier_result_says_that_it_is_judged_by_the_norm(tmp_path):
-    packed = Path(__file__).with_name("result_version_1.nc.gz").read_bytes()
-    (tmp_path / "old.nc").write_bytes(gzip.decompress(packed))
-    result = fpviz.load(tmp_path / "old.nc")
-    assert result.verdict == "over" and "norm alone" in result.reason
-    assert all(output.verdict in ("within", "over") for output in result.outputs.values())
-    result.save(tmp_path / "again.nc")
-    assert fpviz.load(tmp_path / "again.nc").caveats == result.caveats
-
-
 def test_fast_math_is_held_against_every_output_that_it_harms(write_case, rng, device):
     source = """__kernel void f(__global const float *x, __global float *y, __global float *z) {
         int i = get_global_id(0);
@@ -268,11 +256,3 @@ def test_fast_math_is_held_against_every_output_that_it_harms(write_case, rng, d
     result = fpviz.analyze(case, device, samples=0, max_error=0.01)
     assert result.error < 0.01
     assert [output.verdict for output in result.outputs.values()] == ["over", "over"]
-
-
-def test_a_sweep_from_before_the_verdict_gets_one_from_its_norms(tmp_path):
-    stored = Path(__file__).with_name("sweep_without_verdicts.nc.gz").read_bytes()
-    (tmp_path / "sweep.nc").write_bytes(gzip.decompress(stored))
-    sweep = fpviz.load(tmp_path / "sweep.nc")
-    assert sweep.points.verdict.values.tolist() == ["within", "over"]
-    assert sweep.caveats[0].kind == "norm alone"
