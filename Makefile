@@ -3,7 +3,7 @@
 RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for python in python3 python python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c '$(RECENT)' 2>/dev/null && echo $$python && break; done)
-OPENCL_PREFIX := from fpviz import toolchain as t; print(t.ensure().found[t.packages.POCL].parents[1])
+OPENCL_PREFIX := from fpviz.compiler import toolchain as t; print(t.ensure().found[t.packages.POCL].parents[1])
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)

@@ -3,10 +3,10 @@
 import sys
 
 if __name__ == "__main__":
-    from fpviz.cli import main
+    from fpviz.apps.cli import main
 
     sys.exit(main(["serve", *sys.argv[1:]]))
 elif __name__.startswith("bokeh_app"):
-    from fpviz.dashboard import open_visitor_tab
+    from fpviz.apps.dashboard import open_visitor_tab
 
     open_visitor_tab()

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import fpviz
-from fpviz.ir.program import Compilation, SourceFile
-from fpviz.ir.signature import Signature, Space
-from fpviz.runtime.compiler import compile_program
+from fpviz.compiler.ir.program import Compilation, SourceFile
+from fpviz.compiler.ir.signature import Signature, Space
+from fpviz.runtime.compiling import compile_program
 from fpviz.workload.files import read_text
 
 SIDE = 32

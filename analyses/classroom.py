@@ -22,7 +22,7 @@ import psutil
 from tornado.httpclient import AsyncHTTPClient, HTTPRequest
 from tornado.websocket import websocket_connect
 
-from fpviz.lessons import Lesson, all_lessons
+from fpviz.apps.lessons import Lesson, all_lessons
 
 PATIENCE = 300  # Seconds.
 

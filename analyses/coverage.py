@@ -25,9 +25,9 @@ from pathlib import Path
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings, stages
-from fpviz.analysis.result import Result
-from fpviz.ir.program import Compilation, Kernel, Program
+from fpviz.compiler.ir.program import Compilation, Kernel, Program
 from fpviz.monitor import Monitor
+from fpviz.results.result import Result
 from fpviz.runtime.devices import pick_device
 from fpviz.workload.building import Builder
 from fpviz.workload.files import Folder, read_text

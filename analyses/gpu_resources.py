@@ -16,9 +16,10 @@ from pathlib import Path
 
 from benchmarks.tables import print_table
 
-from fpviz import Error, toolchain, workload
+from fpviz import Error, workload
 from fpviz.analysis import Settings
-from fpviz.analysis.builds import Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.compiler import toolchain
 
 AMD = {
     "VGPRs": r" VGPRs: (\d+)",

@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import fpviz
-from fpviz.cli.terminal import Progress
-from fpviz.exports.tables import tables
+from fpviz.apps.cli.terminal import Progress
+from fpviz.reports.exports.tables import tables
 from fpviz.runtime.job import choose_device
-from fpviz.trsm.scope import BRIEF, Scope
-from fpviz.trsm.study import stages
+from fpviz.studies.trsm.course import stages
+from fpviz.studies.trsm.scope import BRIEF, Scope
 
 
 def main() -> None:

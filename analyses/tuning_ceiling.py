@@ -13,7 +13,7 @@ from collections import defaultdict
 
 from tuning import SAMPLES, fpviz_search, tuner_for
 
-from fpviz.tuning.model import Timing
+from fpviz.studies.tuning.model import Timing
 
 AT_ONCE = 16  # Variants that are built and then timed together. A worker keeps 48 builds.
 # How many of the fastest go on to each further heat, and its rounds.

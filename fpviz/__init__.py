@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         triage,
         tune,
     )
-    from fpviz.dashboard.notebook import explore
+    from fpviz.apps.dashboard.serving.notebook import explore
 
 __all__ = [
     "Cancelled",
@@ -62,7 +62,7 @@ def __getattr__(name: str) -> Any:
 
     if name in ("fft", "plots", "workload"):
         return import_module(f"fpviz.{name}")
-    home = "fpviz.dashboard.notebook" if name == "explore" else "fpviz.api"
+    home = "fpviz.apps.dashboard.serving.notebook" if name == "explore" else "fpviz.api"
     return getattr(import_module(home), name)
 
 

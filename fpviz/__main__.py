@@ -1,6 +1,6 @@
 import sys
 
-from fpviz.cli import main
+from fpviz.apps.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

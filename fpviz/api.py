@@ -9,21 +9,23 @@ from typing import Any, Unpack
 import xarray as xr
 
 from fpviz import workload
-from fpviz.analysis import Settings, compilers, needs, stages
-from fpviz.analysis.compared import Comparison
+from fpviz.analysis import Settings, stages
+from fpviz.analysis.pipeline import Pipeline
 from fpviz.analysis.rerun import rerun
-from fpviz.analysis.result import Result
-from fpviz.analysis.triage import PER_KERNEL, triage_stages
-from fpviz.exports.api import export
 from fpviz.monitor import Monitor
-from fpviz.pipeline import Pipeline
+from fpviz.reports.exports.api import export
+from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices as devices
 from fpviz.runtime.pool import start_runner
-from fpviz.sweeps.api import stress, sweep
-from fpviz.sweeps.model import Sweep
-from fpviz.sweeps.storage import load
-from fpviz.tuning.api import tune
-from fpviz.tuning.model import Tuning
+from fpviz.studies.bits import course as needs
+from fpviz.studies.comparison import course
+from fpviz.studies.comparison.model import Comparison
+from fpviz.studies.sweeps.api import stress, sweep
+from fpviz.studies.sweeps.model import Sweep
+from fpviz.studies.sweeps.storage import load
+from fpviz.studies.triage.course import PER_KERNEL, triage_stages
+from fpviz.studies.tuning.api import tune
+from fpviz.studies.tuning.model import Tuning
 
 __all__ = [
     "Comparison",
@@ -145,7 +147,7 @@ def compare(
     """Error, time and the first line that differs, under other options and on other devices."""
     settings = Settings(device, seed=seed, timeout=timeout, threads=threads, scheduler=scheduler)
     loaded = _loaded(target, settings, monitor, **choices)
-    return compilers.compare(loaded, settings, monitor, against=against, only=only)
+    return course.compare(loaded, settings, monitor, against=against, only=only)
 
 
 def triage(

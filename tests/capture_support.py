@@ -9,7 +9,7 @@ from textwrap import dedent
 import numpy as np
 
 import fpviz
-from fpviz import toolchain
+from fpviz.compiler import toolchain
 
 PREAMBLE = """
 import sys

@@ -7,8 +7,8 @@ import numpy as np
 from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import run_once
-from fpviz.ir.program import Compilation, SourceFile
-from fpviz.runtime.compiler import compile_program
+from fpviz.compiler.ir.program import Compilation, SourceFile
+from fpviz.runtime.compiling import compile_program
 
 
 def write(folder, source, rest, name="kernel.cu", header="", **arrays):

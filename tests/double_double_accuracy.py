@@ -11,7 +11,8 @@ from fractions import Fraction
 
 import mpmath
 import numpy as np
-from double_double_device import PRECISIONS, evaluate
+
+from tests.double_double_device import PRECISIONS, evaluate
 
 mp = mpmath.mp.clone()
 mp.prec = 240

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fpviz import toolchain
-from fpviz.codegen.library import helpers_for
+from fpviz.compiler import toolchain
+from fpviz.compiler.render.library import helpers_for
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def evaluate(arguments, precision):
     }
     options = "-cl-std=CL1.2" + " -cl-denorms-are-zero" * precision.lax
     child = subprocess.run(
-        [sys.executable, __file__],
+        [sys.executable, "-m", __name__],
+        cwd=ROOT,
         input=pickle.dumps(
             (precision.either(True, False), program(names, precision), options, jobs)
         ),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fpviz.fft.measures import MEASURES
+from fpviz.fft.error_measures import MEASURES
 
 
 def dft(x, sign=-1):

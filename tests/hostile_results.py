@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from made_up_results import made_up_result
-
-from fpviz.analysis.result import Caveat, Finding
+from fpviz.results.result import Caveat, Finding
+from tests.made_up_results import made_up_result
 
 ATTACK = (
     '=1+1"\'\'\'"""</script></style><img src=x onerror=alert(1)>{{7*7}}]]>-->&amp;'

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
-from capture_support import Memory, intercepted
-from test_dashboard_state import analysis, open_tab, rerun, type_into  # noqa: F401
 
 from fpviz.analysis import Settings
-from fpviz.dashboard.menu import UPLOADED
-from fpviz.dashboard.service import Service
-from fpviz.dashboard.tabs import offered
-from fpviz.dashboard.triage import ALL_LAUNCHES, TRIAGE
-from fpviz.dashboard.triage_view import TriageView
+from fpviz.apps.dashboard.state.menu import UPLOADED
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.triaged import ALL_LAUNCHES, TRIAGE
+from fpviz.apps.dashboard.views.tabs import offered
+from fpviz.apps.dashboard.views.triage_view import TriageView
+from tests.capture_support import Memory, intercepted
+from tests.test_dashboard_state import analysis, open_tab, rerun, type_into  # noqa: F401
 
 SOURCE = "__kernel void NAME(__global float *x, float by) { x[get_global_id(0)] += by; }"
 

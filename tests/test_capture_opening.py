@@ -7,16 +7,17 @@ import zipfile
 
 import numpy as np
 import pytest
-from capture_support import Memory, analysed, intercepted, said, tool
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fpviz
-from fpviz import toolchain, workload
-from fpviz.cli import main
+from fpviz import workload
+from fpviz.apps.cli import main
+from fpviz.compiler import toolchain
 from fpviz.workload.captures import finding
-from fpviz.workload.captures.images import Image
+from fpviz.workload.captures.captured_images import Image
 from fpviz.workload.captures.specialisation import specialised
+from tests.capture_support import Memory, analysed, intercepted, said, tool
 
 SOURCE = """typedef struct { uchar on; float one; } Setup;
 __kernel void lose(__global const float *in, __global float *out, __local float *held,

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from capture_support import analysed, command, record_python, said, tool
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fpviz
-from fpviz import toolchain, workload
-from fpviz.capture import layer
-from fpviz.toolchain.packages import POCL
+from fpviz import workload
+from fpviz.apps.capture import layer
+from fpviz.compiler import toolchain
+from fpviz.compiler.toolchain.packages import POCL
 from fpviz.workload.captures import open_capture
+from tests.capture_support import analysed, command, record_python, said, tool
 
 PROGRAM = """
 x = np.linspace(1e-6, 1e-5, 256, dtype="f4")

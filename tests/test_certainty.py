@@ -6,10 +6,10 @@ from pathlib import Path
 import mpmath as mp
 import numpy as np
 import pytest
-from engine_support import caveats, slow_but, told
-from verdict_support import exactly, formula, log_uniform
 
 import fpviz
+from tests.engine_support import caveats, slow_but, told
+from tests.verdict_support import exactly, formula, log_uniform
 
 WIDER, ARBITRARY = "wider reference", "arbitrary precision"
 

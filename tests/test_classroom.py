@@ -7,15 +7,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from dashboard_process import APP, fetch, running
-from own_lesson import write_lesson
+
+from tests.dashboard_process import APP, fetch, running
+from tests.own_lesson import write_lesson
 
 Visitor = runpy.run_path(str(Path(__file__).parents[1] / "analyses" / "classroom.py"))["Visitor"]
 ADDRESS = "127.0.0.2"  # Loopback too, and not the default.
 # The server as it is, except that it holds 30 tabs and takes no head start.
 SERVER = f"""
 import runpy
-from fpviz.dashboard import Service, access
+from fpviz.apps.dashboard import Service, access
 access.MOST_TABS = 30
 Service.prepare_lessons = lambda self: None
 runpy.run_path({APP!r}, run_name="__main__")

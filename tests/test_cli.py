@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz import analysis, toolchain
-from fpviz.cli import main
+from fpviz import analysis
+from fpviz.apps.cli import main
+from fpviz.compiler import toolchain
 
 COMMAND = [sys.executable, "-m", "fpviz"]
 KERNEL = """#include "offset.h"
@@ -159,7 +160,7 @@ def test_a_bug_is_not_mistaken_for_an_error_over_budget(monkeypatch, capsys):
 
 
 def test_no_command_means_serve(monkeypatch):
-    from fpviz import dashboard
+    from fpviz.apps import dashboard
 
     service, serve = MagicMock(), MagicMock()
     monkeypatch.setattr(dashboard, "Service", service)
@@ -200,5 +201,5 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "fpviz", "analyze", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "--max-error" in done.stdout and "fpviz.cli" in imported
+    assert "--max-error" in done.stdout and "fpviz.apps.cli" in imported
     assert not imported & {"numpy", "rich", "panel", "pydantic"}

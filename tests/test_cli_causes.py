@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz.cli import main
-from fpviz.cli.range_report import ROUNDINGS
-from fpviz.cli.record import record, to_json
-from fpviz.cli.report import report
-from fpviz.ir.formats import FORMATS, Mode, parse_rounding
+from fpviz.apps.cli import main
+from fpviz.apps.cli.range_report import ROUNDINGS
+from fpviz.apps.cli.record import record, to_json
+from fpviz.apps.cli.report import report
+from fpviz.compiler.ir.formats import FORMATS, Mode, parse_rounding
 from fpviz.plots import Heatmap, Ranges, StepGrowth, charts, to_bokeh
 
 SHIFT = """

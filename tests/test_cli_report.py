@@ -5,12 +5,12 @@ import json
 import re
 
 import pytest
-from awkward_results import awkward_result
 from rich.cells import cell_len
 
-from fpviz.analysis.result import Finding
-from fpviz.cli.record import record, to_json
-from fpviz.cli.report import report
+from fpviz.apps.cli.record import record, to_json
+from fpviz.apps.cli.report import report
+from fpviz.results.result import Finding
+from tests.awkward_results import awkward_result
 
 
 @pytest.fixture(autouse=True)

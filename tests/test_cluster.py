@@ -12,19 +12,20 @@ import distributed
 import numpy as np
 import pytest
 import xarray as xr
-from capture_support import Memory, intercepted
-from cluster_processes import WITHOUT_FPVIZ, Cluster, until
 
 import fpviz
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
-from fpviz.cli import main
-from fpviz.dashboard.service import Service
-from fpviz.dashboard.state import State
+from fpviz.apps.cli import main
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.compiler import toolchain
 from fpviz.runtime.cluster import connection
 from fpviz.runtime.cluster.bundle import bundle
 from fpviz.runtime.devices import turn
+from tests.capture_support import Memory, intercepted
+from tests.cluster_processes import WITHOUT_FPVIZ, Cluster, until
 
 SMALL = {"params": {"rows": 64, "n": 16}}
 ENDLESS = """
@@ -313,7 +314,7 @@ def test_what_is_sent_to_a_worker_needs_only_numpy_and_pyopencl(tmp_path):
 
 def test_without_dask_the_error_says_what_to_install():
     program = (
-        "import sys; sys.modules['distributed'] = None; from fpviz.cli import main; "
+        "import sys; sys.modules['distributed'] = None; from fpviz.apps.cli import main; "
         "sys.exit(main(['devices', '--scheduler', 'unused']))"
     )
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 import xarray as xr
-from engine_support import line_of
 
 import fpviz
 from fpviz.analysis import Settings, compare
 from fpviz.workload import load
+from tests.engine_support import line_of
 
 F = np.float32
 

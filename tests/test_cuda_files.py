@@ -5,16 +5,17 @@ import re
 
 import numpy as np
 import pytest
-from cuda_support import compiled, launch, values, write
-from engine_support import caveats, refusal
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fpviz
-from fpviz import toolchain, workload
-from fpviz.frontend.clang import joined_source
-from fpviz.frontend.cuda.tokens import blanked
-from fpviz.frontend.syntax_dump import syntax_dump
+from fpviz import workload
+from fpviz.compiler import toolchain
+from fpviz.compiler.frontend.clang import joined_source
+from fpviz.compiler.frontend.cuda.tokens import blanked
+from fpviz.compiler.frontend.syntax.clang_dump import syntax_dump
+from tests.cuda_support import compiled, launch, values, write
+from tests.engine_support import caveats, refusal
 
 HEADER = """\ufeff#pragma once\r
 #include <string>\r

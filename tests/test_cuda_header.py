@@ -5,9 +5,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from cuda_support import values
 
-from fpviz.cli import main
+from fpviz.apps.cli import main
+from tests.cuda_support import values
 
 RUNTIME = """
     #pragma once

@@ -5,12 +5,12 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
-from cuda_support import launch, values, write
-from engine_support import assert_reference, caveats, rounded, shadowed
 from scipy import ndimage
 
 import fpviz
 from fpviz.workload.bfloats import to_bfloats
+from tests.cuda_support import launch, values, write
+from tests.engine_support import assert_reference, caveats, rounded, shadowed
 
 
 def test_a_kernel_in_both_languages_gives_the_same_bits(tmp_path, write_case, device, rng):

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from cuda_support import launch, values, write
-from engine_support import assert_reference, caveats, refusal, shadowed, slow_but
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
+from tests.cuda_support import launch, values, write
+from tests.engine_support import assert_reference, caveats, refusal, shadowed, slow_but
 
 LANE = np.arange(80) % 32  # Two warps and a half.
 

@@ -7,7 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import (  # noqa: F401
+from playwright.sync_api import expect
+
+import fpviz
+from fpviz.results.result import Case, Caveat, Finding, Inspection
+from fpviz.workload import all_samples, samples
+from tests.browsing import (  # noqa: F401
     browser,
     button,
     click_mark,
@@ -18,13 +23,8 @@ from browsing import (  # noqa: F401
     replace_text,
     visit,
 )
-from dashboard_process import APP, running
-from made_up_results import made_up_result
-from playwright.sync_api import expect
-
-import fpviz
-from fpviz.analysis.result import Case, Caveat, Finding, Inspection
-from fpviz.workload import all_samples, samples
+from tests.dashboard_process import APP, running
+from tests.made_up_results import made_up_result
 
 SERVE = (APP, "--no-browser", "--port", 0, "--samples", 3)
 FITS = "document.body.scrollHeight <= innerHeight && document.body.scrollWidth <= innerWidth"

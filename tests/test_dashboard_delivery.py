@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from bokeh.document import Document
 from panel.io import document as panel_document
 
-from fpviz.dashboard.delivery import connect
+from fpviz.apps.dashboard.delivery import connect
 
 
 async def settle():

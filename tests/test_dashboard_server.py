@@ -11,13 +11,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import psutil
 import pytest
-from dashboard_process import APP, fetch, running
-from made_up_results import made_up_result
 
-from fpviz.cli import main
-from fpviz.dashboard import Reach
-from fpviz.dashboard import server as server_module
+from fpviz.apps.cli import main
+from fpviz.apps.dashboard import Reach
+from fpviz.apps.dashboard.serving import server as server_module
 from fpviz.errors import Error
+from tests.dashboard_process import APP, fetch, running
+from tests.made_up_results import made_up_result
 
 PREFIX = "/user/ada/5006"
 ROUTES = ["/", "/ws", "/autoload.js?bokeh-autoload-element=1", "/metadata", "/static/js/bokeh.js"]

@@ -7,18 +7,20 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
-from made_up_results import made_up_result
 
 from fpviz.analysis import Settings
-from fpviz.analysis.result import Caveat, Finding, Inspection
-from fpviz.dashboard import notebook, run, studies, summary, uploads
-from fpviz.dashboard.menu import PASTED, UPLOADED
-from fpviz.dashboard.place import Place
-from fpviz.dashboard.service import Service
-from fpviz.dashboard.state import State
-from fpviz.dashboard.tabs import offered
-from fpviz.dashboard.viewing import SWEEP
+from fpviz.apps.dashboard.serving import notebook
+from fpviz.apps.dashboard.state import on_request, run, uploads
+from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
+from fpviz.apps.dashboard.state.place import Place
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.viewing import SWEEP
+from fpviz.apps.dashboard.views.tabs import offered
+from fpviz.apps.dashboard.widgets import summary
 from fpviz.errors import Cancelled, Error
+from fpviz.results.result import Caveat, Finding, Inspection
+from tests.made_up_results import made_up_result
 
 SCALE = """__kernel void scale(__global const float *x, __global float *y) {
   y[get_global_id(0)] = 3.0f * x[get_global_id(0)];
@@ -391,7 +393,7 @@ def test_a_format_makes_the_result_stale_and_bad_text_is_named(open_tab):
 def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
     tab = open_tab(trusted=False)
     assert not {"Sweeps", "Compilers"} & set(offered(tab))
-    tab.study(SWEEP, studies.stress)
+    tab.study(SWEEP, on_request.stress)
     assert not tab.running
     for name, text in (("format", "ieee-e3m3"), ("places", "12=fp16"), ("budget", "0")):
         tab.set_arithmetic(name, text)
@@ -403,7 +405,7 @@ def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
 def test_a_cancelled_sweep_keeps_its_points_and_opens_again(open_tab, tmp_path):
     tab = open_tab(params={"rows": 16, "offset": 5.0})
     analysed = tab.result
-    tab.study(SWEEP, partial(studies.sweep, {"param:offset": "1:400"}))
+    tab.study(SWEEP, partial(on_request.sweep, {"param:offset": "1:400"}))
     tab.until(lambda: tab.found(SWEEP) or not tab.running)
     tab.cancel()
     tab.until()
@@ -463,7 +465,7 @@ def test_an_inspection_joins_the_result_and_keeps_the_selection(open_tab, monkey
     def inspected(workload, settings, monitor, result, site):
         return replace(result, inspections=(Inspection(site, None, (), 0, 1.0),))
 
-    monkeypatch.setattr(studies, "with_inspection", inspected)
+    monkeypatch.setattr(on_request, "with_inspection", inspected)
     for trusted, sites in ((True, [7]), (False, [])):
         tab = open_tab(trusted=trusted)
         tab.select(7)

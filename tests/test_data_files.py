@@ -12,11 +12,11 @@ import pandas as pd
 import pytest
 from ml_dtypes import bfloat16
 from numpy.testing import assert_array_equal
-from test_workload_buffers import DOUBLE, FLOAT, INT, POINT, make, scalar, vector  # noqa: F401
 
+from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.ir.signature import Element
 from fpviz.workload.bfloats import with_bfloats
+from tests.test_workload_buffers import DOUBLE, FLOAT, INT, POINT, make, scalar, vector  # noqa: F401
 
 # ruff: noqa: F811
 

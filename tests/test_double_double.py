@@ -9,8 +9,10 @@ from functools import cache
 import numpy as np
 import pytest
 import scipy.special
-from double_double_accuracy import FUNCTIONS, draw, errors, mp, references
-from double_double_device import (
+
+from fpviz.compiler.render.library import helpers_for
+from tests.double_double_accuracy import FUNCTIONS, draw, errors, mp, references
+from tests.double_double_device import (
     DOUBLE_DOUBLE,
     FLOAT_FLOAT,
     PRECISIONS,
@@ -19,9 +21,7 @@ from double_double_device import (
     evaluate,
     program,
 )
-from double_double_tables import spelled, tables
-
-from fpviz.codegen.library import helpers_for
+from tests.double_double_tables import spelled, tables
 
 INF, NAN = math.inf, math.nan
 # For double-double and for float-float.

@@ -1,9 +1,9 @@
 """Corners of OpenCL C that random kernels do not reach. Each has a result that is known exactly."""
 
 import numpy as np
-from engine_support import sites_at
 
 import fpviz
+from tests.engine_support import sites_at
 
 DECLARATIONS = """
 typedef struct { char tag; float weight; double wide; float3 place; } Options;

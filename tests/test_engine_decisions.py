@@ -2,8 +2,18 @@
 
 import numpy as np
 import pytest
-from cuda_support import launch, write
-from engine_support import DTYPES, caveats, line_of, precision, shadowed, sites_at, slow_but, typed
+
+from tests.cuda_support import launch, write
+from tests.engine_support import (
+    DTYPES,
+    caveats,
+    line_of,
+    precision,
+    shadowed,
+    sites_at,
+    slow_but,
+    typed,
+)
 
 # Each expression of `v`, and the same in NumPy.
 DECISIONS = {

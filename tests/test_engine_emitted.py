@@ -7,14 +7,15 @@ import sys
 
 import numpy as np
 import pytest
-from cuda_support import launch, write
-from engine_support import slow_but
 
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings, collect_job, write_job
-from fpviz.analysis.builds import NATIVE, Builds
-from fpviz.analysis.plan import make_plan
-from fpviz.analysis.tasks import all_tasks
+from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.plan import make_plan
+from fpviz.analysis.planning.tasks import all_tasks
+from fpviz.compiler import toolchain
+from tests.cuda_support import launch, write
+from tests.engine_support import slow_but
 
 # Oclgrind interprets, and so is slow.
 SMALL = {
@@ -41,8 +42,8 @@ def under_oclgrind(tmp_path, monkeypatch):
     """Analyses a workload, and gives the result and all that Oclgrind complained of."""
     if not shutil.which("oclgrind"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Oclgrind is not installed.")
-    monkeypatch.setattr("fpviz.analysis.tasks.timings", lambda plan: iter(()))
-    monkeypatch.setattr("fpviz.analysis.tradeoff.timings", lambda plan: iter(()))
+    monkeypatch.setattr("fpviz.analysis.planning.tasks.timings", lambda plan: iter(()))
+    monkeypatch.setattr("fpviz.analysis.measures.precisions.timings", lambda plan: iter(()))
 
     def analyze(loaded, settings):
         job, outcome, log = (tmp_path / name for name in ("job.pyz", "outcome.npz", "log"))

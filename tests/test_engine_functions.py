@@ -3,7 +3,8 @@
 import mpmath as mp
 import numpy as np
 import pytest
-from engine_support import DTYPES, shadowed, typed
+
+from tests.engine_support import DTYPES, shadowed, typed
 
 
 def norm(*lanes):

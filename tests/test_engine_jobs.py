@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings, collect_job, write_job
+from fpviz.compiler import toolchain
 
 SOURCE = """
 #include "scale.h"

@@ -10,7 +10,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from engine_support import (
+
+import fpviz
+from tests.engine_support import (
     CORRECTLY_ROUNDED,
     DTYPES,
     assert_reference,
@@ -25,8 +27,6 @@ from engine_support import (
     typed,
     ulp,
 )
-
-import fpviz
 
 ARITHMETIC = """
 __kernel void f(__global const real *x, __global real *y) {

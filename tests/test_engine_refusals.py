@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from engine_support import line_of, refusal, shadowed
 
 import fpviz
 from fpviz import workload
+from tests.engine_support import line_of, refusal, shadowed
 
 OVERRUNS = {
     "y[i] = x[i + 1];": "reads x[8], and the buffer 'x' has only 8 elements (work-item 7)",
@@ -197,7 +197,7 @@ def test_what_will_not_fit_is_refused(write_case, device, monkeypatch):
     assert "local memory" in str(refusal(case, device, params={"m": 2**28}))
     assert "group" in str(refusal(case, device, params={"group": 2**16, "m": 2**16}))
     assert "GiB" in str(refusal(case, device, params={"n": 2**38}))
-    monkeypatch.setattr("fpviz.analysis.memory.available_memory", lambda: 2**26)
+    monkeypatch.setattr("fpviz.analysis.planning.memory_need.available_memory", lambda: 2**26)
     assert "GiB" in str(refusal(case, device, params={"n": 2**21}))
 
 

@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from engine_support import DTYPES, assert_reference, caveats, line_of, shadowed, typed
 
 import fpviz
+from tests.engine_support import DTYPES, assert_reference, caveats, line_of, shadowed, typed
 
 DECLARATIONS = """
 typedef struct { char tag; real a; double wide; short n; float narrow; real3 b; } Mixed;

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from engine_support import assert_reference, line_of, shadowed, sites_at
+
+from tests.engine_support import assert_reference, line_of, shadowed, sites_at
 
 PLACES = """\
 #include "twice.h"

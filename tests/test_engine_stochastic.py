@@ -6,9 +6,18 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import significantdigits
-from engine_support import DTYPES, caveats, line_of, precision, rounded, square_root, typed, ulp
 
 import fpviz
+from tests.engine_support import (
+    DTYPES,
+    caveats,
+    line_of,
+    precision,
+    rounded,
+    square_root,
+    typed,
+    ulp,
+)
 
 OPERATIONS = {
     "a + b": lambda a, b, c: a + b,
@@ -192,7 +201,7 @@ def test_significant_bits_match_the_published_method(write_case, rng, device, mo
         y.significant_bits[1:][varied], np.clip(theirs, 0, precision(x.dtype))[varied]
     )
 
-    monkeypatch.setattr("fpviz.analysis.memory.SAMPLE_BYTES", 100)
+    monkeypatch.setattr("fpviz.analysis.planning.memory_need.SAMPLE_BYTES", 100)
     lean = fpviz.analyze(case, device)
     assert lean.outputs["y"].identical(y.drop_vars("samples")) and caveats(lean, "samples not kept")
     assert fpviz.analyze(case, device, keep_samples=True).outputs["y"].identical(y)

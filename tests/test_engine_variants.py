@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from engine_support import DTYPES, caveats, typed
 
 import fpviz
 from fpviz.runtime.devices import pick_device
+from tests.engine_support import DTYPES, caveats, typed
 
 POLYNOMIAL = """
 __kernel void f(__global const real *x, __global real *y) {

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
-from engine_support import refusal, shadowed
 
 import fpviz
 from fpviz.errors import Cancelled
@@ -20,6 +19,7 @@ from fpviz.monitor import Monitor
 from fpviz.runtime import devices, pool
 from fpviz.runtime.cores import own_core
 from fpviz.runtime.devices import pick_device, turn
+from tests.engine_support import refusal, shadowed
 
 # With a step of 0 it never ends.
 COUNT = """

@@ -10,23 +10,23 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_results import made_up_result
 
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.baseline import bits_by_line, matched_sites
-from fpviz.analysis.encoding import encoded, holds
 from fpviz.analysis.reinspection import with_inspection
-from fpviz.dashboard.baseline_text import change
-from fpviz.dashboard.definitions import call_chain, definitions
-from fpviz.dashboard.sliders import stops
-from fpviz.dashboard.theme import Lighting
-from fpviz.dashboard.viewing import Viewing
+from fpviz.apps.dashboard.source.definitions import call_chain, definitions
+from fpviz.apps.dashboard.source.sliders import stops
+from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.views.baseline_text import change
+from fpviz.apps.dashboard.widgets.theme import Lighting
+from fpviz.compiler.ir.encoding import encoded, holds
+from fpviz.compiler.ir.formats import FORMATS
 from fpviz.errors import Error
-from fpviz.ir.formats import FORMATS
 from fpviz.monitor import Monitor
 from fpviz.plots import Arrangement, BaselineChange, ElementSamples, Heatmap, OutputMap, to_bokeh
+from fpviz.results.matching import bits_by_line, matched_sites
+from tests.made_up_results import made_up_result
 
 DTYPES = {
     "fp32": np.float32,

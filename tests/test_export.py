@@ -13,21 +13,21 @@ from dataclasses import replace
 
 import pytest
 import xarray as xr
-from made_up_results import made_up_result
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from matplotlib.text import Text
 
 import fpviz
-from fpviz.analysis.result import Caveat, Finding
-from fpviz.cli import main
-from fpviz.dashboard.export_menu import download
-from fpviz.exports.script import redraw_script
-from fpviz.exports.style import Style
+from fpviz.apps.cli import main
+from fpviz.apps.dashboard.widgets.export_menu import download
 from fpviz.plots import Arrangement, BaselineChange, Heatmap, Ranges, charts, export
 from fpviz.plots.captions import full_caption, subjects
 from fpviz.plots.listing import Listing
-from fpviz.tuning.model import Point, Timing, Tuning
+from fpviz.reports.exports.script import redraw_script
+from fpviz.reports.exports.style import Style
+from fpviz.results.result import Caveat, Finding
+from fpviz.studies.tuning.model import Point, Timing, Tuning
+from tests.made_up_results import made_up_result
 
 KERNEL = """__kernel void f(__global const float *x, __global float *y, float big) {
   int i = get_global_id(0);

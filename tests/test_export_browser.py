@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import browser, button, download, finished, visit  # noqa: F401 - Fixtures.
-from dashboard_process import APP, running
-from hostile_results import hostile_result
-from made_up_results import made_up_result
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import fpviz
-from fpviz.analysis.result import Finding
 from fpviz.plots import Heatmap
+from fpviz.results.result import Finding
+from tests.browsing import browser, button, download, finished, visit  # noqa: F401 - Fixtures.
+from tests.dashboard_process import APP, running
+from tests.hostile_results import hostile_result
+from tests.made_up_results import made_up_result
 
 SERVE = ("--no-browser", "--port", 0)
 

@@ -13,16 +13,16 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from hostile_results import FILE, hostile_result
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fpviz
-from fpviz.dashboard.export_menu import download
-from fpviz.exports.latex import escaped
+from fpviz.apps.dashboard.widgets.export_menu import download
 from fpviz.plots import charts
 from fpviz.plots.listing import Listing
 from fpviz.plots.source_text import lines_of
+from fpviz.reports.exports.latex import escaped
+from tests.hostile_results import FILE, hostile_result
 
 OUR_COMMANDS = set(
     """begin end centering includegraphics linewidth caption label small toprule midrule bottomrule

@@ -10,17 +10,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import browser  # noqa: F401 - A fixture.
-from dashboard_process import APP, running
-from fft_support import complex_noise, dft, l2_error, preferring, weak_error
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 import fpviz
-from fpviz.cli import main
-from fpviz.fft import explain, fft, ifft, signals, store, testing, training
+from fpviz.apps.cli import main
+from fpviz.fft import explain, fft, ifft, store
 from fpviz.plots.fft_charts import BestChoice, PredictedError
+from fpviz.studies.calibration import signals, testing, training
+from tests.browsing import browser  # noqa: F401 - A fixture.
+from tests.dashboard_process import APP, running
+from tests.fft_support import complex_noise, dft, l2_error, preferring, weak_error
 
 NARROWEST_FIRST = ("stockham-half", "stockham-float", "scipy-float", "scipy-double")
 

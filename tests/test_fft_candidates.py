@@ -7,17 +7,17 @@ from importlib.util import find_spec
 import mpmath
 import numpy as np
 import pytest
-from engine_support import slow_but
-from fft_support import complex_noise, dft, l2_error, weak_error
 
 import fpviz
 from fpviz.fft import link
-from fpviz.fft.batch import Batch
 from fpviz.fft.candidates import CANDIDATES, HOST_EXTENDED
+from fpviz.fft.error_measures import Reference
 from fpviz.fft.features import features_of
-from fpviz.fft.measures import Reference
+from fpviz.fft.signal_batch import Batch
 from fpviz.runtime.devices import model_of, pick_device
 from fpviz.workload import load
+from tests.engine_support import slow_but
+from tests.fft_support import complex_noise, dft, l2_error, weak_error
 
 
 def transformed(name, rows, device=None, **options):

@@ -7,9 +7,9 @@ import re
 
 import numpy as np
 import pytest
-from engine_support import CORRECTLY_ROUNDED, caveats
 
 import fpviz
+from tests.engine_support import CORRECTLY_ROUNDED, caveats
 
 ITEMS = 64
 

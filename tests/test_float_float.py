@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.builds import Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.compiler import toolchain
 from fpviz.runtime.job import Device, preference
 
 SOURCE = """

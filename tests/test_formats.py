@@ -10,8 +10,8 @@ import pytest
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.needs import bits_needed
-from fpviz.ir.formats import FORMATS, parse_format, parse_rounding
+from fpviz.compiler.ir.formats import FORMATS, parse_format, parse_rounding
+from fpviz.studies.bits.course import bits_needed
 
 DTYPES = {
     "fp16": np.float16,

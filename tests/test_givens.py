@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from engine_support import line_of, slow_but, told, typed
-from verdict_support import formula
 
 import fpviz
+from tests.engine_support import line_of, slow_but, told, typed
+from tests.verdict_support import formula
 
 
 def analyse(case, device=None, **settings):

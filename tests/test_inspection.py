@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from engine_support import line_of
 
 import fpviz
-from fpviz.analysis import inspection
+from fpviz.analysis.measures import inspection
+from tests.engine_support import line_of
 
 SUMS = """
 #pragma OPENCL FP_CONTRACT OFF

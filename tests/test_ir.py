@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from fpviz.ir.core import (
+from fpviz.compiler.ir.core import (
     TRUE,
     Allocation,
     Constant,
@@ -16,11 +16,11 @@ from fpviz.ir.core import (
     Type,
     Value,
 )
-from fpviz.ir.dump import dump
-from fpviz.ir.program import Compilation, SourceFile
-from fpviz.ir.signature import Space
-from fpviz.ir.verify import Malformed, verify
-from fpviz.runtime.compiler import compile_program
+from fpviz.compiler.ir.dump import dump
+from fpviz.compiler.ir.program import Compilation, SourceFile
+from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.ir.verify import Malformed, verify
+from fpviz.runtime.compiling import compile_program
 
 Y, HERE = Allocation("y", Space.GLOBAL), Location("k.cl", 3, 9)
 FIRST, HALVED, MERGED, NEW = (Value(number, Type.FLOAT) for number in (0, 2, 3, 4))

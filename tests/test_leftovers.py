@@ -12,14 +12,14 @@ import pytest
 
 import fpviz
 from fpviz.analysis import Settings
-from fpviz.analysis.builds import NATIVE, Builds
-from fpviz.analysis.inputs import read_inputs
-from fpviz.analysis.plan import planned_job
+from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.inputs import read_inputs
+from fpviz.analysis.planning.plan import planned_job
+from fpviz.compiler.toolchain import caches
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
 from fpviz.runtime.devices import pick_device
 from fpviz.runtime.job import Task
-from fpviz.toolchain import caches
 
 HOLDER = """if True:
     import sys

@@ -4,15 +4,15 @@ import re
 
 import numpy as np
 import pytest
-from engine_support import slow_but
-from own_lesson import write_lesson
 
 from fpviz.analysis import Settings
-from fpviz.cli import main
+from fpviz.apps.cli import main
+from fpviz.apps.lessons import all_lessons, claims, lessons_in
+from fpviz.apps.lessons.readings import measured
 from fpviz.errors import Error
-from fpviz.lessons import all_lessons, claims, lessons_in
-from fpviz.lessons.measures import measured
 from fpviz.workload import load
+from tests.engine_support import slow_but
+from tests.own_lesson import write_lesson
 
 LESSONS = all_lessons()
 F = np.float32

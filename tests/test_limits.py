@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz.frontend import limits
-from fpviz.ir.program import Compilation, SourceFile
-from fpviz.runtime.compiler import compile_program
+from fpviz.compiler.frontend import limits
+from fpviz.compiler.ir.program import Compilation, SourceFile
+from fpviz.runtime.compiling import compile_program
 
 LANGUAGES = {
     "k.cl": {

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from engine_support import caveats, line_of, slow_but
 
 import fpviz
+from tests.engine_support import caveats, line_of, slow_but
 
 KERNEL = """
     __kernel void f(__global float *x, __global float *y, __global int *n, __local float *given) {

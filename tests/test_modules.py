@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from engine_support import assert_reference, caveats
 
 import fpviz
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings, stages
 from fpviz.analysis.local import run_once
-from fpviz.ir.core import NULL_START
-from fpviz.ir.program import Compilation
-from fpviz.runtime.compiler import compile_program
+from fpviz.compiler import toolchain
+from fpviz.compiler.ir.core import NULL_START
+from fpviz.compiler.ir.program import Compilation
+from fpviz.runtime.compiling import compile_program
 from fpviz.workload.model import Buffer, Launch, Workload
+from tests.engine_support import assert_reference, caveats
 
 LIBRARY = "template <class T> T less(T a, T b) { return a - b; }\n"
 SOURCE = """#include "include/sycl/library.hpp"

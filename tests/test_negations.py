@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from engine_support import shadowed, slow_but, typed
 
 import fpviz
+from tests.engine_support import shadowed, slow_but, typed
 
 SOURCE = """
     __constant real signs[2] = {-1, 1};

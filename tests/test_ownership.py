@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 from fpviz import workload
-from fpviz.instrument.ownership import Grid, are_owned
+from fpviz.compiler.passes.checks.ownership import Grid, are_owned
 
 SOURCE = """__kernel void f(__global float *y, int a, int b, int c, int d, int e) {
     int at = a * get_global_id(0) + b * get_global_id(1) - c * get_local_id(0) + 1000;

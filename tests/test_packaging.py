@@ -19,7 +19,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import fpviz
-from fpviz.toolchain.packages import COMPILER, INTEL, POCL, SPIRV
+from fpviz.compiler.toolchain.packages import COMPILER, INTEL, POCL, SPIRV
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -121,5 +121,5 @@ def test_the_wheel_analyses_a_sample_from_an_empty_environment(wheel, tmp_path):
     arguments = ("analyze", "variance", "--samples", "2", "--json", "-o", "result.nc")
     report = json.loads(run(command, *arguments, cwd=tmp_path))
     assert report["faithful"] and max(site["local_bits_max"] or 0 for site in report["sites"]) > 15
-    script = "import fpviz.dashboard; fpviz.load('result.nc'); print(fpviz.__file__)"
+    script = "import fpviz.apps.dashboard; fpviz.load('result.nc'); print(fpviz.__file__)"
     assert run(python, "-c", script, cwd=tmp_path).startswith(str(tmp_path))

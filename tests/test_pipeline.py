@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz.analysis import builds, plan
+from fpviz.analysis.planning import builds, plan
 
 GRAM_SCHMIDT = """
 __kernel void normalise(__global float *a, int k) {

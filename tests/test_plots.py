@@ -8,17 +8,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 from bokeh.models import Image, PlainText
-from made_up_results import made_up_result
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from fpviz.analysis.result import Caveat
 from fpviz.errors import Error
 from fpviz.plots import Heatmap, Tradeoff, export, to_bokeh, wording
 from fpviz.plots.captions import full_caption
 from fpviz.plots.marks import source_marks
 from fpviz.plots.scale import NOT_MEASURED, Scale
 from fpviz.plots.site_grid import MAX_ROWS
+from fpviz.results.result import Caveat
+from tests.made_up_results import made_up_result
 
 ERRORS = {"as written": 1e-3, "double": 0.0, "float": 1e-3, "half": math.inf}
 

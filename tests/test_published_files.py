@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tuning_support import applied, pretend_clock
 
 import fpviz
 from fpviz import workload
-from fpviz.cli import main
-from fpviz.dashboard.draft import Draft
-from fpviz.ir.names import ALIAS
+from fpviz.apps.cli import main
+from fpviz.apps.dashboard.state.draft import Draft
+from fpviz.compiler.ir.names import ALIAS
+from tests.tuning_support import applied, pretend_clock
 
 KERNEL = """\
 #include "kernels/own.h"

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from engine_support import DTYPES
 
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
-from fpviz.analysis.sites import Totals
+from fpviz.analysis.running.site_metrics import Totals
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import THOROUGH
 from fpviz.runtime.session import Session
+from tests.engine_support import DTYPES
 
 MIXED = """
 __kernel void f(__global const float *a, __global const float *b, __global float *y) {

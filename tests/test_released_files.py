@@ -7,10 +7,10 @@ import runpy
 import numpy as np
 import pytest
 import xarray as xr
-from released_files import KINDS, VERSION_1, gunzipped, unpacked
 
 import fpviz
 from fpviz.fft import store
+from tests.released_files import KINDS, VERSION_1, gunzipped, unpacked
 
 
 def manifest_of(path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz.cli import main
+from fpviz.apps.cli import main
 
 FILES = {
     "case/k.toml": """source = "../src/k.cl"

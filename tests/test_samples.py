@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 import pytest
-from engine_support import slow_but
 
 import fpviz
 from fpviz.analysis import Settings, stages
 from fpviz.workload import Bounds, all_samples, load, samples
+from tests.engine_support import slow_but
 
 
 def variance(x, **_):

@@ -1,9 +1,10 @@
 """Signs that are changed as integers, and floats that masks choose, keep their references."""
 
-import cuda_support
 import numpy as np
 import pytest
-from engine_support import caveats, shadowed
+
+from tests import cuda_support
+from tests.engine_support import caveats, shadowed
 
 N = 64
 PRELUDE = """

@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from awkward_results import awkward_result, output
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from fpviz.analysis.storage import load, save
 from fpviz.errors import Error
+from fpviz.results.storage import load, save
+from tests.awkward_results import awkward_result, output
 
 
 def assert_same(actual, expected):

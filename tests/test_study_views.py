@@ -6,22 +6,22 @@ import panel as pn
 import pytest
 import xarray as xr
 from bokeh.models import GlyphRenderer, Text
-from made_up_results import made_up_result
 from matplotlib.colors import to_rgb
 
 from fpviz.analysis import Settings
-from fpviz.analysis.result import Caveat
-from fpviz.analysis.trsm import Share, TrsmStudy
-from fpviz.dashboard.service import Service
-from fpviz.dashboard.state import State
-from fpviz.dashboard.theme import Lighting
-from fpviz.dashboard.trsm_view import TrsmView
-from fpviz.dashboard.tuning_view import TuningView
-from fpviz.fft.assessment import Assessment
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.views.trsm_view import TrsmView
+from fpviz.apps.dashboard.views.tuning_view import TuningView
+from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.plots import TuningFront, to_bokeh
 from fpviz.plots.fft_charts import BestChoice
-from fpviz.tuning.model import AS_WRITTEN, Point, Timing, Tuning
+from fpviz.results.result import Caveat
+from fpviz.studies.calibration.model import Assessment
+from fpviz.studies.trsm.model import Share, TrsmStudy
+from fpviz.studies.tuning.model import AS_WRITTEN, Point, Timing, Tuning
+from tests.made_up_results import made_up_result
 
 
 def opened(found, folder):

@@ -15,7 +15,7 @@ import xarray as xr
 from bokeh.models import Image
 
 import fpviz
-from fpviz.cli import main
+from fpviz.apps.cli import main
 from fpviz.plots import ErrorGrowth, ErrorMap, SweepHeatmap, charts, export, to_bokeh
 from fpviz.plots.captions import full_caption
 from fpviz.workload import building

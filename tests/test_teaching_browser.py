@@ -11,10 +11,11 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import pytest
-from browsing import browser, replace_text, visit  # noqa: F401
-from dashboard_process import APP, running
-from own_lesson import write_lesson
 from playwright.sync_api import expect
+
+from tests.browsing import browser, replace_text, visit  # noqa: F401
+from tests.dashboard_process import APP, running
+from tests.own_lesson import write_lesson
 
 PREFIX = "/user/ada/proxy/5006"
 HOSTILE = "<img src=x onerror=alert(1)>$$x$$"

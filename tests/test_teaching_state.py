@@ -13,22 +13,23 @@ from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import pytest
-from made_up_results import made_up_result
-from own_lesson import write_lesson
 
 from fpviz.analysis import Settings
-from fpviz.dashboard import Service, run
-from fpviz.dashboard.menu import PASTED
-from fpviz.dashboard.run import Run
-from fpviz.dashboard.state import State
-from fpviz.dashboard.teaching import links, markup
-from fpviz.dashboard.teaching.course import Course
-from fpviz.dashboard.teaching.drafts import draft_of
-from fpviz.dashboard.teaching.sharing import SharedRuns
-from fpviz.dashboard.teaching.turns import Busy, Turns
+from fpviz.apps.dashboard import Service
+from fpviz.apps.dashboard.state import run
+from fpviz.apps.dashboard.state.lesson_drafts import draft_of
+from fpviz.apps.dashboard.state.menu import PASTED
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state.sharing import SharedRuns
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.turns import Busy, Turns
+from fpviz.apps.dashboard.teaching import links, markup
+from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.lessons import Stop
 from fpviz.errors import Cancelled, Error
-from fpviz.lessons import Stop
 from fpviz.monitor import Monitor
+from tests.made_up_results import made_up_result
+from tests.own_lesson import write_lesson
 
 HOSTILE = "<img src=x onerror=alert(1)> ![a](http://elsewhere.example/a) [b](javascript:alert(1))"
 

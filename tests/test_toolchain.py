@@ -19,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
-from fpviz import toolchain
+from fpviz.compiler import toolchain
+from fpviz.compiler.toolchain import caches, drivers, packages
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
-from fpviz.toolchain import caches, drivers, packages
 
 VENDORS = "etc/OpenCL/vendors"
 PACKAGES = {
@@ -333,7 +333,7 @@ def test_other_processors_are_told_the_route(monkeypatch):
 def test_a_warm_start_imports_nothing_heavy(channel):
     toolchain.ensure()
     script = (
-        "import sys, fpviz.toolchain as toolchain; toolchain.ensure().environment();"
+        "import sys, fpviz.compiler.toolchain as toolchain; toolchain.ensure().environment();"
         "print({'numpy', 'rattler', 'rich', 'filelock', 'pyopencl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -16,15 +16,15 @@ from hypothesis import strategies as st
 
 import fpviz
 from fpviz.analysis import Settings
-from fpviz.analysis.trsm import BLOCKS, CLBLAST, SUBSTITUTION, TUNED, Race
-from fpviz.dashboard.service import Service
-from fpviz.dashboard.state import State
-from fpviz.dashboard.tabs import offered
-from fpviz.dashboard.trsm_view import TrsmView
-from fpviz.trsm.bench import Bench
-from fpviz.trsm.scope import Scope
-from fpviz.trsm.study import stages
-from fpviz.trsm.systems import System, factor_system
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.views.tabs import offered
+from fpviz.apps.dashboard.views.trsm_view import TrsmView
+from fpviz.studies.trsm.bench import Bench
+from fpviz.studies.trsm.course import stages
+from fpviz.studies.trsm.model import BLOCKS, CLBLAST, SUBSTITUTION, TUNED, Race
+from fpviz.studies.trsm.scope import Scope
+from fpviz.studies.trsm.systems import System, factor_system
 
 CASES = [
     dict(zip(("right", "upper", "transposed", "unit"), flags, strict=True))
@@ -124,7 +124,7 @@ def test_the_samples_errors_are_mpmaths(benches):
 def study():
     """Without CLBlast, which is slow to build its kernels."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fpviz.trsm.study.find_library", lambda name: None)
+        patch.setattr("fpviz.studies.trsm.course.find_library", lambda name: None)
         *_, last = stages(None, TINY, fpviz.Monitor())
     assert not last.races and "no CLBlast" in [caveat.kind for caveat in last.caveats]
     return replace(last, races=(RACE,))

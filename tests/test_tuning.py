@@ -8,22 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from test_modules import read, spirv
-from tuning_support import FAR, applied, far_case, pretend_clock
 
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.cli import main
+from fpviz.apps.cli import main
 from fpviz.errors import Unreachable
 from fpviz.plots import TuningFront
-from fpviz.tuning.api import loader
-from fpviz.tuning.costs import measure_costs
-from fpviz.tuning.cuts import Step, needed_costs
-from fpviz.tuning.model import Timing
-from fpviz.tuning.screens import Screen
-from fpviz.tuning.sentences import advice
-from fpviz.tuning.tuner import Goal, Tuner
+from fpviz.studies.tuning.api import loader
+from fpviz.studies.tuning.costs import measure_costs
+from fpviz.studies.tuning.cuts import Step, needed_costs
+from fpviz.studies.tuning.model import Timing
+from fpviz.studies.tuning.screens import Screen
+from fpviz.studies.tuning.sentences import advice
+from fpviz.studies.tuning.tuner import Goal, Tuner
+from tests.test_modules import read, spirv
+from tests.tuning_support import FAR, applied, far_case, pretend_clock
 
 QUIET = fpviz.Monitor()
 STALLS = """

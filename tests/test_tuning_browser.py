@@ -1,13 +1,22 @@
 """The tuning view in Chromium, on the real clock. Nothing is asserted of any speed."""
 
 import pytest
-from browsing import TO_PAGE, browser, button, click_plot, download, finished, replace_text, visit
-from dashboard_process import APP, running
 from playwright.sync_api import expect
-from tuning_support import FAR, applied, far_case
 
 import fpviz
 from fpviz.plots import TuningFront
+from tests.browsing import (
+    TO_PAGE,
+    browser,
+    button,
+    click_plot,
+    download,
+    finished,
+    replace_text,
+    visit,
+)
+from tests.dashboard_process import APP, running
+from tests.tuning_support import FAR, applied, far_case
 
 __all__ = ["browser", "visit"]
 

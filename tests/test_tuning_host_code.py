@@ -1,8 +1,7 @@
 """A patch leaves all that host code uses, and still narrows what only the kernel does."""
 
-from test_tuning_rewriting import Model
-
-from fpviz.frontend.source_model_edits import rewrite
+from fpviz.compiler.frontend.source_model.edits import rewrite
+from tests.test_tuning_rewriting import Model
 
 SHARED = """\
 typedef double real;

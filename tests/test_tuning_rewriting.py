@@ -6,16 +6,17 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from tuning_support import AWKWARD, HEADER, applied
 
-from fpviz import Monitor, toolchain, workload
+from fpviz import Monitor, workload
 from fpviz.analysis import Settings
-from fpviz.analysis.builds import Builds
 from fpviz.analysis.local import run_once
-from fpviz.frontend.source_model_edits import rewrite
-from fpviz.frontend.source_model_reader import read_model
-from fpviz.tuning.candidates import Candidate, realise
-from fpviz.tuning.patches import Files, with_params
+from fpviz.analysis.planning.builds import Builds
+from fpviz.compiler import toolchain
+from fpviz.compiler.frontend.source_model.edits import rewrite
+from fpviz.compiler.frontend.source_model.reading import read_model
+from fpviz.studies.tuning.candidates import Candidate, realise
+from fpviz.studies.tuning.patches import Files, with_params
+from tests.tuning_support import AWKWARD, HEADER, applied
 
 BUFFERS = 'x = { shape = [64], fill = "uniform(0.1, 0.9)" }\ny = { shape = [64] }\n'
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tuning_support import pretend_clock
 
 import fpviz
-from fpviz.cli import main
-from fpviz.tuning.sentences import verdict
+from fpviz.apps.cli import main
+from fpviz.studies.tuning.sentences import verdict
+from tests.tuning_support import pretend_clock
 
 VERSINE = """
 __kernel void f(__global const double *x, __global double *y) {

@@ -7,13 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from engine_support import caveats, line_of, told
-from verdict_support import formula, log_uniform
 
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings, collect_job, write_job
-from fpviz.cli import main
+from fpviz.apps.cli import main
+from tests.engine_support import caveats, line_of, told
+from tests.verdict_support import formula, log_uniform
 
 
 def analyse(case, device=None, **settings):
@@ -234,7 +234,7 @@ def test_a_job_gives_the_same_verdict_or_admits_that_it_cannot(write_case, rng, 
         write_job(workload.load(case), Settings(samples=0), tmp_path / "job.pyz")
         command = [sys.executable, "job.pyz", "-o", "outcome.npz"]
         subprocess.run(
-            command, cwd=tmp_path, check=True, env=fpviz.toolchain.ensure().environment()
+            command, cwd=tmp_path, check=True, env=fpviz.compiler.toolchain.ensure().environment()
         )
         return collect_job(tmp_path / "outcome.npz", **given)
 

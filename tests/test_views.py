@@ -1,9 +1,7 @@
 """Floats in raw buffers, formats of packed ones, and the integers that are judged beside them."""
 
-import cuda_support
 import numpy as np
 import pytest
-from engine_support import assert_reference, caveats, shadowed
 from hypothesis import given
 from hypothesis import strategies as st
 from ml_dtypes import bfloat16
@@ -11,7 +9,9 @@ from numpy.testing import assert_array_equal
 
 import fpviz
 from fpviz import workload
-from fpviz.ir.spans import Span
+from fpviz.compiler.ir.spans import Span
+from tests import cuda_support
+from tests.engine_support import assert_reference, caveats, shadowed
 
 N = 16
 

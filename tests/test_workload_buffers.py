@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
-from fpviz.ir.signature import Element, Leaf
 from fpviz.workload import fills
 from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.conversion import convert

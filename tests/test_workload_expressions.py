@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fpviz.compiler.ir.signature import Signature
 from fpviz.errors import Error
-from fpviz.ir.signature import Signature
-from fpviz.workload import options
+from fpviz.workload import compiler_options
 from fpviz.workload.expressions import count, evaluate
 from fpviz.workload.files import Folder
 from fpviz.workload.groups import local_size
@@ -121,10 +121,15 @@ def test_parameters_follow_the_overrides_above_them():
 
 def test_options_are_filled_in_split_and_normalised(tmp_path):
     text = "-D N={n * 2} -I 'my headers' '-DF(x)=x + 1' -DV={{1,2}} -O3 -cl-mad-enable -U OLD"
-    kept, dropped = options.from_workload([text], {"n": 2}, Folder(tmp_path, True))
+    kept, dropped = compiler_options.from_workload([text], {"n": 2}, Folder(tmp_path, True))
     assert kept == ["-DN=4", "-Imy headers", "-DF(x)=x + 1", "-DV={1,2}", "-cl-mad-enable", "-UOLD"]
     assert dropped == ["-O3"]
-    assert options.from_workload([options.to_text(kept)], {}, Folder(tmp_path, True))[0] == kept
+    assert (
+        compiler_options.from_workload(
+            [compiler_options.to_text(kept)], {}, Folder(tmp_path, True)
+        )[0]
+        == kept
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,13 +149,13 @@ def test_options_are_filled_in_split_and_normalised(tmp_path):
 )
 def test_other_options_are_refused(tmp_path, text):
     with pytest.raises(Error):
-        options.from_workload([text], {}, Folder(tmp_path, True))
+        compiler_options.from_workload([text], {}, Folder(tmp_path, True))
 
 
 def test_the_command_line_wins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = Folder(tmp_path / "elsewhere", False)
-    merged = options.with_command_line(["-DN=1", "-DNN=2", "-Ia"], ["N=3"], ["b"], folder)
+    merged = compiler_options.with_command_line(["-DN=1", "-DNN=2", "-Ia"], ["N=3"], ["b"], folder)
     assert merged == (f"-I{Path.cwd() / 'b'}", "-DNN=2", "-Ia", "-DN=3")
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fpviz
 from fpviz.analysis import Settings, stages
-from fpviz.cli import main
+from fpviz.apps.cli import main
 from fpviz.workload import load, starter
 from fpviz.workload.expressions import evaluate
 from fpviz.workload.inference.formulas import formula

@@ -2,9 +2,9 @@
 
 import subprocess
 
-from fpviz.ir.core import Type
-from fpviz.tuning.candidates import Candidate
-from fpviz.tuning.model import Timing
+from fpviz.compiler.ir.core import Type
+from fpviz.studies.tuning.candidates import Candidate
+from fpviz.studies.tuning.model import Timing
 
 HEADER = """\
 #define HALF_OF(x) (0.5 * (x))
@@ -77,8 +77,8 @@ def pretend_clock(monkeypatch):
         table = {item: 4.0 if item[1] == "double" else 1.0 for item in wanted}
         return table | {("convert", "float"): 0.5, ("convert", "half"): 0.5}
 
-    monkeypatch.setattr("fpviz.tuning.bench.Bench._time", time)
-    monkeypatch.setattr("fpviz.tuning.search.measure_costs", costs)
+    monkeypatch.setattr("fpviz.studies.tuning.bench.Bench._time", time)
+    monkeypatch.setattr("fpviz.studies.tuning.search.measure_costs", costs)
 
 
 # The difference needs double, and nothing after it does.

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from benchmarks.nsan import HERE, Port
 
-from fpviz import toolchain, workload
+from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.inputs import read_inputs
 from fpviz.analysis.local import prepared
-from fpviz.analysis.runs import Runs
+from fpviz.analysis.planning.inputs import read_inputs
+from fpviz.analysis.running.runs import Runs
+from fpviz.compiler import toolchain
 from fpviz.monitor import Monitor
 
 # The n that gives about ten times the work, and the power of n that work grows with.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
-from fpviz.analysis.builds import Builds
+from fpviz.analysis.planning.builds import Builds
 from fpviz.plots import Heatmap, to_bokeh
 
 

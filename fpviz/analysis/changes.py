@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from fpviz.analysis.earlier_results import NORM_ALONE
-from fpviz.analysis.outputs import same_bits
-from fpviz.analysis.provenance import OUTSIDE_HEADERS
-from fpviz.analysis.result import Caveat, Finding, Result
-from fpviz.ir.names import Names
+from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
+from fpviz.analysis.running.output_errors import same_bits
+from fpviz.compiler.ir.names import Names
+from fpviz.results.earlier_results import NORM_ALONE
+from fpviz.results.result import Caveat, Finding, Result
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
 _SETTINGS = (

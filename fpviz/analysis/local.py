@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.builds import Builds
-from fpviz.analysis.inputs import read_inputs, read_remainders
-from fpviz.analysis.memory import check_memory
-from fpviz.analysis.plan import Plan, make_plan
-from fpviz.analysis.replay import with_replay
-from fpviz.analysis.result import Result
-from fpviz.analysis.runs import Runs
-from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import study
+from fpviz.analysis.course import study
+from fpviz.analysis.judging.replay import with_replay
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.inputs import read_inputs, read_remainders
+from fpviz.analysis.planning.memory_need import check_memory
+from fpviz.analysis.planning.plan import Plan, make_plan
+from fpviz.analysis.planning.settings import Settings
+from fpviz.analysis.running.runs import Runs
 from fpviz.monitor import Monitor
+from fpviz.results.result import Result
 from fpviz.runtime.devices import pick_device, query_for
 from fpviz.runtime.job import Device
 from fpviz.runtime.session import Session

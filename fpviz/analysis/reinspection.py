@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from fpviz.analysis.inspection import inspect
 from fpviz.analysis.local import prepared
-from fpviz.analysis.result import Result
-from fpviz.analysis.settings import Settings
-from fpviz.analysis.verdict import WIDENED
+from fpviz.analysis.measures.inspection import inspect
+from fpviz.analysis.planning.settings import Settings
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
+from fpviz.results.result import Result
+from fpviz.results.verdict import WIDENED
 from fpviz.workload.model import Workload
 
 _SAME = ("sources", "options", "params", "input_hashes", "workload")

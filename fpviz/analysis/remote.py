@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-from fpviz.analysis.builds import Builds
-from fpviz.analysis.inputs import read_inputs, read_remainders
-from fpviz.analysis.memory import check_inputs_fit
-from fpviz.analysis.plan import Output, Plan, make_plan
-from fpviz.analysis.records import SiteRecord
-from fpviz.analysis.result import Caveat, Provenance, Result
-from fpviz.analysis.runs import Runs
-from fpviz.analysis.settings import Settings
-from fpviz.analysis.study import study
-from fpviz.analysis.tasks import all_tasks
-from fpviz.analysis.vanished import Vanished
+from fpviz.analysis.course import study
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.inputs import read_inputs, read_remainders
+from fpviz.analysis.planning.memory_need import check_inputs_fit
+from fpviz.analysis.planning.plan import Output, Plan, make_plan
+from fpviz.analysis.planning.settings import Settings
+from fpviz.analysis.planning.site_records import SiteRecord
+from fpviz.analysis.planning.tasks import all_tasks
+from fpviz.analysis.planning.vanished import Vanished
+from fpviz.analysis.running.runs import Runs
+from fpviz.compiler.ir.signature import Leaf
 from fpviz.errors import Error
-from fpviz.ir.signature import Leaf
 from fpviz.monitor import Monitor
+from fpviz.results.result import Caveat, Provenance, Result
 from fpviz.runtime.archive import FORMAT, read_outcome, write_array
 from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Task
 from fpviz.runtime.session import Request

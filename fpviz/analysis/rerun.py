@@ -10,18 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fpviz.analysis import storage
 from fpviz.analysis.changes import Change, changed_conditions, changed_numbers, with_names
 from fpviz.analysis.local import stages
-from fpviz.analysis.provenance import names_in
-from fpviz.analysis.result import Result
-from fpviz.analysis.settings import Settings
+from fpviz.analysis.planning.provenance import names_in
+from fpviz.analysis.planning.settings import Settings
+from fpviz.compiler.ir.program import Compilation, Program, SourceFile
 from fpviz.errors import Error
-from fpviz.ir.program import Compilation, Program, SourceFile
 from fpviz.monitor import Monitor
+from fpviz.results import storage
+from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices
 from fpviz.scratch import scratch_folder
-from fpviz.workload import options
+from fpviz.workload import compiler_options
 from fpviz.workload.building import MODULES, Builder
 from fpviz.workload.captures import is_capture
 from fpviz.workload.document import Document, parse
@@ -172,8 +172,8 @@ class _Rebuilder(Builder):
     def compile(self, read: Compilation, given: list[str], sub_group_size: int | None) -> Program:
         """The recorded options have the command line's too, but are those of all programs."""
         if not any(launch.source or launch.options for launch in self._document.launch):
-            recorded = options.to_text(self.saved.provenance.options)
-            given, _ = options.from_workload([recorded], {}, self.folder)
+            recorded = compiler_options.to_text(self.saved.provenance.options)
+            given, _ = compiler_options.from_workload([recorded], {}, self.folder)
         return super().compile(read, given, sub_group_size)
 
     def _refuse_other_data(self, workload: Workload) -> None:

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fpviz.fft.calibration import calibrate
     from fpviz.fft.transforms import explain, fft, ifft
+    from fpviz.studies.calibration.course import calibrate
 
 __all__ = ["calibrate", "explain", "fft", "ifft"]
 
@@ -18,5 +18,7 @@ def __getattr__(name: str) -> Any:
     # Workers and plots import this package too, and a transform needs less than a calibration.
     if name not in __all__:
         raise AttributeError(f"module 'fpviz.fft' has no attribute {name!r}")
-    module = import_module(f"fpviz.fft.{'calibration' if name == 'calibrate' else 'transforms'}")
+    module = import_module(
+        "fpviz.studies.calibration.course" if name == "calibrate" else "fpviz.fft.transforms"
+    )
     return globals().setdefault(name, getattr(module, name))

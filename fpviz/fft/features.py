@@ -12,7 +12,7 @@ import numpy as np
 import scipy.fft
 
 from fpviz.fft.candidates import Array, Precision
-from fpviz.fft.measures import depth_of
+from fpviz.fft.error_measures import depth_of
 
 _MOST_SAMPLES, _MOST_BINS, _FOLDED_BINS, _FOLDED_ROWS = 256, 1024, 256, 4
 # Of 1,024 sampled bins, this share lies within the weakest tenth of all, by three deviations.

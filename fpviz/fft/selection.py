@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fpviz.errors import Error
-from fpviz.fft.batch import Batch
 from fpviz.fft.candidates import CANDIDATES, HOST_DOUBLE, HOST_EXTENDED, Array, Candidate
+from fpviz.fft.error_measures import DEEPEST, WEAK, Reference, weak_error
 from fpviz.fft.lengths import kind_of, summed_factor
-from fpviz.fft.measures import DEEPEST, WEAK, Reference, weak_error
-from fpviz.fft.model import Bound, Model
+from fpviz.fft.prediction import Bound, Model
+from fpviz.fft.signal_batch import Batch
 
 
 @dataclass(frozen=True)

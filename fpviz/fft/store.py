@@ -9,9 +9,9 @@ from typing import Any
 
 import pydantic
 
+from fpviz.compiler.toolchain import home
 from fpviz.errors import Error
-from fpviz.fft.model import Model
-from fpviz.toolchain import home
+from fpviz.fft.prediction import Model
 
 FORMAT, FORMAT_VERSION = "fpviz_fft_model", 1
 _ADAPTER = pydantic.TypeAdapter(Model)

@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from fpviz.errors import Error
 from fpviz.fft import store
-from fpviz.fft.batch import NORMS, Batch
 from fpviz.fft.candidates import HOST_DOUBLE, Array, named
-from fpviz.fft.measures import L2, MEASURES, Reference
-from fpviz.fft.model import Model
+from fpviz.fft.error_measures import L2, MEASURES, Reference
+from fpviz.fft.prediction import Model
 from fpviz.fft.selection import Choice, Request, choose
+from fpviz.fft.signal_batch import NORMS, Batch
 
 _DOUBLE_ROUNDING, _FLOAT_ROUNDING = 2.0**-53, 2.0**-24
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fpviz import sweeps
 from fpviz.plots import wording
+from fpviz.studies import sweeps
 
 _LETTERS = 72  # About as many as fit along a plot.
 _MOST_SLANTED = 30

@@ -7,12 +7,12 @@ from functools import cached_property
 import holoviews as hv
 import pandas as pd
 
-from fpviz.analysis.baseline import bits_by_line
-from fpviz.analysis.result import Result
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
 from fpviz.plots.scale import Scale
+from fpviz.results.matching import bits_by_line
+from fpviz.results.result import Result
 
 _MOST_ROWS = 16
 _BASELINE, _BETTER, _WORSE, _SAME = "#79828f", "#0072b2", "#d55e00", "#5d6775"

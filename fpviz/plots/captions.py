@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from fpviz.analysis.result import Caveat, Provenance, Result
-from fpviz.analysis.trsm import TrsmStudy
-from fpviz.analysis.verdict import ARBITRARY, WIDENED
-from fpviz.fft.assessment import Assessment
 from fpviz.plots import wording
-from fpviz.sweeps.model import DONE, Sweep
-from fpviz.tuning.model import Tuning
+from fpviz.results.result import Caveat, Provenance, Result
+from fpviz.results.verdict import ARBITRARY, WIDENED
+from fpviz.studies.calibration.model import Assessment
+from fpviz.studies.sweeps.model import DONE, Sweep
+from fpviz.studies.trsm.model import TrsmStudy
+from fpviz.studies.tuning.model import Tuning
 
 _MOST_PLACES = 20
 _UNFAITHFUL = "The driver's own build of the untouched kernel gives other bits"

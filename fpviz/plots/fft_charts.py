@@ -11,12 +11,12 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from fpviz.fft.assessment import BUDGETS, Assessment
 from fpviz.fft.candidates import CANDIDATES
-from fpviz.fft.measures import L2, MEASURES, WEAK
+from fpviz.fft.error_measures import L2, MEASURES, WEAK
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import Curves, Series, finish_paper, frame, rule
+from fpviz.studies.calibration.model import BUDGETS, Assessment
 
 POOL_TITLES = {"all": "All candidates", "device": "On the device"}
 # The dark theme turns a grey dark, so only the cells without a candidate have one.

@@ -6,10 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from fpviz.analysis.compared import Comparison
-from fpviz.analysis.result import Result
-from fpviz.analysis.trsm import TrsmStudy
-from fpviz.fft.assessment import Assessment
 from fpviz.plots.arrangement import Arrangement
 from fpviz.plots.captions import Saved
 from fpviz.plots.configurations import Configurations
@@ -28,8 +24,12 @@ from fpviz.plots.tradeoff import Tradeoff
 from fpviz.plots.trsm_charts import trsm_charts
 from fpviz.plots.tuning import TuningFront
 from fpviz.plots.wording import SHOWN
-from fpviz.sweeps import Sweep
-from fpviz.tuning.model import Tuning
+from fpviz.results.result import Result
+from fpviz.studies.calibration.model import Assessment
+from fpviz.studies.comparison.model import Comparison
+from fpviz.studies.sweeps import Sweep
+from fpviz.studies.trsm.model import TrsmStudy
+from fpviz.studies.tuning.model import Tuning
 
 _MOST_OUTPUTS = 4
 

@@ -6,11 +6,11 @@ import holoviews as hv
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fpviz.analysis.result import Inspection, Result
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
 from fpviz.plots.scale import Scale
+from fpviz.results.result import Inspection, Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fpviz.analysis.ranges import compared_formats, fit, ranged_sites
-from fpviz.analysis.result import Result
-from fpviz.ir.formats import FORMATS, Format
+from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
+from fpviz.results.format_fit import compared_formats, fit, ranged_sites
+from fpviz.results.result import Result
 
 MOST_ROWS = 16
 _SITE, _NORMAL, _SUBNORMAL = "#08519c", "#98a1ad", "#d7dbe1"  # Apart in greyscale too.

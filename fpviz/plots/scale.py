@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike, NDArray
 
-from fpviz.ir.formats import parse_format
+from fpviz.compiler.ir.formats import parse_format
 from fpviz.plots.wording import SHOWN, power_of_ten
 
 NOT_MEASURED = "#cfd4db"

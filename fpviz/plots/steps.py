@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fpviz.analysis.result import Result
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import Curves, Series
 from fpviz.plots.heatmap import Heatmap
+from fpviz.results.result import Result
 
 _METRIC = "error_bits_mean"
 _EACH = 3  # Sites shown for ending highest, and as many again for growing most.

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis, value_axis
 from fpviz.plots.curves import MOST_SERIES, Curves, Series
-from fpviz.sweeps import Sweep
-from fpviz.sweeps.model import DONE
+from fpviz.studies.sweeps import Sweep
+from fpviz.studies.sweeps.model import DONE
 
 
 def point_table(sweep: Sweep) -> pd.DataFrame:

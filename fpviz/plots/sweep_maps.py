@@ -18,7 +18,7 @@ from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
 from fpviz.plots.sweep_curves import point_table
 from fpviz.plots.wording import SHOWN
-from fpviz.sweeps import Sweep
+from fpviz.studies.sweeps import Sweep
 
 
 @dataclass(frozen=True, eq=False)

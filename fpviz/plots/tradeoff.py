@@ -7,10 +7,10 @@ from functools import cached_property
 import holoviews as hv
 import pandas as pd
 
-from fpviz.analysis.result import Result, Variant
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis
 from fpviz.plots.curves import finish_paper, frame
+from fpviz.results.result import Result, Variant
 
 # Okabe and Ito's colours. The ring is large and empty, so a point at the same place shows in it.
 _RING = "as written"

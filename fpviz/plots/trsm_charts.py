@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 import holoviews as hv
 import pandas as pd
 
-from fpviz.analysis.trsm import BLOCKS, MEASURES, TYPES, Precision, Solved, Trial, TrsmStudy
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis, labelled, time_axis
 from fpviz.plots.curves import Curves, Series, rule
+from fpviz.studies.trsm.model import BLOCKS, MEASURES, TYPES, Precision, Solved, Trial, TrsmStudy
 
 MEANINGS = {
     "forward": "The forward error is ‖x − exact‖ / ‖exact‖.",

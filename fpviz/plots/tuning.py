@@ -11,8 +11,8 @@ import pandas as pd
 from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import finish_paper, frame, rule
-from fpviz.tuning import sentences
-from fpviz.tuning.model import Point, Tuning
+from fpviz.studies.tuning import sentences
+from fpviz.studies.tuning.model import Point, Tuning
 
 _INK, _GREY, _BLUE, _ORANGE, _RED = "#1f2733", "#9aa3af", "#0072b2", "#d55e00", "#cf222e"
 _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.

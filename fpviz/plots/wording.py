@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fpviz.analysis.metrics import METRICS, Metric
-from fpviz.analysis.result import Inspection
-from fpviz.ir.formats import parse_format
+from fpviz.compiler.ir.formats import parse_format
+from fpviz.results.metrics import METRICS, Metric
+from fpviz.results.result import Inspection
 
 _BLAME = (
     "Each site's share of the outputs' error: where error is born. Colour is the share's size, "

@@ -1,6 +1,6 @@
 """Cuts a launch into batches that fit the scratch memory, and keep a GPU's launches brief.
 
-`instrument/batch.py` is the kernel's side of this. This file travels inside job files.
+`compiler/passes/drivers/batch.py` is the kernel's side of this. This file travels inside job files.
 """
 
 import math

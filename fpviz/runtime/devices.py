@@ -10,12 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from fpviz.compiler.toolchain import caches
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
 from fpviz.runtime.job import Device as Device
 from fpviz.runtime.job import choose_device
-from fpviz.toolchain import caches
 
 _GATE_SECONDS, _LONGEST_WAIT = 1.0, 60.0
 _abandoned: set[str] = set()  # Locks that were waited for in vain, and have been held ever since.

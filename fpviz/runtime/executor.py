@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fpviz.errors import Error
 from fpviz.runtime import job as layout
 from fpviz.runtime.batches import Batches, Pacer
+from fpviz.runtime.image_objects import SharedCopy, Texture, sampler
 from fpviz.runtime.job import (
     TILES,
     Build,
@@ -27,7 +28,6 @@ from fpviz.runtime.job import (
 from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of, sub_group_size
 from fpviz.runtime.seeds import seeded_shadow
 from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
-from fpviz.runtime.textures import SharedCopy, Texture, sampler
 
 # A brief kernel first meets cold caches and sleeping threads, which only ever add to its time.
 _BURST_RUNS, _BURST_SECONDS = 16, 0.02

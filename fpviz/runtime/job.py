@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fpviz.errors import Error
 
-# The status buffer's 32-bit words, as `codegen/device/faults.cl` writes them. After these come
+# The status buffer's 32-bit words, as `device/faults.cl` writes them. After these come
 # marks, one for each check.
 STATUS_CHECK, STATUS_OFFSET, STATUS_ITEM, STATUS_TRIPS, STATUS_WORK = 0, 1, 3, 6, 7
 STATUS_UNUSUAL, STATUS_MARKS = 8, 9

@@ -16,7 +16,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from fpviz import toolchain
+from fpviz.compiler import toolchain
 from fpviz.errors import Error, without_folders
 from fpviz.monitor import Monitor
 from fpviz.scratch import LENT, lasting_folder

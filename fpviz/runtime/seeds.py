@@ -1,6 +1,6 @@
 """Shadows that give a run's inputs references of their own. This file travels inside job files.
 
-`instrument/words.py` describes a shadow's words.
+`compiler/passes/shadows/words.py` describes a shadow's words.
 """
 
 import zlib

@@ -1,4 +1,4 @@
-"""The memory in which `instrument/races.py` stamps accesses. This file travels inside job files."""
+"""The memory in which `checks/races.py` stamps accesses. This file travels inside job files."""
 
 import math
 from collections.abc import Callable, Hashable

@@ -16,7 +16,9 @@ from fpviz.runtime.archive import read_array, write_outcome
 from fpviz.runtime.job import MOST_FUEL, THOROUGH, Outcome, choose_device, too_slow
 
 # All that this program imports from fpviz.
-_RUNTIME = "archive batches executor job opencl pocl_cache seeds stamps standalone textures".split()
+_RUNTIME = (
+    "archive batches executor job opencl pocl_cache seeds stamps standalone image_objects".split()
+)
 MODULES = ("errors", *(f"runtime/{name}" for name in _RUNTIME))
 _BUILD_TIMEOUT = 600
 

@@ -18,7 +18,7 @@ class Compiler:
     """Apart from the drivers, each of which brings an LLVM of its own."""
 
     def __init__(self) -> None:
-        from fpviz.frontend.languages import compile_any
+        from fpviz.compiler.frontend.languages import compile_any
 
         self.compile = compile_any
 

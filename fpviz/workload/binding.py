@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.signature import Element, Signature
 from fpviz.errors import Error
-from fpviz.ir.program import Program
-from fpviz.ir.signature import Element, Signature
 from fpviz.monitor import Monitor
 from fpviz.workload.bfloats import with_bfloats
 from fpviz.workload.buffers import BufferMaker
@@ -19,9 +19,9 @@ from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Buffer, Launch
 from fpviz.workload.outputs import choose_outputs
 from fpviz.workload.variables import variable_buffers
-from fpviz.workload.view_inference import Viewing, infer_views
-from fpviz.workload.viewed import with_view
-from fpviz.workload.views import View
+from fpviz.workload.views.from_accesses import Viewing, infer_views
+from fpviz.workload.views.initial_bytes import with_view
+from fpviz.workload.views.view import View
 
 MAX_LAUNCHES = 100_000
 

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.ir.signature import Element
-from fpviz.workload.arrays import FILE_KEYS, Stored, open_array
+from fpviz.workload.data.arrays import FILE_KEYS, Stored, open_array
+from fpviz.workload.data.buffer_layout import size_of
 from fpviz.workload.document import BufferTable
 from fpviz.workload.expressions import Number, count
 from fpviz.workload.files import Folder
 from fpviz.workload.fills import Fill
-from fpviz.workload.layout import size_of
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Buffer
-from fpviz.workload.view_syntax import parse_view
-from fpviz.workload.viewed import Shape, from_data, from_fill, with_view
-from fpviz.workload.views import View
+from fpviz.workload.views.initial_bytes import Shape, from_data, from_fill, with_view
+from fpviz.workload.views.syntax import parse_view
+from fpviz.workload.views.view import View
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 
+from fpviz.compiler.frontend.cuda.dialect import is_cuda
+from fpviz.compiler.ir.names import are_related
+from fpviz.compiler.ir.program import Compilation, Kernel, Program, SourceFile
+from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 from fpviz.errors import Error
-from fpviz.frontend.cuda.dialect import is_cuda
-from fpviz.ir.names import are_related
-from fpviz.ir.program import Compilation, Kernel, Program, SourceFile
-from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 from fpviz.monitor import Monitor
-from fpviz.runtime.compiler import compile_program
-from fpviz.workload import options
+from fpviz.runtime.compiling import compile_program
+from fpviz.workload import compiler_options
 from fpviz.workload.binding import find_kernel
 from fpviz.workload.document import Document
 from fpviz.workload.expressions import Number
@@ -83,7 +83,9 @@ class Builder:
                 with places["source"].blamed():
                     read = self.read(chosen["source"], kernels[repr(chosen["source"])])
                 with places["options"].blamed():
-                    kept, dropped = options.from_workload(chosen["options"], params, self.folder)
+                    kept, dropped = compiler_options.from_workload(
+                        chosen["options"], params, self.folder
+                    )
                 notes += [left_out(flag) for flag in dropped]
                 programs[repr(chosen)] = self.compile(read, kept, chosen["sub_group_size"])
             used.append(programs[repr(chosen)])
@@ -137,7 +139,7 @@ class Builder:
     def compile(self, read: Compilation, given: list[str], sub_group_size: int | None) -> Program:
         if read.module and self.defines:
             raise Error(f"{read.name} is compiled already, so -D cannot change it.")
-        flags = options.with_command_line(given, self.defines, self.includes, self.folder)
+        flags = compiler_options.with_command_line(given, self.defines, self.includes, self.folder)
         size = sub_group_size if self.sub_group_size is None else self.sub_group_size
         most = LARGEST_COLLECTIVE_GROUP
         if size is not None and not (isinstance(size, Integral) and 1 <= size <= most):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
-from fpviz.ir.signature import Element, Leaf
 from fpviz.workload.bfloats import to_bfloats
 from fpviz.workload.messages import suggest
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
-from fpviz.instrument.offsets import Offsets
-from fpviz.ir.core import Allocation, Function, Instruction
-from fpviz.ir.flow import dependents
-from fpviz.ir.program import Program
-from fpviz.ir.spans import Field
+from fpviz.compiler.ir.core import Allocation, Function, Instruction
+from fpviz.compiler.ir.flow import dependents
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.spans import Field
+from fpviz.compiler.passes.idioms.offsets import Offsets
 from fpviz.workload.given import by_kernel, given_to
 from fpviz.workload.model import Buffer, Launch
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
-from fpviz.ir.signature import Element, Leaf
 from fpviz.workload.conversion import by_leaf, convert
 from fpviz.workload.expressions import Functions, Number, Quantity, evaluate, names_in
 

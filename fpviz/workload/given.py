@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
-from fpviz.instrument.offsets import Given
-from fpviz.ir.core import NULL_START, Function, Value
-from fpviz.ir.spans import Field, Span
+from fpviz.compiler.ir.core import NULL_START, Function, Value
+from fpviz.compiler.ir.spans import Field, Span
+from fpviz.compiler.passes.idioms.offsets import Given
 from fpviz.workload.model import Launch
 
 

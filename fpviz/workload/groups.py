@@ -2,8 +2,8 @@
 
 import math
 
+from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Signature
 from fpviz.errors import Error
-from fpviz.ir.signature import LARGEST_COLLECTIVE_GROUP, Signature
 
 MAX_WORK_ITEMS = 2**31 - 1  # Kernels keep their index in an int.
 _MOST_IN_GROUP = 256  # What GPUs of every vendor allow.

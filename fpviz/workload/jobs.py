@@ -2,8 +2,8 @@
 
 import math
 
+from fpviz.compiler.ir.signature import IMAGE_AXES
 from fpviz.errors import Error
-from fpviz.ir.signature import IMAGE_AXES
 from fpviz.runtime.job import TILES, Image, Job
 from fpviz.workload.model import Workload
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fpviz.compiler.ir.core import NULL_START
+from fpviz.compiler.ir.signature import SAMPLER, Argument, Element, Signature, Space
 from fpviz.errors import Error
-from fpviz.ir.core import NULL_START
-from fpviz.ir.signature import SAMPLER, Argument, Element, Signature, Space
 from fpviz.workload.bfloats import from_bfloats, to_bfloats
 from fpviz.workload.conversion import by_leaf, convert
 from fpviz.workload.document import LaunchTable

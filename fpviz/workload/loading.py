@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
+from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Error
-from fpviz.ir.program import Compilation, Program
 from fpviz.monitor import Monitor
 from fpviz.workload.binding import bind
 from fpviz.workload.buffers import BufferMaker
@@ -18,11 +18,11 @@ from fpviz.workload.captures.unpacking import write_workload
 from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
 from fpviz.workload.expressions import Quantity
 from fpviz.workload.files import Folder, edit_of
-from fpviz.workload.gallery import all_samples
 from fpviz.workload.inference import INVENTED, infer
 from fpviz.workload.messages import Place, suggest
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
+from fpviz.workload.shipped import all_samples
 
 # Several kernel files are joined in order.
 Target = str | Path | Sequence[str | Path]

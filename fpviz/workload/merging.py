@@ -5,9 +5,9 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
+from fpviz.compiler.ir.names import Names
+from fpviz.compiler.ir.program import Kernel, Program, SourceFile
 from fpviz.errors import Error
-from fpviz.ir.names import Names
-from fpviz.ir.program import Kernel, Program, SourceFile
 
 _SEVERAL = (
     "The kernels come from several programs, so the driver's own builds are not compared. The "

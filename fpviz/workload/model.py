@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fpviz.ir.program import Program
-from fpviz.ir.signature import Element
-from fpviz.ir.spans import Field, fields_of
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.signature import Element
+from fpviz.compiler.ir.spans import Field, fields_of
 
 
 @dataclass(frozen=True)

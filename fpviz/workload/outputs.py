@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fpviz.ir.program import Program
-from fpviz.ir.signature import Element
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.signature import Element
 from fpviz.workload.dependence import dependent_fields
 from fpviz.workload.model import Buffer, Launch
-from fpviz.workload.view_inference import Viewing
+from fpviz.workload.views.from_accesses import Viewing
 
 
 @dataclass(frozen=True)

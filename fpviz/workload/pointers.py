@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.ir.signature import Element
 from fpviz.workload.expressions import Number, evaluate
 
 NULL = "null"

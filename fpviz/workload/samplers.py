@@ -1,7 +1,7 @@
 """A sampler argument, written as OpenCL C writes a constant one."""
 
+from fpviz.compiler.ir.signature import SAMPLER, SAMPLER_BITS
 from fpviz.errors import Error
-from fpviz.ir.signature import SAMPLER, SAMPLER_BITS
 from fpviz.workload.messages import suggest
 
 _EXAMPLE = '"CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR"'

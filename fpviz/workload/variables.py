@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.signature import Argument, Element, Variable
 from fpviz.errors import Error
-from fpviz.ir.signature import Argument, Element, Variable
 from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.document import Document, buffer_table
 from fpviz.workload.launches import LaunchPlan, value_bytes
 from fpviz.workload.messages import suggest
 from fpviz.workload.model import Buffer
-from fpviz.workload.view_syntax import parse_view
-from fpviz.workload.views import View
+from fpviz.workload.views.syntax import parse_view
+from fpviz.workload.views.view import View
 
 
 def variable_buffers(

@@ -9,11 +9,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 _STAND_INS = {
     "__main__.py": "from fpviz.runtime.cluster.host import main\nmain()\n",
     "fpviz/__init__.py": "",
-    "fpviz/toolchain/__init__.py": (
+    "fpviz/compiler/__init__.py": "",
+    "fpviz/compiler/toolchain/__init__.py": (
         "import os, types\n"
         "def ensure(monitor=None): return types.SimpleNamespace(environment=os.environ.copy)\n"
     ),
-    "fpviz/toolchain/caches.py": (
+    "fpviz/compiler/toolchain/caches.py": (
         "import os, pathlib\ndef root(): return pathlib.Path(os.environ['FPVIZ_LOCKS'])\n"
     ),
 }

@@ -15,7 +15,7 @@ import distributed
 def _environment() -> dict[str, str]:
     """Where fpviz is installed, its drivers are used, and its work takes turns with ours."""
     try:
-        from fpviz.toolchain import caches, discovery
+        from fpviz.compiler.toolchain import caches, discovery
     except ImportError:
         environment, locks = dict(os.environ), Path.home() / ".cache" / "fpviz"
         locks.mkdir(parents=True, exist_ok=True)

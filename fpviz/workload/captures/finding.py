@@ -18,7 +18,7 @@ from fpviz.errors import Error
 from fpviz.scratch import scratch_folder
 from fpviz.workload.captures import intercept, recorder
 from fpviz.workload.captures.launch import RECORD_AGAIN, LaunchFiles, RecordedLaunch
-from fpviz.workload.captures.selection import Launches, number_ranges, symbol_patterns
+from fpviz.workload.captures.launch_numbers import Launches, number_ranges, symbol_patterns
 from fpviz.workload.files import Folder
 from fpviz.workload.messages import suggest
 

@@ -4,7 +4,7 @@ import filecmp
 import re
 from dataclasses import replace
 
-from fpviz.workload.captures.images import Image
+from fpviz.workload.captures.captured_images import Image
 from fpviz.workload.captures.launch import (
     Code,
     Given,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
-from fpviz.workload.captures.images import Image
+from fpviz.workload.captures.captured_images import Image
 from fpviz.workload.files import MAX_TEXT_BYTES, Folder
 
 RECORD_AGAIN = "Copy the capture again, or record it anew with `fpviz capture -o DIR -- COMMAND`."

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from fpviz.compiler.ir.program import Program
 from fpviz.errors import Error
-from fpviz.ir.program import Program
-from fpviz.workload import options
+from fpviz.workload import compiler_options
 from fpviz.workload.building import Builder, left_out
 from fpviz.workload.captures.finding import Capture
 from fpviz.workload.captures.launch import Code, RecordedLaunch
-from fpviz.workload.captures.selection import short_name
+from fpviz.workload.captures.launch_numbers import short_name
 from fpviz.workload.files import Folder
 from fpviz.workload.merging import unused_name
 
@@ -98,7 +98,9 @@ def split_options(launch_name: str, text: str) -> tuple[list[str], list[str], li
         words = [word for word in shlex.split(text) if not _IDLE.fullmatch(word)]
         known = [word for word in words if not _VENDORS.fullmatch(word)]
         anywhere = Folder(Path("/"), confined=False)
-        kept, dropped = options.from_workload([options.to_text(known)], {}, anywhere)
+        kept, dropped = compiler_options.from_workload(
+            [compiler_options.to_text(known)], {}, anywhere
+        )
     except (ValueError, Error) as error:
         raise Error(
             f"The capture {launch_name!r} has build options that fpviz will not pass on: {error} "

@@ -1,4 +1,4 @@
-"""Reads a launch that `fpviz capture` saved. `fpviz/capture/launches.c` writes the format."""
+"""Reads a launch that `fpviz capture` saved. `fpviz/apps/capture/launches.c` writes the format."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fpviz.errors import Error
-from fpviz.workload.captures.images import Image
+from fpviz.workload.captures.captured_images import Image
 from fpviz.workload.captures.launch import (
     Code,
     Given,

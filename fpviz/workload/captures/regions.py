@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.ir.signature import IMAGE_AXES, Argument, Element
+from fpviz.compiler.ir.signature import IMAGE_AXES, Argument, Element
 from fpviz.workload.captures.launch import Memory, Pointer
 
 _BLOCK = 2**24

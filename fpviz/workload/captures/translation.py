@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.signature import Argument, Signature
 from fpviz.errors import Error
-from fpviz.ir.program import Program
-from fpviz.ir.signature import Argument, Signature
-from fpviz.workload import options
+from fpviz.workload import compiler_options
 from fpviz.workload.building import Builder
-from fpviz.workload.captures.arguments import Unused, passed
+from fpviz.workload.captures.captured_arguments import Unused, passed
 from fpviz.workload.captures.finding import Capture, Entry
 from fpviz.workload.captures.launch import Code, Pointer, RecordedLaunch
+from fpviz.workload.captures.launch_numbers import short_name
 from fpviz.workload.captures.programs import Programs
 from fpviz.workload.captures.regions import Region, Use, regions
-from fpviz.workload.captures.selection import short_name
 from fpviz.workload.merging import unused_name
 from fpviz.workload.model import RecordedOutput
 from fpviz.workload.pointers import NULL
@@ -160,7 +160,7 @@ class Translation:
         sizes = (each.sub_group_size for each in (call, *self._calls))
         return {
             "source": files if len(files) > 1 else files[0],
-            "options": options.to_text(named.options(prefix)),
+            "options": compiler_options.to_text(named.options(prefix)),
             "sub_group_size": next(filter(None, sizes), None),  # One program, where one will do.
         }
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fpviz.ir.signature import SAMPLER, Argument, Leaf, Signature, Space
+from fpviz.compiler.ir.signature import SAMPLER, Argument, Leaf, Signature, Space
 from fpviz.workload.inference.clues import Clues
 
 SIZE = "{n}"

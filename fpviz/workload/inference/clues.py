@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from fpviz.instrument.strict import Strict
-from fpviz.ir.core import Allocation, Constant, Instruction, Operand, Value
-from fpviz.ir.program import Kernel
-from fpviz.ir.signature import Space
+from fpviz.compiler.ir.core import Allocation, Constant, Instruction, Operand, Value
+from fpviz.compiler.ir.program import Kernel
+from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.passes.drivers.strict import Strict
 
 
 class Clues:

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from fpviz.compiler.ir.program import Kernel, Program
 from fpviz.errors import Error
-from fpviz.ir.program import Kernel, Program
 from fpviz.monitor import Monitor
 from fpviz.workload.expressions import Quantity
-from fpviz.workload.inference.bench import Bench
 from fpviz.workload.inference.choices import INDICES, PROBLEM_SIZE, Candidate, choices_for
 from fpviz.workload.inference.formulas import formula
-from fpviz.workload.inference.rendering import Lengths, problem_size
+from fpviz.workload.inference.starter_text import Lengths, problem_size
+from fpviz.workload.inference.survey_runs import Bench
 from fpviz.workload.inference.trials import Report
 
 _MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.codegen.emit import emit
+from fpviz.compiler.ir.core import Constant, Function, Instruction, Location, Type
+from fpviz.compiler.ir.flow import back_edges
+from fpviz.compiler.ir.program import Kernel
+from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.ir.verify import verify
+from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
+from fpviz.compiler.passes.checks.survey import BEFORE_START, CLAIM_WORDS, survey
+from fpviz.compiler.render.emit import emit
 from fpviz.errors import Error
-from fpviz.instrument.halves import WithoutHalves
-from fpviz.instrument.survey import BEFORE_START, CLAIM_WORDS, survey
-from fpviz.ir.core import Constant, Function, Instruction, Location, Type
-from fpviz.ir.flow import back_edges
-from fpviz.ir.program import Kernel
-from fpviz.ir.signature import Space
-from fpviz.ir.verify import verify
 from fpviz.monitor import Monitor
 from fpviz.runtime import job
 from fpviz.runtime.devices import pick_device

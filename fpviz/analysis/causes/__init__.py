@@ -1,0 +1,1 @@
+"""Finds why an output is over its budget. Start at `diagnosis.py`."""

@@ -1,0 +1,47 @@
+"""The course of one analysis, from the first checked run to the timings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fpviz.analysis.causes.diagnosis import Diagnosis
+from fpviz.analysis.causes.explanations import with_explanations
+from fpviz.analysis.judging.judge import Judge, checked_run
+from fpviz.analysis.measures.blame import with_blame
+from fpviz.analysis.measures.cases import with_cases
+from fpviz.analysis.measures.faithfulness import with_comparison
+from fpviz.analysis.measures.inspection import with_inspections
+from fpviz.analysis.measures.precisions import with_timings
+from fpviz.analysis.measures.sampling import with_samples, with_shadowed_sample
+from fpviz.analysis.measures.shadow_run import shadow_run
+from fpviz.analysis.running.runs import Runs
+from fpviz.results.result import Result
+
+
+def study(runs: Runs) -> Iterator[Result]:
+    """Each result is the one before with more filled in. The second is the first with a verdict."""
+
+    def noted(result: Result) -> Result:
+        return replace(result, caveats=tuple(dict.fromkeys(runs.caveats)))
+
+    settings = runs.plan.settings
+    checked = checked_run(runs)
+    measured = shadow_run(runs)
+    yield noted(measured.result)
+    judge = Judge(runs, checked, measured)
+    result = with_comparison(runs, judge.result, judge.baseline.true, checked)
+    yield noted(result)
+    if settings.blame:
+        result = with_blame(runs, result, judge.focused)
+        if result.blame:
+            result = replace(result, findings=Diagnosis(runs, result, judge).findings())
+    result = with_explanations(runs.plan, result, judge)
+    if settings.blame:
+        result = replace(result, findings=tuple(with_cases(runs, judge.totals, result.findings)))
+        yield noted(result)
+    if settings.inspect:
+        result = with_inspections(runs, result)
+        yield noted(result)
+    if settings.samples:
+        result = with_samples(runs, with_shadowed_sample(runs, result))
+        yield noted(result)
+    yield noted(with_timings(runs, result, dict(judge.baseline.true)))

@@ -1,0 +1,1 @@
+"""Gives each output its verdict. Start at `judge.py`."""

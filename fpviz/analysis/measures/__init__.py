@@ -1,0 +1,1 @@
+"""The stages that measure: the shadow run, samples, blame, cases and times."""

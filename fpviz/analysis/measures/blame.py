@@ -1,0 +1,135 @@
+"""Where the outputs' error is born.
+
+The reference is run again with one site's actual rounding residuals added. The change in the
+outputs is that site's contribution c, and its blame is ⟨c, e⟩ / ⟨e, e⟩ for the total error e.
+"""
+
+import heapq
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fpviz.analysis.measures.shadow_run import Baseline
+from fpviz.analysis.planning.tasks import blame_groups, experiment
+from fpviz.analysis.running.output_errors import Reference, norm, values_of
+from fpviz.analysis.running.runs import Runs
+from fpviz.results.result import Result
+from fpviz.runtime.job import Outcome
+
+_ACTIVITY = "Finding where error is born"
+_SMALL_GROUP = 0.02  # A group whose ‖c‖ / ‖e‖ is less than this for every output is not split.
+_MOST_SPLITS = 64
+
+
+def projection(true: Reference, change: NDArray[Any], values: NDArray[Any]) -> tuple[float, float]:
+    """⟨c, e⟩ / ⟨e, e⟩ and ‖c‖ / ‖e‖, over the elements whose error is finite and in focus."""
+    change, error = true.weighed(change), true.weighed(true.error(values))
+    counted = np.isfinite(error)
+    change, error = np.where(np.isfinite(change), change, 0)[counted], error[counted]
+    size, exponent = norm(error)
+    if not size:
+        return 0.0, 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        change, error = np.ldexp(change, -exponent), np.ldexp(error, -exponent)
+        return float(change @ error) / size**2, float(np.linalg.norm(change)) / size
+
+
+def contributions(
+    runs: Runs, baseline: Baseline, build: str, rows: list[int]
+) -> NDArray[Any] | None:
+    """A `projection` for each output, of what an experiment on these sites does to it."""
+    task = experiment(runs.plan, build, rows)
+    if not runs.can_make(task):
+        return None
+    return _projections(runs, baseline, build, runs.attempt(task, _ACTIVITY))
+
+
+def _projections(
+    runs: Runs, baseline: Baseline, build: str, outcome: Outcome
+) -> NDArray[Any] | None:
+    if not outcome.ended_well:
+        return None
+    changed = runs.references(build, outcome)
+    return np.array(
+        [
+            # The error is this run's own, since atomics may have taken another order in it.
+            projection(
+                baseline.true[output.name],
+                changed[output.name].minus(baseline.followed[output.name]),
+                values_of(output, outcome),
+            )
+            for output in runs.plan.outputs
+        ]
+    )
+
+
+def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.float64] | None:
+    shares = np.zeros((len(runs.plan.outputs), len(ran)))
+    groups: list[tuple[float, list[int]]] = []
+
+    def measure(candidates: list[list[int]]) -> bool:
+        wanted = [group for group in candidates if ran[group].any()]
+        tasks = [experiment(runs.plan, "blame", group) for group in wanted]
+        for group, outcome in zip(wanted, runs.attempts(tasks, _ACTIVITY), strict=True):
+            if (found := _projections(runs, baseline, "blame", outcome)) is None:
+                return False
+            rows = [row for row in group if ran[row]]
+            shares[:, rows] = found[:, :1] / len(rows)
+            if len(rows) > 1 and found[:, 1].max() > _SMALL_GROUP:
+                heapq.heappush(groups, (-found[:, 1].max(), rows))
+        return True
+
+    if not measure(blame_groups(runs.plan)):
+        return None
+    for _ in range(_MOST_SPLITS if runs.maker else 0):
+        if groups:
+            _, rows = heapq.heappop(groups)
+            if not measure([rows[: len(rows) // 2], rows[len(rows) // 2 :]]):
+                return None
+    if any(len(group) > 1 for group in blame_groups(runs.plan)):
+        largest = max([_SMALL_GROUP, *(-size for size, _ in groups)])
+        runs.note(
+            "blame by groups",
+            "Sites that matter little were blamed in groups, which share their blame evenly. No "
+            f"such group moves an output by more than {largest:.0%} of its error.",
+        )
+    return shares
+
+
+def with_blame(runs: Runs, result: Result, baseline: Baseline) -> Result:
+    names = list(result.outputs)
+    true, values = baseline.true, {name: result.outputs[name].value.values for name in names}
+    errors = np.nan_to_num([true[name].relative_error(values[name]) for name in names])
+    ran = result.sites.executions.values > 0
+    shares = _shares(runs, baseline, ran & errors.any())
+    if shares is None:
+        runs.note("no blame", "Blame is missing, because one of its runs failed.")
+        return result
+    # Where none flipped, the two references differ only by what arbitrary precision has found.
+    flipped = bool(result.sites.flips.any())
+    flips = [
+        projection(true[name], baseline.followed[name].minus(true[name]), values[name])[0]
+        if flipped
+        else 0.0
+        for name in names
+    ]
+    left_over = np.where(errors > 0, 1 - shares.sum(axis=1), 0)
+    # Scaled by its norm, an output weighs in with the square of its relative error.
+    weights = (errors / (errors.max() or 1)) ** 2
+    overall = weights @ shares / (weights.sum() or 1)
+    blame = xr.Dataset(
+        {
+            "share": (("output", "site"), shares),
+            "left_over": ("output", left_over),
+            "flips": ("output", flips),
+        },
+        {"output": np.array(names, str), "site": result.sites.site.values},
+    )
+    for name, rest, of_flips in zip(names, left_over, flips, strict=True):
+        if abs(rest) >= 0.1:
+            cause = "flips" if abs(rest - of_flips) < 0.1 else "errors that do not simply add up"
+            runs.note("blame left over", f"Blame leaves {rest:.0%} of `{name}`'s error to {cause}.")
+    return replace(result, sites=result.sites.assign(blame=("site", overall)), blame=blame)

@@ -1,0 +1,1 @@
+"""What is known of a workload before any run: its builds, its sites and its tasks."""

@@ -1,0 +1,368 @@
+"""The programs that an analysis runs: which passes make each, and how a device is to call it."""
+
+import copy
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+from fpviz.analysis.planning.emulation import with_transfers
+from fpviz.analysis.planning.inputs import float_fields
+from fpviz.analysis.planning.launched import as_launched
+from fpviz.analysis.planning.literal_source import LiteralSource
+from fpviz.analysis.planning.native import native_build
+from fpviz.analysis.planning.settings import Settings
+from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
+from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.ir.verify import verify
+from fpviz.compiler.passes.arithmetic.contraction import Uncontract
+from fpviz.compiler.passes.arithmetic.emulate import Emulate
+from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
+from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
+from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
+from fpviz.compiler.passes.arithmetic.retype import Retype
+from fpviz.compiler.passes.arithmetic.stochastic import Stochastic
+from fpviz.compiler.passes.checks.barriers import Barriers
+from fpviz.compiler.passes.checks.guard import Guard
+from fpviz.compiler.passes.checks.ownership import Grid
+from fpviz.compiler.passes.checks.race_candidates import Sharing, find_sharing
+from fpviz.compiler.passes.checks.races import Races
+from fpviz.compiler.passes.checks.unset import UNSET, Unset
+from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
+from fpviz.compiler.passes.drivers.indices import Indices
+from fpviz.compiler.passes.drivers.pieces import Pieces
+from fpviz.compiler.passes.drivers.strict import Strict
+from fpviz.compiler.passes.idioms.carriers import find_carriers
+from fpviz.compiler.passes.shadows.amendments import Amend
+from fpviz.compiler.passes.shadows.blur import Blur
+from fpviz.compiler.passes.shadows.probes import Probe
+from fpviz.compiler.passes.shadows.shadow import Purpose, Shadow
+from fpviz.compiler.passes.shadows.words import Layout
+from fpviz.compiler.render.emit import emit, needs_half_arithmetic
+from fpviz.compiler.render.library import device_file
+from fpviz.runtime import job
+from fpviz.workload.model import Launch, Workload
+
+NATIVE, AUDIT = "native", "audit"
+UNOPTIMISED = " unoptimised"  # After any build's name.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    guard: str = "perturbed"  # Or "first", "repeat" or "none".
+    shadow: Purpose | None = None
+    all_pairs: bool = False
+    stochastic: bool = False
+    emulated: bool = False
+    first_pass: Callable[[Function], Function] | None = None
+    observer: Callable[[Function], Function] | None = None  # Its own accesses go unchecked.
+    reorders: bool = False  # The driver may reorder sums.
+    quick: bool = False  # It takes numbers to be ordinary, and its outcome says if one was not.
+
+
+def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
+    """Emulated values leave the path that the first run checked, and a table rounds them."""
+    value = Recipe("perturbed" if emulates else "repeat", emulated=emulates)
+    sample = Recipe(stochastic=not emulates, emulated=emulates)
+    recipes = {
+        "check": Recipe("first"),
+        "shadow": replace(value, shadow=Purpose.MEASURE),
+        "probe": replace(value, shadow=Purpose.PROBE),
+        "blame": replace(value, shadow=Purpose.BLAME),
+        "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
+        "births": replace(value, shadow=Purpose.BIRTHS),
+        AUDIT: replace(value, shadow=Purpose.AUDIT),
+        "free": Recipe(shadow=Purpose.FREE),
+        "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
+        "sample": sample,
+        "shadowed sample": replace(sample, shadow=Purpose.MEASURE),
+        "uncontracted": Recipe(first_pass=Uncontract()),
+        "plain as written": Recipe("none"),
+    }
+    for type in FLOATS.values():
+        recipes[f"plain {type.label}"] = Recipe("none", first_pass=Retype(type))
+        recipes[f"shadow {type.label}"] = Recipe(shadow=Purpose.MEASURE, first_pass=Retype(type))
+    for name in ("shadow", "sample", "shadowed sample"):
+        recipes[job.THOROUGH + name] = recipes[name]
+        recipes[name] = replace(recipes[name], quick=quick)
+    return recipes
+
+
+def _buffers_of(launch: Launch) -> tuple[str, ...]:
+    return tuple(argument if isinstance(argument, str) else "" for argument in launch.arguments)
+
+
+class Builds:
+    """Makes each build when it is first wanted."""
+
+    def __init__(self, workload: Workload, settings: Settings) -> None:
+        self._program, self._float_float = workload.program, settings.float_float
+        self._emulate = Emulate(settings.value_rounding.perturbs_operands)
+        names = dict.fromkeys(launch.kernel for launch in workload.launches)
+        self.functions = {name: as_launched(workload, name) for name in names}
+        # A large kernel takes too long to build to risk building it twice.
+        slow = (
+            settings.emulates
+            or settings.float_float
+            or any(f.is_large for f in self.functions.values())
+        )
+        self._recipes = _recipes(settings.emulates, quick=not slow)
+        self._dimensions = max(len(launch.global_size) for launch in workload.launches)
+        self._narrow = all(
+            math.prod(n.global_size) + max(n.offset) < 2**30 for n in workload.launches
+        )
+        self._grids: dict[str, set[Grid]] = {name: set() for name in names}
+        for launch in workload.launches:
+            grid = Grid(launch.global_size, launch.local_size, launch.offset, launch.arguments)
+            self._grids[launch.kernel].add(grid)
+        signatures = (workload.program.kernel(name).signature for name in names)
+        # No driver can be handed a buffer inside a struct.
+        self.translated = bool(workload.program.translated) or any(
+            argument.within for signature in signatures for argument in signature.arguments
+        )
+        self._is_cuda = any(workload.program.kernel(name).signature.warp_size for name in names)
+        self._emulates_halves = self.translated and not settings.half_arithmetic
+        if self.translated:
+            self._recipes[NATIVE] = self._recipes["plain as written"]
+        elif not settings.half_arithmetic:
+            self._refuse_any(
+                needs_half_arithmetic,
+                "this computes in half, and the device has no half arithmetic (cl_khr_fp16). "
+                "`fpviz devices` shows which have it. Or write float, and emulate --format fp16.",
+            )
+        if settings.emulates:
+            self.functions = {
+                name: with_transfers(workload, f, settings.formats)
+                for name, f in self.functions.items()
+            }
+        if settings.float_float:
+            self._refuse_any(
+                lambda i: i.result is not None and i.result.type is Type.DOUBLE,
+                "this uses a double, and so needs a device with double precision. If it is "
+                "only a literal, write 1.0f for 1.0.",
+            )
+        self.bindings = {
+            (launch.kernel, position, argument)
+            for launch in workload.launches
+            for position, argument in enumerate(launch.arguments)
+            if isinstance(argument, str)
+        }
+        self._aliased = {
+            (kernel, tuple(n for n, other in enumerate(passed) if other == buffer))
+            for kernel, passed in {(n.kernel, _buffers_of(n)) for n in workload.launches}
+            for buffer in passed
+            if buffer and passed.count(buffer) > 1
+        }
+        stored = {name: function.written() for name, function in self.functions.items()}
+        self.written = {
+            buffer
+            for name, position, buffer in self.bindings
+            if self.functions[name].parameters[position].target in stored[name]
+        }
+        self.fields = float_fields(workload, self.functions)
+        self.literals = LiteralSource(self._program, self.functions.values())
+        self._made: dict[Recipe | None, job.Build] = {}
+        self._sharing: dict[str, Sharing] = {}
+        self._wider: Builds | None = None
+
+    def widened(self) -> "Builds":
+        """The same, but every reference is a double-double."""
+        if self._wider is None:
+            wider = copy.copy(self)
+            wider._recipes = {
+                name: replace(recipe, all_pairs=True, quick=False) if recipe.shadow else recipe
+                for name, recipe in self._recipes.items()
+            }
+            self._wider = wider
+        return self._wider
+
+    def _refuse_any(self, is_beyond_device: Callable[[Instruction], bool], reason: str) -> None:
+        """The driver would refuse the whole build, and name no line."""
+        for function in self.functions.values():
+            for instruction in function.instructions():
+                if is_beyond_device(instruction):
+                    raise instruction.location.error(reason)
+
+    def __getitem__(self, name: str) -> job.Build:
+        if name.endswith(UNOPTIMISED):
+            build = self[name.removesuffix(UNOPTIMISED)]
+            return build | {"options": [*build["options"], "-cl-opt-disable"]}
+        recipe = None if name == NATIVE and not self.translated else self._recipes[name]
+        if recipe not in self._made:
+            self._made[recipe] = (
+                self.cook(recipe, {}) if recipe else native_build(self._program, self.functions)
+            )
+        return self._made[recipe]
+
+    @property
+    def key(self) -> Hashable:
+        """Workloads with equal keys have the same builds, whatever their sizes and inputs."""
+        parameters = tuple((n, f.parameters, *f.instructions()) for n, f in self.functions.items())
+        buffers = frozenset(self.bindings), frozenset(self._aliased), frozenset(self.fields)
+        launched = (
+            parameters,
+            buffers,
+            self._dimensions,
+            self._narrow,
+            tuple(map(self.sharing, self.functions)),
+        )
+        return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
+
+    def is_quick(self, name: str) -> bool:
+        return name in self._recipes and self._recipes[name].quick
+
+    def probing(self, probes: Mapping[str, tuple[Probe, ...]], name: str = "probe") -> job.Build:
+        return self.cook(self._recipes[name], probes)
+
+    def _read_only(self, name: str, function: Function) -> frozenset[Allocation]:
+        changing = {
+            function.parameters[position].target
+            for kernel, position, buffer in self.bindings
+            if kernel == name and buffer in self.written
+        }
+        return frozenset(set(function.allocations()) - function.written() - changing)
+
+    def aliases(self, kernel: str) -> tuple[frozenset[Allocation], ...]:
+        """The sets of a kernel's arguments that some launch gives one buffer."""
+        targets = [parameter.target for parameter in self.functions[kernel].parameters]
+        return tuple(
+            frozenset(target for n in positions if isinstance(target := targets[n], Allocation))
+            for name, positions in sorted(self._aliased)
+            if name == kernel
+        )
+
+    def sharing(self, kernel: str) -> Sharing:
+        if kernel not in self._sharing:
+            function, grids = self.functions[kernel], self._grids[kernel]
+            self._sharing[kernel] = find_sharing(function, self.aliases(kernel), grids)
+        return self._sharing[kernel]
+
+    def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
+        functions = self.functions
+        if recipe.first_pass:
+            functions = {name: recipe.first_pass(f) for name, f in functions.items()}
+        layout = Layout.of(functions.values(), recipe.all_pairs, self._float_float)
+        audits = recipe.shadow is Purpose.AUDIT
+        if audits:
+            amend = Amend(self.literals.read().remainder)
+            functions = {name: amend(function) for name, function in functions.items()}
+        carriers, shadowed = find_carriers(functions, self.bindings, self.fields if audits else ())
+        finished = []
+        for name, function in functions.items():
+            read_only, first = self._read_only(name, function), recipe.guard == "first"
+            repeats = recipe.shadow is Purpose.MEASURE and can_repeat(function)
+            filled = Unset()(function) if first else function
+            # With other bytes in what is unset, a loop may never end.
+            perturbed = recipe.guard == "perturbed" or filled is not function
+            steps: list[tuple[bool, Callable[[Function], Function]]] = [
+                (True, Indices(self._narrow)),
+                (recipe.guard != "none", Guard(read_only, first, perturbed)),
+                (first, partial(self._stamped, name)),
+                (True, recipe.observer or (lambda same: same)),
+                (
+                    recipe.shadow is not None,
+                    Shadow(
+                        layout,
+                        carriers[name],
+                        recipe.shadow or Purpose.FREE,
+                        recipe.emulated,
+                        probes.get(name, ()),
+                        recipe.quick,
+                        repeats,
+                    ),
+                ),
+                (audits, Blur(self._float_float)),
+                (recipe.stochastic, Stochastic(recipe.quick)),
+                (recipe.emulated, self._emulate),
+                (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
+                (True, FixedRoundings()),
+                (self._is_cuda, FastIntrinsics()),
+                (
+                    self._emulates_halves and not isinstance(recipe.first_pass, Retype),
+                    WithoutHalves(),
+                ),
+                (True, Barriers(read_only, first, recipe.guard != "none")),
+                (True, Strict(self._float_float, recipe.reorders)),
+                (recipe.guard != "none" and function.is_large, Pieces()),
+            ]
+            passes = (step for wanted, step in steps if wanted)
+            finished.append(verify(reduce(lambda f, step: step(f), passes, filled)))
+        emitted = emit(finished, self._float_float)
+        exact = "-cl-fp32-correctly-rounded-divide-sqrt"  # CUDA's are so by default.
+        build: job.Build = {
+            "source": emitted.source,
+            "options": [exact]
+            if self._is_cuda or exact in self._program.compilation.options
+            else [],
+            "shortcuts": _shortcuts(finished) if recipe.guard != "none" else {},
+            "extensions": list(emitted.extensions),
+            "headers": {},
+            "include_folders": [],
+            "entries": {
+                function.name: _entry(entry, function)
+                for entry, function in zip(emitted.entries, finished, strict=True)
+            },
+            "reducer": device_file("reduce.cl") if recipe.shadow is Purpose.MEASURE else "",
+            "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
+            "granule": layout.granule,
+            "all_pairs": layout.all_pairs,
+            "differences": layout.differences,
+            "float_float": layout.float_float,
+        }
+        if audits:
+            build["literals"] = self.literals.records()
+            build["literals_unread"] = self.literals.obstacle
+        return build
+
+    def _stamped(self, kernel: str, guarded: Function) -> Function:
+        return Races(self.sharing(kernel), self.aliases(kernel))(guarded)
+
+
+def _shortcuts(functions: list[Function]) -> dict[str, int]:
+    """Optimising a large kernel takes longer than running it, unless its sites run often."""
+    # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
+    waits = any(i.op == "barrier" for function in functions for i in function.instructions())
+    return ({} if waits else {"-cl-opt-disable": 4_000_000}) | {"-DFPVIZ_SCALAR": 30_000_000}
+
+
+def _entry(name: str, function: Function) -> job.Entry:
+    return {
+        "name": name,
+        "bindings": [
+            {"role": parameter.role, "argument": parameter.argument, "scale": parameter.scale}
+            for parameter in function.parameters
+        ],
+        "checks": [_check(check, function) for check in function.checks],
+        "tallies": [
+            {
+                "field": tally.field,
+                "sites": list(tally.sites),
+                "measured": list(tally.measured),
+                "weight": tally.weight,
+                "is_maximum": tally.is_maximum,
+            }
+            for tally in function.tallies
+        ],
+    }
+
+
+def _check(check: Check, function: Function) -> job.Check:
+    location, memory = check.location, check.allocation
+    return {
+        "kind": check.kind,
+        "file": location.file,
+        "line": location.line,
+        "place": str(location),
+        "calls": location.calls,
+        "label": memory.label if memory else "",
+        "element_size": memory.element_size if memory else 1,
+        "size": memory.size if memory else None,
+        "argument": next((p.argument for p in function.parameters if p.target == memory), None),
+        "is_local": memory is not None and memory.space is Space.LOCAL,
+        "writers": _writers(function, memory) if check.kind == UNSET else [],
+    }
+
+
+def _writers(function: Function, memory: Allocation | None) -> list[tuple[str, int]]:
+    stores = (i for i in function.instructions() if i.op == "store" and i.memory == memory)
+    return sorted({(i.location.file, i.location.line) for i in stores if i.location.line})

@@ -1,0 +1,29 @@
+"""A kernel as every build starts from it: its idioms read, and its pointers placed."""
+
+from dataclasses import replace
+
+from fpviz.compiler.ir.core import Function
+from fpviz.compiler.passes.idioms.magic_numbers import MagicNumbers
+from fpviz.compiler.passes.idioms.offsets import Given
+from fpviz.compiler.passes.idioms.packets import Packets
+from fpviz.compiler.passes.idioms.sign_bits import SignBits
+from fpviz.compiler.passes.idioms.starts import Starts
+from fpviz.compiler.passes.idioms.typed_accesses import TypedAccesses
+from fpviz.workload.given import given_to
+from fpviz.workload.model import Workload
+
+
+def given_by(workload: Workload, kernel: str) -> Given:
+    launches = [launch for launch in workload.launches if launch.kernel == kernel]
+    fields = {name: buffer.fields for name, buffer in workload.buffers.items()}
+    return given_to(workload.program.kernel(kernel).function, launches, fields)
+
+
+def as_launched(workload: Workload, kernel: str) -> Function:
+    function = replace(workload.program.kernel(kernel).function, name=kernel)
+    given = given_by(workload, kernel)
+    for step in (Packets(given), TypedAccesses(given), SignBits(given), MagicNumbers()):
+        function = step(function)
+    launches = (launch for launch in workload.launches if launch.kernel == kernel)
+    moved = frozenset(n for launch in launches for n, start in enumerate(launch.starts) if start)
+    return Starts(moved)(function) if moved else function

@@ -1,0 +1,1 @@
+"""Makes the runs, and reads what the device wrote."""

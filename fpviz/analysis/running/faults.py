@@ -1,0 +1,76 @@
+"""Says what went wrong in a run, in the terms of the source."""
+
+from collections.abc import Iterator
+
+from fpviz.compiler.ir.core import NULL_START, OUTSIDE_IMAGE
+from fpviz.errors import Error
+from fpviz.results.result import Caveat
+from fpviz.runtime.job import Build, Check, Fault, Job, Outcome
+
+RESTARTED = "shadow restarted"
+
+
+def explain(job: Job, build: Build, outcome: Outcome) -> Error:
+    if outcome.fault is None:
+        return Error(outcome.failure)
+    fault, launch = outcome.fault, job["launches"][outcome.fault["launch"]]
+    check = build["entries"][launch["kernel"]]["checks"][fault["check"]]
+    if check["kind"] == "loop":
+        problem = "this loop ran over 100 times as long as the kernel's own, and was stopped"
+    elif check["kind"] == "barrier":
+        problem = "some work-items of a group wait at this barrier, and others never reach it"
+    else:
+        problem = _overrun(job, build, fault, check)
+    context = [f"in {check['calls']}"] if check["calls"] else []
+    if check["kind"] != "barrier":
+        context.append(f"work-item {', '.join(map(str, fault['item']))}")
+    if len(job["launches"]) > 1:
+        context.append(f"launch {fault['launch'] + 1}, of {launch['kernel']}")
+    suffix = f" ({'; '.join(context)})" if context else ""
+    return Error(f"{check['place']}: {problem}{suffix}.", check["file"], check["line"])
+
+
+def _overrun(job: Job, build: Build, fault: Fault, check: Check) -> str:
+    label, size, launch = (
+        check["label"] or "an array",
+        check["size"],
+        job["launches"][fault["launch"]],
+    )
+    owner = "it"
+    if size is None:
+        assert check["argument"] is not None
+        kind, content = launch["arguments"][check["argument"]]
+        scale = build["entries"][launch["kernel"]]["bindings"][check["argument"]]["scale"]
+        size = job["sizes"][content] if kind == "buffer" else int(content * scale)
+        owner = f"the buffer {content!r}" if kind == "buffer" else "its local() argument"
+    if abs(fault["offset"] - NULL_START) < 2**40:
+        return f"this {check['kind']}s through a null pointer"
+    if abs(fault["offset"] - OUTSIDE_IMAGE) < 16:
+        return f"this {check['kind']}s outside the image {label}"
+    index, count = fault["offset"] // check["element_size"], size // check["element_size"]
+    if 0 <= index < count:
+        index = count  # A wide access starts inside and ends outside.
+    elements = f"{count} element{'s' * (count != 1)}"
+    return f"this {check['kind']}s {label}[{index}], and {owner} has only {elements}"
+
+
+def marked(build: Build, outcome: Outcome, kind: str) -> list[Check]:
+    checks = (
+        build["entries"][kernel]["checks"][index]
+        for kernel, marks in outcome.marks.items()
+        for index, _ in marks
+    )
+    return [check for check in checks if check["kind"] == kind]
+
+
+def restarts(build: Build, outcome: Outcome) -> Iterator[Caveat]:
+    for check in marked(build, outcome, "restart"):
+        yield Caveat(
+            RESTARTED,
+            f"{check['file']}:{check['line']}: a float's bits are handled as integers here, or by "
+            "an atomic update that depends on the order. Its reference restarts from its value, so "
+            "error made earlier is not counted. Write this step in floating point to have it "
+            "followed, or make that float an output to have it judged by itself.",
+            check["file"],
+            check["line"],
+        )

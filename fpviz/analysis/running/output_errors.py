@@ -1,0 +1,217 @@
+"""An output's values, its reference, and the error between them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fpviz.analysis.planning.plan import Output
+from fpviz.compiler.passes.shadows.measures import SMALLEST_FLOAT_PAIR, SMALLEST_PAIR
+from fpviz.results.verdict import NOT_JUDGED, UNKNOWN
+from fpviz.runtime.job import Build, Outcome
+
+
+def values_of(output: Output, outcome: Outcome, array: str = "value") -> NDArray[Any]:
+    field = output.leaf.view(outcome.arrays[f"{array}/{output.buffer}"], output.element_size)
+    return np.ascontiguousarray(field).reshape(output.shape + output.leaf.shape)
+
+
+def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
+    """One NaN is as good as another: which operand's payload survives is the compiler's choice."""
+    bits = f"u{left.itemsize}"
+    same: NDArray[np.bool_] = (left.view(bits) == right.view(bits)) | (
+        np.isnan(left) & np.isnan(right)
+    )
+    return same
+
+
+def doubles(bits: NDArray[np.uint64], float_float: bool) -> Any:
+    """What a device means by these words. One without doubles means pairs of floats."""
+    if not float_float:
+        return bits.view("f8")
+    with np.errstate(invalid="ignore"):
+        return np.ascontiguousarray(bits)[..., None].view("f4").sum(axis=-1, dtype="f8")
+
+
+def norm(numbers: NDArray[np.float64]) -> tuple[float, int]:
+    """The 2-norm as a factor and a power of two, since squares could overflow or vanish."""
+    _, exponent = math.frexp(float(np.abs(numbers).max(initial=0)))
+    return float(np.linalg.norm(np.ldexp(numbers, -exponent))), exponent
+
+
+def _squares(numbers: NDArray[Any]) -> float:
+    flat = numbers.astype("f8", copy=False).ravel()
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(flat @ flat)
+
+
+@dataclass(frozen=True)
+class Reference:
+    high: NDArray[Any]
+    low: NDArray[np.float64] | None = None  # Of a pair.
+    smallest: float = 0.0  # Below this, the pair cannot hold its low part.
+    counted: NDArray[np.bool_] | None = None  # The elements of its norm, if not all.
+    # Where the verdict is about some elements only: the reciprocal of each one's scale, or 0.
+    focus: NDArray[np.float64] | None = None
+    stands_for: NDArray[np.float64] | None = None  # In a sample, how many elements each speaks for.
+
+    @staticmethod
+    def of(output: Output, build: Build, outcome: Outcome) -> "Reference":
+        """What the launches leave alone in a program's allocation would dilute the error."""
+        reference = Reference._decoded(output, build, outcome)
+        if (changes := outcome.arrays.get(f"changed/{output.buffer}")) is None:
+            return reference
+        bits = replace(output.leaf, scalar=f"u{np.dtype(output.leaf.scalar).itemsize}")
+        changed = bits.view(changes, output.element_size).reshape(reference.high.shape) != 0
+        wrong = np.abs(reference.error(values_of(output, outcome))) > 0
+        return replace(reference, counted=changed | wrong)
+
+    @staticmethod
+    def _decoded(output: Output, build: Build, outcome: Outcome) -> "Reference":
+        """Decodes a shadow, whose layout `compiler/passes/shadows/words.py` describes."""
+        values, leaf, granule = values_of(output, outcome), output.leaf, build["granule"]
+        if values.dtype.kind != "f":
+            return Reference(values)
+        with np.errstate(invalid="ignore"):
+            restarted = values.astype("f8")
+        shadow = outcome.arrays.get(f"shadow/{output.buffer}")
+        if shadow is None or any(
+            n % granule for n in (leaf.offset, output.element_size, *leaf.strides)
+        ):
+            return Reference(restarted)
+        scale, count = 8 // granule, values.itemsize // granule
+        wide = replace(
+            leaf,
+            scalar="uint64",
+            offset=leaf.offset * scale,
+            shape=(*leaf.shape, count),
+            strides=(*(stride * scale for stride in leaf.strides), 8),
+        )
+        words = wide.view(shadow, output.element_size * scale)[: math.prod(output.shape)]
+        words = words.reshape(*values.shape, count)
+        smallest = SMALLEST_PAIR * (values.itemsize == 8)
+        smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
+
+        number = partial(doubles, float_float=build["float_float"])
+        if build["differences"]:
+            return Reference(restarted, number(words[..., 0]), smallest)._normalised()
+        present = words.all(axis=-1)
+        high = np.where(present, number(~words[..., 0]), restarted)
+        if values.itemsize < 8 and not build["all_pairs"]:
+            return Reference(high, None, smallest)
+        return Reference(high, np.where(present, number(~words[..., -1]), 0.0), smallest)
+
+    def _normalised(self) -> "Reference":
+        """Knuth's two-sum."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            high = self.high + self.low
+            part = high - self.high
+            low = (self.high - (high - part)) + (self.low - part)
+        return replace(self, high=high, low=np.where(np.isfinite(high), low, 0))
+
+    def plus(self, change: NDArray[np.float64]) -> "Reference":
+        """A change that is not finite is not made."""
+        change = np.where(np.isfinite(change), change, 0)
+        return replace(self, low=change if self.low is None else self.low + change)._normalised()
+
+    @staticmethod
+    def unknown(output: Output) -> "Reference":
+        return Reference(np.full(output.shape + output.leaf.shape, np.nan))
+
+    def error(self, values: NDArray[Any]) -> Any:
+        if values.dtype.kind != "f" and self.high.dtype == values.dtype:
+            # Subtracted as integers, since a double does not hold every 64-bit one.
+            distance = np.maximum(values, self.high) - np.minimum(values, self.high)
+            size = distance.view(f"u{values.itemsize}").astype("f8")
+            return np.where(values < self.high, -size, size)
+        with np.errstate(invalid="ignore", over="ignore"):
+            error: NDArray[np.float64] = np.subtract(values, self.high, dtype="f8")
+            return error if self.low is None else error - self.low
+
+    def minus(self, other: "Reference") -> Any:
+        difference = other.error(self.high)
+        return difference if self.low is None else difference + self.low
+
+    def weighed(self, change: NDArray[Any]) -> Any:
+        """As its norm counts it."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            if self.stands_for is not None:
+                change = change * np.sqrt(self.stands_for)
+            return change if self.focus is None else np.where(self.focus, change * self.focus, 0)
+
+    def relative_size(self, change: NDArray[np.float64]) -> float:
+        """Over the elements where it is finite; absolute where the reference is all zero."""
+        if self.counted is None and self.focus is None and self.stands_for is None:
+            squares = [_squares(numbers) for numbers in (change, self.high)]
+            if all(1e-250 < each < 1e250 for each in squares):  # Usually, and it is far quicker.
+                return math.sqrt(squares[0]) / math.sqrt(squares[1])
+        finite = np.isfinite(change)
+        if not finite.any():
+            return math.nan
+        error, error_exponent = norm(self.weighed(change)[finite])
+        counted = finite & np.isfinite(self.high)
+        counted = counted if self.counted is None else counted & self.counted
+        with np.errstate(divide="ignore"):
+            scales = self.high if self.focus is None else 1 / self.focus
+        size, size_exponent = norm(self.weighed(scales)[counted].astype("f8"))
+        with np.errstate(over="ignore"):
+            return float(np.ldexp(error / (size or 1), error_exponent - size_exponent))
+
+    def relative_error(self, values: NDArray[Any]) -> float:
+        error = self.error(values)
+        infinite = np.isinf(error)
+        if infinite.any() and (infinite & np.isfinite(values) & np.isfinite(self.high)).any():
+            return math.inf
+        return self.relative_size(error)
+
+    def unreliable(self, values: NDArray[Any]) -> int:
+        doubtful = np.isfinite(values) & ~np.isfinite(self.high)
+        doubtful |= (self.high != 0) & (np.abs(self.high.astype("f8")) < self.smallest)
+        return int(doubtful.sum())
+
+
+def distance(values: NDArray[Any], others: NDArray[Any], any_order: bool = False) -> float:
+    if any_order:
+        values, others = np.sort(values, axis=None), np.sort(others, axis=None)
+    if same_bits(values, others).all():
+        return 0.0
+    if (np.isfinite(values) != np.isfinite(others)).any():
+        return math.inf
+    relative = Reference(values).relative_error(others)
+    return math.inf if math.isnan(relative) else relative
+
+
+def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -> xr.Dataset:
+    axes = ["element"] if values.ndim == 1 else [f"axis{n}" for n in range(values.ndim)]
+    return xr.Dataset(
+        {"value": (axes, values), "error": (axes, reference.error(values))},
+        attrs={
+            "relative_error": reference.relative_error(values),
+            "precision": output.precision,
+            "nonfinite": int((~np.isfinite(values)).sum()),
+            "unreliable": reference.unreliable(values),
+            "verdict": UNKNOWN,
+            "reason": NOT_JUDGED,
+        },
+    )
+
+
+def worst_error(
+    outputs: Iterable[Output],
+    outcome: Outcome,
+    references: Mapping[str, Reference],
+    born: bool = False,
+) -> float:
+    """As `Result.error`, for a run without a shadow. `born` says that it made a NaN or infinity."""
+    worst = 0.0
+    for output in outputs:
+        values, reference = values_of(output, outcome), references[output.name]
+        spoilt = ~np.isfinite(values) & (born | np.isfinite(reference.high))
+        error = reference.relative_error(values)
+        worst = max(worst, math.inf if spoilt.any() or math.isnan(error) else error)
+    return worst

@@ -1,0 +1,125 @@
+"""Makes the runs of one analysis, and keeps the caveats that they give rise to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.inputs import Inputs
+from fpviz.analysis.planning.plan import Plan
+from fpviz.analysis.planning.tasks import all_tasks
+from fpviz.analysis.running import faults
+from fpviz.analysis.running.output_errors import Reference
+from fpviz.errors import Error
+from fpviz.monitor import Monitor
+from fpviz.results.result import Caveat
+from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Device, Outcome, Task
+from fpviz.runtime.session import Request
+
+
+class Runner(Protocol):
+    """A device here, or the record of one elsewhere."""
+
+    device: Device
+
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome: ...
+
+    def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]: ...
+
+    def alone(self) -> AbstractContextManager[bool]: ...
+
+
+class BuildSource(Protocol):
+    def __getitem__(self, name: str, /) -> Build: ...
+
+
+class Runs:
+    """Where the device is at hand, so are the inputs, and runs that no one planned can be made."""
+
+    def __init__(
+        self, plan: Plan, builds: BuildSource, runner: Runner, monitor: Monitor, inputs: Inputs
+    ) -> None:
+        self.plan, self.builds, self.runner, self.inputs = plan, builds, runner, inputs
+        self.tasks = all_tasks(plan)
+        self.caveats = list(plan.caveats)
+        self.sound: set[str] = set()
+        self.fuel = MOST_FUEL  # Until the first run has shown how much is needed.
+        self.lanes = 1  # Of a sub-group, as the device has them.
+        self._work = 0  # How often the sites of a lone, large kernel ran on a CPU.
+        self.monitor, self._done = monitor, 0.0
+        # The first run of a build has to compile it, and takes far the longest.
+        built: dict[str, str] = {}
+        weights = [
+            1 if built.setdefault(t["build"], n) == n else 0.03 for n, t in self.tasks.items()
+        ]
+        self._shares = dict(zip(self.tasks, np.cumsum([0, *weights]) / sum(weights), strict=False))
+
+    @property
+    def maker(self) -> Builds | None:
+        """None for a job's outcome, which has only the builds and the runs that were planned."""
+        return self.builds if isinstance(self.builds, Builds) else None
+
+    def can_make(self, task: Task) -> bool:
+        return self.maker is not None or task["name"] in self.tasks
+
+    def note(self, kind: str, message: str, cause: Error | None = None) -> None:
+        place = (cause.file or "", cause.line or 0) if cause else ("", 0)
+        self.caveats.append(Caveat(kind, f"{message} {cause}" if cause else message, *place))
+
+    def attempt(self, task: str | Task, activity: str, build: Build | None = None) -> Outcome:
+        task = self.tasks[task] if isinstance(task, str) else task
+        self._announce(task, activity)
+        return self._taken(task, self.runner.run(*self._request(task, build)))
+
+    def attempts(
+        self, tasks: Sequence[Task], activity: str, builds: Iterable[Build] = ()
+    ) -> Iterator[Outcome]:
+        """In order. A cluster makes several at once, so none may need another to end well."""
+        given = iter(builds)
+        outcomes = self.runner.run_all(self._request(task, next(given, None)) for task in tasks)
+        for task in tasks:
+            self._announce(task, activity)
+            yield self._taken(task, next(outcomes))
+
+    def _announce(self, task: Task, activity: str) -> None:
+        self._done = max(self._done, float(self._shares.get(task["name"], 0)))
+        self.monitor.progress(activity, self._done)
+
+    def _request(self, task: Task, build: Build | None) -> Request:
+        build = build or self.builds[task["build"]]
+        shortcuts = (option for option, most in build["shortcuts"].items() if 0 < self._work < most)
+        build = build | {"options": [*build["options"], *shortcuts]}
+        return task, build, self.fuel
+
+    def _taken(self, task: Task, outcome: Outcome) -> Outcome:
+        if outcome.unusual:
+            outcome = self.runner.run(*self._request(task, self.builds[THOROUGH + task["build"]]))
+        if task["name"] == "check":
+            self.fuel, self.lanes = outcome.fuel, max(outcome.sub_group_sizes, default=1)
+            if self.runner.device.kind == "cpu" and len(self.plan.job["tile_sizes"]) == 1:
+                self._work = outcome.work
+        if outcome.ended_well:
+            self.sound.add(task["name"])
+        return outcome
+
+    def why(self, name: str, outcome: Outcome) -> Error:
+        return faults.explain(self.plan.job, self.builds[self.tasks[name]["build"]], outcome)
+
+    def must(self, name: str, activity: str) -> Outcome:
+        outcome = self.attempt(name, activity)
+        if not outcome.ended_well:
+            raise self.why(name, outcome)
+        return outcome
+
+    def may(self, name: str, activity: str, kind: str, consequence: str) -> Outcome | None:
+        outcome = self.attempt(name, activity)
+        if not outcome.ended_well:
+            self.note(kind, consequence, self.why(name, outcome))
+        return outcome if outcome.ended_well else None
+
+    def references(self, build: str, outcome: Outcome | None) -> dict[str, Reference]:
+        if outcome is None:
+            return {output.name: Reference.unknown(output) for output in self.plan.outputs}
+        return {o.name: Reference.of(o, self.builds[build], outcome) for o in self.plan.outputs}

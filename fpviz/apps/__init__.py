@@ -1,0 +1,1 @@
+"""What people use: the command line, the dashboard, lessons and the recorder. No numerics."""

@@ -1,0 +1,30 @@
+"""The `fpviz` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from fpviz.apps.cli.arguments import parse
+from fpviz.apps.cli.terminal import FAILED, Progress, tell
+from fpviz.errors import Error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 0 done, 1 over budget, 2 refused or failed."""
+    try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        with Progress() as progress:
+            status: int = arguments.run(arguments, progress)
+        return status
+    except Error as error:
+        tell(f"fpviz: {error}")
+    except KeyboardInterrupt:
+        tell("fpviz: interrupted.")
+    except MemoryError:
+        tell("fpviz: out of memory. Try a smaller workload.")
+    except Exception as error:  # Python's own status would be 1, which means over budget.
+        if os.environ.get("FPVIZ_DEBUG"):
+            tell(traceback.format_exc())
+        tell(f"fpviz: internal error: {error!r}. FPVIZ_DEBUG=1 shows where.")
+    return FAILED

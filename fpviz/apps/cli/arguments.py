@@ -1,0 +1,172 @@
+"""The commands."""
+
+import argparse
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from fpviz.apps.cli import (
+    capture_command,
+    commands,
+    export_command,
+    fft_command,
+    flags,
+    header_command,
+    lessons_command,
+    serve_command,
+    sweep_commands,
+    triage_command,
+    tune_command,
+)
+from fpviz.apps.cli.flags import JOINED
+from fpviz.apps.cli.terminal import inert
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {inert(message)}\nSee `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="fpviz",
+        description="Shows where a GPU kernel loses accuracy and what precision it can afford. "
+        "With no command, it serves the dashboard.",
+        epilog="Exit status: 0 done, 1 over budget, 2 refused or failed, 3 verdict unknown.",
+    )
+    parser.add_argument(
+        "--version",
+        action="store_const",
+        dest="run",
+        const=commands.version,
+        help="print the version",
+    )
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(run: flags.Run, summary: str) -> argparse.ArgumentParser:
+        added = choices.add_parser(
+            run.__name__,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
+        added.set_defaults(run=run)
+        return added
+
+    serve_command.add_commands(command)
+
+    analyze = command(commands.analyze, "print annotated source, errors and findings")
+    flags.add_target(analyze, "; or a saved result, to rerun it and report what differs")
+    analyze.add_argument(
+        "--inputs",
+        metavar="FOLDER",
+        type=Path,
+        default=argparse.SUPPRESS,
+        help="where a saved result's data files are",
+    )
+    analyze.add_argument(
+        "--write-job",
+        metavar="JOB.pyz",
+        type=Path,
+        help="do not run: write a job for a machine that has only NumPy and pyopencl",
+    )
+    flags.add_ranges(flags.add_report_options(analyze))
+    flags.add_arithmetic_options(analyze)
+    flags.add_analysis_options(analyze)
+
+    tune_command.add_commands(command)
+
+    sweep = command(sweep_commands.sweep, "measure error and time against one or two parameters")
+    flags.add_target(sweep, "; or a saved sweep, to show it again")
+    sweep.add_argument(
+        "--over",
+        metavar="AXIS=VALUES",
+        type=flags.assignment,
+        action="append",
+        default=[],
+        help="AXIS is a parameter, define:MACRO, format, format:WHERE or rounding. VALUES is a "
+        "list, such as 1,10,100, or a range: FIRST:LAST:STEP or FIRST:LAST:xFACTOR",
+    )
+    sweep.add_argument("--blame", action="store_true", help="find the cause at every point")
+    stress = command(sweep_commands.stress, "scale and shift the inputs until accuracy breaks")
+    flags.add_target(stress)
+    stress.add_argument(
+        "--buffer",
+        dest="buffers",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="change only this input (default: all that hold floating-point data)",
+    )
+    for each in (sweep, stress):
+        flags.add_report_options(each)
+        flags.add_arithmetic_options(each)
+
+    capture_command.add_commands(command)
+    header_command.add_commands(command)
+    triage_command.add_commands(command)
+
+    bits = command(commands.bits, "find the fewest significand bits that each line needs")
+    flags.add_target(bits)
+    flags.add_budget(bits, "the relative error that the outputs may have", required=True)
+    flags.add_json(bits)
+
+    compare = command(commands.compare, "compare compilers' options and devices")
+    flags.add_target(compare, "; or a saved comparison, to show it again")
+    group = compare.add_argument_group("configurations", argument_default=argparse.SUPPRESS)
+    group.add_argument("--against", metavar="NAME", help="the baseline (default: as written)")
+    group.add_argument(
+        "--only",
+        metavar="NAME",
+        action="append",
+        help="contraction-off, contraction-on, fast-math, flush-to-zero, native-functions, strict "
+        "or a device's key. May be repeated (default: all that change something)",
+    )
+    flags.add_json(compare)
+    compare.add_argument("-o", "--output", metavar="FILE.nc", type=Path, help="save the comparison")
+
+    export_command.add_commands(command)
+    fft_command.add_commands(command)
+
+    collect = command(commands.collect, "report on the outcome of a job that ran elsewhere")
+    collect.add_argument("outcome", metavar="OUTCOME.npz", type=Path, help="what the job wrote")
+    flags.add_ranges(flags.add_report_options(collect))
+
+    starter = command(commands.starter, "write a workload to edit, for a kernel or a capture")
+    starter.add_argument(
+        "source", nargs="+", metavar="KERNEL.cl", type=Path, help=f"or a capture; {JOINED}"
+    )
+    starter.add_argument(
+        "-o", "--output", metavar="WORKLOAD.toml", type=Path, help="write a new file, not stdout"
+    )
+    flags.add_compiler_options(starter.add_argument_group("kernel"))
+
+    command(commands.samples, "list the samples")
+    lessons_command.add_commands(command)
+    command(commands.formats, "list the formats and the roundings")
+    devices = command(commands.devices, "list the devices and what each supports")
+    flags.add_json(devices)
+    flags.add_scheduler(devices)
+
+    setup = command(commands.setup, "fetch the toolchain ahead of time, into FPVIZ_HOME")
+    setup.add_argument(
+        "--no-intel", action="store_true", help="do without Intel's proprietary CPU runtime"
+    )
+    setup.add_argument(
+        "--standalone",
+        action="store_true",
+        help="also fetch what this machine has, for a folder that other machines will use",
+    )
+
+    first = argv[0] if argv else "serve"
+    if first in ("-h", "--help", "--version"):
+        return parser.parse_args([first])
+    if first == "capture":  # What follows the program's name is the program's.
+        return choices.choices[first].parse_args(argv[1:])
+    if first in choices.choices:
+        return choices.choices[first].parse_intermixed_args(argv[1:])
+    meant = difflib.get_close_matches(first, choices.choices, 1, cutoff=0.75)
+    if meant and not Path(first).exists():
+        parser.error(f"there is no command {first!r}. Did you mean {meant[0]!r}?")
+    return choices.choices["serve"].parse_args(argv)

@@ -1,0 +1,119 @@
+"""`fpviz capture`. It writes only to stderr, as stdout is the program's."""
+
+import argparse
+import os
+import re
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fpviz.apps.cli import flags
+from fpviz.apps.cli.terminal import Progress, tell
+from fpviz.errors import Error
+
+if TYPE_CHECKING:
+    from fpviz.apps.capture.launcher import Process
+
+_EMPTY = """Nothing was recorded: the program launched no kernel through OpenCL.
+If it ran its kernels on CUDA, HIP or Level Zero, select OpenCL instead:
+  DPC++        ONEAPI_DEVICE_SELECTOR=opencl:cpu, or opencl:gpu; build with -fsycl-targets=spir64
+  AdaptiveCpp  ACPP_VISIBILITY_MASK=ocl; build with --acpp-targets=generic
+A CUDA or HIP program cannot be recorded, but `fpviz analyze` takes its source.
+Nor can a program that bypasses the OpenCL loader, or that runs in a container or on another node
+without the environment that fpviz gives it."""
+_SKIPPED = {
+    "launches": "Recording stopped at {0.max_launches:,} launches. Choose others with --kernel or "
+    "--launch, or raise --max-launches.",
+    "bytes": "Some launches were left out, as they could take the capture past {0.max_bytes:,} "
+    "bytes. Run a smaller problem, choose with --kernel or --launch, or raise --max-bytes.",
+    "held": "Some launches were left out, as they waited for an event that the host sets later.",
+    "unreadable": "Some launches are missing or incomplete, as the driver would not read a buffer.",
+    "headers": "Some sources did not compile here, so their headers are not in the capture.",
+    "commands": "Launches in command buffers, such as those of SYCL graphs, are not recorded.",
+    "failed": "A launch failed on the device, so only its inputs were saved.",
+}
+
+
+def add_commands(command: flags.Command) -> None:
+    parser = command(capture, "record the OpenCL and SYCL launches of an unedited program")
+    parser.usage = "fpviz capture -o DIR [options] -- COMMAND [ARGUMENT ...]"
+    parser.epilog = "The exit status is the program's own, or 2 if it could not be started."
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="a folder")
+    parser.add_argument(
+        "--kernel",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="only this kernel: a name, a SYCL class or a pattern with *. May be repeated",
+    )
+    parser.add_argument(
+        "--launch",
+        metavar="NUMBERS",
+        help="only these, such as 7 or 100-109,200-. All of a process's launches count, from 0",
+    )
+    parser.add_argument(
+        "--max-launches", metavar="N", type=_count, default=100, help="per process (default: 100)"
+    )
+    parser.add_argument(
+        "--max-bytes", metavar="SIZE", type=_size, default="1G", help="per process (default: 1G)"
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def capture(arguments: argparse.Namespace, progress: Progress) -> int:
+    from fpviz.apps.capture.launcher import Wanted, record
+
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        raise Error("Name the program to record: fpviz capture -o DIR -- COMMAND")
+    wanted = Wanted(arguments.max_launches, arguments.max_bytes, arguments.kernel, arguments.launch)
+    status, processes = record(command, arguments.output, wanted, progress)
+    if status and not processes:
+        tell(f"fpviz: {command[0]} failed, with status {status}. Does it run without fpviz?")
+    for line in _report(processes, arguments):
+        tell(f"fpviz: {line}")
+    if status < 0:  # The shell or the launcher is to see the same signal.
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    return status
+
+
+def _report(processes: "list[Process]", arguments: argparse.Namespace) -> Iterator[str]:
+    from fpviz.apps.cli.layout import counted
+    from fpviz.workload.messages import suggest
+
+    reasons = dict.fromkeys(reason for process in processes for reason in process.skipped)
+    for reason in reasons:
+        known = _SKIPPED.get(reason)
+        yield known.format(arguments) if known else f"Some launches could not be saved: {reason}."
+    kept = [process for process in processes if process.launches]
+    if not processes:
+        yield _EMPTY
+    elif not kept:
+        kernels = dict.fromkeys(kernel for process in processes for kernel in process.kernels)
+        hint = suggest(" ".join(arguments.kernel), kernels, "The program launched")
+        yield "Nothing was recorded." + f" No launch passed the filter.{hint}" * (not reasons)
+    else:
+        count = sum(len(process.launches) for process in kept)
+        launches = f"{count:,} launch{'es' * (count > 1)}"
+        where = f", in {counted(len(kept), 'folder')}, one for each process" * (len(kept) > 1)
+        alone = len(kept) == 1 and not kept[0].folder.name.startswith("rank")
+        target = arguments.output if alone else kept[0].folder
+        verb = "triage" if len(kept[0].launches) > 1 else "analyze"
+        yield f"Recorded {launches}{where}. Next: {shlex.join(['fpviz', verb, str(target)])}"
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    if not (found := re.fullmatch(r"(?i)([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]?)(?:i?b)?", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500M or 4G")
+    return min(int(float(found[1]) * 1024 ** " kmgt".index(found[2].lower() or " ")), 2**62)

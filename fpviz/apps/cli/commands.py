@@ -1,0 +1,233 @@
+"""One function for each command. Each returns its exit status."""
+
+import dataclasses
+import shlex
+from argparse import Namespace
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fpviz.apps.cli.options import load_options, load_target, reopened, settings_of
+from fpviz.apps.cli.terminal import DONE, FAILED, STATUSES, Progress, emit, inert_lines, tell
+from fpviz.errors import Error
+
+if TYPE_CHECKING:
+    from fpviz.analysis.rerun import Rerun
+    from fpviz.results.result import Result
+
+_COMPARED = ("against", "only")
+
+
+def analyze(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import analysis
+
+    if Path(arguments.target[0]).suffix.lower() == ".nc":
+        return _rerun(arguments, progress)
+    if "inputs" in arguments:
+        raise Error("--inputs is for a saved result. A workload's files are where it says.")
+    settings = dataclasses.replace(settings_of(arguments), inspect=_is_kept(arguments))
+    job = arguments.write_job
+    if job:
+        _refuse_what_a_job_ignores(arguments)
+    loaded = load_target(arguments, settings, progress)
+    if job:
+        analysis.write_job(loaded, settings, job)
+        command = shlex.join(["python", job.name, "-o", "outcome.npz"])
+        tell(f"Wrote {job}. On the node, run `{command}`; then here, `fpviz collect outcome.npz`.")
+        return DONE
+    (result,) = deque(analysis.stages(loaded, settings, progress), maxlen=1)
+    progress.clear()
+    return _deliver(result, arguments)
+
+
+def _is_kept(arguments: Namespace) -> bool:
+    """A saved result is opened with no device, so it carries what the inspector shows."""
+    return bool(arguments.output or arguments.figures)
+
+
+def _rerun(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.analysis import Settings
+    from fpviz.analysis.rerun import rerun
+    from fpviz.apps.cli import destination
+
+    saved, *others = arguments.target
+    if others or arguments.write_job or any(load_options(arguments).values()):
+        raise Error(
+            "A saved result is rerun with its own workload, so it takes no other file, and no "
+            "option that chooses or changes one, such as --set, -D or --write-job."
+        )
+    if arguments.output:
+        destination.refuse_inputs(arguments.output, [Path(saved)])
+        destination.check_replaceable(arguments.output)
+    destination.check_folder(arguments.figures)
+    given = {f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(Settings)}
+    settings = {name: value for name, value in given.items() if value is not None}
+    settings["inspect"] = _is_kept(arguments)
+    again = rerun(saved, inputs=vars(arguments).get("inputs"), monitor=progress, **settings)
+    progress.clear()
+    return _deliver(again.result, arguments, again)
+
+
+def collect(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import analysis
+    from fpviz.apps.cli import destination
+
+    if arguments.output:
+        destination.refuse_inputs(arguments.output, [arguments.outcome])
+        destination.check(arguments.output, ".nc")
+    destination.check_folder(arguments.figures)
+    result = analysis.collect_job(arguments.outcome, arguments.max_error, bool(arguments.norm_only))
+    return _deliver(result, arguments)
+
+
+def bits(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.apps.cli.range_report import bits_report
+    from fpviz.apps.cli.record import records, to_json
+    from fpviz.studies.bits.course import bits_needed
+
+    settings = settings_of(arguments)
+    loaded = load_target(arguments, settings, progress)
+    needs = bits_needed(loaded, settings, progress)
+    progress.clear()
+    if arguments.json:
+        emit(to_json({**needs.attrs, "invented_inputs": loaded.invented, "lines": records(needs)}))
+    else:
+        files = (*loaded.program.compilation.sources, *loaded.program.headers)
+        emit(bits_report(needs, {file.name: file.text for file in files}))
+        emit("The inputs are invented, and the answer depends on them.\n" * loaded.invented)
+    return DONE
+
+
+def compare(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.apps.cli import destination
+    from fpviz.apps.cli.compare_report import compare_report
+    from fpviz.apps.cli.record import to_json
+    from fpviz.studies.comparison import course
+    from fpviz.studies.comparison.model import Comparison
+
+    if not (found := reopened(arguments, Comparison)):
+        settings = settings_of(arguments)
+        choice = {name: value for name, value in vars(arguments).items() if name in _COMPARED}
+        loaded = load_target(arguments, settings, progress)
+        found = course.compare(loaded, settings, progress, **choice)
+    progress.clear()
+
+    def text() -> str:
+        return to_json(dataclasses.asdict(found)) if arguments.json else compare_report(found)
+
+    return DONE if destination.deliver(found, text, arguments) else FAILED
+
+
+def formats(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.apps.cli.range_report import format_list
+
+    emit(format_list())
+    return DONE
+
+
+def starter(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import workload
+    from fpviz.apps.cli import destination
+
+    if output := arguments.output:
+        destination.check_new_workload(output)
+    options = load_options(arguments)
+    del options["params"]
+    if output and len(arguments.source) == 1 and workload.is_capture(arguments.source[0]):
+        workload.unpack(arguments.source[0], output, monitor=progress, **options)
+    else:
+        folder = output.parent if output else None
+        text = workload.starter(arguments.source, folder=folder, monitor=progress, **options)
+        progress.clear()
+        if not output:
+            emit(inert_lines(text))
+            return DONE
+        destination.create(output, text)
+    tell(f"Wrote {output}. Edit it, then run `{shlex.join(['fpviz', 'analyze', str(output)])}`.")
+    return DONE
+
+
+def samples(arguments: Namespace, progress: Progress) -> int:
+    from fpviz import workload
+    from fpviz.apps.cli.layout import render, table
+
+    for noun, shelf in (("Sample", workload.samples()), ("Pitfall", workload.pitfalls())):
+        rows = [(name, f"{item.title}. {item.summary}") for name, item in shelf.items()]
+        emit(render([table((noun, "What it shows"), rows, left=2)]) + "\n")
+    emit("Each pitfall has a repaired twin, NAME_fixed.\n")
+    return DONE
+
+
+def devices(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.apps.cli.device_list import device_list
+    from fpviz.apps.cli.record import to_json
+    from fpviz.runtime.devices import list_devices
+
+    found = list_devices(progress, scheduler=arguments.scheduler)
+    progress.clear()
+    if not found:
+        raise Error("No OpenCL device was found. `fpviz setup` shows which drivers are in use.")
+    if arguments.json:
+        emit(to_json({"devices": [dataclasses.asdict(device) for device in found]}))
+    else:
+        emit(device_list(found))
+    return DONE
+
+
+def setup(arguments: Namespace, progress: Progress) -> int:
+    from fpviz.compiler import toolchain
+
+    prepared = toolchain.prepare(intel=not arguments.no_intel, standalone=arguments.standalone)
+    ours = set(map(str, prepared.found.values()))
+    lines = [f"Home: {toolchain.home()}"]
+    lines += [f"{part.title}: {path}" for part, path in prepared.found.items()]
+    lines += [
+        f"{part.title}: not in use ({toolchain.reason_to_skip(part)})"
+        for part in prepared.lacking()
+    ]
+    lines += [f"Your own driver: {library}" for library in prepared.drivers if library not in ours]
+    emit(inert_lines("\n".join(lines)) + "\n")
+    return DONE
+
+
+def version(arguments: Namespace, progress: Progress) -> int:
+    from importlib import metadata
+
+    emit(f"fpviz {metadata.version('fpviz')}\n")
+    return DONE
+
+
+def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
+    if (
+        arguments.json
+        or arguments.output
+        or arguments.figures
+        or arguments.ranges
+        or arguments.check
+    ):
+        raise Error("--write-job runs nothing. Give the report's options to `fpviz collect`.")
+    if "device" in arguments or "threads" in arguments:
+        raise Error(
+            "--device and --threads do not travel with a job. "
+            "Choose the device on the node: python JOB.pyz -o OUTCOME.npz --device DEVICE"
+        )
+
+
+def _deliver(result: "Result", arguments: Namespace, again: "Rerun | None" = None) -> int:
+    from fpviz.apps.cli import destination
+    from fpviz.apps.cli.record import record, to_json
+    from fpviz.apps.cli.report import report
+    from fpviz.apps.cli.rerun_report import rerun_record, rerun_report
+
+    # A job and a saved result bring their budgets with them.
+    gated = arguments.check or result.provenance.max_error is not None
+
+    def text() -> str:
+        if arguments.json:
+            return to_json(record(result, gated) | (rerun_record(again) if again else {}))
+        whole = report(result, with_ranges=arguments.ranges)
+        return whole + rerun_report(again) if again else whole
+
+    if not destination.deliver(result, text, arguments):
+        return FAILED
+    return STATUSES[result.verdict] if gated else DONE

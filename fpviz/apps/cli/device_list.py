@@ -1,0 +1,31 @@
+"""What `fpviz devices` prints."""
+
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from fpviz.apps.cli.layout import counted, render
+from fpviz.apps.cli.terminal import inert
+from fpviz.runtime.devices import ClusterDevice, Device
+
+
+def device_list(devices: Sequence[Device]) -> str:
+    blocks = []
+    for device in devices:
+        types = ["half"] * device.fp16 + ["float"] + ["double"] * device.fp64
+        default = " (default)" if device is devices[0] else ""
+        blocks.append(
+            Text.assemble((inert(device.key), "bold"), inert(f"{default}: {device.name}"))
+        )
+        details: tuple[str, ...] = (
+            f"{device.platform}, driver {device.driver}",
+            f"{device.kind.upper()}, {counted(device.compute_units, 'compute unit')}, "
+            f"work-groups up to {device.max_work_group}; arithmetic in {', '.join(types)}",
+            f"{decimal(device.memory)} of memory, {decimal(device.max_allocation)} in one buffer, "
+            f"{decimal(device.local_memory)} local",
+        )
+        if isinstance(device, ClusterDevice):
+            details += (f"On {counted(device.workers, 'worker')} of {device.scheduler}",)
+        blocks += [Text(f"    {inert(line)}") for line in details]
+    return render(blocks)

@@ -1,0 +1,83 @@
+"""`fpviz serve`."""
+
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from fpviz.apps.cli import flags
+from fpviz.apps.cli.options import load_options, settings_of
+from fpviz.apps.cli.terminal import DONE, Progress, tell
+from fpviz.errors import Error
+
+
+def add_commands(command: flags.Command) -> None:
+    parser = command(serve, "open the dashboard")
+    parser.add_argument(
+        "target", nargs="?", metavar="TARGET", help=f"{flags.TARGET}, or a saved result"
+    )
+    parser.add_argument("--no-browser", action="store_true", help="only print the URL")
+    flags.add_budget(parser, "findings are about outputs whose relative error is above E")
+
+    group = parser.add_argument_group("network")
+    group.add_argument("--port", type=flags.port, help="default: 5006, or a free one")
+    group.add_argument(
+        "--address", help="listen there, or with 0.0.0.0 on every network (default: 127.0.0.1)"
+    )
+    group.add_argument(
+        "--allow-host",
+        metavar="NAME[:PORT]",
+        action="append",
+        default=[],
+        help="also answer to this name, such as a proxy's. May be repeated",
+    )
+    group.add_argument(
+        "--prefix", metavar="PATH", default="", help="the path under which a proxy serves it"
+    )
+
+    group = parser.add_argument_group("teaching")
+    group.add_argument(
+        "--classroom",
+        action="store_true",
+        help="serve the lessons and the samples to visitors, with no token and no editing",
+    )
+    group.add_argument(
+        "--lessons",
+        metavar="FOLDER",
+        type=Path,
+        action="append",
+        default=[],
+        help="add your own lesson, or a folder of them. May be repeated",
+    )
+    flags.add_workload_options(parser)
+    flags.add_run_options(parser)
+    flags.add_arithmetic_options(parser)
+    flags.add_analysis_options(parser)
+
+
+def serve(arguments: Namespace, progress: Progress) -> int:
+    settings, options = settings_of(arguments), load_options(arguments)
+    chosen = arguments.target, settings.emulates, settings.max_error is not None, *options.values()
+    if arguments.classroom and any(chosen):
+        raise Error(
+            "A classroom serves lessons and samples as they are, so it takes no target, no "
+            "workload options, no format and no budget. Add your lessons with --lessons FOLDER."
+        )
+
+    from fpviz.apps import dashboard
+
+    reach = dashboard.Reach.of(
+        arguments.address, arguments.port, arguments.allow_host, arguments.prefix
+    )
+    try:
+        service = dashboard.Service(
+            arguments.target,
+            settings,
+            options,
+            trusted=not arguments.classroom,
+            lesson_folders=arguments.lessons,
+        )
+        with closing(service):
+            dashboard.serve(service, reach, open_browser=not arguments.no_browser)
+    except KeyboardInterrupt:  # The usual way to stop it.
+        tell("Stopped.")
+    return DONE

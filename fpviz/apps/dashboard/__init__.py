@@ -1,0 +1,8 @@
+"""The dashboard: one `State` for each browser tab, and thin viewers over it."""
+
+from fpviz.apps.dashboard.serving.reach import Reach
+from fpviz.apps.dashboard.serving.server import serve
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.teaching.views import open_visitor_tab
+
+__all__ = ["Reach", "Service", "open_visitor_tab", "serve"]

@@ -1,0 +1,72 @@
+"""The inputs for format, rounding and budget."""
+
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from fpviz.apps.dashboard.state.arithmetic import FORMAT_CHOICES, NORM_ONLY, ROUNDING_CHOICES
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.widgets.style import menu, styled
+
+# Each one's word for "", and its choices.
+_MENUS = {
+    "format": ("as written", FORMAT_CHOICES),
+    "rounding": ("as written", ROUNDING_CHOICES),
+    "rule": ("every test", ("", NORM_ONLY)),
+}
+
+
+class ArithmeticView:
+    """The format is in the bar. The rest is behind a button, which says how many are set."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._showing = state, False
+        wide = {"sizing_mode": "stretch_width"}
+        self._inputs: dict[str, Any] = {
+            "format": menu("Format", partial(self._change, "format"), "format", width=116),
+            "rounding": pn.widgets.Select(label="Rounding", **styled("rounding", **wide)),
+            "places": pn.widgets.TextInput(
+                label="Formats of lines and buffers",
+                placeholder="12=fp16, 8-10=bf16, x=e4m3",
+                **styled("places", visible=state.trusted, **wide),
+            ),
+            "budget": pn.widgets.TextInput(
+                label="Error budget",
+                placeholder="the format's default",
+                **styled("budget", visible=state.trusted, **wide),
+            ),
+            "rule": pn.widgets.Select(
+                label="Judge by", **styled("rule", visible=state.trusted, **wide)
+            ),
+        }
+        format, *advanced = self._inputs.values()
+        for name, widget in list(self._inputs.items())[1:]:
+            widget.param.watch(lambda event, name=name: self._change(name, event.new), "value")
+            if isinstance(widget, pn.widgets.TextInput):
+                widget.param.watch(lambda _: state.run(), "enter_pressed")
+        self._more = pn.widgets.Toggle(**styled("quiet", "more", width=56))
+        drawer = pn.Column(*advanced, visible=False, **styled("drawer", width=280))
+        self._more.param.watch(lambda event: drawer.param.update(visible=event.new), "value")
+        self.widgets = [format, pn.Column(self._more, drawer, **styled("anchor"))]
+        state.param.watch(self._show, ["draft"])
+        self._show()
+
+    def _change(self, name: str, text: str) -> None:
+        if not self._showing:
+            self._state.set_arithmetic(name, text)
+            if name in _MENUS:
+                self._state.run()
+
+    def _show(self, *_: object) -> None:
+        draft, self._showing = self._state.draft, True
+        arithmetic = draft.arithmetic
+        count = sum(bool(getattr(arithmetic, name)) for name in list(self._inputs)[1:])
+        self._more.label = f"More ({count})" if count else "More"
+        for name, widget in self._inputs.items():
+            value = getattr(arithmetic, name)
+            if name in _MENUS:
+                default, choices = _MENUS[name]
+                widget.options = {each or default: each for each in (*choices, value)}
+            widget.param.update(value=value, disabled=draft.saved)
+        self._showing = False

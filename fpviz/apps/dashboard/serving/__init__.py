@@ -1,0 +1,1 @@
+"""Gets the page to people: a server with its rules of access, or a notebook."""

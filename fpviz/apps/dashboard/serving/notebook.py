@@ -1,0 +1,62 @@
+"""The dashboard as a notebook cell's output. It talks through the kernel, and opens no port."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+
+from fpviz.analysis import Settings
+from fpviz.apps.dashboard.page import EXTENSIONS, Page
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.uploads import Uploads
+from fpviz.apps.dashboard.widgets.cards import contained
+from fpviz.errors import Error
+from fpviz.results.result import Result
+from fpviz.studies.comparison.model import Comparison
+from fpviz.studies.sweeps import Sweep
+
+_LOADING = ("params", "kernel", "defines", "includes", "launches", "source_dirs", "sub_group_size")
+
+
+class Explorer:
+    """It shows as a cell's last value. `result` is whatever the page has analysed since."""
+
+    def __init__(self, state: State, height: int, holder: Uploads | None) -> None:
+        self._state, self._holder = state, holder
+        page = Page(state, standalone=False)
+        # What is sent before the cell's output speaks is lost.
+        page.shell.on_msg(lambda _: state.begin())
+        self._layout = page.layout
+        self._layout.styles = {"height": f"{height}px"}
+
+    @property
+    def result(self) -> Result | None:
+        return self._state.result
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._layout._repr_mimebundle_(include, exclude)
+
+
+def explore(
+    target: str | Path | Result | Sweep | Comparison | None = None,
+    *,
+    height: int = 760,
+    **settings: Any,
+) -> Explorer:
+    """Open the dashboard in Jupyter. `settings` are those of `analyze`, such as `params`."""
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        raise Error("fpviz.explore is for notebooks. Elsewhere, use `fpviz serve`.") from None
+    holder = None
+    if not isinstance(target, str | Path | None):
+        holder = Uploads()
+        target.save(path := holder.folder / "result.nc")
+        target = path
+    options: dict[str, Any] = {name: settings.pop(name) for name in _LOADING if name in settings}
+    service = Service(str(target) if target else None, Settings(**settings), options, trusted=True)
+    pn.extension(*EXTENSIONS, inline=True)
+    state = State(service, lambda work: loop.call_soon_threadsafe(contained, work))
+    return Explorer(state, height, holder)

@@ -1,0 +1,1 @@
+"""What a server and its tabs hold, with no browser and no widgets."""

@@ -1,0 +1,53 @@
+"""The format, rounding and budget that a kernel is run with, as they stand in their inputs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fpviz.analysis import Settings
+from fpviz.compiler.ir.formats import FORMATS, Mode, Rounding, parse_format
+from fpviz.errors import Error
+from fpviz.results.result import Provenance
+
+# The menus, which are all that a visitor has. "" is the kernel as written.
+FORMAT_CHOICES = ("", *(name for name in FORMATS if name != "fp64"))
+ROUNDING_CHOICES = ("", *(Rounding(mode).name for mode in Mode))
+NORM_ONLY = "the norm alone"
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    format: str = ""
+    rounding: str = ""
+    places: str = ""  # Such as "12=fp16, x=bf16". They win over `format`.
+    budget: str = ""
+    rule: str = ""  # `NORM_ONLY`, or the whole verdict.
+
+    @staticmethod
+    def of(formats: Sequence[str], chosen: Settings | Provenance) -> "Arithmetic":
+        whole = parse_format(formats[0]).name if formats and "=" not in formats[0] else ""
+        places = ", ".join(formats[bool(whole) :])
+        budget = "" if chosen.max_error is None else str(chosen.max_error)
+        return Arithmetic(
+            whole, chosen.rounding or "", places, budget, NORM_ONLY * chosen.norm_only
+        )
+
+    @property
+    def is_from_the_menus(self) -> bool:
+        listed = self.format in FORMAT_CHOICES and self.rounding in ROUNDING_CHOICES
+        return listed and not (self.places or self.budget or self.rule)
+
+    def applied_to(self, settings: Settings) -> Settings:
+        formats = [text.strip() for text in (self.format, *re.split("[,;]", self.places))]
+        try:
+            budget = float(self.budget) if self.budget.strip() else None
+        except ValueError:
+            raise Error(f"The error budget {self.budget!r} is not a number such as 1e-6.") from None
+        chosen = [text for text in formats if text]
+        return replace(
+            settings,
+            format=chosen,
+            rounding=self.rounding or None,
+            max_error=budget,
+            norm_only=self.rule == NORM_ONLY,
+        )

@@ -1,0 +1,73 @@
+"""Work that is done only on request: sweeps, stress runs, bits needed, and comparisons."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from fpviz.analysis.reinspection import with_inspection
+from fpviz.apps.dashboard.state.draft import Draft
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.errors import Error
+from fpviz.results.result import Result
+from fpviz.studies import sweeps
+from fpviz.studies.bits.course import bits_needed
+from fpviz.studies.comparison.course import compare
+from fpviz.studies.comparison.model import Comparison
+from fpviz.studies.sweeps import Sweep
+from fpviz.workload.model import Workload
+
+
+def sweep(over: Mapping[str, str], run: Run, loaded: Workload) -> Iterator[Sweep]:
+    """What is swept takes the place of its fixed value, which the inputs always show."""
+    axes, settings, subject = sweeps.make_axes(over), run.settings, run.subject(run.draft)
+    swept = {(axis.kind, axis.name) for axis in axes}
+    options = dict(subject.options)
+    options["params"] = {k: v for k, v in options["params"].items() if ("param", k) not in swept}
+    options["defines"] = [
+        text for text in options.get("defines", ()) if ("define", text.split("=")[0]) not in swept
+    ]
+    settings = replace(
+        settings,
+        format=[c for c in settings.formats if ("format", c.rpartition("=")[0]) not in swept],
+        rounding=None if ("rounding", "") in swept else settings.rounding,
+        blame=False,
+    )
+    return sweeps.sweep_stages(replace(subject, options=options), axes, settings, run)
+
+
+def stress(run: Run, loaded: Workload) -> Iterator[Sweep]:
+    return sweeps.stress_stages(run.subject(run.draft), (), run.settings, run)
+
+
+def needs(run: Run, loaded: Workload) -> Iterator[xr.Dataset]:
+    if run.settings.max_error is None:
+        raise Error("Give the error budget that the lines are to keep, such as 1e-3.")
+    yield bits_needed(loaded, run.settings, run)
+
+
+def inspection(result: Result, site: int, run: Run, loaded: Workload) -> Iterator[Result]:
+    yield with_inspection(loaded, run.settings, run, result, site)
+
+
+def comparison(run: Run, loaded: Workload) -> Iterator[Comparison]:
+    yield compare(loaded, run.settings, run)
+
+
+def suggested_values(draft: Draft, axis: str) -> str:
+    """A start to edit: modest, and within a sample's bounds."""
+    if axis in ("format", "rounding"):
+        return "native, " + ("tf32, bf16, fp16" if axis == "format" else "up, down, stochastic")
+    name = axis.removeprefix("param:")
+    now = draft.overrides.get(name, draft.defaults.get(name))
+    bounds = draft.sample.bounds.get(name) if draft.sample else None
+    if isinstance(now, int) and now > 0:
+        least = bounds.low if bounds else 1
+        halves = (now >> shift for shift in range(4, -1, -1) if now % (1 << shift) == 0)
+        return ", ".join(str(half) for half in halves if half >= least)
+    if bounds and not 0 < bounds.low < bounds.high / 100:
+        return ", ".join(f"{value:.3g}" for value in np.linspace(bounds.low, bounds.high, 7))
+    if bounds:
+        return f"{bounds.low:g}:{bounds.high:g}:x10"
+    return f"{now / 100:g}:{now * 100:g}:x10" if isinstance(now, float) and now else ""

@@ -1,0 +1,53 @@
+"""What the tuning view has done in a run's thread: a search, and what a person adds to it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from fpviz.apps.dashboard.state.draft import Draft
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.errors import Error
+from fpviz.results.result import Variant
+from fpviz.studies.tuning.api import loader
+from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.tuner import Goal, Tuner
+from fpviz.workload.model import Workload
+
+
+@dataclass(frozen=True)
+class Tuned:
+    tuning: Tuning
+    tuner: Tuner
+    draft: Draft  # What was tuned.
+    device: str | None
+    added: str | None = None  # The point that the latest run made.
+    heats: Mapping[str, Variant] = field(default_factory=dict)
+
+    def describes(self, draft: Draft, device: str | None) -> bool:
+        """The editor holds the original or one of the variants, on the same workload."""
+        texts = {name: file.text for name, file in draft.files.items()}
+        original = {name: file.text for name, file in self.draft.files.items()}
+        known = any(original | point.sources == texts for point in self.tuning.points)
+        return known and (draft.overrides, device) == (self.draft.overrides, self.device)
+
+
+def search(storage: bool, run: Run, loaded: Workload) -> Iterator[Tuned]:
+    if run.settings.max_error is None:
+        raise Error("Give the error budget that the variants are to keep, such as 1e-6.")
+    subject = run.subject(run.draft)
+    goal = Goal(run.settings.max_error, storage=storage, held=tuple(run.draft.overrides))
+    load = loader(subject.target, subject.options, run.settings)
+    tuner = Tuner(loaded, load, run.settings, goal, run)
+    for found in tuner.search(run):
+        yield Tuned(found, tuner, run.draft, run.device)
+
+
+def add(
+    tuned: Tuned, budget: float, make: Callable[[Run], Point], run: Run, loaded: Workload
+) -> Iterator[Tuned]:
+    """The point shows as soon as it is measured, and its heat follows."""
+    tuner = tuned.tuner
+    tuner.goal = replace(tuner.goal, max_error=budget)
+    point = make(run)
+    yield (tuned := replace(tuned, tuning=tuner.found(), added=point.name))
+    if point.name not in tuned.heats:
+        yield replace(tuned, heats={**tuned.heats, point.name: tuner.heat_of(point, run)})

@@ -1,0 +1,176 @@
+"""How a tab looks at its result: the metric, the rows, the selection and the baseline."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import param
+
+from fpviz.plots import Heatmap
+from fpviz.plots.arrangement import GROUPINGS, Arrangement
+from fpviz.plots.site_grid import MAX_ROWS
+from fpviz.plots.wording import SHOWN
+from fpviz.results.matching import matched_sites
+from fpviz.results.result import Finding, Result, Variant
+
+HEATMAP, STEPS, RANGES, SWEEP, COMPILERS = "Heatmap", "Steps", "Ranges", "Sweeps", "Compilers"
+OUTPUTS, BASELINE, SPEED, FFT, TRSM = "Outputs", "Baseline", "Speed", "FFT", "TRSM"
+_LONGEST_FILTER = 200
+
+# Any thread may call it, and its argument is called later on the tab's own.
+Post = Callable[[Callable[[], None]], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """A place for the editor to show. Asking twice goes there twice."""
+
+    file: str
+    line: int
+    column: int = 1
+
+
+def watched(default: object = None) -> Any:
+    return param.Parameter(default)
+
+
+class Viewing(param.Parameterized):
+    result: Result | None = watched()
+    baseline: Result | None = watched()
+    view: str = watched(HEATMAP)
+    metric: str = watched("error_bits_max")
+    variant: Variant | None = watched()  # None is the kernel as written.
+    arrangement: Arrangement = watched(Arrangement())
+    window: tuple[int, int] | None = watched()
+    selected: int | None = watched()
+    finding: Finding | None = watched()  # Its origins are marked.
+    spot: Spot | None = watched()
+    dark: bool = watched(False)
+
+    _picked = False  # Until the person selects something, the top finding is selected.
+    _arranged = False  # Until the person arranges the rows, their number decides.
+    _heatmap: Heatmap | None = None
+
+    def __init__(self, post: Post, **values: Any) -> None:
+        super().__init__(**values)  # type: ignore[no-untyped-call]
+        self._post = post
+
+    @property
+    def heatmap(self) -> Heatmap | None:
+        """The same object for as long as it can be, since it keeps what it has worked out."""
+        if self.result is None:
+            return None
+        old, options = self._heatmap, (self.metric, self.window, self.arrangement)
+        if not (
+            old
+            and old.result is self.result
+            and old.variant is self.variant
+            and (old.metric, old.window, old.arrangement) == options
+        ):
+            self._heatmap = Heatmap(
+                self.result, self.metric, self.variant, self.window, arrangement=self.arrangement
+            )
+        return self._heatmap
+
+    @property
+    def variant_shown(self) -> str | None:
+        """The chosen variant's name, or that of the one that changes nothing."""
+        variants = self.result.variants if self.result else ()
+        shown = self.variant or next((v for v in variants if not v.changed), None)
+        return shown.name if shown else None
+
+    def ranking(self, metric: str | None = None) -> list[int]:
+        """The sites that ran, the worst first."""
+        if self.result is None:
+            return []
+        sites, metric = (self.variant or self.result).sites, metric or self.metric
+        values = sites.get(metric, sites.error_bits_max).values.astype("f8")
+        order = np.argsort(-np.nan_to_num(np.abs(values), nan=-1), kind="stable")
+        return list(order[sites.executions.values[order] > 0].tolist())
+
+    def select(self, site: object) -> None:
+        if self.result and isinstance(site, int) and 0 <= site < self.result.sites.sizes["site"]:
+            finding, self._picked = self.finding, True
+            if finding and site not in (finding.site, *finding.origins):
+                finding = None
+            self.param.update(selected=site, finding=finding)
+
+    def step(self, by: int, ranked: bool = True) -> None:
+        """Selects the next worst site, or the next in the source."""
+        if order := self.ranking() if ranked else sorted(self.ranking()):
+            at = order.index(self.selected) + by if self.selected in order else 0
+            self.select(order[at % len(order)])
+            if ranked == self.arrangement.ranked:  # The selection shows first, and then its row.
+                self._post(self._turn_page)
+
+    def _turn_page(self) -> None:
+        if (heatmap := self.heatmap) and not heatmap.absence and self.selected is not None:
+            self.window = heatmap.window_with(self.selected)
+
+    def select_place(self, place: Mapping[str, object]) -> None:
+        """Selects the site whose variables have these values."""
+        if self.result:
+            matches = [self.result.sites[name].values == value for name, value in place.items()]
+            self.select(next(iter(np.flatnonzero(np.all(matches, axis=0)).tolist()), None))
+
+    def select_finding(self, index: int) -> None:
+        for finding in self.result.findings[index : index + 1] if self.result else ():
+            with param.parameterized.batch_call_watchers(self):
+                self.select(finding.site)
+                self.finding = finding
+
+    def set_view(self, view: str) -> None:
+        """The page goes to its first view if it does not offer this one."""
+        self.view = view
+
+    def set_metric(self, metric: str) -> None:
+        if metric in SHOWN and metric != self.metric:
+            self.param.update(metric=metric, window=None if self._sorts else self.window)
+
+    @property
+    def _sorts(self) -> bool:
+        """The metric decides which rows a window holds."""
+        return self.arrangement.ranked or bool(self.arrangement.matching)
+
+    def set_variant(self, name: str | None) -> None:
+        variants = self.result.variants if self.result else ()
+        self.variant = next((v for v in variants if v.changed and v.name == name), None)
+
+    @param.depends("variant", watch=True)
+    def _forget_window(self) -> None:
+        self.window = None
+
+    def arrange(self, **changes: Any) -> None:
+        wanted = replace(self.arrangement, **changes)
+        valid = wanted.by in GROUPINGS and len(wanted.matching) <= _LONGEST_FILTER
+        if valid and wanted != self.arrangement:
+            self._arranged = True
+            self.param.update(arrangement=wanted, window=None)
+
+    def set_window(self, first: int, last: int) -> None:
+        heatmap = self.heatmap
+        if heatmap and not heatmap.absence and 0 <= first <= last < heatmap.count:
+            self.window = first, last
+
+    def _show(self, result: Result | None) -> None:
+        with param.parameterized.batch_call_watchers(self):
+            self.param.update(result=result, variant=None, window=None, finding=None)
+            if not self._arranged:
+                large = result is not None and result.sites.sizes["site"] > MAX_ROWS
+                self.arrangement = Arrangement("line", ranked=True) if large else Arrangement()
+            self.selected = next(iter(self.ranking("local_bits_max")), None)
+            self._picked = False
+            self._select_top_finding()
+
+    def _show_rerun(self, result: Result) -> None:
+        """A site that the person picked stays selected, wherever an edit has moved it."""
+        old, site = self.result, self.selected if self._picked and not self.finding else None
+        self._show(result)
+        if old and site is not None:
+            self.select({was: now for now, was in matched_sites(old, result).items()}.get(site))
+
+    def _select_top_finding(self) -> None:
+        if not self._picked:
+            self.select_finding(0)
+            self._picked = False

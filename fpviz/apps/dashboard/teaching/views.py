@@ -1,0 +1,110 @@
+"""Puts lessons and links on the page: a panel beside the source, and two buttons in the bar."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+import param
+from bokeh.document import Document
+from panel.custom import JSComponent
+
+from fpviz.analysis import Settings
+from fpviz.apps.dashboard.page import Page, open_tab
+from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.teaching import links, markup
+from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.dashboard.widgets.cards import contained
+from fpviz.apps.dashboard.widgets.style import styled
+from fpviz.apps.lessons.readings import spelt
+from fpviz.errors import Error
+
+_STYLESHEET = Path(__file__).with_name("teaching.css").read_text("utf-8")
+
+
+class LessonPanel(JSComponent):
+    parts = param.Dict({})  # HTML, from `markup.parts`.
+    slider = param.Dict({})  # Its label, the text of its values, and the index of the one chosen.
+
+    _esm = "lesson.js"
+
+
+class Toolbar(JSComponent):
+    gallery = param.String()  # HTML.
+    showing = param.Boolean()  # The gallery is open when the page appears.
+    query = param.String()
+
+    _esm = "toolbar.js"
+
+
+def open_teaching_tab(service: Service, document: Document, *, classroom: bool = False) -> None:
+    """Follows the link that opened the tab. With none, a classroom opens on the gallery."""
+    request = getattr(document.session_context, "request", None)
+    fields = {
+        name: value.decode(errors="replace") if isinstance(value := values[-1], bytes) else value
+        for name, values in (request.arguments if request else {}).items()
+    }
+    open_tab(service, document, lambda page: _extend(page, service, fields, classroom))
+
+
+def open_visitor_tab() -> None:
+    """For `panel serve`, which has no token: the samples and the lessons, within their bounds."""
+    assert pn.state.curdoc is not None
+    open_teaching_tab(_visitors_service(), pn.state.curdoc)
+
+
+@cache
+def _visitors_service() -> Service:
+    return Service(None, Settings(), {}, trusted=False)
+
+
+def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
+    state, course = page.state, Course(page.state, service.lessons)
+    actions: dict[str, Callable[[int], object]] = {
+        "open": course.pick,
+        "predict": course.predict,
+        "slide": course.slide,
+        "repair": lambda item: course.show_repair(bool(item)),
+    }
+
+    def receive(event: Any) -> None:
+        match event.data:
+            case {"action": str(action), "item": int(item)} if action in actions:
+                contained(actions[action], item)
+
+    panel = LessonPanel(**_styled("lesson", sizing_mode="stretch_height"))  # type: ignore[no-untyped-call]
+    toolbar = Toolbar(**_styled("toolbar"))  # type: ignore[no-untyped-call]
+    for component, holder in ((panel, page.aside), (toolbar, page.extras)):
+        component.on_msg(receive)
+        holder.append(component)
+
+    def show(*_: object) -> None:
+        lesson = course.lesson
+        page.aside.visible, page.inputs.visible = lesson is not None, lesson is None
+        toolbar.gallery = markup.gallery(course)
+        if lesson:
+            about = lesson.about.slider
+            values, index = [*map(spelt, about.values)], about.values.index(course.stop.value)
+            slider = {"label": about.label, "values": values, "index": index}
+            panel.param.update(parts=markup.parts(course, lesson), slider=slider)
+        show_link()
+
+    def show_link(*_: object) -> None:
+        toolbar.query = links.query_of(course, service)
+
+    try:
+        followed, refusal = links.follow(course, service, fields), None
+    except Error as error:
+        followed, refusal = False, error
+    if classroom and not followed:
+        course.pick(0)
+        toolbar.showing = refusal is None
+    state.error = refusal or state.error
+    course.param.watch(show, "changed")
+    state.param.watch(show_link, ["view", "metric", "selected"])
+    show()
+
+
+def _styled(name: str, **options: Any) -> dict[str, Any]:
+    return styled(name, **options) | {"stylesheets": [_STYLESHEET]}

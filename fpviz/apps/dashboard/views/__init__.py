@@ -1,0 +1,1 @@
+"""The right half of the page. `tabs.py` lists its views."""

@@ -1,0 +1,117 @@
+"""A result against the baseline, as HTML."""
+
+import difflib
+import math
+from collections.abc import Iterator
+from html import escape
+
+from fpviz.apps.dashboard.widgets.summary import explained
+from fpviz.plots import wording
+from fpviz.results.matching import matched_files
+from fpviz.results.result import Result
+
+_PIN = "Keeps this result, to compare with a rewrite, another device or another format. Key: p"
+_MOST_DIFF_LINES = 200
+
+
+def change(before: float, now: float) -> tuple[str, str]:
+    """Of a relative error, in words, with a class for them."""
+    if before == now or (math.isnan(before) and math.isnan(now)):
+        return "the same", ""
+    if math.isnan(before) or math.isnan(now):
+        return "unknown", ""
+    kind, low, high = "better" if now < before else "worse", min(before, now), max(before, now)
+    if not low or math.isinf(high):
+        return ("now exact" if not now else "now finite" if now < before else "larger"), kind
+    if (factor := high / low) < 1.05:
+        return "about the same", ""
+    spelt = f"{float(f'{factor:.2g}'):,.10g}" if factor < 1e7 else f"{factor:.1e}"
+    return f"{spelt}× {'smaller' if now < before else 'larger'}", kind
+
+
+def pin(result: Result | None, baseline: Result | None, running: bool) -> str:
+    if result is None:
+        return ""
+    chip, label = "", "Pin as baseline" if baseline is None else "Pin this instead"
+    if baseline is result:
+        label = "Unpin baseline"
+    elif baseline:
+        words, kind = change(baseline.error, result.error)
+        both = " and is now ".join(wording.relative_error(r.error) for r in (baseline, result))
+        about = explained(f"The worst output's relative error was {both}.")
+        chip = (
+            f"<button class='{kind}' data-action=compare data-item=0 {about}>Error {words}</button>"
+        )
+    busy = " disabled" * (running and baseline is not result)
+    return f"{chip}<button data-action=pin data-item=0 {explained(_PIN)}{busy}>{label}</button>"
+
+
+def comparison(before: Result, now: Result) -> str:
+    rows = "".join(
+        f"<tr><th>{name}<td>{old}<td>{new}<td>{remark}"
+        for name, old, new, remark in _rows(before, now)
+    )
+    return f"<table class=against><tr><th><th>Baseline<th>Now<th>{rows}</table>{_diff(before, now)}"
+
+
+def _rows(before: Result, now: Result) -> Iterator[tuple[str, str, str, str]]:
+    for name in {**before.outputs, **now.outputs}:
+        pair = [r.outputs.get(name) for r in (before, now)]
+        errors = [math.nan if o is None else float(o.attrs["relative_error"]) for o in pair]
+        old, new = (
+            "–"
+            if output is None
+            else wording.relative_error(error)
+            + f" ({output.attrs['nonfinite']:,} not finite)" * bool(output.attrs["nonfinite"])
+            for output, error in zip(pair, errors, strict=True)
+        )
+        words, kind = change(*errors)
+        partial = any(output is None or output.attrs["nonfinite"] for output in pair)
+        remark = "" if partial else f"<b class='{kind}'>{words}</b>"
+        yield f"Error of <code>{escape(name)}</code>", old, new, remark
+    old, new = (
+        escape(", ".join(dict.fromkeys(f.kind for f in r.findings)))
+        or ("none" if r.blame else "not looked for")
+        for r in (before, now)
+    )
+    yield "Findings", old, new, ""
+    old, new = map(_time, (before, now))
+    yield "Time", old, new, ""
+    earlier, later = map(_terms, (before, now))
+    for name in {**earlier, **later}:
+        if earlier.get(name) != later.get(name):
+            yield escape(name), escape(earlier.get(name, "–")), escape(later.get(name, "–")), ""
+    same = before.provenance.input_hashes == now.provenance.input_hashes
+    yield "Input buffers", "", "the same" if same else "<b>different</b>", ""
+
+
+def _time(result: Result) -> str:
+    """Two analyses are not timed side by side, so no speed-up is worked out from them."""
+    emulated = result.provenance.format or result.provenance.rounding
+    seconds = result.seconds.get("native")
+    return "emulated" if emulated else "–" if seconds is None else wording.duration(seconds)
+
+
+def _terms(result: Result) -> dict[str, str]:
+    about = result.provenance
+    return {
+        "Kernel": about.name,
+        "Device": about.device,
+        "Format": ", ".join(about.format) or "as written",
+        "Rounding": about.rounding or "as written",
+        "Options": " ".join(about.options) or "none",
+        "Seed": str(about.seed),
+    } | {f"{name} =": str(value) for name, value in about.params.items()}
+
+
+def _diff(before: Result, now: Result) -> str:
+    lines = []
+    for name, was in matched_files(before, now).items():
+        old, new = before.provenance.sources[was], now.provenance.sources[name]
+        changes = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=0))[2:]
+        lines += [f"@{name}"] * bool(changes) + [line for line in changes if line[0] != "@"]
+    more = len(lines) - _MOST_DIFF_LINES
+    lines[_MOST_DIFF_LINES:] = [f"@and {more:,} more lines"] * (more > 0)
+    kinds = {"+": "added", "-": "removed", "@": "faint"}
+    rows = (f"<p class={kinds[line[0]]}>{escape(line.removeprefix('@'))}</p>" for line in lines)
+    return f"<div class=diff>{''.join(rows)}</div>"

@@ -1,0 +1,125 @@
+"""The FFT's calibration: how well error was predicted, and what is best at each size and budget."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from html import escape
+from pathlib import Path
+
+import panel as pn
+
+from fpviz import fft
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.viewing import FFT
+from fpviz.apps.dashboard.views.study_views import study_button
+from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
+from fpviz.errors import Error
+from fpviz.fft import store
+from fpviz.fft.error_measures import L2, WEAK
+from fpviz.plots.fft_charts import POOL_TITLES, BestChoice, PredictedError
+from fpviz.studies.calibration.model import Assessment
+from fpviz.workload.model import Workload
+
+_INVITATION = (
+    "This device has no calibration. Calibrate measures the error and the time of each FFT "
+    "library and precision, so that fpviz.fft can choose among them. It takes a few minutes."
+)
+_MEASURES = {
+    "L2 error": (L2, False),
+    "Weak bins": (WEAK, False),
+    "Weak bins, once checked": (WEAK, True),
+}
+
+
+def about_ffts(state: State) -> bool:
+    sample = state.draft.sample
+    return state.found(FFT) is not None or (sample is not None and sample.folder.name == "fft")
+
+
+def _calibration(run: Run, loaded: Workload) -> Iterator[Assessment]:
+    yield fft.calibrate(run.settings.device, monitor=run)
+
+
+@lru_cache(maxsize=4)
+def _opened(path: Path, _when: int) -> Assessment:
+    return Assessment.load(path)
+
+
+def _stored(device: str | None) -> Assessment | None:
+    model = store.newest(store.folder(), device)
+    path = model and model.with_suffix(".nc")
+    return _opened(path, store.changed(path)) if path else None
+
+
+class FftView:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._errors, self._map = ChartCard(state, "fft-errors"), ChartCard(state, "fft-map")
+        self._measure = menu("Measure", self._show, "fft-measure", options=_MEASURES, width=190)
+        pools = {title: pool for pool, title in POOL_TITLES.items()}
+        self._pool = menu("Candidates", self._show, "fft-pool", options=pools, width=140)
+        self._family = menu("Signal", self._show, "fft-family", options=["noise"], width=110)
+        inputs = {"complex128": False, "complex64": True}
+        self._input = menu("Input", self._show, "fft-input", options=inputs, width=120)
+        self._scores = markup("padded", "fft-scores")
+        start = study_button(state, "Calibrate", lambda: state.study(FFT, _calibration))
+        heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
+        top = pn.Column(heading, self._scores, **styled("card", sizing_mode="stretch_width"))
+        top.styles = {"flex": "none"}
+        self.layout = stack(
+            top,
+            shares(self._errors.layout("Predicted and measured"), 1),
+            shares(self._map.layout("Best choice", self._family, self._input), 1),
+        )
+        state.param.watch(self._show, ["view", "studies", "draft", "device"])
+        self._show()
+
+    def _assessment(self) -> Assessment | str:
+        """A saved one that was opened, or else the device's."""
+        state = self._state
+        try:
+            return (state.found(FFT) if state.draft.saved else _stored(state.device)) or _INVITATION
+        except Error as error:
+            return str(error) if state.trusted else _INVITATION
+
+    def _show(self, *_: object) -> None:
+        if self._state.view != FFT:
+            return
+        assessment = self._assessment()
+        for part in (self._measure, self._pool, self._family, self._input, self._scores):
+            part.visible = not isinstance(assessment, str)
+        if isinstance(assessment, str):
+            self._errors.show(None, assessment)
+            self._map.show(None)
+            return
+        self._family.options = list(dict.fromkeys(assessment.cases["family"].values.tolist()))
+        (measure, checked), pool = self._measure.value, self._pool.value
+        signal = self._family.value, self._input.value
+        self._scores.object = _scores(assessment, pool, measure)
+        for card, chart in (
+            (self._errors, PredictedError(assessment, measure, checked)),
+            (self._map, BestChoice(assessment, measure, pool, *signal)),
+        ):
+            if card.chart != chart:
+                card.present(chart)
+                card.explain(chart.caption)
+
+
+@lru_cache(maxsize=4)
+def _scores(assessment: Assessment, pool: str, measure: str) -> str:
+    scores = assessment.scores()
+    rows = scores[(scores["pool"] == pool) & (scores["measure"] == measure)].set_index("policy")
+    lines = [
+        f"{title}: <b>{row.right:.1%}</b> right, <b>{row.missed:.2%}</b> over budget, "
+        f"<b>{row.speedup:.2f}×</b> as fast as always-double."
+        for policy, title in (("model", "The model"), ("size only", "Ignoring the input"))
+        for row in rows[rows.index == policy].itertuples()
+    ]
+    notes = [
+        "A choice is right if it is the fastest that kept the budget.",
+        "Only the model is charged the time that choosing takes.",
+        f"Measured on {assessment.provenance.device}.",
+        *(c.message for c in assessment.caveats),
+    ]
+    return f"<p>{'<br>'.join(lines)}</p><p class=faint>{escape(' '.join(notes))}</p>"

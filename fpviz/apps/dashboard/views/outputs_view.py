@@ -1,0 +1,113 @@
+"""Where in each output the error lies, and one element among its samples."""
+
+import re
+from html import escape
+from typing import Any
+
+import numpy as np
+import panel as pn
+from bokeh.models import ColumnDataSource
+
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.viewing import OUTPUTS
+from fpviz.apps.dashboard.widgets import summary
+from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
+from fpviz.plots import ElementSamples, OutputMap, wording
+from fpviz.plots.output_map import MEASURES, precision_of
+
+
+class OutputsView:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._map, self._samples = ChartCard(state, "output-map"), ChartCard(state, "element")
+        self._drawn: OutputMap | None = None
+        self._picked: tuple[str, tuple[int, ...], int] | None = None  # Output, shape and element.
+        self._ring = ColumnDataSource({"x": [], "y": []})
+        self._name = menu("Output", self._show, "output-name", width=130)
+        titles = {measure.title: name for name, measure in MEASURES.items()}
+        self._measure = menu("Measure", self._show, "measure", options=titles, width=150)
+        self._index = pn.widgets.TextInput(
+            label="Index", **styled("unlabelled", "index", width=130)
+        )
+        self._index_shown = ""
+        self._index.param.watch(self._type, "value")
+        upper = shares(self._map.layout("", self._name, self._measure), 3)
+        self.layout = stack(upper, shares(self._samples.layout("Element", self._index), 2))
+        state.param.watch(self._show, ["view", "result", "stale"])
+        self._show()
+
+    def _show(self, *_: object) -> None:
+        state, result, old = self._state, self._state.result, self._drawn
+        if state.view != OUTPUTS:
+            return
+        for card in (self._map, self._samples):
+            card.dim(state.stale)
+        if result is None or not result.outputs:
+            self._clear("The kernel has no outputs." if result else "")
+            return
+        if (names := list(result.outputs)) != self._name.options:
+            errors = [result.outputs[name].attrs["relative_error"] for name in names]
+            name = self._name.value if self._name.value in names else names[int(np.argmax(errors))]
+            self._name.param.update(options=names, value=name)
+            old = self._drawn
+        chart = OutputMap(result, self._name.value, self._measure.value)
+        if chart.absence:
+            self._clear(chart.absence)
+            return
+        self._drawn = chart
+        self._map.show(chart)
+        if old and old.output is chart.output and old.measure == chart.measure:
+            return
+        plot = self._map.draw(chart, self._tap)
+        self._ring = ColumnDataSource({"x": [], "y": []})
+        for colour, width in (("white", 5), ("#0b63ce", 2.5)):
+            ring: dict[str, Any] = {"line_color": colour, "line_width": width, "level": "overlay"}
+            plot.scatter("x", "y", source=self._ring, size=14, fill_color=None, **ring)
+        self._map.place(plot)
+        self._map.note.object = summary.key(chart.caption, hatched="NaN or infinity")
+        kept = self._picked and self._picked[:2] == (chart.name, chart.output.value.shape)
+        self._show_element(chart, self._picked[2] if self._picked and kept else chart.worst)
+
+    def _clear(self, absence: str) -> None:
+        self._drawn = None
+        self._map.show(None, absence)
+        self._samples.show(None)
+
+    def _tap(self, event: Any) -> None:
+        if self._drawn and (element := self._drawn.element_at(event.x, event.y)) is not None:
+            self._pick(self._drawn, element)
+
+    def _type(self, event: Any) -> None:
+        if (chart := self._drawn) and event.new != self._index_shown:
+            index = [int(number) for number in re.findall(r"-?\d{1,12}", event.new)]
+            try:
+                self._pick(chart, int(np.ravel_multi_index(index, chart.output.value.shape)))
+            except (ValueError, TypeError):
+                shape = " × ".join(map(str, chart.output.value.shape))
+                self._samples.show(None, f"There is no such element: {chart.name} is {shape}.")
+
+    def _pick(self, chart: OutputMap, element: int) -> None:
+        self._picked = chart.name, chart.output.value.shape, element
+        self._show_element(chart, element)
+
+    def _show_element(self, chart: OutputMap, element: int) -> None:
+        x, y = chart.centre_of(element)
+        with pn.io.unlocked():
+            self._ring.data = {"x": [x], "y": [y]}
+        index = np.unravel_index(element, chart.output.value.shape)
+        self._index_shown = self._index.value = ", ".join(map(str, index))
+        self._samples.present(samples := ElementSamples(chart.result, chart.name, element))
+        precision = precision_of(chart.output)
+        whole = np.issubdtype(chart.output.value.dtype, np.integer)
+        value = samples.value if whole else wording.digits(samples.value, precision)
+        reference = wording.reference_digits(samples.reference, precision)
+        bits = samples.significant_bits
+        spread = (
+            "" if bits is None else f" Its samples agree on <b>{bits:.0f}</b> of {precision} bits."
+        )
+        self._samples.note.object = (
+            f"<p><code>{escape(samples.label)}</code> is <b>{value}</b>, and its reference is "
+            f"<b>{reference}</b>: an error of <b>{samples.error:.3g}</b>.{spread} "
+            f"<span class=faint>{escape(samples.caption)}</span></p>"
+        )

@@ -1,0 +1,238 @@
+"""Precision against speed: the analysis's few variants at first, and then a search's."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import panel as pn
+from bokeh.models import ColumnDataSource
+from bokeh.models.annotations.geometry import Span
+
+from fpviz.apps.dashboard.state import tuning_work
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tuning_work import Tuned
+from fpviz.apps.dashboard.state.viewing import SPEED
+from fpviz.apps.dashboard.views import tuning_text
+from fpviz.apps.dashboard.views.chart_views import TradeoffView
+from fpviz.apps.dashboard.widgets.cards import ChartCard, contained
+from fpviz.apps.dashboard.widgets.clickable import clickable
+from fpviz.apps.dashboard.widgets.downloads import download, save_button
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled
+from fpviz.compiler.frontend.source_model.model import PRECISIONS
+from fpviz.plots import TuningFront
+from fpviz.studies.tuning.model import Point, Tuning
+
+_DIFF, _LINES, _FIXED, _CAVEATS = "Diff", "Lines", "Not rewritten", "Caveats"
+_AS_WRITTEN = {"format": "", "rounding": "", "places": ""}
+_HINT = (
+    "Click a point for its diff and its heat, or drag the dashed budget. The best within it has a "
+    "ring. The steps are the Pareto front, and bars are 98% intervals."
+)
+_INVITATION = "<p class=faint>Tune finds the fastest mix of types within the error, as a patch.</p>"
+_NO_BUDGET = "<p class=faint>The field needs a number that is not negative, such as 1e-6.</p>"
+
+
+def _button(label: str, press: Callable[[], None]) -> pn.widgets.Button:
+    button = pn.widgets.Button(label=label, **styled("study"))
+    button.on_click(lambda _: press())
+    return button
+
+
+class TuningView:
+    def __init__(self, state: State) -> None:
+        self._state, self._card = state, ChartCard(state, "tuning")
+        self._drawn: TuningFront | None = None
+        self._picked: str | None = None  # Until the person picks, the best is shown.
+        self._seen: Tuned | Tuning | None = None
+        self._line, self._rings = Span(), ColumnDataSource({"x": [], "y": [], "fill": []})
+        self._budget = pn.widgets.TextInput(
+            label="Error budget", value="1e-6", **styled("tolerated", "unlabelled", width=84)
+        )
+        self._storage = pn.widgets.Checkbox(label="Buffers too", **styled("tick"))
+        self._start = _button("Tune", self._search)
+        self._own = _button("Add my edit", self._add_edit)
+        self._use = _button("Put in editor", self._put_in_editor)
+        self._save = save_button("Save (.nc)", "tuning", lambda: self.tuning)
+        self._patch = download("Patch", self._patch_bytes, **styled("quiet"))
+        self._patch.filename = "tuned.patch"
+        self._verdict, self._about = markup("padded", "tuned"), markup("padded", "picked")
+        self._kind = pn.widgets.RadioButtonGroup(options=[_DIFF], **styled("switch"))
+        actions = {name: partial(self._set_line, name) for name in PRECISIONS}
+        look: dict[str, Any] = {"sheet": "tuning.css", "sizing_mode": "stretch_both"}
+        self._text = clickable(lambda _: None, "padded", "scrolls", actions=actions, **look)
+        self._lay_out()
+        for widget in (self._budget, self._kind):
+            widget.param.watch(self._show, "value")
+        state.param.watch(self._show, ["view", "studies", "running", "draft", "device", "result"])
+        self._show()
+
+    def _lay_out(self) -> None:
+        controls = self._budget, self._storage, self._start, self._own, pn.HSpacer(), self._save
+        heading = card_heading("Within an error of", *controls)
+        top = pn.Column(heading, self._verdict, **styled("card", sizing_mode="stretch_width"))
+        top.styles = {"flex": "none"}
+        self._quick = shares(TradeoffView(self._state).layout, 1)
+        self._chart = shares(self._card.layout("Variants"), 5)
+        heading = card_heading("", self._kind, pn.HSpacer(), self._use, self._patch)
+        look = styled("card", "variant", sizing_mode="stretch_both")
+        self._detail = shares(pn.Column(heading, self._about, self._text, **look), 4)
+        self.layout = stack(top, self._quick, self._chart, self._detail)
+
+    @property
+    def _tuned(self) -> Tuned | None:
+        """None also for a saved tuning, to which nothing can be added."""
+        found = self._state.found(SPEED)
+        return found if isinstance(found, Tuned) else None
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """Judged by the budget that is shown."""
+        found: Tuning | None = self._tuned.tuning if self._tuned else self._state.found(SPEED)
+        budget = self._typed_budget
+        return found.with_budget(budget) if found and budget is not None else found
+
+    @property
+    def _typed_budget(self) -> float | None:
+        try:
+            budget = float(self._budget.value or "")
+        except ValueError:
+            return None
+        return budget if 0 <= budget < float("inf") else None
+
+    @property
+    def point(self) -> Point | None:
+        if (tuning := self.tuning) is None:
+            return None
+        return next((p for p in tuning.points if p.name == self._picked), tuning.best)
+
+    def _search(self) -> None:
+        self._picked, self._state.variant = None, None
+        work = partial(tuning_work.search, self._storage.value)
+        self._state.study(SPEED, work, budget=self._budget.value or "", **_AS_WRITTEN)
+
+    def _add(self, make: Callable[[Run], Point]) -> None:
+        if self._tuned and self.tuning and not self._state.running:
+            work = partial(tuning_work.add, self._tuned, self.tuning.max_error, make)
+            self._state.study(SPEED, work, **_AS_WRITTEN)
+
+    def pick(self, name: str | None) -> None:
+        self._picked = name or self._picked
+        self._show()
+        if name and self._tuned and name not in self._tuned.heats and (point := self.point):
+            self._add(lambda _: point)
+
+    def _set_line(self, precision: str, item: int) -> None:
+        if tuned := self._tuned:
+            lines = dict.fromkeys(list(tuned.tuner.space.lines)[item : item + 1], precision)
+            self._add(partial(tuned.tuner.by_hand, lines, start=self.point))
+
+    def _edits(self) -> dict[str, str]:
+        """The editor's texts, where they are not those that were tuned."""
+        files, tuned = self._state.draft.files, self._tuned
+        written = tuned.tuner.record.sources.items() if tuned else ()
+        return {n: files[n].text for n, text in written if n in files and files[n].text != text}
+
+    def _add_edit(self) -> None:
+        if self._tuned:
+            self._add(partial(self._tuned.tuner.rewritten, self._edits()))
+
+    def _put_in_editor(self) -> None:
+        if (point := self.point) and self.tuning:
+            written = (
+                self._tuned.tuner.record.sources if self._tuned else self.tuning.provenance.sources
+            )
+            for name, text in (written | point.sources).items():
+                self._state.rewrite(name, text)
+            for name, value in point.params.items():
+                self._state.set_parameter(name, str(value))
+
+    def _patch_bytes(self) -> bytes:
+        return self.point.patch.encode(errors="surrogateescape") if self.point else b""
+
+    def _show(self, *_: object) -> None:
+        state, tuned, found = self._state, self._tuned, self._state.found(SPEED)
+        if found is not (seen := self._seen):
+            self._seen, self._picked = found, (tuned and tuned.added) or self._picked
+            # A search that is new to the view, as after a reload, brings its own budget.
+            if found and not (tuned and isinstance(seen, Tuned) and seen.tuner is tuned.tuner):
+                budget = (tuned.tuning if tuned else found).max_error
+                if budget != self._typed_budget:
+                    self._budget.value = repr(budget)
+        if state.view != SPEED:
+            return
+        tuning, point = self.tuning, self.point
+        self._start.param.update(visible=state.can_study, disabled=state.running)
+        self._own.param.update(visible=bool(self._edits()), disabled=state.running)
+        self._storage.visible = state.can_study
+        self._quick.visible = tuning is None
+        self._chart.visible = self._detail.visible = self._save.visible = tuning is not None
+        if tuning is None or point is None:
+            self._verdict.object = _INVITATION if state.can_study else ""
+            return
+        self._verdict.object = tuning_text.verdict(tuning, state.running and not tuning.complete)
+        if self._typed_budget is None:
+            self._verdict.object += _NO_BUDGET
+        self._card.dim(tuned is not None and not tuned.describes(state.draft, state.device))
+        self._show_chart(tuning, point)
+        self._show_point(tuning, point)
+        # Heat is laid on the original's sites, so the result must be the original's.
+        result = state.result
+        if (
+            tuned
+            and self._picked
+            and result
+            and result.provenance.sources == tuning.provenance.sources
+        ):
+            heat = tuned.heats.get(point.name)
+            fits = heat is not None and heat.sites.sizes == result.sites.sizes
+            if state.variant is not (
+                wanted := heat if fits and point is not tuning.original else None
+            ):
+                state.variant = wanted
+
+    def _show_point(self, tuning: Tuning, point: Point) -> None:
+        texts = {_DIFF: partial(tuning_text.diff, point)}
+        if self._tuned:
+            texts[_LINES] = partial(tuning_text.lines, self._tuned.tuner, point)
+        for kind, notes in ((_FIXED, tuning.fixed), (_CAVEATS, tuning.caveats)):
+            texts |= {kind: partial(tuning_text.notes, notes)} if notes else {}
+        kind = self._kind.value if self._kind.value in texts else _DIFF
+        self._kind.param.update(options=list(texts), value=kind)
+        self._text.html, self._about.object = texts[kind](), tuning_text.about(point, tuning)
+        files = self._state.draft.files
+        editable = all(name in files and files[name].editable for name in point.sources)
+        self._patch.visible = bool(point.patch)
+        self._use.visible = bool(point.patch) and editable and self._state.can_study
+
+    def _show_chart(self, tuning: Tuning, point: Point) -> None:
+        """The budget and the rings are layers of their own, so that a drag redraws nothing."""
+        if self._drawn is None or self._drawn.tuning.points != tuning.points:
+            self._drawn = TuningFront(tuning, marked=False)
+            plot = self._card.draw(self._drawn, self._tap)
+            look: dict[str, Any] = {"line_color": "#cf222e", "line_dash": "dashed", "line_width": 2}
+            self._line = Span(name="budget", dimension="width", editable=True, **look)
+            self._line.location = self._drawn.height_of(tuning.max_error)
+            self._line.on_change("location", lambda attr, old, new: contained(self._drag, new))
+            self._rings = ColumnDataSource({"x": [], "y": [], "fill": []})
+            look = {"size": 22, "color": "#0b63ce", "fill_alpha": "fill", "level": "underlay"}
+            plot.scatter("x", "y", source=self._rings, name="rings", **look)
+            plot.add_layout(self._line)
+            self._card.place(plot)
+            self._card.explain(_HINT)
+        self._card.show(TuningFront(tuning))
+        xs, ys = zip(*(self._drawn.places[each.name] for each in (tuning.best, point)), strict=True)
+        with pn.io.unlocked():
+            self._rings.data = {"x": list(xs), "y": list(ys), "fill": [0, 0.25]}
+            height = self._drawn.height_of(tuning.max_error)
+            if abs(height - self._line.location) > 0.03:  # type: ignore[operator]
+                self._line.location = height
+
+    def _drag(self, height: float) -> None:
+        if self._drawn and self.tuning and height != self._drawn.height_of(self.tuning.max_error):
+            self._picked, self._state.variant = None, None
+            self._budget.value = f"{10 ** min(max(height, -300), 300):.1e}"
+
+    def _tap(self, event: Any) -> None:
+        if self._drawn:
+            self.pick(self._drawn.point_at(event.x, event.y, self._picked))

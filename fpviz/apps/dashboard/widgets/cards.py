@@ -1,0 +1,103 @@
+"""A plot as a card, with its downloads."""
+
+import logging
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import panel as pn
+from bokeh.events import Tap
+from bokeh.models import HoverTool
+from bokeh.models.annotations.legends import ColorBar
+from bokeh.plotting import figure
+
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.widgets.downloads import chart_buttons
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
+from fpviz.apps.dashboard.widgets.theme import Lighting
+from fpviz.plots import Chart, to_bokeh
+
+_FAINT = "#5d6775"
+_FONT = "Inter, system-ui, Helvetica, Arial, sans-serif"
+
+
+def contained(callback: Callable[..., object], *arguments: object) -> None:
+    """An exception that reaches Bokeh leaves its current document set, which breaks later tabs."""
+    try:
+        callback(*arguments)
+    except Exception:
+        logging.getLogger(__name__).exception("The page could not be updated.")
+
+
+def _quiet(title: str) -> dict[str, str | None]:
+    """The page's type for an axis or a colour bar, given the name of its title's properties."""
+    font = {"font": _FONT, "font_style": "normal", "font_size": "11px", "color": _FAINT}
+    parts = (title, "major_label")
+    text = {f"{part}_text_{key}": value for part in parts for key, value in font.items()}
+    return {**text, "major_tick_line_color": None}
+
+
+class ChartCard:
+    """A plot, or the reason why there is none."""
+
+    def __init__(self, state: State, name: str) -> None:
+        self.chart: Chart | None = None
+        self.note = markup("padded")
+        self._state, self._name = state, name
+        self._lighting: Lighting | None = None
+        state.param.watch(self._light, "dark")
+        self._plot = pn.pane.Bokeh(sizing_mode="stretch_both", margin=(0, 8, 4, 8))
+        self._absence = markup("empty", sizing_mode="stretch_both")
+        self._body = pn.Column(
+            self._plot, self._absence, self.note, **styled(sizing_mode="stretch_both", min_height=0)
+        )
+        self._exports = chart_buttons(state, lambda: self.chart)
+
+    def layout(self, title: str, *controls: Any, below: Any = None) -> pn.Column:
+        heading = card_heading(title, *controls, pn.HSpacer(), self._exports)
+        parts = (heading, self._body) if below is None else (heading, self._body, below)
+        return pn.Column(*parts, **styled("card", self._name, sizing_mode="stretch_both"))
+
+    def show(self, chart: Chart | None, absence: str = "") -> None:
+        self.chart = chart
+        self._plot.visible = self.note.visible = chart is not None
+        self._absence.param.update(object=escape(absence), visible=chart is None)
+        self._exports.visible = chart is not None
+
+    def draw(self, chart: Chart, on_tap: Callable[[Any], None]) -> figure:
+        """The selection is then added as a layer of its own, so that a click redraws nothing."""
+        plot = to_bokeh(chart)
+        plot.update(name=self._name, sizing_mode="stretch_both", width=None, height=None)
+        plot.update(toolbar_location=None, outline_line_color="#e0e4ea", title=None)
+        plot.update(background_fill_color=None, border_fill_color=None)
+        plot.output_backend = "canvas"  # WebGL is slow on remote desktops, and gains nothing here.
+        plot.toolbar.update(active_drag=None, active_scroll=None)
+        plot.tools = [tool for tool in plot.tools if isinstance(tool, HoverTool)]
+        for axis in plot.axis:
+            axis.update(axis_line_color=None, major_tick_out=2, **_quiet("axis_label"))
+        for bar in plot.select(ColorBar):
+            bar.update(width=12, bar_line_color=None, padding=8, **_quiet("title"))
+            bar.update(background_fill_color=None)
+            plot.outline_line_color = None
+        plot.on_event(Tap, lambda event: contained(on_tap, event))
+        return plot
+
+    def present(self, chart: Chart, on_tap: Callable[[Any], None] = lambda event: None) -> None:
+        self.place(self.draw(chart, on_tap))
+        self.show(chart)
+
+    def place(self, plot: figure) -> None:
+        self._lighting = Lighting(plot)
+        self._lighting.set(self._state.dark)
+        self._plot.object = plot
+
+    def _light(self, *_: object) -> None:
+        with pn.io.unlocked():
+            if self._lighting:
+                self._lighting.set(self._state.dark)
+
+    def explain(self, text: str) -> None:
+        self.note.object = f"<p class=faint>{escape(text)}</p>"
+
+    def dim(self, stale: bool) -> None:
+        self._body.css_classes = ["stale"] if stale else []

@@ -1,0 +1,50 @@
+"""The buttons that download a chart, the listing or a result."""
+
+import asyncio
+import io
+from collections.abc import Callable
+from typing import Any
+
+import panel as pn
+
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.widgets.export_menu import export_menu
+from fpviz.apps.dashboard.widgets.style import styled
+from fpviz.plots.listing import Listing
+from fpviz.plots.rendering import Exportable
+from fpviz.reports.exports.contents import netcdf
+
+
+def download(label: str, make: Callable[[], bytes], **options: Any) -> pn.widgets.FileDownload:
+    """`make` runs in a thread, so other tabs go on. A button makes one file at a time."""
+    one_at_a_time = asyncio.Lock()
+
+    async def contents() -> io.BytesIO:
+        async with one_at_a_time:
+            return io.BytesIO(await asyncio.to_thread(make))
+
+    return pn.widgets.FileDownload(callback=contents, label=label, filename="fpviz", **options)
+
+
+def save_button(label: str, noun: str, get: Callable[[], Any]) -> pn.widgets.FileDownload:
+    """`get` gives what has a method `save`, or None."""
+    button = download(label, lambda: netcdf(found) if (found := get()) else b"", **styled("quiet"))
+    button.filename = f"{noun}.nc"
+    return button
+
+
+def chart_buttons(state: State, shown: Callable[[], Exportable | None]) -> pn.Row:
+    """For the heading of a chart's card. `shown` gives the chart as it is on the screen."""
+    return pn.Row(export_menu(shown, state.trusted), **styled("exports"))
+
+
+def listing_buttons(state: State) -> pn.Row:
+    """For the source's card. `state.heatmap` has the metric and the variant that colour it."""
+
+    def listing() -> Listing | None:
+        shown = state.heatmap
+        if shown is None or shown.absence:
+            return None
+        return Listing(shown.result, shown.metric, shown.variant)
+
+    return chart_buttons(state, listing)

@@ -1,0 +1,1 @@
+"""Source → `frontend` → `ir` → `passes` → `render` → source for a driver."""

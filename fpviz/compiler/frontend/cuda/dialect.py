@@ -1,0 +1,57 @@
+"""Which language a compilation is in, and the options that only CUDA and HIP have."""
+
+import re
+
+from fpviz.compiler.ir.program import Compilation
+from fpviz.compiler.ir.signature import SAMPLER_BITS
+from fpviz.errors import Error
+
+SUFFIXES = (".cu", ".cuh", ".hip")
+ADDRESSING = {"clamp": "CLAMP_TO_EDGE", "border": "CLAMP", "wrap": "REPEAT"}
+ADDRESSING["mirror"] = "MIRRORED_REPEAT"
+# How a workload's [textures] reach the front end, and so a saved result too.
+TEXTURE_OPTION = re.compile(
+    rf"--texture=(\w+),(point|linear),({'|'.join(ADDRESSING)}),(normalized|texels)"
+)
+OPTIONS = re.compile(rf"--?std=c\+\+(03|11|14|17|20)|--?fmad=(true|false)|{TEXTURE_OPTION.pattern}")
+
+_KERNEL = re.compile(r"^[^/*\n]*\b__global__\s", re.MULTILINE)
+_HIP_HEADER = re.compile(r"""^\s*#\s*include\s*[<"]hip/""", re.MULTILINE)
+
+
+def is_cuda(compilation: Compilation) -> bool:
+    """HIP counts. Kernels are also kept in .h and .cpp files, and pasted into nameless ones."""
+    return any(
+        source.name.lower().endswith(SUFFIXES)
+        or (_KERNEL.search(source.text) and not re.search(r"\b(__)?kernel\s+void\b", source.text))
+        for source in compilation.sources
+    )
+
+
+def is_hip(compilation: Compilation) -> bool:
+    """A .cu file that includes HIP's headers may do so only when it is built as HIP."""
+    return any(
+        source.name.lower().endswith(".hip")
+        or (_HIP_HEADER.search(source.text) and not re.search(r"#\s*include\s*.cuda", source.text))
+        for source in compilation.sources
+    )
+
+
+def warp_size(compilation: Compilation) -> int:
+    size = compilation.sub_group_size or 32
+    if size not in ((32, 64) if is_hip(compilation) else (32,)):
+        raise Error(f"A warp has 32 lanes in CUDA, and 32 or 64 in HIP. It cannot have {size}.")
+    return size
+
+
+def samplers(compilation: Compilation) -> dict[str, int]:
+    """For each texture that the options describe, OpenCL's bits."""
+    return {
+        found[1]: SAMPLER_BITS[
+            "CLK_FILTER_LINEAR" if found[2] == "linear" else "CLK_FILTER_NEAREST"
+        ]
+        + SAMPLER_BITS[f"CLK_ADDRESS_{ADDRESSING[found[3]]}"]
+        + (found[4] == "normalized")
+        for option in compilation.options
+        if (found := TEXTURE_OPTION.fullmatch(option))
+    }

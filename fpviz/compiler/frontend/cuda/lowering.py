@@ -1,0 +1,263 @@
+"""The instructions that only CUDA has, and the calls of the prelude's `built_in`."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from fpviz.compiler.frontend.cuda import bfloat_arithmetic, device_variables, textures
+from fpviz.compiler.frontend.cuda.lock_step import LIVE_THREADS
+from fpviz.compiler.frontend.llvm import addresses
+from fpviz.compiler.frontend.llvm.call import Call
+from fpviz.compiler.frontend.llvm.dispatch import lower_built_in
+from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, demangled, globals_in
+from fpviz.compiler.frontend.llvm.values import Scope
+from fpviz.compiler.ir.core import (
+    Allocation,
+    Constant,
+    Function,
+    Instruction,
+    Location,
+    Operand,
+    Type,
+)
+from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES
+from fpviz.compiler.ir.signature import Argument, Space
+from fpviz.errors import Error
+
+_BUILT_IN = "_ZN7__fpviz8built_in"
+
+
+def _bare_name(signature: str) -> str:
+    """As `Declaration.name` has it."""
+    while (plainer := re.sub("<[^<>]*>", "", signature)) != signature:
+        signature = plainer
+    return str(re.findall(r"\w+", re.split(r"\(|(?<=operator)", signature)[0])[-1])
+
+
+class CudaScope(Scope):
+    pointers_are_padding = True
+
+    def __init__(
+        self,
+        kernel: Node,
+        start: Location,
+        lanes: int,
+        samplers: Mapping[str, int],
+        initialised: Collection[str],
+        failures: Mapping[str, Error],
+    ) -> None:
+        super().__init__(start.function, start)
+        self._instructions = [node for block in kernel.blocks().values() for node in block]
+        self._width = Constant(Type.I32, lanes)
+        self._samplers, self._initialised, self._failures = samplers, initialised, failures
+        self._shared: list[Node] = []  # All `extern __shared__` arrays are one.
+        self._bfloat_arguments: list[Node] = []
+        self._came: Allocation | None = None
+        self._is_narrow = False  # The instruction at hand gives a bfloat16.
+        self._modes: dict[int | None, frozenset[str]] = {}  # Of sites that round in a direction.
+        self._own_bfloats: set[Allocation] = set()
+
+    def complete_arguments(self, found: dict[Node, Argument]) -> dict[Node, Argument]:
+        used: dict[Node, Argument] = {}
+        for node in self._instructions:
+            if self._built_in(node) in textures.CALLS:
+                source, texture = textures.texture_of(self, node)
+                if used.setdefault(source, texture) != texture:
+                    raise self.refuse(f"the texture {texture.name!r}, which is used in two ways")
+        found = found | used
+        others = [node for node in globals_in(self._instructions) if node not in found]
+        shared = filter(device_variables.is_dynamic_shared, others)
+        self._shared = sorted(
+            shared, key=lambda n: device_variables.dynamic_shared(n).element.format
+        )
+        held = {
+            node: device_variables.variable(self, node, self._initialised)
+            for node in others
+            if device_variables.is_variable(node) and not textures.is_reference(node)
+        }
+        added = dict(device_variables.held_pointers(self, self._instructions, held))
+        added |= {node: argument for node, argument in held.items() if argument.element.leaves}
+        added |= {node: device_variables.dynamic_shared(node) for node in self._shared[:1]}
+        added |= device_variables.boards(others)
+        for node, argument in added.items():
+            found[node] = device_variables.apart(argument, {each.name for each in found.values()})
+        self.values |= {node: [Constant(Type.I64, 1)] for node in used if node.kind == "argument"}
+        self._bfloat_arguments = [node for node, each in found.items() if each.element.format]
+        return found
+
+    @property
+    def bfloat_memory(self) -> set[Allocation]:
+        passed = (self.pointers[n] for n in self._bfloat_arguments if n in self.pointers)
+        return self._own_bfloats.union(*(pointer.targets.values() for pointer in passed))
+
+    def _declare(self, node: Node, lead: int) -> None:
+        if node in self._shared:
+            self.pointers[node] = self.pointers[self._shared[0]]
+            return
+        if node.kind == "global" and device_variables.is_variable(node):  # It holds only pointers.
+            self.pointers[node] = addresses.NULL
+            return
+        super()._declare(node, lead)
+        [allocation] = self.pointers[node].targets.values()
+        type = node.type_from("GetAllocatedType" if node.opcode else "GlobalGetValueType")
+        if bfloat_arithmetic.is_bfloat(type) and allocation.data is None:
+            self._own_bfloats.add(allocation)
+
+    def lane_type(self, type: LlvmType) -> Type:
+        return Type.FLOAT if type.kind == "bfloat" else super().lane_type(type)
+
+    def lanes(self, node: Node) -> list[Operand]:
+        if node.type.kind == "bfloat" and node not in self.values:
+            return [Constant(Type.FLOAT, node.bits << 16)]
+        return super().lanes(node)
+
+    def new_site(self, op: str, type: Type) -> int:
+        site = super().new_site(op, type)
+        if self._is_narrow:
+            self.builder.sites[site] = replace(self.builder.sites[site], format="bf16")
+        return site
+
+    def finished(self, function: Function) -> Function:
+        def flagged(instruction: Instruction) -> Instruction:
+            if instruction.site is None:
+                return instruction
+            flags = instruction.flags | self._modes.get(instruction.site, frozenset())
+            if function.sites[instruction.site].format:
+                flags |= {"bf16"}
+            if instruction.op == "convert" and instruction.value.type in (Type.I32, Type.I64):
+                flags |= {"sat"}  # A GPU's conversions saturate, and programs rely on it.
+            return replace(instruction, flags=flags)
+
+        blocks = {label: list(map(flagged, block)) for label, block in function.blocks.items()}
+        return replace(function, blocks=blocks)
+
+    def lowers(self, node: Node) -> bool:
+        self._is_narrow = node.type.kind == "bfloat"
+        if textures.reference_in(node):
+            return True
+        if node.opcode == "call":
+            return self._lowers_call(node)
+        if node.opcode not in ("load", "store", "bitcast"):
+            return False
+        source = node if node.opcode == "load" else node.operands[0]
+        if not any(lane.kind == "bfloat" for n in (source, node) for _, lane in n.type.scalars()):
+            return False
+        if source.type.size != 2:
+            raise self.refuse("a vector of bfloat16s")
+        self._move_bfloat(node)
+        return True
+
+    def _move_bfloat(self, node: Node) -> None:
+        builder = self.builder
+
+        def converted(operand: Operand, type: Type) -> Operand:
+            return builder.emit("convert", type, operand, flags=bfloat_arithmetic.PACKS)
+
+        if node.opcode == "bitcast":
+            self.values[node] = [
+                converted(self.scalar(node.operands[0]), self.lane_type(node.type))
+            ]
+            return
+        place = self.pointer(node.operands[-1])
+        flags = frozenset({"volatile"} if node.get("GetVolatile") else ())
+        if node.opcode == "load":
+            bits = addresses.load(builder, Type.I16, place, flags=flags)
+            self.values[node] = [converted(bits, Type.FLOAT)]
+        else:
+            bits = converted(self.scalar(node.operands[0]), Type.I16)
+            addresses.store(builder, bits, place, flags=flags)
+
+    def _built_in(self, node: Node) -> str:
+        is_one = node.opcode == "call" and node.operands[-1].name.startswith(_BUILT_IN)
+        return textures.string_at(self, node.operands[0]) if is_one else ""
+
+    def _lowers_call(self, node: Node) -> bool:
+        callee = node.operands[-1]
+        if name := self._built_in(node):
+            plain = name.removeprefix("unsigned ")
+            self.values[node] = self._call(
+                Call(self, node, plain, plain == name, node.operands[1:-1])
+            )
+        elif callee.name == "llvm.nvvm.barrier0":
+            self.builder.effect("barrier", flags=LIVE_THREADS)
+        elif callee.kind == "assembly":
+            raise self.refuse("inline PTX or other assembly")
+        elif callee.kind == "function" and callee.get("IsDeclaration"):
+            if callee.name == "llvm.umul.with.overflow.i64":  # `new[]` starts with its size.
+                raise self.refuse("memory that a kernel allocates, or a checked multiplication")
+            if callee.name.startswith("llvm."):
+                return False
+            if callee.name.startswith(("_Zn", "_Zd")):
+                raise self.refuse("memory that a kernel allocates")
+            name = _bare_name(device_variables.name_of(callee))
+            raise self._failures.get(name) or self.builder.location.error(
+                f"{demangled(callee.name)!r} is declared but not defined. If another file defines "
+                "it, list both files in the workload's `source`."
+            )
+        else:
+            return False
+        return True
+
+    def _call(self, call: Call) -> list[Operand]:
+        builder, name = self.builder, call.name
+        plain, _, mode = name.rpartition("_")
+        if mode in ROUNDING_MODES:
+            return self._rounded(call, plain, mode)
+        match name:
+            case "read_texture" | "write_texture":
+                return textures.lower(call, self._samplers)
+            case "exchange":
+                return [self._exchange(call.scalar(0))]
+            case "syncwarp":
+                builder.effect("barrier", self._width, flags=LIVE_THREADS)
+            case "assert":
+                self.note("this assertion or trap is left out of the analysis.")
+            case "get_local_linear_id" | "block_size" | "block_rank" | "block_count":
+                return [builder.resize(self._number(name), call.type)]
+            case _ if name.startswith("refuse "):
+                raise self.refuse(name.removeprefix("refuse "))
+            case _ if name.startswith("get_") and not call.node.users():
+                pass  # It would suggest a dimension that the kernel does not have.
+            case _:
+                return lower_built_in(call)
+        return []
+
+    def _number(self, name: str) -> Operand:
+        extent = "get_num_groups" if name in ("block_rank", "block_count") else "get_local_size"
+        if name in ("block_size", "block_count"):
+            return self.builder.volume(extent)
+        position = "get_group_id" if name == "block_rank" else "get_local_id"
+        return self.builder.linear_id(position, extent)
+
+    def _rounded(self, call: Call, name: str, mode: str) -> list[Operand]:
+        if name.startswith("convert"):
+            results = lower_built_in(call)
+        elif name in ARITHMETIC:
+            site, [operands] = self.new_site(ARITHMETIC[name], call.type), call.by_lane()
+            results = [self.builder.emit(name, call.type, *operands, site=site)]
+        else:
+            results = lower_built_in(replace(call, name=name))
+        if mode != "rte" and (self._is_narrow or not name.startswith("convert")):
+            self._modes[len(self.builder.sites) - 1] = frozenset({mode})
+        return results
+
+    def _exchange(self, named: Operand) -> Operand:
+        """Gives the lanes that have come. If the block runs in rounds, `Barriers` corrects them."""
+        builder, width = self.builder, self._width.bits
+        self._came = came = self._came or builder.allocate("came", Space.PRIVATE, 16)
+        first = builder.binary("and", self._number("get_local_linear_id"), -width)
+        left = builder.binary("sub", self._number("block_size"), first)
+        count = builder.emit("builtin", Type.I64, left, Constant(Type.I64, width), name="min")
+        spare = builder.binary("sub", Constant(Type.I64, 64), count)
+        builder.store(builder.binary("lshr", Constant.of(Type.I64, -1), spare), came)
+        builder.store(Constant(Type.I64, 0), came, 8)
+        builder.effect("barrier", self._width, flags=LIVE_THREADS, allocation=came)
+        if named != Constant(Type.I64, 0):
+            astray = builder.binary("and", builder.load(Type.I64, came, 8), named)
+            check = builder.new_check("barrier")
+            fault = builder.select(builder.compare("ne", astray, 0), check, Constant(Type.I32, 0))
+            status = builder.host_memory("status")
+            builder.effect(
+                "helper", fault, Constant(Type.I64, 0), name="fpviz_report", allocation=status
+            )
+        return builder.load(Type.I64, came)

@@ -1,0 +1,115 @@
+"""Compiles a file's device code, and lowers each kernel that is wanted."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fpviz.compiler.frontend.cuda import bfloat_arithmetic, lock_step
+from fpviz.compiler.frontend.cuda.device_code import DeviceCode, device_code
+from fpviz.compiler.frontend.cuda.dialect import is_hip, samplers, warp_size
+from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
+from fpviz.compiler.frontend.cuda.lowering import CudaScope
+from fpviz.compiler.frontend.llvm.debug_info import Positions, declared_name
+from fpviz.compiler.frontend.llvm.instructions import lower_kernel
+from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
+from fpviz.compiler.frontend.llvm.sizes import check_inlining
+from fpviz.compiler.frontend.llvm.struct_pointers import plant_stand_ins
+from fpviz.compiler.frontend.llvm.unassigned import mark_variables
+from fpviz.compiler.ir.program import Compilation, Kernel, Program
+from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP
+from fpviz.compiler.ir.verify import verify
+from fpviz.errors import Error
+
+_TRANSLATED = (
+    "The kernel was translated from {language} to OpenCL C, with warps of {lanes} lanes emulated. "
+    "Math functions are this device's, not {vendor}'s. Fast intrinsics lack the error of the "
+    "hardware's own approximations. Multiply-adds are fused "
+    "only within an expression. Timings went through OpenCL, not through {language}."
+)
+_SPELLINGS = {"_Float16": "__half", "__bf16": "__nv_bfloat16", "(anonymous namespace)::": ""}
+
+
+def compile_cuda(compilation: Compilation, clang: Path) -> Program:
+    with device_code(clang, compilation) as code:
+        if not code.requests:
+            raise Error(f"There is no __global__ function in {compilation.name}.")
+        bitcode = code.bitcode()
+    kernels: dict[str, Kernel | Error] = {}
+    aliases: dict[str, dict[str, None]] = defaultdict(dict)
+    with read_bitcode(bitcode) as module:
+        functions = {
+            request: address.node("GetInitializer")
+            for number, request in enumerate(code.requests)
+            if (address := module.variable(ADDRESS.format(number)))
+        }
+        check_inlining(module, compilation.name)
+        for function in set(functions.values()):
+            plant_stand_ins(function)
+        mark_variables(module)
+        module.flatten()
+        for number, request in enumerate(code.requests):
+            name = _name(request, functions.get(request))
+            for alias in (request.name, qualified(request.kernel), request.kernel.name):
+                aliases[alias][name] = None
+            if request.failure:
+                kernels[name] = request.failure
+            elif name not in kernels:
+                try:
+                    lowered = _lower(name, functions[request], code, compilation)
+                    signature = replace(lowered.signature, usual_local=_block(module, number))
+                    kernels[name] = replace(lowered, signature=signature)
+                except Error as refusal:
+                    kernels[name] = refusal
+    symbols = {
+        alias: next(iter(names))
+        for alias, names in aliases.items()
+        if len(names) == 1 and alias not in kernels
+    }
+    for asked in set(compilation.kernels) - kernels.keys() - symbols.keys():
+        if asked in aliases:
+            kernels[asked] = Error(f"{asked} may be any of: {'; '.join(aliases[asked])}. Name one.")
+    language, vendor = ("HIP", "AMD") if is_hip(compilation) else ("CUDA", "NVIDIA")
+    translated = _TRANSLATED.format(language=language, vendor=vendor, lanes=warp_size(compilation))
+    return Program(compilation, code.headers, kernels, library_version(), translated, symbols)
+
+
+def _name(request: Request, function: Node | None) -> str:
+    """An instance's arguments are spelt as clang evaluated them."""
+    if function is None or not request.arguments or function.get("IsDeclaration"):
+        return request.name
+    name = "::".join([*request.kernel.namespace, declared_name(function)])
+    for spelling, usual in _SPELLINGS.items():
+        name = name.replace(spelling, usual)
+    if "(" in name:  # Clang spells an enumerator as a cast.
+        return request.name
+    return re.sub(r"(?<=\d)UL{0,2}\b| (?=>)", "", name)
+
+
+def _block(module: Module, number: int) -> tuple[int, ...]:
+    variable = module.variable(BLOCK.format(number))
+    if variable is None:
+        return ()
+    sizes = [variable.node("GetInitializer").node("GetAggregateElement", n).bits for n in range(3)]
+    return tuple(sizes) if 0 < np.prod(sizes, dtype=float) <= LARGEST_COLLECTIVE_GROUP else ()
+
+
+def _lower(name: str, function: Node, code: DeviceCode, compilation: Compilation) -> Kernel:
+    if function.get("IsDeclaration"):
+        raise code.failures.get(re.split("[<(]", name)[0].split("::")[-1], Error(name))
+    files = (*compilation.sources, *code.headers)
+    positions = Positions(function, {file.name: file.text.encode().split(b"\n") for file in files})
+    start = replace(positions.start, function=name)
+    initialised = {each.name for each in code.declarations if each.initialised}
+    lanes = warp_size(compilation)
+    scope = CudaScope(function, start, lanes, samplers(compilation), initialised, code.failures)
+    for note in code.notes:
+        scope.note(note)
+    kernel = lower_kernel(scope, function, positions, recover_types=False)
+    finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.bfloat_memory)
+    finished = verify(lock_step.in_lock_step(finished, lanes))
+    arguments = tuple(map(bfloat_arithmetic.for_the_host, kernel.signature.arguments))
+    signature = replace(kernel.signature, arguments=arguments, warp_size=lanes)
+    return replace(kernel, signature=signature, function=finished, location=start)

@@ -1,0 +1,1 @@
+"""LLVM's modules → the IR, for every language. Start at `instructions.py`."""

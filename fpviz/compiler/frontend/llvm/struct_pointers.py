@@ -1,0 +1,70 @@
+"""Pointers that the host passes inside a struct. Each becomes an argument of its own."""
+
+import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, api
+
+_PREFIX = "fpviz.within."
+
+
+@dataclass(frozen=True)
+class StructPointer:
+    stand_in: Node
+    argument: int
+    offset: int
+
+
+def _pointers(type: LlvmType, offset: int = 0) -> Iterator[tuple[int, LlvmType]]:
+    if type.kind == "pointer":
+        yield offset, type
+    elif type.kind == "struct" or (type.kind == "array" and any(_pointers(type.element))):
+        for start, member in map(type.member, range(type.count)):
+            yield from _pointers(member, offset + start)
+
+
+def _name(kernel: Node, index: int, offset: int) -> bytes:
+    return f"{_PREFIX}{index}.{offset}.{kernel.name}".encode()
+
+
+def _by_value(kernel: Node) -> Iterator[tuple[int, Node, LlvmType]]:
+    for index, parameter in enumerate(kernel.parameters()):
+        if (type := kernel.passed_type(index)) and any(_pointers(type)):
+            yield index, parameter, type
+
+
+def plant_stand_ins(kernel: Node) -> None:
+    """Gives the kernel a copy of each such struct, whose pointers are named variables' addresses.
+
+    LLVM's own lifting of variables then follows them through every further copy.
+    """
+    context, module = api["GetTypeContext"](kernel.type.handle), kernel.get("GetGlobalParent")
+    byte, long = (api["IntTypeInContext"](context, bits) for bits in (8, 64))
+    builder = api["CreateBuilderInContext"](context)
+    for index, parameter, type in _by_value(kernel):
+        first = api["GetFirstInstruction"](kernel.get("GetFirstBasicBlock"))
+        api["PositionBuilderBefore"](builder, first)
+        copy = api["BuildAlloca"](builder, type.handle, b"arguments")
+        parameter.get("ReplaceAllUsesWith", copy)
+        alignment, size = api["GetAlignment"](copy), api["ConstInt"](long, type.size, 0)
+        api["BuildMemCpy"](builder, copy, alignment, parameter.handle, alignment, size)
+        for offset, pointer in _pointers(type):
+            stand_in = api["AddGlobalInAddressSpace"](
+                module, byte, _name(kernel, index, offset), pointer.address_space
+            )
+            distance = ctypes.c_void_p(api["ConstInt"](long, offset, 0))
+            field = api["BuildGEP2"](builder, byte, copy, ctypes.byref(distance), 1, b"")
+            api["BuildStore"](builder, stand_in, field)
+    api["DisposeBuilder"](builder)
+
+
+def struct_pointers(kernel: Node) -> Iterator[StructPointer]:
+    """Those that the kernel uses."""
+    for index, _, type in _by_value(kernel):
+        for offset, _ in _pointers(type):
+            found = api["GetNamedGlobal"](
+                kernel.get("GetGlobalParent"), _name(kernel, index, offset)
+            )
+            if found and (stand_in := Node(found, kernel.layout)).users():
+                yield StructPointer(stand_in, index, offset)

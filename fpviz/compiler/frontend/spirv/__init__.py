@@ -1,0 +1,1 @@
+"""SPIR-V, and LLVM bitcode for SPIR."""

@@ -1,0 +1,245 @@
+"""Writes a function, instruction by instruction. Front ends and passes both use it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fpviz.compiler.ir.core import (
+    ENTRY,
+    FALSE,
+    NOWHERE,
+    TRUE,
+    Allocation,
+    Check,
+    Constant,
+    Function,
+    Instruction,
+    Operand,
+    Parameter,
+    Type,
+    Value,
+)
+from fpviz.compiler.ir.flow import graph, reverse_postorder
+from fpviz.compiler.ir.signature import Space
+
+SIGNED = frozenset({"signed"})
+
+
+class Builder:
+    """Starts from `original`'s parameters and sites, and from none of its instructions.
+
+    A pass goes through `walk` and appends each instruction, or what replaces it. Values keep
+    their numbers, so a replacement need only define the same value.
+    """
+
+    def __init__(self, original: Function) -> None:
+        self.original = original
+        self.parameters = list(original.parameters)
+        self.sites = list(original.sites)
+        self.checks = list(original.checks)
+        self.blocks: dict[int, list[Instruction]] = {ENTRY: []}
+        self.label = ENTRY
+        self.location = NOWHERE
+        defined = [i.result for i in original.instructions()] + [p.target for p in self.parameters]
+        self._values = max((v.number for v in defined if isinstance(v, Value)), default=-1)
+        self._labels = max(original.blocks, default=ENTRY)
+        self._names = {a.name for a in original.allocations()}
+        self._names |= {p.target.name for p in self.parameters if isinstance(p.target, Allocation)}
+        # A block that was split ends in another block, which is what its successors' phis see.
+        self.ends: dict[int, int] = {}
+
+    def walk(self) -> Iterator[tuple[int, Instruction]]:
+        """Each original instruction, with the builder standing in its block."""
+        for label, block in self.original.blocks.items():
+            self.enter(label)
+            for instruction in block:
+                self.location = instruction.location
+                yield label, instruction
+            self.ends[label] = self.label
+
+    def finish(self) -> Function:
+        edges = graph(self.blocks)
+        order = reverse_postorder(edges)
+        reached = set(order)
+
+        def reconnect(phi: Instruction) -> Instruction:
+            pairs = zip(phi.labels, phi.operands, strict=True)
+            moved = {self.ends.get(label, label): operand for label, operand in pairs}
+            kept = {label: operand for label, operand in moved.items() if label in reached}
+            return replace(phi, labels=tuple(kept), operands=tuple(kept.values()))
+
+        blocks = {
+            label: [reconnect(i) if i.op == "phi" else i for i in self.blocks[label]]
+            for label in order
+        }
+        return replace(
+            self.original,
+            parameters=tuple(self.parameters),
+            blocks=blocks,
+            sites=tuple(self.sites),
+            checks=tuple(self.checks),
+        )
+
+    def new_value(self, type: Type) -> Value:
+        self._values += 1
+        return Value(self._values, type)
+
+    def new_label(self) -> int:
+        self._labels += 1
+        return self._labels
+
+    def allocate(self, name: str, space: Space, size: int | None, **fields: Any) -> Allocation:
+        unique, count = name, len(self._names)
+        while unique in self._names:
+            unique, count = f"{name}{count}", count + 1
+        self._names.add(unique)
+        return Allocation(unique, space, size, **fields)
+
+    def variable(self, name: str, type: Type) -> Allocation:
+        """A private cell that starts at zero. The driver's compiler keeps it in a register."""
+        return self.allocate(name, Space.PRIVATE, type.size, data=b"")
+
+    def host_value(self, role: str, type: Type, argument: int = 0) -> Value:
+        """The parameter with this role, which is added on first use."""
+        for parameter in self.parameters:
+            if (parameter.role, parameter.argument) == (role, argument):
+                assert isinstance(parameter.target, Value)
+                return parameter.target
+        value = self.new_value(type)
+        self.parameters.append(Parameter(value, role, argument))
+        return value
+
+    def host_memory(self, role: str) -> Allocation:
+        for parameter in self.parameters:
+            if parameter.role == role:
+                assert isinstance(parameter.target, Allocation)
+                return parameter.target
+        allocation = self.allocate(role, Space.GLOBAL, None, restrict=True)
+        self.parameters.append(Parameter(allocation, role))
+        return allocation
+
+    def enter(self, label: int) -> None:
+        self.label = label
+        self.blocks.setdefault(label, [])
+
+    def append(self, instruction: Instruction) -> None:
+        block = self.blocks[self.label]
+        # A phi may be written last, when the values that come round a loop are known.
+        late = instruction.op == "phi" and any(other.op != "phi" for other in block[-1:])
+        block.insert(0 if late else len(block), instruction)
+
+    def effect(self, op: str, *operands: Operand, **fields: Any) -> None:
+        self.append(Instruction(op, None, operands, location=self.location, **fields))
+
+    def emit(self, op: str, type: Type, *operands: Operand, **fields: Any) -> Value:
+        result = self.new_value(type)
+        self.append(Instruction(op, result, operands, location=self.location, **fields))
+        return result
+
+    def define(self, result: Value, operand: Operand) -> None:
+        self.append(Instruction("copy", result, (operand,), location=self.location))
+
+    def binary(self, op: str, left: Operand, right: Operand | int, **fields: Any) -> Operand:
+        """Folds integer constants, so that constant offsets can be seen to be in bounds."""
+        if isinstance(right, int):
+            right = Constant.of(left.type, right)
+        if op in ("add", "mul") and isinstance(right, Constant):
+            if isinstance(left, Constant):
+                total = left.bits + right.bits if op == "add" else left.bits * right.bits
+                return Constant.of(left.type, total)
+            if right.bits == (op == "mul"):
+                return left
+        if op == "add" and left == Constant(left.type, 0):
+            return right
+        if op == "and" and TRUE in (left, right):
+            return right if left == TRUE else left
+        return self.emit(op, left.type, left, right, **fields)
+
+    def compare(self, predicate: str, left: Operand, right: Operand | int) -> Value:
+        if isinstance(right, int):
+            right = Constant.of(left.type, right)
+        op = "fcmp" if left.type.is_float else "icmp"
+        return self.emit(op, Type.BOOL, left, right, name=predicate)
+
+    def invert(self, condition: Operand) -> Operand:
+        return self.binary("xor", condition, TRUE)
+
+    def select(self, condition: Operand, chosen: Operand, other: Operand) -> Operand:
+        if chosen == other or condition == TRUE:
+            return chosen
+        if condition == FALSE:
+            return other
+        return self.emit("select", chosen.type, condition, chosen, other)
+
+    def resize(self, operand: Operand, type: Type, signed: bool = False) -> Operand:
+        if isinstance(operand, Constant):
+            return Constant.of(type, operand.signed if signed else operand.bits)
+        if operand.type is type:
+            return operand
+        op = "trunc" if type.bits < operand.type.bits else "sext" if signed else "zext"
+        return self.emit(op, type, operand)
+
+    def convert(self, operand: Operand, type: Type) -> Operand:
+        """Between floating-point types, to nearest."""
+        return operand if operand.type is type else self.emit("convert", type, operand)
+
+    def bitcast(self, operand: Operand, type: Type) -> Operand:
+        # A double's bits depend on the device: one without doubles holds a pair of floats.
+        if isinstance(operand, Constant) and operand.type is not Type.DOUBLE:
+            return Constant(type, operand.bits)
+        return operand if operand.type is type else self.emit("bitcast", type, operand)
+
+    def helper(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
+        """Call a function of `codegen/device`."""
+        return self.emit("helper", type, *operands, name=name, **fields)
+
+    def query(self, name: str, dimension: int) -> Value:
+        return self.emit(
+            "query",
+            Type.I64,
+            Constant(Type.I32, dimension),
+            name=name,
+            flags=frozenset({"internal"}),
+        )
+
+    def linear_id(self, position: str, extent: str) -> Operand:
+        """A position in three dimensions as one number; the first dimension varies fastest."""
+        linear: Operand = self.query(position, 2)
+        for dimension in (1, 0):
+            scaled = self.binary("mul", linear, self.query(extent, dimension))
+            linear = self.binary("add", scaled, self.query(position, dimension))
+        return linear
+
+    def volume(self, extent: str) -> Operand:
+        area = self.binary("mul", self.query(extent, 0), self.query(extent, 1))
+        return self.binary("mul", area, self.query(extent, 2))
+
+    def load(
+        self, type: Type, memory: Allocation, offset: Operand | int = 0, guard: Operand = TRUE
+    ) -> Value:
+        return self.emit("load", type, _offset(offset), guard, allocation=memory)
+
+    def store(
+        self, value: Operand, memory: Allocation, offset: Operand | int = 0, guard: Operand = TRUE
+    ) -> None:
+        self.effect("store", _offset(offset), guard, value, allocation=memory)
+
+    def jump(self, target: int) -> None:
+        self.effect("jump", labels=(target,))
+
+    def branch(self, condition: Operand, taken: int, other: int) -> None:
+        self.effect("branch", condition, labels=(taken, other))
+
+    def jump_if(self, condition: Operand, target: int) -> None:
+        stay = self.new_label()
+        self.branch(condition, target, stay)
+        self.enter(stay)
+
+    def new_check(self, kind: str, allocation: Allocation | None = None) -> Constant:
+        """The number under which the device reports something about this place. Never zero."""
+        self.checks.append(Check(kind, self.location, allocation))
+        return Constant(Type.I32, len(self.checks))
+
+
+def _offset(offset: Operand | int) -> Operand:
+    return Constant.of(Type.I64, offset) if isinstance(offset, int) else offset

@@ -1,0 +1,64 @@
+"""Structured control flow on top of a builder."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import TRUE, Instruction, Operand, Value
+
+
+@contextmanager
+def when(builder: Builder, condition: Operand) -> Iterator[None]:
+    inside, after = builder.new_label(), builder.new_label()
+    builder.branch(condition, inside, after)
+    builder.enter(inside)
+    yield
+    builder.jump(after)
+    builder.enter(after)
+
+
+def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand]) -> Value:
+    """`body` gets the carried value and the label to leave by, and returns the next value."""
+    before, head, after = (builder.new_label() for _ in range(3))
+    # The loop comes from a block of its own, since `Builder.ends` redirects original ones.
+    for label in (before, head):
+        builder.jump(label)
+        builder.enter(label)
+    carried = builder.new_value(start.type)
+    following, last = body(carried, after), builder.label
+    builder.jump(head)
+    builder.enter(head)
+    builder.append(Instruction("phi", carried, (start, following), labels=(before, last)))
+    builder.enter(after)
+    return carried
+
+
+def count_up(
+    builder: Builder, start: Operand, stop: Operand, step: Operand, body: Callable[[Operand], None]
+) -> None:
+    """A loop over unsigned indices."""
+
+    def once(index: Value, after: int) -> Operand:
+        builder.jump_if(builder.compare("uge", index, stop), after)
+        body(index)
+        return builder.binary("add", index, step)
+
+    _loop(builder, start, once)
+
+
+def retry(
+    builder: Builder,
+    first: Operand,
+    change: Callable[[Operand], Operand],
+    swap: Callable[[Operand, Operand], Operand],
+    guard: Operand = TRUE,
+) -> Operand:
+    """Change an integer atomically, by compare-and-`swap`. Returns what it was before."""
+
+    def attempt(expected: Value, after: int) -> Operand:
+        found = swap(expected, change(expected))
+        done = builder.select(guard, builder.compare("eq", found, expected), TRUE)
+        builder.jump_if(done, after)
+        return found
+
+    return _loop(builder, first, attempt)

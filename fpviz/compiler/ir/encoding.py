@@ -1,0 +1,44 @@
+"""The bits that a number has in a format."""
+
+import math
+from fractions import Fraction
+
+from fpviz.compiler.ir.formats import Format, Overflow
+
+
+def encoded(number: float, format: Format) -> tuple[str, str, str] | None:
+    """Sign, exponent and fraction, rounded to nearest. None if the format has no code for it."""
+    width, bias = format.precision - 1, 1 - format.smallest_exponent
+    exponent_width = bias.bit_length() + 1
+    top = 2**exponent_width - 1
+    has_infinity = format.overflow is Overflow.INFINITY
+    code = _finite_code(abs(number), format) if math.isfinite(number) else math.inf
+    if code > _finite_code(format.largest, format):
+        if math.isnan(number) and format.overflow is not Overflow.SATURATE:
+            code = top << width | (2**width // 2 if has_infinity else 2**width - 1)
+        elif not math.isnan(number) and format.overflow is Overflow.INFINITY:
+            code = top << width
+        else:
+            return None
+    bits = f"{code:0{exponent_width + width}b}"
+    return str(int(math.copysign(1, number) < 0)), bits[:exponent_width], bits[exponent_width:]
+
+
+def _finite_code(size: float, format: Format) -> int:
+    """Codes count the format's numbers from zero, so a carry finds the next exponent by itself."""
+    above = _exponent(size, format) - format.smallest_exponent
+    return (above << format.precision - 1) + round(Fraction(size) / Fraction(ulp(size, format)))
+
+
+def _exponent(size: float, format: Format) -> int:
+    return math.frexp(max(size, format.smallest_normal))[1] - 1
+
+
+def ulp(number: float, format: Format) -> float:
+    return math.ldexp(1, _exponent(abs(number), format) - format.precision + 1)
+
+
+def holds(number: float, format: Format) -> bool:
+    if not math.isfinite(number):
+        return encoded(number, format) is not None
+    return abs(number) <= format.largest and not math.fmod(number, ulp(number, format))

@@ -1,0 +1,112 @@
+"""Questions about control flow and dependence."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+
+from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Operand, Value
+
+EXIT = -1
+
+
+def graph_of(successors: Mapping[int, Sequence[int]]) -> Any:
+    edges: Any = nx.DiGraph()
+    edges.add_nodes_from(successors)
+    # Reversed, so that reverse postorder visits a branch's first target first, as the source does.
+    edges.add_edges_from((n, to) for n, targets in successors.items() for to in targets[::-1])
+    return edges
+
+
+def graph(blocks: dict[int, list[Instruction]]) -> Any:
+    return graph_of({label: block[-1].labels for label, block in blocks.items()})
+
+
+def reverse_postorder(edges: Any, entry: int = ENTRY) -> list[int]:
+    return list(nx.dfs_postorder_nodes(edges, entry))[::-1]
+
+
+def back_edges(function: Function) -> set[tuple[int, int]]:
+    """Edges of which every cycle has at least one."""
+    rank = {label: index for index, label in enumerate(function.blocks)}
+    return {edge for edge in graph(function.blocks).edges if rank[edge[1]] <= rank[edge[0]]}
+
+
+def blocks_in_loops(function: Function) -> set[int]:
+    edges = graph(function.blocks)
+    cycles = (group for group in nx.strongly_connected_components(edges) if len(group) > 1)
+    return set(nx.nodes_with_selfloops(edges)).union(*cycles)
+
+
+def loop_bodies(function: Function) -> dict[int, set[int]]:
+    """By header."""
+    edges = graph(function.blocks)
+    loops: dict[int, set[int]] = defaultdict(set)
+    for latch, header in back_edges(function):
+        beyond = nx.restricted_view(edges, [header], [])
+        loops[header] |= {header, latch} | (
+            nx.ancestors(beyond, latch) if latch != header else set()
+        )
+    return loops
+
+
+def skipped_in_loops(function: Function, labels: set[int]) -> set[int]:
+    """Those of the blocks that their innermost loop can go round without."""
+    edges, loops = graph(function.blocks), loop_bodies(function)
+    skipped = set()
+    for label in labels:
+        around = [(len(body), header) for header, body in loops.items() if label in body]
+        if around and (header := min(around)[1]) != label:
+            rest = edges.subgraph(loops[header] - {label})
+            if any(nx.has_path(rest, start, header) for start in rest[header]):
+                skipped.add(label)
+    return skipped
+
+
+def controlled_blocks(function: Function) -> dict[int, set[int]]:
+    """For each block, those that run or not by the way that its branch goes."""
+    edges = graph(function.blocks)
+    edges.add_node(EXIT)
+    edges.add_edges_from((n, EXIT) for n, b in function.blocks.items() if b[-1].op == "return")
+    endless = set(function.blocks) - nx.ancestors(edges, EXIT)
+    edges.add_edges_from((label, EXIT) for label in endless)
+    controlled = defaultdict(set)
+    for label, branches in nx.dominance_frontiers(edges.reverse(), EXIT).items():
+        for branch in branches:
+            controlled[branch].add(label)
+    return controlled
+
+
+@dataclass(frozen=True)
+class Dependents:
+    values: set[Operand]
+    blocks: set[int]
+
+
+def dependents(function: Function, is_source: Callable[[Instruction], bool]) -> Dependents:
+    """All that the chosen instructions may affect, through operands or by steering control."""
+    controlled = controlled_blocks(function)
+    users = defaultdict(list)
+    for label, block in function.blocks.items():
+        for instruction in block:
+            for operand in instruction.operands:
+                users[operand].append((label, instruction))
+
+    found = Dependents(set(), set())
+    steering: set[int] = set()
+    work = [(n, i) for n, block in function.blocks.items() for i in block if is_source(i)]
+    while work:
+        label, instruction = work.pop()
+        if isinstance(instruction.result, Value) and instruction.result not in found.values:
+            found.values.add(instruction.result)
+            work += users[instruction.result]
+        elif instruction.op in ("branch", "jump") and label not in steering:
+            steering.add(label)
+            for target in instruction.labels:
+                work += [(target, i) for i in function.blocks[target] if i.op == "phi"]
+            for target in controlled[label] - found.blocks:
+                found.blocks.add(target)
+                work += [(target, i) for i in function.blocks[target]]
+    return found

@@ -1,0 +1,127 @@
+"""Checks that a function is well formed. `_well_typed` is the definition of the operations."""
+
+import networkx as nx
+
+from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Type, Value
+from fpviz.compiler.ir.dump import dump_instruction
+from fpviz.compiler.ir.flow import graph
+from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
+
+TERMINATORS = ("jump", "branch", "return")
+INTEGER_OPS = ("add", "sub", "mul", "div", "rem", "shl", "lshr", "ashr", "and", "or", "xor")
+INTEGER_PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
+FLOAT_PREDICATES = (
+    *(order + test for order in "ou" for test in ("eq", "ne", "lt", "le", "gt", "ge")),
+    *("ord", "uno"),
+)
+
+
+class Malformed(Exception):
+    """A bug in a front end or a pass."""
+
+
+def _well_typed(instruction: Instruction) -> bool:
+    result = instruction.result.type if instruction.result else None
+    types = [operand.type for operand in instruction.operands]
+    uniform = all(type is result for type in types)
+    # An access starts with its offset and a guard. When the guard is false, nothing is touched.
+    addressed = instruction.allocation is not None and types[:2] == [Type.I64, Type.BOOL]
+    match instruction.op, result, types:
+        case op, Type(is_float=False), [_, _] if op in INTEGER_OPS:
+            return uniform
+        case "fadd" | "fsub" | "fmul" | "fdiv", Type(is_float=True), [_, _]:
+            return uniform
+        case ("fneg", Type(is_float=True), [_]) | ("fma", Type(is_float=True), [_, _, _]):
+            return uniform
+        case "icmp", Type.BOOL, [Type(is_float=False) as left, right]:
+            return left is right and instruction.name in INTEGER_PREDICATES
+        case "fcmp", Type.BOOL, [Type(is_float=True) as left, right]:
+            return left is right and instruction.name in FLOAT_PREDICATES
+        case "zext" | "sext", Type(is_float=False) as wide, [Type(is_float=False) as narrow]:
+            return narrow.bits < wide.bits
+        case "trunc", Type(is_float=False) as narrow, [Type(is_float=False) as wide]:
+            return narrow.bits < wide.bits
+        case "convert", Type() as target, [source]:
+            return target.is_float or source.is_float
+        case "bitcast", Type() as target, [source]:
+            return target.bits == source.bits and target.is_float != source.is_float
+        case "math", Type(), [_, *_]:
+            return standard_name(instruction.name) in FUNCTIONS
+        case "builtin", Type(is_float=False), _:  # An integer function of OpenCL.
+            return not any(type.is_float for type in types)
+        case "select", Type(), [Type.BOOL, chosen, other]:
+            return chosen is other is result
+        case "copy", Type(), [_]:
+            return uniform
+        case "amend", Type(is_float=True), [value, Type.DOUBLE]:  # Only a shadow may follow.
+            return value is result
+        case "phi", Type(), _:
+            return uniform and len(types) == len(instruction.labels)
+        case ("load", Type(), [_, _]) | ("store", None, [_, _, _]):
+            return addressed
+        case "atomic", Type(), [_, _, *rest]:
+            return addressed and all(type is result for type in rest)
+        case ("query", Type.I64, [Type.I32]) | ("helper", _, _) | ("barrier" | "fence", None, []):
+            return True
+        case "barrier", None, [Type.I32]:  # Only for a sub-group, of this size.
+            return True
+        case "jump" | "return", None, []:
+            return len(instruction.labels) == (instruction.op == "jump")
+        case "branch", None, [Type.BOOL]:
+            return len(set(instruction.labels)) == 2
+    return False
+
+
+def verify(function: Function) -> Function:
+    """Returns its argument, or raises `Malformed`."""
+
+    for subroutine in function.subroutines:
+        verify(subroutine)
+
+    def require(condition: bool, problem: str, instruction: Instruction) -> None:
+        if not condition:
+            raise Malformed(f"{function.name}: {problem}: {dump_instruction(instruction)}")
+
+    defined = {p.target: (ENTRY, -1) for p in function.parameters if isinstance(p.target, Value)}
+    for label, block in function.blocks.items():
+        if not block:
+            raise Malformed(f"{function.name}: block{label} is empty")
+        for index, instruction in enumerate(block):
+            last = index == len(block) - 1
+            require((instruction.op in TERMINATORS) == last, "misplaced terminator", instruction)
+            require(_well_typed(instruction), "wrong operands or types", instruction)
+            require(all(n in function.blocks for n in instruction.labels), "no block", instruction)
+            if instruction.site is not None:
+                require(instruction.site < len(function.sites), "no such site", instruction)
+            if instruction.result:
+                require(instruction.result not in defined, "defined twice", instruction)
+                defined[instruction.result] = label, index
+
+    edges = graph(function.blocks)
+    parents = nx.immediate_dominators(edges, ENTRY)
+    tree = nx.DiGraph([(parent, child) for child, parent in parents.items() if child != ENTRY])
+    tree.add_node(ENTRY)
+    opened = {label: rank for rank, label in enumerate(nx.dfs_preorder_nodes(tree, ENTRY))}
+    closed = {label: rank for rank, label in enumerate(nx.dfs_postorder_nodes(tree, ENTRY))}
+
+    def available(value: Value, label: int, index: int) -> bool:
+        if value not in defined:
+            return False
+        home, position = defined[value]
+        if home == label:
+            return position < index
+        return opened[home] < opened[label] and closed[home] > closed[label]
+
+    for label, block in function.blocks.items():
+        require(label in opened, "unreachable block", block[-1])
+        for index, instruction in enumerate(block):
+            places = [(label, index)] * len(instruction.operands)
+            if instruction.op == "phi":
+                require(index == 0 or block[index - 1].op == "phi", "late phi", instruction)
+                matches = sorted(instruction.labels) == sorted(edges.predecessors(label))
+                require(matches, "phi does not match the predecessors", instruction)
+                places = [(source, len(function.blocks[source])) for source in instruction.labels]
+            for operand, place in zip(instruction.operands, places, strict=True):
+                if isinstance(operand, Value):
+                    require(available(operand, *place), "used before definition", instruction)
+    return function

@@ -1,0 +1,1 @@
+"""Changes how a kernel rounds: other types, formats, roundings and fusions."""

@@ -1,0 +1,50 @@
+"""The roundings that CUDA has and OpenCL lacks: to bfloat16, and arithmetic in a direction."""
+
+from dataclasses import dataclass, replace
+
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import Constant, Function, Instruction, Type
+from fpviz.compiler.ir.formats import NATIVE_FORMATS, Mode, parse_format
+from fpviz.compiler.ir.functions import ROUNDING_MODES, TO_WHOLE, Behaviour, behaviour
+from fpviz.compiler.passes.arithmetic.exact import exact, widen
+
+_MODES = {"rtp": Mode.UP, "rtn": Mode.DOWN, "rtz": Mode.ZERO}
+
+
+def _is_fixed(instruction: Instruction) -> bool:
+    if behaviour(instruction) is not Behaviour.ROUNDS and TO_WHOLE not in instruction.flags:
+        return False
+    directed = instruction.op != "convert" and instruction.flags & ROUNDING_MODES
+    return instruction.is_bfloat or bool(directed)
+
+
+@dataclass(frozen=True)
+class FixedRoundings:
+    """Each such operation is rounded once, from its exact result."""
+
+    def __call__(self, function: Function) -> Function:
+        if not any(map(_is_fixed, function.instructions())):
+            return function
+        builder = Builder(function)
+        for _, instruction in builder.walk():
+            if not _is_fixed(instruction):
+                builder.append(instruction)
+                continue
+            type = instruction.value.type
+            format = parse_format("bf16") if instruction.is_bfloat else NATIVE_FORMATS[type]
+            mode = next((_MODES[f] for f in instruction.flags if f in _MODES), Mode.NEAREST)
+            # A double is enough for a function, and far quicker.
+            wide = Type.DOUBLE if instruction.op == "math" and type is Type.FLOAT else Type.PAIR
+            operands = [widen(builder, operand, wide) for operand in instruction.operands]
+            plain = replace(instruction, flags=instruction.flags - {"bf16", TO_WHOLE})
+            result = widen(builder, exact(builder, plain, operands, wide), Type.PAIR)
+            before = (
+                Constant.of(Type.I32, n) for n in (0, format.precision, format.smallest_exponent)
+            )
+            after = (Constant.of(Type.I32, n) for n in (format.overflow, mode, 32))
+            largest = Constant.of(Type.DOUBLE, format.largest)
+            rounded = builder.helper(
+                "fpviz_to_format", Type.DOUBLE, result, *before, largest, *after
+            )
+            builder.define(instruction.value, builder.convert(rounded, type))
+        return builder.finish()

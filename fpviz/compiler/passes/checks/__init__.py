@@ -1,0 +1,1 @@
+"""Finds faults: accesses out of bounds, races, unset memory and parted barriers."""

@@ -1,0 +1,151 @@
+"""Bounds checks, and a limit on loops that rounding can prolong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Type
+from fpviz.compiler.ir.flow import back_edges, dependents
+
+
+def unsteady(read_only: frozenset[Allocation]) -> Callable[[Instruction], bool]:
+    """A test for integers that may differ between two runs that round, or interleave, otherwise."""
+
+    def test(instruction: Instruction) -> bool:
+        if instruction.result is None or instruction.result.type.is_float:
+            return False
+        if instruction.op == "load":
+            return instruction.allocation not in read_only
+        return instruction.op == "atomic" or any(o.type.is_float for o in instruction.operands)
+
+    return test
+
+
+def report_unusual(builder: Builder, unusual: Operand) -> None:
+    """Tells the host to make this run again, with the thorough build."""
+    builder.effect(
+        "helper", unusual, name="fpviz_unusual", allocation=builder.host_memory("status")
+    )
+
+
+@dataclass(frozen=True)
+class Guard:
+    """An access that fails its check reads zero or writes nothing, and is reported at the end.
+
+    The `first` run checks every access, and counts the trips round unsteady loops and, in a large
+    kernel, the sites that run. Later runs check only what can come out differently, and a
+    `perturbed` one stops when it has used up its fuel.
+    """
+
+    read_only: frozenset[Allocation]  # What no launch of the workload writes.
+    first: bool = False
+    perturbed: bool = False
+
+    def __call__(self, function: Function) -> Function:
+        return _Guarding(function, self).run()
+
+
+class _Guarding:
+    def __init__(self, function: Function, settings: Guard) -> None:
+        self.function, self.settings = function, settings
+        self.builder = builder = Builder(function)
+        self.unsteady = dependents(function, unsteady(settings.read_only))
+        self.fault = builder.variable("fault", Type.I32)
+        self.offset = builder.variable("fault_offset", Type.I64)
+        self.trips = builder.variable("trips", Type.I32)
+        for variable in (self.fault, self.trips):  # `Batch` may run the kernel again.
+            builder.store(Constant(Type.I32, 0), variable)
+        self.exit = builder.new_label()
+        self.counted = False
+
+    def run(self) -> Function:
+        builder, settings = self.builder, self.settings
+        headers = {header for _, header in back_edges(self.function)}
+        has_barrier = any(i.op == "barrier" for i in self.function.instructions())
+        work = (
+            builder.variable("work", Type.I32)
+            if settings.first and self.function.is_large
+            else None
+        )
+        for label, instruction in builder.walk():
+            if work and instruction is self.function.blocks[label][-1]:
+                self._count(work, sum(i.site is not None for i in self.function.blocks[label]))
+            if label in headers and instruction.op != "phi":
+                headers.remove(label)
+                if label in self.unsteady.blocks and (settings.first or settings.perturbed):
+                    self._count_trip()
+                if settings.first and not has_barrier:
+                    # A loop that has run off its buffer may never end.
+                    failed = builder.compare("ne", builder.load(Type.I32, self.fault), 0)
+                    builder.jump_if(failed, self.exit)
+            if instruction.op == "return":
+                builder.jump(self.exit)
+            elif instruction.is_access and self._needs_check(label, instruction):
+                self._check(instruction)
+            else:
+                builder.append(instruction)
+        builder.enter(self.exit)
+        if builder.checks:
+            fault, offset = builder.load(Type.I32, self.fault), builder.load(Type.I64, self.offset)
+            status = builder.host_memory("status")
+            item = (builder.query("get_global_id", dimension) for dimension in range(3))
+            builder.effect(
+                "helper", fault, offset, *item, name="fpviz_report_item", allocation=status
+            )
+        if settings.first and (self.counted or work):
+            done = builder.load(Type.I32, work) if work else Constant(Type.I32, 0)
+            counts = builder.load(Type.I32, self.trips), done
+            status = builder.host_memory("status")
+            builder.effect("helper", *counts, name="fpviz_report_counts", allocation=status)
+        builder.effect("return")
+        return builder.finish()
+
+    def _needs_check(self, label: int, access: Instruction) -> bool:
+        offset, size = access.operands[0], access.memory.size
+        if isinstance(offset, Constant) and offset.bits + access.accessed_type.size <= (size or 0):
+            return False
+        varies = any(operand in self.unsteady.values for operand in access.operands[:2])
+        return self.settings.first or varies or label in self.unsteady.blocks
+
+    def _check(self, access: Instruction) -> None:
+        builder, (offset, guard, *rest) = self.builder, access.operands
+        if access.memory.size is None:
+            [argument] = (p.argument for p in builder.parameters if p.target == access.memory)
+            size: Operand = builder.host_value("size", Type.I64, argument)
+        else:
+            size = Constant(Type.I64, access.memory.size)
+        width = access.accessed_type.size
+        fits = builder.compare("uge", size, width)
+        inside = builder.compare("ule", offset, builder.binary("add", size, -width))
+        valid = builder.binary("and", fits, inside)
+        check = builder.new_check("read" if access.op == "load" else "write", access.memory)
+        self._record(builder.binary("and", guard, builder.invert(valid)), check, offset)
+        builder.append(
+            replace(access, operands=(offset, builder.binary("and", guard, valid), *rest))
+        )
+
+    def _record(self, failed: Operand, check: Constant, offset: Operand) -> None:
+        """Keeps the first fault, without a branch that would stop a driver from vectorising."""
+        builder = self.builder
+        earlier = builder.load(Type.I32, self.fault)
+        first = builder.binary("and", failed, builder.compare("eq", earlier, 0))
+        builder.store(builder.select(first, check, earlier), self.fault)
+        kept = builder.load(Type.I64, self.offset)
+        builder.store(builder.select(first, offset, kept), self.offset)
+
+    def _count(self, counter: Allocation, amount: int) -> Operand:
+        builder, more = self.builder, Constant(Type.I32, amount)
+        total = builder.emit(
+            "builtin", Type.I32, builder.load(Type.I32, counter), more, name="add_sat"
+        )
+        builder.store(total, counter)
+        return total
+
+    def _count_trip(self) -> None:
+        builder, self.counted = self.builder, True
+        trips = self._count(self.trips, 1)
+        if self.settings.perturbed:
+            fuel, status = builder.host_value("fuel", Type.I32), builder.host_memory("status")
+            spent = builder.helper("fpviz_spent", Type.BOOL, trips, fuel, allocation=status)
+            self._record(spent, builder.new_check("loop"), Constant(Type.I64, 0))
+            builder.jump_if(spent, self.exit)

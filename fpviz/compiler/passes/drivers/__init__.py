@@ -1,0 +1,1 @@
+"""Shapes code so that drivers compile it rightly and quickly."""

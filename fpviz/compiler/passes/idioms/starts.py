@@ -1,0 +1,25 @@
+"""Pointer arguments that enter their buffers part of the way in."""
+
+from dataclasses import dataclass, replace
+
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import Function, Type
+
+
+@dataclass(frozen=True)
+class Starts:
+    """The kernel gets the whole buffer, so that bounds and shadows stay the buffer's."""
+
+    arguments: frozenset[int]
+
+    def __call__(self, function: Function) -> Function:
+        builder = Builder(function)
+        moved = {function.parameters[index].target: index for index in self.arguments}
+        for _, instruction in builder.walk():
+            if instruction.is_access and instruction.memory in moved:
+                start = builder.host_value("start", Type.I64, moved[instruction.memory])
+                offset, *rest = instruction.operands
+                operands = builder.binary("add", offset, start), *rest
+                instruction = replace(instruction, operands=operands)
+            builder.append(instruction)
+        return builder.finish()

@@ -1,0 +1,114 @@
+"""Changes to the reference at sites that the host chooses at run time. They find causes."""
+
+from dataclasses import replace
+
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
+from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen
+from fpviz.compiler.passes.shadows.measures import Execution, Measures
+
+EXPOSING_BITS = 4  # A local error of at least this many bits is the operands', not the operation's.
+
+
+def _word(builder: Builder, instruction: Instruction) -> Operand:
+    assert instruction.site is not None
+    return builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
+
+
+def chosen(builder: Builder, instruction: Instruction) -> Operand:
+    return builder.compare("ne", _word(builder, instruction), 0)
+
+
+def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Operand:
+    """A term was absorbed, or the result is out of range. `word` is the smallest normal's bits."""
+    result = Number(builder, widen(builder, instruction.value, Type.DOUBLE))
+    limit = widen(builder, builder.bitcast(word, Type.FLOAT), Type.DOUBLE)
+    if instruction.value.type is Type.DOUBLE:  # Its own smallest normal is no float.
+        limit = builder.select(
+            builder.compare("eq", word, 2), result.constant(2.0**-1022).operand, limit
+        )
+    found = result.call("fabs").test("olt", Number(builder, limit))
+    found = builder.binary("or", found, builder.invert(result.is_finite()))
+    if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
+        for term in instruction.operands[-1:] if instruction.operands[2:] else instruction.operands:
+            size = Number(builder, widen(builder, term, Type.DOUBLE)).call("fabs")
+            found = builder.binary("or", found, result.call("fabs").test("oeq", size))
+    return found
+
+
+def with_residual(builder: Builder, instruction: Instruction, reference: Operand) -> Operand:
+    """For blame: the reference, plus what this site's rounding really did to the value.
+
+    A site's word is 1 for all its residuals, and more for only those where something vanishes.
+    """
+    type = reference.type
+    operands = [widen(builder, operand, type) for operand in instruction.operands]
+    unrounded = Number(builder, exact(builder, instruction, operands, type))
+    residual = Number(builder, widen(builder, instruction.value, type)) - unrounded
+    wanted = builder.binary("and", chosen(builder, instruction), unrounded.is_finite())
+    word = _word(builder, instruction)
+    counts = builder.select(
+        builder.compare("eq", word, 1), TRUE, _vanishes(builder, instruction, word)
+    )
+    wanted = builder.binary("and", wanted, counts)
+    start = Number(builder, reference)
+    return start.unless(wanted, start + residual).operand
+
+
+def with_local_error(
+    measures: Measures, instruction: Instruction, references: list[Operand], own: Operand
+) -> Operand:
+    """What the site makes of correctly rounded operands, wherever that is far from the truth.
+
+    If that alone harms an output, this is a place where earlier error is magnified.
+    """
+    builder = measures.builder
+    alone, growth = measures.local_error(instruction, references, own)
+    large = builder.compare("uge", growth, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
+    wanted = builder.binary("and", chosen(builder, instruction), large)
+    return builder.select(wanted, widen(builder, alone, own.type), own)
+
+
+def with_birthplace(measures: Measures, execution: Execution) -> Operand:
+    """For the reference of a NaN or an infinity, the host's label for the site that made it.
+
+    One from an input or a literal has no label, until a site makes a NaN of such an infinity.
+    """
+    builder, instruction, type = measures.builder, execution.instruction, execution.reference.type
+    own = widen(builder, builder.emit("convert", Type.FLOAT, _word(builder, instruction)), type)
+    label, sound, value = own, TRUE, instruction.value
+    makes_nan = measures.double(value).test("uno", 0)
+    for operand, reference in zip(instruction.operands, execution.references, strict=True):
+        if operand.type.is_float:
+            finite = measures.double(operand).is_finite()
+            given = builder.convert(reference, type)
+            # The first operand to bring a label keeps it.
+            settled = builder.select(sound, FALSE, Number(builder, label).is_finite())
+            label = builder.select(builder.binary("or", finite, settled), label, given)
+            sound = builder.binary("and", sound, finite)
+            makes_nan = builder.binary("and", makes_nan, measures.double(operand).test("ord", 0))
+    unlabelled = builder.invert(Number(builder, label).is_finite())
+    label = builder.select(builder.binary("and", makes_nan, unlabelled), own, label)
+    return builder.select(measures.double(value).is_finite(), widen(builder, value, type), label)
+
+
+def flips_widely(builder: Builder, execution: Execution) -> Operand:
+    """The reference decides otherwise, and by more than a tie would explain."""
+    apart = FALSE
+    for value, reference in zip(execution.instruction.operands, execution.references, strict=True):
+        if value.type.is_float:
+            ours, theirs = (
+                Number(builder, widen(builder, o, Type.DOUBLE)) for o in (value, reference)
+            )
+            far = (ours - theirs).call("fabs").test("ogt", theirs.call("fabs") * 0.25)
+            apart = builder.binary("or", apart, far)
+    return builder.binary("and", execution.flipped or FALSE, apart)
+
+
+def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:
+    """Emits a decision, which the reference takes in the value's place at a chosen site."""
+    result = instruction.value
+    usual = builder.new_value(result.type)
+    builder.append(replace(instruction, result=usual))
+    theirs = builder.convert(own, result.type)
+    builder.define(result, builder.select(chosen(builder, instruction), theirs, usual))

@@ -1,0 +1,188 @@
+"""Gathers the measures of every site on the device.
+
+Each work-item writes a few 32-bit numbers for each site into planes of scratch memory, which
+`device/reduce.cl` then folds into tiles. Those sums are of integers, so no order changes them.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+from fpviz.compiler.ir.builder import SIGNED
+from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Tally, Type
+from fpviz.compiler.ir.flow import blocks_in_loops
+from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.passes.drivers.batch import slot
+from fpviz.compiler.passes.shadows.measures import BIT_UNITS, Execution, Measures
+from fpviz.compiler.passes.shadows.outlining import Routine, accumulate, inputs, outline, shape
+from fpviz.compiler.passes.shadows.quick_measures import QuickMeasures
+
+Key = tuple[str, int]  # A field, and its site or its block.
+_ONE = Constant.of(Type.FLOAT, 1).bits
+_QUICK_RESULTS = 2**27  # Up to here, 32 bits hold the sum of a site's bits of error.
+
+
+@dataclass(frozen=True)
+class _Variable:
+    memory: Allocation
+    type: Type
+    quick: bool
+    # A sum of logarithms is gathered as a product: its exponent in `memory`, and the rest here.
+    significand: Allocation | None
+
+
+class Recorder:
+    def __init__(self, measures: Measures, quick: bool, repeats: bool) -> None:
+        """`repeats` says that `Batch` will put the whole kernel in a loop."""
+        self.builder = builder = measures.builder
+        self._measures = measures
+        self._quick = QuickMeasures(measures) if quick else None
+        self.exit = builder.new_label()
+        original = builder.original
+        self._looping = set(original.blocks) if repeats else blocks_in_loops(original)
+        self._in_loop = False
+        self._tallies: list[Tally] = []
+        # A site's field has a plane. In a loop it is gathered in a variable, and written once.
+        self._planes: dict[Key, int] = {}
+        self._variables: dict[Key, _Variable] = {}
+        # Sites in one block run equally often, so they share a counter.
+        self._executed: dict[int, list[int]] = defaultdict(list)
+        self._measured: dict[int, list[int]] = defaultdict(list)
+        self._outlines = original.is_large and not measures.emulated
+        self._routines: dict[object, Routine] = {}
+        self._scratch = builder.host_memory("scratch")
+        self._stride = builder.host_value("plane_bytes", Type.I64)
+        self._item = builder.binary("mul", slot(builder), 4)
+
+    def enter(self, original_label: int) -> None:
+        self._in_loop = original_label in self._looping
+
+    def count(self, instruction: Instruction) -> None:
+        assert instruction.site is not None
+        label = self.builder.label
+        if label not in self._executed:
+            self._gather(("executions", label), Constant(Type.I32, 1), quick=False)
+        self._executed[label] += [] if instruction.part else [instruction.site]
+
+    def record(self, execution: Execution) -> None:
+        instruction = execution.instruction
+        assert instruction.site is not None
+        self.count(instruction)
+        if instruction.value.type.is_float:
+            self._measured[self.builder.label].append(instruction.site)
+        if self._outlines:
+            self._call(execution, instruction.site)
+            return
+        quick = self._quick if QuickMeasures.suits(instruction) else None
+        for field, amount in (quick or self._measures).of(execution):
+            self._gather((field, instruction.site), amount, quick is not None)
+
+    @property
+    def subroutines(self) -> tuple[Function, ...]:
+        return tuple(routine.function for routine in self._routines.values())
+
+    def _call(self, execution: Execution, site: int) -> None:
+        builder, key = self.builder, shape(execution)
+        if key not in self._routines:
+            name = f"measure{len(self._routines)}"
+            self._routines[key] = outline(name, execution, self._measures.float_float)
+        routine = self._routines[key]
+        owner = routine.function.name, site
+        if owner not in self._planes:
+            self._planes[owner] = len(self._tallies)
+            self._tallies += [replace(tally, sites=(site,)) for tally in routine.tallies]
+        operands = self._offset(owner), self._stride, *inputs(execution)
+        builder.effect("helper", *operands, name=routine.function.name, allocation=self._scratch)
+
+    def finish(self) -> tuple[Tally, ...]:
+        builder = self.builder
+        builder.enter(self.exit)
+        for key, variable in self._variables.items():
+            total = self._total(key, variable)
+            builder.store(builder.resize(total, Type.I32), self._scratch, self._offset(key))
+            if total.type is Type.I64:
+                upper = builder.resize(builder.binary("lshr", total, 32), Type.I32)
+                builder.store(upper, self._scratch, self._offset(key, 1))
+        if self._quick:
+            self._quick.report()
+        builder.effect("return")
+        return tuple(
+            replace(
+                tally,
+                sites=tuple(self._executed[tally.sites[0]]),
+                measured=tuple(self._measured[tally.sites[0]]),
+            )
+            if tally.field == "executions"
+            else tally
+            for tally in self._tallies
+        )
+
+    def _total(self, key: Key, variable: _Variable) -> Operand:
+        builder, (field, owner) = self.builder, key
+        total: Operand = builder.load(variable.type, variable.memory)
+        if field == "executions" and self._quick:
+            lanes = max(Counter(self._measured[owner]).values(), default=1)
+            self._quick.doubt(builder.compare("uge", total, _QUICK_RESULTS // lanes))
+        if variable.significand is None:
+            return self._finished(field, total, variable.quick)
+        rest = self._finished(field, builder.load(Type.I32, variable.significand), quick=False)
+        whole = builder.binary("mul", builder.resize(total, Type.I64), BIT_UNITS)
+        return builder.binary("add", whole, builder.resize(rest, Type.I64))
+
+    def _finished(self, field: str, amount: Operand, quick: bool) -> Operand:
+        if field == "error_sum":
+            return self.builder.helper("fpviz_bits", Type.I32, amount)
+        return self._quick.finished(field, amount) if quick and self._quick else amount
+
+    def _offset(self, key: Key, further: int = 0) -> Operand:
+        start = self.builder.binary("mul", self._stride, self._planes[key] + further)
+        return self.builder.binary("add", start, self._item)
+
+    def _declare(self, key: Key, quick: bool) -> None:
+        builder, (field, owner) = self.builder, key
+        self._planes[key] = len(self._tallies)
+        self._tallies.append(Tally(field, (owner,)))
+        if not self._in_loop:
+            return
+        # No other count can exceed `executions`, which the host checks.
+        is_long = field in ("executions", "error_sum")
+        self._tallies += [Tally(field, (owner,), weight=2**32)] * is_long
+        significand = None
+        if field == "error_sum":
+            one = _ONE.to_bytes(4, "little")
+            significand = builder.allocate("significand", Space.PRIVATE, 4, data=one)
+        type = Type.I64 if is_long and not quick else Type.I32
+        self._variables[key] = _Variable(builder.variable(field, type), type, quick, significand)
+
+    def _gather(self, key: Key, amount: Operand, quick: bool) -> None:
+        builder, is_new = self.builder, key not in self._planes
+        if is_new:
+            self._declare(key, quick)
+        tally, amount = self._tallies[self._planes[key]], builder.resize(amount, Type.I32)
+        # A quick measure of cancellation is negative where the sum is the larger.
+        flags = SIGNED if quick and key[0] == "cancelled_max" else frozenset()
+        if (variable := self._variables.get(key)) is None:
+            if flags:
+                amount = accumulate(builder, tally, Constant(Type.I32, 0), amount, flags)
+            amount, offset = self._finished(key[0], amount, quick), self._offset(key)
+            if not is_new:
+                so_far = builder.load(Type.I32, self._scratch, offset)
+                amount = accumulate(builder, tally, so_far, amount)
+            builder.store(amount, self._scratch, offset)
+            return
+        if variable.significand:
+            amount = self._multiply(variable.significand, amount)
+        so_far, amount = (
+            builder.load(variable.type, variable.memory),
+            builder.resize(amount, variable.type),
+        )
+        builder.store(accumulate(builder, tally, so_far, amount, flags), variable.memory)
+
+    def _multiply(self, significand: Allocation, growth: Operand) -> Operand:
+        """Returns the product's exponent, and keeps the rest."""
+        builder = self.builder
+        factors = (builder.load(Type.I32, significand), growth)
+        product = builder.helper("fpviz_times", Type.I32, *factors)
+        builder.store(
+            builder.binary("or", builder.binary("and", product, 2**23 - 1), _ONE), significand
+        )
+        return builder.binary("lshr", builder.binary("add", product, -_ONE), 23)

@@ -1,0 +1,1 @@
+"""A report as data, and its forms: text, JSON, HTML, LaTeX and Panel."""

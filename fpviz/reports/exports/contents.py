@@ -1,0 +1,97 @@
+"""The files of an export, by name, whether they go to a folder or into a download."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from fpviz.errors import Error
+from fpviz.monitor import Monitor
+from fpviz.plots.captions import Saved, full_caption, subjects, terms
+from fpviz.plots.gallery import charts, slug
+from fpviz.plots.rendering import Exportable, pictures, to_csv
+from fpviz.reports.exports import latex
+from fpviz.reports.exports.report import html_report
+from fpviz.reports.exports.script import redraw_script
+from fpviz.reports.exports.style import Style
+from fpviz.reports.exports.tables import tables
+from fpviz.results.result import Result
+from fpviz.scratch import scratch_folder
+from fpviz.text import inert
+from fpviz.workload.messages import suggest
+
+Files = Iterator[tuple[str, bytes]]
+
+
+def usual_name(found: Saved) -> str:
+    """A sweep's files must not replace those of a result of the same workload."""
+    kind = "" if isinstance(found, Result) else f"-{type(found).__name__.lower()}"
+    return slug(found.provenance.name) + kind
+
+
+def netcdf(found: Saved) -> bytes:
+    with scratch_folder() as folder:
+        found.save(path := Path(folder, "saved.nc"))
+        return path.read_bytes()
+
+
+def _with_companions(
+    chart: Exportable, name: str, drawn: Mapping[str, bytes], saved: Mapping[str, str], style: Style
+) -> Files:
+    caption = full_caption(chart)
+    yield from ((f"{name}.{format}", drawn[format]) for format in style.formats)
+    yield f"{name}.csv", to_csv(chart.table())
+    yield f"{name}.py", redraw_script(chart, name, saved, style).encode()
+    yield f"{name}.txt", f"{inert(caption)}\n".encode()
+    wide = style.preset != "one-column"
+    yield f"{name}.tex", latex.figure(name, chart.title, caption, wide).encode()
+
+
+def figure_files(chart: Exportable, style: Style) -> Files:
+    """One figure, with all that it takes to quote it and to draw it again."""
+    saved = {}
+    for field, found in subjects(chart).items():
+        saved[field] = f"{field}.nc"
+        yield saved[field], netcdf(found)
+    drawn = pictures(chart, style.formats, style.preset, style.captioned)
+    yield from _with_companions(chart, f"figure-{slug(chart.title)}", drawn, saved, style)
+
+
+def all_files(
+    found: Saved, stem: str, style: Style, only: Sequence[str] = (), monitor: Monitor | None = None
+) -> Files:
+    """Scripts read `STEM.nc`, which is not here. `only` names figures, tables or "report"."""
+    monitor, figures = monitor or Monitor(), charts(found)
+    tabled = {f"table-{name}": table for name, table in tables(found).items()}
+    known = [*figures, *tabled, "report"]
+    for name in only:
+        if name not in known:
+            raise Error(f"There is no figure or table {name!r}.{suggest(name, known, 'There are')}")
+    wanted = set(only or known)
+    # The report's pictures are plain and wide, whatever the others are.
+    shared = "report" in wanted and Style(style.formats) == style
+    for_report: dict[str, bytes] = {}
+    for number, (name, chart) in enumerate(figures.items()):
+        if name in wanted:
+            monitor.raise_if_cancelled()
+            monitor.progress("Drawing the figures", number / len(figures))
+            formats = list({*style.formats, *["svg"] * shared})
+            drawn = pictures(chart, formats, style.preset, style.captioned)
+            for_report |= {name: drawn["svg"]} if shared else {}
+            saved = dict.fromkeys(subjects(chart), f"{stem}.nc")
+            yield from _with_companions(chart, f"{stem}-{name}", drawn, saved, style)
+    for name, table in tabled.items():
+        if name in wanted:
+            yield f"{stem}-{name}.tex", latex.table(f"{stem}-{name}", table, terms(found)).encode()
+            yield f"{stem}-{name}.csv", to_csv(table.records)
+    if "report" in wanted:
+        monitor.progress("Writing the report")
+        yield f"{stem}-report.html", html_report(found, for_report).encode()
+
+
+def zipped(files: Iterable[tuple[str, bytes]]) -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        for name, contents in files:
+            writer.writestr(name, contents)
+    return archive.getvalue()

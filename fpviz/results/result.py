@@ -1,0 +1,187 @@
+"""What an analysis found. Plain data: opening or drawing it needs no device and no toolchain."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from fpviz.results.verdict import TITLES, reason_for, verdict_of, worst
+
+
+def work_item_name(position: tuple[int, ...]) -> str:
+    return f"work-item {position if len(position) > 1 else position[0]}"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One execution of a site."""
+
+    launch: int  # From 0.
+    work_item: tuple[int, ...]
+    operands: tuple[float, ...]  # The first three at most. For `a * b - c`: a, b and -c.
+    value: float
+    reference: float
+    references: tuple[float, ...] = ()  # Of the operands.
+    error: float | None = None  # Taken before the reference was rounded to a double.
+
+    def __str__(self) -> str:
+        digits = (
+            9 if all(float(np.float32(min(abs(x), 1e38))) == abs(x) for x in self.operands) else 17
+        )
+        operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
+        plural = "s" * (len(self.operands) > 1)
+        launch = f" of launch {self.launch + 1}" * bool(self.launch)
+        return (
+            f"In {work_item_name(self.work_item)}{launch}, the operand{plural} {operands} gave "
+            f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
+        )
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A closer look at one site."""
+
+    site: int
+    case: Case | None  # Its worst execution.
+    histogram: tuple[int, ...]  # Executions with an error of 0 to 1 bits, of 1 to 2, and so on.
+    nonfinite: int  # Those that have no error to count.
+    counted: float  # The share of the work-items that these two count.
+    # The sites whose rounding made the case's error, each with its share. None if not traced.
+    origins: tuple[tuple[int, float], ...] | None = None
+    repeats: bool = True  # With atomics it does not, and the case is within 2 bits of the worst.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that is wrong with the kernel or the driver, in a sentence."""
+
+    kind: str
+    message: str
+    file: str = ""
+    line: int = 0  # 0 where no one line is the cause.
+    origins: tuple[int, ...] = ()  # The sites where the error was born, the most blamed first.
+    site: int | None = None  # Where it shows.
+    output: str = ""  # The one that it harms most.
+    harm: float = 0.0  # The part of that output's relative error that it accounts for.
+    case: Case | None = None
+
+    @property
+    def spoils(self) -> bool:
+        """It puts a NaN or an infinity in an output."""
+        return self.kind == "nan" or (self.kind == "overflow" and self.harm == math.inf)
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something to know before quoting the numbers."""
+
+    kind: str
+    message: str
+    file: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The kernel with all its arithmetic in one precision. Buffers keep their types."""
+
+    name: str  # "as written", "double", "float" or "half".
+    error: float  # As `Result.error`, against the reference of the original.
+    seconds: tuple[float, ...]  # Device time in each round, without transfers.
+    changed: tuple[int, ...]  # The sites whose type differs from the source's.
+    sites: xr.Dataset  # As `Result.sites`, in this variant's formats; no stochastic metric.
+    tiles: xr.Dataset
+
+    @property
+    def label(self) -> str:
+        written = self.changed or self.name == "as written"
+        return self.name if written else f"{self.name} (as written)"
+
+    @property
+    def median_seconds(self) -> float:
+        return float(np.median(self.seconds))
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to repeat the analysis."""
+
+    name: str
+    sources: dict[str, str]  # File name → text; the main files first, then their headers.
+    options: tuple[str, ...]
+    workload: str
+    params: dict[str, int | float]
+    input_hashes: dict[str, str]  # Buffer → SHA-256 of its initial bytes.
+    seed: int
+    samples: int  # As asked for. Each output's `sample_count` says how many were usable.
+    versions: dict[str, str]
+    device: str
+    driver: str
+    format: tuple[str, ...] = ()
+    rounding: str | None = None
+    max_error: float | None = None
+    norm_only: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    """`docs/api.md` lists the variables of each dataset, and `docs/metrics.md` defines them."""
+
+    # On "site": file, line, column, ordinal, calls, kernel, op, type, tile_size, and the metrics.
+    sites: xr.Dataset
+    # The metrics on ("site", "tile"). Tile t holds work-items t * tile_size up to the next tile's.
+    tiles: xr.Dataset
+    # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
+    # Attributes: relative_error, nonfinite, unreliable, those of `verdict.py` and, once sampled,
+    # sample_count. Where the verdict is about some elements only, `wrong` is true of them.
+    outputs: Mapping[str, xr.Dataset]
+    provenance: Provenance
+    faithful: bool | None = None  # None until, or unless, the driver's own build has run.
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    variants: tuple[Variant, ...] = ()
+    # The metrics on ("site", "step"). A step stands for those up to the next one listed.
+    steps: xr.Dataset = field(default_factory=xr.Dataset)
+    # share on ("output", "site"); left_over and flips on "output". Empty until it is measured.
+    blame: xr.Dataset = field(default_factory=xr.Dataset)
+    inspections: tuple[Inspection, ...] = ()  # Of the sites that matter most, if asked for.
+    links: tuple[tuple[int, int], ...] = ()  # A site, and one that may take its result.
+
+    @property
+    def error(self) -> float:
+        """What a budget is compared with: ‖error‖₂ / ‖reference‖₂ of the worst output.
+
+        It is infinite when a NaN or an infinity that the kernel made reaches an output, and
+        when an output's error cannot be measured at all.
+        """
+        if any(finding.spoils for finding in self.findings):
+            return math.inf
+        errors = (float(output.attrs["relative_error"]) for output in self.outputs.values())
+        return max((math.inf if math.isnan(error) else error for error in errors), default=0.0)
+
+    @property
+    def verdict(self) -> str:
+        """One of "within", "over" and "unknown". Each output has its own too."""
+        return worst(map(verdict_of, self.outputs.values()))
+
+    @property
+    def reason(self) -> str:
+        return reason_for(self.outputs)
+
+    @property
+    def headline(self) -> str:
+        return f"{TITLES[self.verdict]}. {self.reason}"
+
+    def with_verdict(self, name: str, verdict: str, reason: str) -> "Result":
+        output = self.outputs[name].assign_attrs(verdict=verdict, reason=reason)
+        return replace(self, outputs={**self.outputs, name: output})
+
+    def save(self, path: str | Path) -> None:
+        """Write a NetCDF file. An existing file is replaced only by a complete one."""
+        from fpviz.results.storage import save
+
+        save(self, path)

@@ -1,0 +1,1 @@
+"""Each folder runs one kind of study, and describes what it found."""

@@ -1,0 +1,1 @@
+"""The fewest significand bits that each line needs."""

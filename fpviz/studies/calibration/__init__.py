@@ -1,0 +1,1 @@
+"""Trains and tests the model with which `fpviz.fft` chooses a transform."""

@@ -1,0 +1,108 @@
+"""Measures the candidates' errors and times on a device, for training and for testing alike."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from fpviz.errors import Cancelled, Error
+from fpviz.fft.candidates import HOST_EXTENDED, Array, Candidate
+from fpviz.fft.error_measures import L2, WEAK, Reference
+from fpviz.fft.features import expected_depth, features_of, observed_depth
+from fpviz.fft.signal_batch import NORMS, Batch
+from fpviz.monitor import Monitor
+from fpviz.runtime.devices import Device, model_of, turn
+from fpviz.studies.calibration.signals import Shape
+
+_Key = TypeVar("_Key")
+_ROUNDS, _LONG_SECONDS, _LEAST_SECONDS = 3, 0.02, 0.002
+
+
+@dataclass
+class Bench:
+    device: Device
+    candidates: list[Candidate]
+    elements: int  # In a batch that is timed.
+    random: np.random.Generator
+    monitor: Monitor
+    failures: dict[str, str] = field(default_factory=dict)  # The first of each candidate.
+    crowded: bool = False  # Other work of fpviz's had the device during a timing.
+
+    def batch(self, rows: Array) -> Batch:
+        """In a direction and a norm that are drawn at random."""
+        inverse, norm = self.random.random() < 0.5, str(self.random.choice(list(NORMS)))
+        return Batch(rows, inverse, norm, model_of(self.device))
+
+    def able(self, shape: Shape, among: Iterable[Candidate]) -> list[Candidate]:
+        """Builds each, and leaves out those that fail."""
+        batch, able = self.batch(np.zeros(shape, complex)), []
+        for candidate in among:
+            self.monitor.raise_if_cancelled()
+            try:
+                if candidate.takes(shape[1]):
+                    batch.transform(candidate)
+                    able.append(candidate)
+            except Cancelled:
+                raise
+            except Error as error:
+                self.failures.setdefault(candidate.name, f"at length {shape[1]:,}: {error}")
+        return able
+
+    def errors(
+        self, batch: Batch, candidates: Iterable[Candidate]
+    ) -> tuple[dict[str, dict[str, Array]], Array]:
+        """Each row's error by candidate and measure, and the depth of its weak bins."""
+        self.monitor.raise_if_cancelled()
+        with np.errstate(all="ignore"):
+            reference = Reference(batch.transform(HOST_EXTENDED))
+            found = {each.name: reference.errors(batch.spectra(each)) for each in candidates}
+        return found, reference.depth
+
+    def seconds(self, calls: Mapping[_Key, Callable[[], object]]) -> dict[_Key, float]:
+        """Medians. The calls take turns, so that a busy moment slows them all alike."""
+        samples: dict[_Key, list[float]] = {key: [] for key in calls}
+        with turn(self.device, self.monitor, alone=True) as alone:
+            self.crowded |= not alone
+            for _ in range(_ROUNDS):
+                for key, call in calls.items():
+                    self.monitor.raise_if_cancelled()
+                    samples[key].append(statistics.median(_repeated(call)))
+        return {key: statistics.median(each) for key, each in samples.items()}
+
+    def calls(
+        self, rows: Array, candidates: Iterable[Candidate]
+    ) -> dict[str, Callable[[], object]]:
+        """Each candidate, ending in NumPy's type, and the look at the input for each measure."""
+        batch = Batch(rows, device=model_of(self.device))
+        dtype = np.promote_types(rows.dtype, np.complex64)
+
+        def run(candidate: Candidate) -> Array:
+            return batch.transform(candidate).astype(dtype, copy=False)
+
+        def look_for_weak_bins() -> object:
+            features = features_of(rows)
+            return expected_depth(rows, features), observed_depth(rows, features.size)
+
+        runs = {each.name: partial(run, each) for each in candidates}
+        return {**runs, L2: partial(features_of, rows), WEAK: look_for_weak_bins}
+
+
+def _repeated(call: Callable[[], object]) -> Iterator[float]:
+    """The first call finds the caches as another left them, which matters only if it is brief."""
+    if (first := _once(call)) > _LONG_SECONDS:
+        yield first
+        return
+    spent = 0.0
+    while spent < _LEAST_SECONDS:
+        yield (taken := _once(call))
+        spent += taken
+
+
+def _once(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start

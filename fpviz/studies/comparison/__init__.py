@@ -1,0 +1,1 @@
+"""One kernel under other compiler options, and on other devices."""

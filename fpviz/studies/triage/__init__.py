@@ -1,0 +1,1 @@
+"""A capture's kernels, ranked by error and by time."""

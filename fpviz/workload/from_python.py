@@ -1,0 +1,179 @@
+"""A workload that Python code builds up, from arrays and launch by launch."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import ValidationError
+
+from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.signature import Element
+from fpviz.errors import Error
+from fpviz.workload.bfloats import with_bfloats
+from fpviz.workload.binding import MAX_LAUNCHES, find_kernel
+from fpviz.workload.buffers import choose_element
+from fpviz.workload.data.arrays import Stored
+from fpviz.workload.data.buffer_layout import Layout
+from fpviz.workload.document import LaunchTable
+from fpviz.workload.launches import LaunchPlan
+from fpviz.workload.messages import Place, suggest
+from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.outputs import Outputs, choose_outputs
+from fpviz.workload.views.from_accesses import infer_views
+from fpviz.workload.views.initial_bytes import from_data
+from fpviz.workload.views.syntax import parse_view
+from fpviz.workload.views.view import View
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers, arrays and records as a workload file would give them."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.names:
+        record: Any = value
+        return {name: _plain(record[name]) for name in value.dtype.names}
+    if isinstance(value, Mapping):
+        return {name: _plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _stated_view(name: str, given: Any) -> View:
+    try:
+        return View.of(parse_view(given, {}), stated=True)
+    except Error as error:
+        raise Error(f"The view of {name!r}: {error}") from None
+
+
+@contextmanager
+def _about(holder: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        message = str(error).replace("file's array", "array").replace("file", "array")
+        raise Error(f"The buffer {holder!r}: {message}") from None
+
+
+class Recording:
+    def __init__(self, program: Program, views: Mapping[str, Any]) -> None:
+        self.program = program
+        self._stated = {name: _stated_view(name, given) for name, given in views.items()}
+        self._views: dict[str, View] = {}  # By holder.
+        self.launches: list[Launch] = []
+        self.holders: dict[str, str] = {}  # Giving a name new contents makes a new buffer.
+        self.written: set[str] = set()
+        self._arrays: dict[str, NDArray[Any]] = {}
+        self._uses: dict[str, dict[Element, None]] = defaultdict(dict)
+
+    def holder(self, name: str) -> str:
+        if name not in self.holders:
+            raise Error(f"There is no buffer {name!r}.{suggest(name, self.holders, 'Buffers')}")
+        return self.holders[name]
+
+    def array(self, holder: str) -> NDArray[Any]:
+        return self._arrays[holder].copy()
+
+    def put(self, name: str, array: ArrayLike) -> None:
+        holder = f"{name} ({len(self._arrays)})" if name in self._arrays else name
+        try:
+            self._arrays[holder] = np.array(array, order="C")
+        except ValueError as error:
+            raise Error(f"The buffer {name!r} is not an array: {error}") from None
+        self.holders[name] = holder
+        if name in self._stated:
+            self._views[holder] = self._stated[name]
+
+    def launch(self, kernel: str, global_size: Any, local: Any, args: Mapping[str, Any]) -> None:
+        place = Place(f"launch {len(self.launches) + 1}", "")
+        if len(self.launches) == MAX_LAUNCHES:
+            raise place.error(f"A workload may have at most {MAX_LAUNCHES:,} launches.")
+        if arrays := [name for name, given in args.items() if np.size(given) > 1024]:
+            raise place.error(f"Put the array for {arrays[0]!r} in a buffer, and pass its name.")
+        signature, args = find_kernel(self.program, kernel, place, "its name"), dict(args)
+        keys = {"kernel": kernel, "global": global_size, "local": local, "args": args}
+        if signature.warp_size:
+            keys["shared_bytes"] = args.pop("shared_bytes", None)
+        for argument in signature.arguments:
+            initial = argument.variable and argument.variable.initial
+            if initial and argument.name not in self.holders:
+                self.put(argument.name, np.frombuffer(initial, argument.element.dtype))
+        try:
+            table = LaunchTable.model_validate(_plain(keys))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise place.at(*first["loc"][:2]).error(first["msg"]) from None
+        plan = LaunchPlan(place, table, signature, {}, self.holders, passes_variables=True)
+        self.launches.append(plan.launch(0, self.holders))
+        for name, argument in plan.buffers:
+            self._uses[self.holders[name]][argument.element] = None
+            if argument.written:
+                self.written.add(self.holders[name])
+
+    def _buffer(self, holder: str, view: View | None) -> tuple[Buffer, list[str]]:
+        array = self._arrays[holder]
+        with _about(holder):
+            element, notes = choose_element(list(self._uses[holder]), None)
+            stored = Stored(array.shape, array.dtype, lambda: array)
+            buffer, remarks = from_data(lambda *_: stored, element, None, view)
+        rounded, roundings = with_bfloats({holder: buffer})
+        return rounded[holder], [
+            f"Buffer {holder!r}: {note}" for note in notes + remarks
+        ] + roundings
+
+    def as_given(self, holder: str, contents: NDArray[np.uint8], buffer: Buffer) -> NDArray[Any]:
+        """What came as integers or as records goes back so, whatever view the buffer has."""
+        array, element = self._arrays[holder], buffer.element
+        if element not in self._uses[holder]:
+            if array.dtype.names and array.nbytes == buffer.size:
+                return contents.view(array.dtype).reshape(array.shape).copy()
+            if not buffer.shape and array.dtype.kind not in "biu":
+                return contents.copy()
+            if array.dtype.kind in "biu":
+                element = choose_element(list(self._uses[holder]), None)[0]
+                buffer, _ = Layout(
+                    Stored(array.shape, array.dtype, lambda: array), element, None
+                ).buffer()
+        values = np.frombuffer(contents.tobytes(), element.dtype)
+        lanes = values if element.dtype.names else element.leaves[0].view(values, element.size)
+        return lanes.reshape(buffer.shape + lanes.shape[1:]).copy()
+
+    def workload(self, outputs: Sequence[str] | None = None, judged: bool = True) -> Workload:
+        """If it is not to be `judged` but only run, every written buffer is an output."""
+        for name in self._stated:
+            self.holder(name)
+        declared = {}
+        for holder, uses in self._uses.items():
+            with _about(holder):
+                declared[holder] = choose_element(list(uses), None)[0]
+        launches = tuple(self.launches)
+        viewing = infer_views(self.program, launches, declared, self._views)
+        made = {holder: self._buffer(holder, viewing.views.get(holder)) for holder in self._uses}
+        buffers = {holder: buffer for holder, (buffer, _) in made.items()}
+        results = {name: holder for name, holder in self.holders.items() if holder in self.written}
+        if not results:
+            raise Error("No launch writes a buffer, so there is no result to analyse.")
+        for name in outputs or ():
+            if self.holder(name) not in self.written:
+                raise Error(
+                    f"No launch writes {name!r}. The written ones are: {', '.join(results)}."
+                )
+        chosen = Outputs({holder: holder for holder in self.written}, frozenset(), ())
+        if judged:
+            chosen = choose_outputs(
+                self.program, launches, buffers, declared, results, outputs or None, viewing
+            )
+        return Workload(
+            name=PurePath(self.program.compilation.sources[0].name).stem,
+            text=f"# {len(self.launches):,} launches, driven from Python.\n",
+            params={},
+            program=self.program,
+            buffers=buffers,
+            launches=launches,
+            outputs=chosen.holders,
+            invented=False,
+            notes=(*(note for _, notes in made.values() for note in notes), *chosen.notes),
+            dependent=chosen.dependent,
+        )

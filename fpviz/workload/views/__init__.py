@@ -1,0 +1,1 @@
+"""The floats in buffers that are declared as something else."""
