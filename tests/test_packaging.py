@@ -11,7 +11,6 @@ import tomllib
 import venv
 import zipfile
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 import yaml
@@ -20,8 +19,8 @@ from packaging.utils import canonicalize_name
 
 import fpviz
 from fpviz.compiler.toolchain.packages import COMPILER, INTEL, POCL, SPIRV
+from tests.support import ROOT
 
-ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIREMENTS = [Requirement(line) for line in PROJECT["dependencies"]]
 CONDA_NAMES = {"matplotlib": "matplotlib-base"}  # Plain matplotlib would bring Qt.

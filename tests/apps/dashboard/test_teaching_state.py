@@ -1,0 +1,282 @@
+"""Lessons, links, the queue and the shared results, with no browser.
+
+Kernels are really compiled. The analysis is a stand-in, whose error is 2⁻²⁴ / size for the kernel
+as written.
+"""
+
+import os
+import queue
+import threading
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+from urllib.parse import parse_qsl
+
+import pytest
+
+from fpviz.analysis import Settings
+from fpviz.apps.dashboard import Service
+from fpviz.apps.dashboard.state import run
+from fpviz.apps.dashboard.state.lesson_drafts import draft_of
+from fpviz.apps.dashboard.state.menu import PASTED
+from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state.sharing import SharedRuns
+from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.turns import Busy, Turns
+from fpviz.apps.dashboard.teaching import links, markup
+from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.lessons import Stop
+from fpviz.errors import Cancelled, Error
+from fpviz.monitor import Monitor
+from tests.support.made_up_results import made_up_result
+from tests.support.own_lesson import write_lesson
+
+HOSTILE = "<img src=x onerror=alert(1)> ![a](http://elsewhere.example/a) [b](javascript:alert(1))"
+
+
+@pytest.fixture(autouse=True)
+def engine(monkeypatch):
+    engine = SimpleNamespace(ran=[], go=threading.Semaphore(1000))
+
+    def stages(workload, settings, monitor):
+        size, result = workload.params.get("size"), made_up_result()
+        if size:
+            engine.ran.append(size)
+            while not engine.go.acquire(timeout=0.01):
+                monitor.raise_if_cancelled()
+        error = 2.0**-24 / (size if workload.name == "step" else 1)
+        output = result.outputs["y"].assign_attrs(relative_error=error, precision=24)
+        about = replace(result.provenance, params=workload.params)
+        yield replace(result, outputs={"y": output}, provenance=about)
+
+    monkeypatch.setattr(run, "stages", stages)
+    return engine
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Gives a function that opens tabs on a new server."""
+    services = []
+
+    def serve(*replacements, trusted=False):
+        folder = write_lesson(tmp_path / str(len(services)), *replacements)
+        service = Service(None, Settings(), {}, trusted=trusted, lesson_folders=[folder])
+        services.append(service)
+
+        def open_tab(query="lesson=tiny_step"):
+            posted = queue.SimpleQueue()
+            course = Course(State(service, posted.put), service.lessons)
+
+            def settle():
+                while course.state.running:
+                    posted.get(timeout=60)()
+                return course
+
+            course.settle, course.link = settle, lambda: links.query_of(course, service)
+            links.follow(course, service, dict(parse_qsl(query)))
+            return settle()
+
+        open_tab.service, open_tab.folder = service, folder
+        return open_tab
+
+    yield serve
+    for service in services:
+        service.close()
+
+
+def shown(course):
+    return markup.parts(course.settle(), course.lesson)
+
+
+def wait_until(condition):
+    for _ in range(6000):
+        if condition():
+            return
+        time.sleep(0.01)
+    pytest.fail("It never happened.")
+
+
+def test_a_lesson_from_prediction_to_repair(serve):
+    course = serve()()
+    assert "<b>24</b> of 24" in shown(course)["readout"] and not shown(course)["outcome"]
+    course.predict(0)
+    assert "slider to 0.0001" in shown(course)["outcome"]
+    course.slide(2)
+    assert not course.numbers or not course.state.running  # Never the last stop's, as this one's.
+    assert "Not as you predicted" in shown(course)["outcome"]
+    assert (
+        "10 are right" in shown(course)["outcome"] and "About half ✓" in shown(course)["prediction"]
+    )
+    course.predict(1)
+    assert course.notes["tiny_step"].prediction == "Nearly all"
+    course.show_repair(True)
+    assert "At 0.0001, it keeps 24 bits" in shown(course)["repair"]
+    assert "expm1" in course.state.draft.files["step_fixed.cl"].text
+    assert "10 are right" in shown(course)["outcome"] and "done" in markup.gallery(course)
+    for nonsense in (-1, 4):
+        course.slide(nonsense)
+    assert course.stop == Stop(0.0001, True)
+    course.slide(1)
+    course.settle().state.choose("lesson:tiny_step")
+    assert course.stop == Stop(0.0001) and "<b>10</b>" in shown(course)["readout"]
+
+
+def test_an_edited_kernel_is_measured_but_is_not_the_lessons_answer(serve, engine):
+    open_tab = serve(trusted=True)
+    course, other = open_tab(), open_tab()
+    state = course.state
+    state.edit(state.draft.key, "step.cl", state.draft.files["step.cl"].text + "// Mine.\n")
+    course.slide(2)
+    assert "edited" in shown(course)["readout"] and not shown(course)["outcome"]
+    other.slide(2)
+    assert other.settle().state.result is not state.result and not other.state.draft.edited
+    emulated = open_tab("lesson=tiny_step&at=0.0001&format=bf16")
+    assert "emulated" in shown(emulated)["readout"] and not shown(emulated)["outcome"]
+
+
+def test_a_lessons_text_stays_text(serve):
+    texts = ("A tiny step", "Interest", "This kernel", "Size of x", "How many", "None", "The sub")
+    course = serve(*((old, HOSTILE) for old in (*texts, "never forms")))()
+    course.slide(2)
+    course.settle().show_repair(True)
+    html = "".join([*shown(course).values(), markup.gallery(course)])
+    assert html.count("&lt;img") >= 7 and "<img" not in html and 'href="javascript' not in html
+
+
+def test_a_lesson_reads_only_its_own_folder(serve, caplog):
+    open_tab = serve()
+    (open_tab.folder.parent / "secret.cl").write_text("// Secret.")
+    workload = open_tab.folder / "step.toml"
+    workload.write_text(workload.read_text().replace("step.cl", "../secret.cl"))
+    state = open_tab().state
+    assert "server's log" in str(state.error) and "outside" in caplog.text
+    assert not any("Secret" in file.text for file in state.draft.files.values())
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "lesson=tiny_step&at=0.0001&repair=yes&view=Ranges&metric=absorbed&site=3",
+        "sample=variance&set.n=32&set.offset=2.5&format=bf16&rounding=up&view=Ranges&site=0",
+    ],
+)
+def test_a_link_restores_the_place_that_it_was_made_from(serve, query):
+    course = serve()(query)
+    state = course.state
+    assert course.link() == query and state.view == "Ranges" and not (state.error or state.stale)
+    assert state.selected == int(query[-1])
+    assert state.result.provenance.params.items() >= state.draft.overrides.items() != set()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "sample=/etc/passwd",
+        f"sample={PASTED}",
+        "file=../kernel.cl",
+        "lesson=nothing",
+        "lesson=tiny_step&at=0.5",
+        "sample=variance&set.n=2**5",
+        "sample=variance&set.offset=inf",
+        "sample=variance&set.source=1",
+        "sample=variance&format=12%3Dfp16",
+        "sample=variance&site=x",
+        "sample=variance&set.n=" + "9" * 400,
+    ],
+)
+def test_a_link_that_names_anything_else_is_refused_and_runs_nothing(query, tmp_path):
+    service = Service(None, Settings(), {}, trusted=True)
+    course = Course(State(service, lambda work: None), service.lessons)
+    service.close()
+    with pytest.raises(Error, match="The link"):
+        links.follow(course, service, dict(parse_qsl(query)))
+    assert not course.state.running and course.state.draft is service.first
+
+
+def test_a_link_carries_no_source_in_either_direction(serve):
+    course = serve(trusted=True)("sample=variance&source=void&variance.cl=void&edit=void")
+    assert not course.state.draft.edited and course.link() == "sample=variance"
+    course.state.choose(PASTED)
+    assert course.link() == ""
+
+
+def test_a_visitors_link_keeps_within_the_bounds(serve):
+    state = serve()("sample=variance&set.n=100000").state
+    assert "outside the range" in str(state.error) and state.result is None
+
+
+def test_visitors_share_a_run_and_its_result_until_its_files_change(serve, engine):
+    open_tab = serve()
+    courses = [open_tab() for _ in range(3)]
+    engine.go = threading.Semaphore(0)
+    for course in courses:
+        course.slide(1)
+    courses[0].state.cancel()  # The first to ask leaves, and the others are still served.
+    engine.go.release(100)
+    results = [course.settle().state.result for course in courses[1:]]
+    late = open_tab("lesson=tiny_step&at=0.01").state
+    assert results[0] is results[1] is late.result and engine.ran == [1, 0.01] and not late.stale
+    assert courses[0].settle().state.stale and not courses[0].numbers
+    os.utime(open_tab.folder / "step.cl", (0, 0))
+    assert open_tab("lesson=tiny_step&at=0.01").state.result is not late.result
+
+
+def test_the_head_start_is_what_visitors_then_ask_for(serve, engine):
+    open_tab = serve()
+    service = open_tab.service
+    service.lessons = {"tiny_step": service.lessons["tiny_step"]}
+    service.prepare_lessons()
+    wait_until(lambda: len(engine.ran) == 8)
+    course = open_tab()
+    for repaired in (False, True):
+        course.settle().show_repair(repaired)
+        for index in range(4):
+            course.settle().slide(index)
+    assert len(course.settle().notes["tiny_step"].seen) == len(engine.ran) == 8
+
+
+def test_a_restless_visitor_holds_one_place_in_the_queue(serve, engine):
+    open_tab = serve(("0.000001]", "2, 3, 4, 5, 6, 7, 8]"))
+    first, second, restless, patient = (open_tab() for _ in range(4))
+    engine.go = threading.Semaphore(0)
+    for count, (course, index) in enumerate(((first, 3), (second, 4)), 2):
+        course.slide(index)
+        wait_until(lambda count=count: len(engine.ran) == count)
+    restless.slide(5)
+    patient.slide(6)
+    wait_until(lambda: "queue" in patient.state._run.status[0])
+    for index in (7, 8, 9):
+        restless.slide(index)
+    wait_until(lambda: restless.state._run.status[0] == "Waiting: number 2 in the queue")
+    engine.go.release()
+    wait_until(lambda: len(engine.ran) >= 4)
+    engine.go.release(100)
+    assert restless.settle().numbers and engine.ran == [1, 2, 3, 5, 8]
+
+
+def test_the_results_that_are_kept_are_bounded(serve, engine):
+    lesson = serve().service.lessons["tiny_step"]
+
+    def ask(shared, size):
+        follower = shared.follow(Run(draft_of(lesson, Stop(size)).reread(), Settings()))
+        wait_until(lambda: follower.finished)
+        return follower.result
+
+    one = ask(SharedRuns(Turns()), 9)
+    shared = SharedRuns(Turns(), kept_bytes=int(2.5 * (one.tiles.nbytes + one.sites.nbytes)))
+    for size in (1, 2, 1, 3, 1, 2):
+        ask(shared, size)
+    assert engine.ran == [9, 1, 2, 3, 2]
+
+
+def test_a_full_queue_refuses():
+    turns, waiting = Turns(working=1, waiting=1), Monitor()
+
+    def while_it_waits(*_):
+        with pytest.raises(Busy), turns.take(Monitor()):
+            pass
+        waiting.cancel()
+
+    waiting.progress = while_it_waits
+    with turns.take(Monitor()), pytest.raises(Cancelled), turns.take(waiting):
+        pass

@@ -1,0 +1,121 @@
+"""Emitted code must suit devices that are not here: it has no races, and compiles for GPUs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from fpviz import workload
+from fpviz.analysis import Settings, collect_job, write_job
+from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.plan import make_plan
+from fpviz.analysis.planning.tasks import all_tasks
+from fpviz.compiler import toolchain
+from tests.support.cuda import launch, write
+from tests.support.engine import slow_but
+
+# Oclgrind interprets, and so is slow.
+SMALL = {
+    "variance": {"rows": 4, "n": 4},
+    "summation": {"sums": 4, "n": 4},
+    "quadratic": {"n": 4},
+    "nbody": {"n": 4},
+    "short_range": {"n": 4},
+    "trsm": {"n": 3, "m": 1, "block": 2, "tile": 2, "group": 1, "condition": 10},
+    "gemm": {"n": 4, "tile": 2},
+    "heat": {"n": 3, "steps": 2},
+}
+TARGETS = "nvptx64-nvidia-nvcl -Xclang -cl-ext=+cl_khr_fp16", "amdgcn-amd-amdhsa -mcpu=gfx90a"
+SETTINGS = Settings(samples=1, precisions=True)
+
+
+@pytest.fixture
+def sample(request):
+    return workload.load(request.param, params=SMALL.get(request.param))
+
+
+@pytest.fixture
+def under_oclgrind(tmp_path, monkeypatch):
+    """Analyses a workload, and gives the result and all that Oclgrind complained of."""
+    if not shutil.which("oclgrind"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Oclgrind is not installed.")
+    monkeypatch.setattr("fpviz.analysis.planning.tasks.timings", lambda plan: iter(()))
+    monkeypatch.setattr("fpviz.analysis.measures.precisions.timings", lambda plan: iter(()))
+
+    def analyze(loaded, settings):
+        job, outcome, log = (tmp_path / name for name in ("job.pyz", "outcome.npz", "log"))
+        write_job(loaded, settings, job)
+        # Its optimiser and its inliner make LLVM intrinsics that its interpreter does not know.
+        as_written = "-cl-opt-disable -Dalways_inline=unused"
+        checker = ["oclgrind", "--data-races", "--build-options", as_written, "--log", log]
+        command = [*checker, sys.executable, job, "-o", outcome]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert run.returncode == 0, run.stderr
+        return collect_job(outcome), log.read_text()
+
+    return analyze
+
+
+# Whole warps take minutes to interpret. The next test has a few lanes of one.
+@pytest.mark.parametrize("sample", slow_but(SMALL, "gemm", "summation"), indirect=True)
+def test_every_build_is_clean_under_oclgrind(sample, under_oclgrind):
+    result, complaints = under_oclgrind(sample, SETTINGS)
+    assert "Oclgrind" in result.provenance.device
+    assert not complaints[:2000]
+    lost = ("samples left out", "variant left out", "not compared")
+    assert not [c for c in result.caveats if c.kind in lost and "half" not in c.message]
+    assert result.sites.executions.any() and result.error < 1
+
+
+def test_warps_are_clean_under_oclgrind(tmp_path, under_oclgrind):
+    source = """__global__ void f(float *y) {
+        if (threadIdx.x < 3) y[threadIdx.x] += __shfl_xor_sync(7, y[threadIdx.x], 1); }"""
+    case = write(tmp_path, source, launch(4), y=np.arange(1, 5, dtype="f4"))
+    result, complaints = under_oclgrind(workload.load(case), Settings(samples=0, blame=False))
+    assert not complaints[:2000]
+    assert result.outputs["y"].value.values.tolist() == [3, 3, 3, 4]
+
+
+def test_oclgrind_would_notice_a_race(write_case, under_oclgrind):
+    source = "__kernel void f(__global float *y) { y[0] += get_global_id(0); }"
+    case = write_case(
+        source, workload='y = { shape = [1] }\n[[launch]]\nkernel = "f"\nglobal = [4]'
+    )
+    assert "data race" in under_oclgrind(workload.load(case), Settings(samples=0))[1]
+
+
+def assert_compiles_for_gpus(sources, folder):
+    tools = toolchain.ensure()
+    for name, source in sources.items():
+        (folder / f"{name}.cl").write_text(source)
+    for target in TARGETS:
+        options = ["-target", *target.split(), "-cl-std=CL1.2", "-nogpulib", "-O1", "-S"]
+        command = [tools.clang, *options, *folder.glob("*.cl")]
+        run = subprocess.run(
+            command, cwd=folder, env=tools.environment(), capture_output=True, text=True
+        )
+        assert run.returncode == 0, run.stderr[:2000]
+        assert len([path.unlink() for path in folder.glob("*.s")]) == len(sources)
+
+
+@pytest.mark.parametrize("sample", workload.samples(), indirect=True)
+def test_every_sample_compiles_for_gpus(sample, tmp_path):
+    assert_compiles_for_gpus({"shadow": Builds(sample, SETTINGS)["shadow"]["source"]}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "sample", slow_but(workload.samples(), "gemm", "warp_softmax"), indirect=True
+)
+def test_every_build_compiles_for_gpus(sample, tmp_path):
+    builds = Builds(sample, SETTINGS)
+    tasks = all_tasks(make_plan(sample, SETTINGS, builds)).values()
+    emitted = (task["build"] for task in tasks if not task["build"].startswith(NATIVE))
+    sources = {name: builds[name]["source"] for name in emitted}
+    sources["reducer"] = "#define WIDTH 128\n" + builds["shadow"]["reducer"]
+    sources["fitted"] = (
+        "#define FPVIZ_X 1024\n#define FPVIZ_Y 1\n#define FPVIZ_Z 1\n" + sources["shadow"]
+    )
+    assert_compiles_for_gpus(sources, tmp_path)
