@@ -1,6 +1,6 @@
 """People's text, made safe to show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 
 def inert(text: str, shows: Callable[[str], bool] = str.isprintable) -> str:
@@ -9,3 +9,13 @@ def inert(text: str, shows: Callable[[str], bool] = str.isprintable) -> str:
         character if shows(character) else ascii(character)[1:-1]
         for character in text.expandtabs(4)
     )
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    shown = separator.join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
