@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import fpviz
-from fpviz.apps.cli.terminal import Progress
-from fpviz.reports.exports.tables import tables
+from fpviz.apps.cli.streams import Progress
+from fpviz.reports.of_result import tables
 
 
 def main() -> None:

@@ -19,8 +19,8 @@ import fpviz
 from fpviz.analysis import Settings
 from fpviz.compiler.toolchain import caches
 from fpviz.runtime import pool
-from fpviz.studies.tuning.api import loader
 from fpviz.studies.tuning.model import LEAST_DIFFERENCE, Timing
+from fpviz.studies.tuning.study import loader
 from fpviz.studies.tuning.tuner import Goal, Tuner
 
 # Large enough for the cost of a launch not to hide that of the arithmetic.

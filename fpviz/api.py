@@ -13,19 +13,19 @@ from fpviz.analysis import Settings, stages
 from fpviz.analysis.pipeline import Pipeline
 from fpviz.analysis.rerun import rerun
 from fpviz.monitor import Monitor
-from fpviz.reports.exports.api import export
+from fpviz.reports.exports.whole import export
 from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices as devices
 from fpviz.runtime.pool import start_runner
 from fpviz.studies.bits import course as needs
 from fpviz.studies.comparison import course
 from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps.api import stress, sweep
 from fpviz.studies.sweeps.model import Sweep
 from fpviz.studies.sweeps.storage import load
+from fpviz.studies.sweeps.study import stress, sweep
 from fpviz.studies.triage.course import PER_KERNEL, triage_stages
-from fpviz.studies.tuning.api import tune
 from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.study import tune
 
 __all__ = [
     "Comparison",

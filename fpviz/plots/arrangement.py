@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
+from fpviz.results import wording
 
 GROUPINGS = ("site", "line", "function")
 _ABOVE = re.compile(r">\s*(\d+\.?\d*)(%?)")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fpviz.plots import wording
+from fpviz.results import wording
 from fpviz.studies import sweeps
 
 _LETTERS = 72  # About as many as fit along a plot.

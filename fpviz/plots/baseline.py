@@ -7,10 +7,10 @@ from functools import cached_property
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
 from fpviz.plots.scale import Scale
+from fpviz.results import wording
 from fpviz.results.matching import bits_by_line
 from fpviz.results.result import Result
 

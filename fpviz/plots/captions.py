@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from fpviz.plots import wording
+from fpviz.results import wording
 from fpviz.results.result import Caveat, Provenance, Result
 from fpviz.results.verdict import ARBITRARY, WIDENED
 from fpviz.studies.calibration.model import Assessment

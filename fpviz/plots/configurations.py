@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis
 from fpviz.plots.curves import finish_paper, frame, rule
+from fpviz.results import wording
 from fpviz.studies.comparison.model import Comparison
 
 _INK = "#0072b2"

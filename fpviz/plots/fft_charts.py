@@ -13,9 +13,9 @@ import pandas as pd
 
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.fft.error_measures import L2, MEASURES, WEAK
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import Curves, Series, finish_paper, frame, rule
+from fpviz.results import wording
 from fpviz.studies.calibration.model import BUDGETS, Assessment
 
 POOL_TITLES = {"all": "All candidates", "device": "On the device"}

@@ -23,8 +23,8 @@ from fpviz.plots.sweep_maps import ErrorMap, SweepHeatmap
 from fpviz.plots.tradeoff import Tradeoff
 from fpviz.plots.trsm_charts import trsm_charts
 from fpviz.plots.tuning import TuningFront
-from fpviz.plots.wording import SHOWN
 from fpviz.results.result import Result
+from fpviz.results.wording import SHOWN
 from fpviz.studies.calibration.model import Assessment
 from fpviz.studies.comparison.model import Comparison
 from fpviz.studies.sweeps import Sweep

@@ -10,12 +10,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
 from fpviz.plots.arrangement import Arrangement
 from fpviz.plots.axis import Axis, labelled
 from fpviz.plots.site_grid import Columns, SiteGrid
-from fpviz.plots.wording import SHOWN
+from fpviz.results import wording
 from fpviz.results.result import Result, Variant
+from fpviz.results.wording import SHOWN
 
 _ALL = "all outputs"
 

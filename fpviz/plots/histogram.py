@@ -6,10 +6,10 @@ import holoviews as hv
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
 from fpviz.plots.scale import Scale
+from fpviz.results import wording
 from fpviz.results.result import Inspection, Result
 
 

@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.patches import Rectangle
 
-from fpviz.plots import wording
 from fpviz.plots.fonts import MONO, drawable
 from fpviz.plots.heatmap import Heatmap
 from fpviz.plots.scale import HATCH, Scale
 from fpviz.plots.source_text import COMMENT, KEYWORD, OPERATOR, PLAIN, Piece, lines_of
+from fpviz.results import wording
 from fpviz.results.result import Result, Variant
 
 _ADVANCE, _LEADING = 0.60205, 1.4  # A character's width and a row's height, in font sizes.

@@ -5,8 +5,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from fpviz.plots import wording
 from fpviz.plots.heatmap import Heatmap
+from fpviz.results import wording
 
 
 class Mark(TypedDict):

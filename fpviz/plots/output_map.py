@@ -13,11 +13,11 @@ from bokeh.models import CustomJSHover, HoverTool
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, Ticks
 from fpviz.plots.cells import UNMEASURED, Cells
 from fpviz.plots.curves import finish_paper, frame
 from fpviz.plots.scale import Scale
+from fpviz.results import wording
 from fpviz.results.metrics import Metric
 from fpviz.results.result import Result
 

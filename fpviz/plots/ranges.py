@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from fpviz.compiler.ir.formats import FORMATS, Format
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import finish_paper, frame
+from fpviz.results import wording
 from fpviz.results.format_fit import compared_formats, fit, ranged_sites
 from fpviz.results.result import Result
 

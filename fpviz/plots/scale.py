@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike, NDArray
 
 from fpviz.compiler.ir.formats import parse_format
-from fpviz.plots.wording import SHOWN, power_of_ten
+from fpviz.results.wording import SHOWN, power_of_ten
 
 NOT_MEASURED = "#cfd4db"
 HATCH = "#b4bbc5"  # On white, where a site did not run.

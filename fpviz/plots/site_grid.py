@@ -12,12 +12,12 @@ import xarray as xr
 from bokeh.models import CustomJSHover, HoverTool
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
 from fpviz.plots.arrangement import Arrangement
 from fpviz.plots.axis import Axis
 from fpviz.plots.cells import UNMEASURED, Cells
 from fpviz.plots.scale import Scale
-from fpviz.plots.wording import SHOWN
+from fpviz.results import wording
+from fpviz.results.wording import SHOWN
 
 MAX_ROWS = 80  # More would be under three pixels each, where a screen starts to drop rows.
 MAX_LABELS = 16

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import Curves, Series
 from fpviz.plots.heatmap import Heatmap
+from fpviz.results import wording
 from fpviz.results.result import Result
 
 _METRIC = "error_bits_mean"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis, value_axis
 from fpviz.plots.curves import MOST_SERIES, Curves, Series
+from fpviz.results import wording
 from fpviz.studies.sweeps import Sweep
 from fpviz.studies.sweeps.model import DONE
 

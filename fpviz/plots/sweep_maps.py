@@ -11,13 +11,13 @@ import xarray as xr
 from bokeh.models import CustomJSHover, HoverTool
 from numpy.typing import NDArray
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, cell_axis, labelled
 from fpviz.plots.cells import UNMEASURED, Cells
 from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
 from fpviz.plots.sweep_curves import point_table
-from fpviz.plots.wording import SHOWN
+from fpviz.results import wording
+from fpviz.results.wording import SHOWN
 from fpviz.studies.sweeps import Sweep
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis
 from fpviz.plots.curves import finish_paper, frame
+from fpviz.results import wording
 from fpviz.results.result import Result, Variant
 
 # Okabe and Ito's colours. The ring is large and empty, so a point at the same place shows in it.

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis, labelled, time_axis
 from fpviz.plots.curves import Curves, Series, rule
+from fpviz.results import wording
 from fpviz.studies.trsm.model import BLOCKS, MEASURES, TYPES, Precision, Solved, Trial, TrsmStudy
 
 MEANINGS = {

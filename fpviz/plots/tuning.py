@@ -8,9 +8,9 @@ from typing import Any
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import finish_paper, frame, rule
+from fpviz.results import wording
 from fpviz.studies.tuning import sentences
 from fpviz.studies.tuning.model import Point, Tuning
 

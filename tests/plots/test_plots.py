@@ -12,11 +12,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from fpviz.errors import Error
-from fpviz.plots import Heatmap, Tradeoff, export, to_bokeh, wording
+from fpviz.plots import Heatmap, Tradeoff, export, to_bokeh
 from fpviz.plots.captions import full_caption
 from fpviz.plots.marks import source_marks
 from fpviz.plots.scale import NOT_MEASURED, Scale
 from fpviz.plots.site_grid import MAX_ROWS
+from fpviz.results import wording
 from fpviz.results.result import Caveat
 from tests.support.made_up_results import made_up_result
 

@@ -21,7 +21,7 @@ from fpviz.apps.dashboard.widgets.export_menu import download
 from fpviz.plots import charts
 from fpviz.plots.listing import Listing
 from fpviz.plots.source_text import lines_of
-from fpviz.reports.exports.latex import escaped
+from fpviz.reports.latex import escaped
 from tests.support.hostile_results import FILE, hostile_result
 
 OUR_COMMANDS = set(

@@ -5,8 +5,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from fpviz.apps.cli.arguments import parse
-from fpviz.apps.cli.terminal import FAILED, Progress, tell
+from fpviz.apps.cli.parser import parse
+from fpviz.apps.cli.streams import FAILED, Progress, tell
 from fpviz.errors import Error
 
 

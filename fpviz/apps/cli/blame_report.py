@@ -6,8 +6,8 @@ import pandas as pd
 from rich.console import RenderableType
 from rich.text import Text
 
-from fpviz.apps.cli.layout import code_at, heading, table
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
+from fpviz.reports.terminal import code_at, heading, table
 from fpviz.results.result import Result
 
 LEAST_SHARE = 0.005

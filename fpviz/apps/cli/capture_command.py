@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.terminal import Progress, tell
+from fpviz.apps.cli.streams import Progress, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def capture(arguments: argparse.Namespace, progress: Progress) -> int:
 
 
 def _report(processes: "list[Process]", arguments: argparse.Namespace) -> Iterator[str]:
-    from fpviz.apps.cli.layout import counted
+    from fpviz.reports.terminal import counted
     from fpviz.workload.messages import suggest
 
     reasons = dict.fromkeys(reason for process in processes for reason in process.skipped)

@@ -7,8 +7,8 @@ from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fpviz.apps.cli.options import load_options, load_target, reopened, settings_of
-from fpviz.apps.cli.terminal import DONE, FAILED, STATUSES, Progress, emit, inert_lines, tell
+from fpviz.apps.cli.requests import load_options, load_target, reopened, settings_of
+from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, emit, inert_lines, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def collect(arguments: Namespace, progress: Progress) -> int:
 
 
 def bits(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.range_report import bits_report
+    from fpviz.apps.cli.format_list import bits_report
     from fpviz.apps.cli.record import records, to_json
     from fpviz.studies.bits.course import bits_needed
 
@@ -100,10 +100,10 @@ def bits(arguments: Namespace, progress: Progress) -> int:
 
 def compare(arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli import destination
-    from fpviz.apps.cli.compare_report import compare_report
     from fpviz.apps.cli.record import to_json
     from fpviz.studies.comparison import course
     from fpviz.studies.comparison.model import Comparison
+    from fpviz.studies.comparison.report import compare_report
 
     if not (found := reopened(arguments, Comparison)):
         settings = settings_of(arguments)
@@ -119,7 +119,7 @@ def compare(arguments: Namespace, progress: Progress) -> int:
 
 
 def formats(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.range_report import format_list
+    from fpviz.apps.cli.format_list import format_list
 
     emit(format_list())
     return DONE
@@ -149,7 +149,7 @@ def starter(arguments: Namespace, progress: Progress) -> int:
 
 def samples(arguments: Namespace, progress: Progress) -> int:
     from fpviz import workload
-    from fpviz.apps.cli.layout import render, table
+    from fpviz.reports.terminal import render, table
 
     for noun, shelf in (("Sample", workload.samples()), ("Pitfall", workload.pitfalls())):
         rows = [(name, f"{item.title}. {item.summary}") for name, item in shelf.items()]

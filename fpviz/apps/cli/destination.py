@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.apps.cli import export_command
-from fpviz.apps.cli.terminal import emit, tell
+from fpviz.apps.cli.streams import emit, tell
 from fpviz.errors import Error
 from fpviz.results import storage
 from fpviz.results.result import Result

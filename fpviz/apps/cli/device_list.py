@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.filesize import decimal
 from rich.text import Text
 
-from fpviz.apps.cli.layout import counted, render
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
+from fpviz.reports.terminal import counted, render
 from fpviz.runtime.devices import ClusterDevice, Device
 
 

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.terminal import DONE, Progress, emit, inert, tell
+from fpviz.apps.cli.streams import DONE, Progress, emit, inert, tell
 
 
 def add_commands(command: flags.Command) -> None:
@@ -25,9 +25,9 @@ def add_commands(command: flags.Command) -> None:
 
 
 def calibrate(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.layout import heading, render, table
     from fpviz.fft import store
-    from fpviz.reports.exports.tables import tables
+    from fpviz.reports.of_result import tables
+    from fpviz.reports.terminal import heading, render, table
     from fpviz.studies.calibration import course
 
     options = {name: value for name, value in vars(arguments).items() if name != "run"}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from fpviz.apps.cli.terminal import Progress
+from fpviz.apps.cli.streams import Progress
 
 TARGET = "a sample's name, a kernel file, a workload file or a capture"
 JOINED = "several kernel files are joined in order"

@@ -4,7 +4,7 @@ from argparse import Namespace
 from importlib import resources
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.terminal import DONE, Progress, emit
+from fpviz.apps.cli.streams import DONE, Progress, emit
 
 
 def add_commands(command: flags.Command) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.options import settings_of
-from fpviz.apps.cli.terminal import DONE, OVER_BUDGET, Progress, emit, inert
+from fpviz.apps.cli.requests import settings_of
+from fpviz.apps.cli.streams import DONE, OVER_BUDGET, Progress, emit, inert
 
 if TYPE_CHECKING:
     from fpviz.analysis import Settings
@@ -29,7 +29,7 @@ def add_commands(command: flags.Command) -> None:
 def lessons(arguments: Namespace, progress: Progress) -> int:
     from dataclasses import replace
 
-    from fpviz.apps.cli.layout import render, table
+    from fpviz.reports.terminal import render, table
 
     chosen = _chosen(arguments.names)
     if not arguments.check:
@@ -60,9 +60,9 @@ def _chosen(names: list[str]) -> "list[Lesson]":
 
 
 def _check(lesson: "Lesson", settings: "Settings", progress: Progress) -> bool:
-    from fpviz.apps.cli.layout import heading, render, table
     from fpviz.apps.lessons import Stop, claims
     from fpviz.apps.lessons.readings import TITLES, measured, spelt
+    from fpviz.reports.terminal import heading, render, table
 
     about = lesson.about
     results = claims.analysed(lesson, lesson.stops, settings, progress)

@@ -9,11 +9,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from fpviz.apps.cli.blame_report import blame
-from fpviz.apps.cli.layout import counted, heading, render, table
-from fpviz.apps.cli.listing import listing
-from fpviz.apps.cli.range_report import ranges
+from fpviz.apps.cli.format_list import ranges
+from fpviz.apps.cli.streams import inert, inert_lines
 from fpviz.apps.cli.summary import bits_kept, significant_bits
-from fpviz.apps.cli.terminal import inert, inert_lines
+from fpviz.reports.annotated_source import listing
+from fpviz.reports.terminal import counted, heading, render, table
 from fpviz.results.result import Caveat, Finding, Provenance, Result
 from fpviz.results.verdict import INVENTED_INPUTS, OVER, UNKNOWN, WITHIN, verdict_of
 

@@ -6,8 +6,8 @@ from typing import Any
 from rich.text import Text
 
 from fpviz.analysis.rerun import Rerun
-from fpviz.apps.cli.layout import heading, render
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
+from fpviz.reports.terminal import heading, render
 
 
 def rerun_report(rerun: Rerun) -> str:

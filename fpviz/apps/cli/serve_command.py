@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.options import load_options, settings_of
-from fpviz.apps.cli.terminal import DONE, Progress, tell
+from fpviz.apps.cli.requests import load_options, settings_of
+from fpviz.apps.cli.streams import DONE, Progress, tell
 from fpviz.errors import Error
 
 

@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fpviz.apps.cli.options import load_options, reopened, settings_of
-from fpviz.apps.cli.terminal import DONE, FAILED, STATUSES, Progress, tell
+from fpviz.apps.cli.requests import load_options, reopened, settings_of
+from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def stress(arguments: Namespace, progress: Progress) -> int:
 
 def _run(stages: Iterator["Sweep"], arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli import destination
-    from fpviz.studies.sweeps.keeping import follow
+    from fpviz.studies.following import follow
 
     if arguments.output:
         destination.check_replaceable(arguments.output)
@@ -52,9 +52,9 @@ def _run(stages: Iterator["Sweep"], arguments: Namespace, progress: Progress) ->
 def _deliver(reached: "Sweep", arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli import destination
     from fpviz.apps.cli.record import to_json
-    from fpviz.apps.cli.sweep_report import sweep_record, sweep_report
     from fpviz.results.verdict import OVER, worst
     from fpviz.studies.sweeps import model
+    from fpviz.studies.sweeps.report import sweep_record, sweep_report
 
     progress.clear()
 

@@ -6,8 +6,8 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.options import load_options, settings_of
-from fpviz.apps.cli.terminal import DONE, FAILED, STATUSES, Progress, emit
+from fpviz.apps.cli.requests import load_options, settings_of
+from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, emit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,8 +55,8 @@ def triage(arguments: Namespace, progress: Progress) -> int:
 def _report(found: "xr.Dataset", target: str) -> str:
     from rich.text import Text
 
-    from fpviz.apps.cli.layout import render, table
-    from fpviz.apps.cli.terminal import inert_lines
+    from fpviz.apps.cli.streams import inert_lines
+    from fpviz.reports.terminal import render, table
     from fpviz.studies.triage.course import remarks
     from fpviz.studies.triage.report import HEADERS, cells, failures
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.options import load_options, load_target, reopened, settings_of
-from fpviz.apps.cli.terminal import FAILED, STATUSES, Progress, tell
+from fpviz.apps.cli.requests import load_options, load_target, reopened, settings_of
+from fpviz.apps.cli.streams import FAILED, STATUSES, Progress, tell
 from fpviz.errors import Error
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def add_commands(command: flags.Command) -> None:
 def tune(arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli import destination
     from fpviz.apps.cli.record import to_json
-    from fpviz.apps.cli.tune_report import tune_record, tune_report
     from fpviz.studies.tuning.model import Tuning
+    from fpviz.studies.tuning.report import tune_record, tune_report
 
     patch, budget = arguments.patch, arguments.max_error
     if patch:
@@ -81,7 +81,7 @@ def tune(arguments: Namespace, progress: Progress) -> int:
 
 def _search(arguments: Namespace, progress: Progress) -> "Tuning":
     from fpviz.apps.cli import destination
-    from fpviz.studies.tuning import api
+    from fpviz.studies.tuning import study
     from fpviz.studies.tuning.tuner import SECONDS, Goal
 
     if arguments.max_error is None:
@@ -94,8 +94,8 @@ def _search(arguments: Namespace, progress: Progress) -> "Tuning":
     if arguments.patch:
         inputs = [*map(Path, arguments.target), *arguments.rewrites, *destination.inputs(loaded)]
         destination.refuse_inputs(arguments.patch, inputs)
-    load = api.loader(arguments.target, load_options(arguments), settings)
-    return api.follow(api.course(loaded, load, settings, goal, arguments.rewrites, progress))
+    load = study.loader(arguments.target, load_options(arguments), settings)
+    return study.follow(study.course(loaded, load, settings, goal, arguments.rewrites, progress))
 
 
 def _check_patch(path: Path, output: Path | None) -> None:

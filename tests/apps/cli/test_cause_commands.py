@@ -8,7 +8,7 @@ import pytest
 
 import fpviz
 from fpviz.apps.cli import main
-from fpviz.apps.cli.range_report import ROUNDINGS
+from fpviz.apps.cli.format_list import ROUNDINGS
 from fpviz.apps.cli.record import record, to_json
 from fpviz.apps.cli.report import report
 from fpviz.compiler.ir.formats import FORMATS, Mode, parse_rounding

@@ -15,12 +15,12 @@ from fpviz.analysis import Settings
 from fpviz.apps.cli import main
 from fpviz.errors import Unreachable
 from fpviz.plots import TuningFront
-from fpviz.studies.tuning.api import loader
 from fpviz.studies.tuning.costs import measure_costs
 from fpviz.studies.tuning.cuts import Step, needed_costs
 from fpviz.studies.tuning.model import Timing
 from fpviz.studies.tuning.screens import Screen
 from fpviz.studies.tuning.sentences import advice
+from fpviz.studies.tuning.study import loader
 from fpviz.studies.tuning.tuner import Goal, Tuner
 from tests.compiler.frontend.test_modules import read, spirv
 from tests.support.tuning import FAR, applied, far_case, pretend_clock

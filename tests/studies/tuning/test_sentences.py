@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from fpviz.apps.cli.tune_report import tune_record, tune_report
 from fpviz.apps.dashboard.views import tuning_text
 from fpviz.plots import TuningFront
-from fpviz.reports.exports.tables import tables
+from fpviz.reports.of_result import tables
 from fpviz.results.result import Caveat, Provenance
 from fpviz.studies.tuning.model import AS_WRITTEN, OUT_OF_TIME, Point, Timing, Tuning
+from fpviz.studies.tuning.report import tune_record, tune_report
 
 ORIGINAL = Point(AS_WRITTEN, "", "", "", 1e-9, 1e-9, Timing((1.0,) * 7, (1.0,) * 7))
 

@@ -19,11 +19,12 @@ from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.compiler.ir.formats import Format, parse_format
-from fpviz.plots import SiteHistogram, wording
+from fpviz.plots import SiteHistogram
 from fpviz.plots.scale import Scale
-from fpviz.plots.wording import SHOWN
+from fpviz.results import wording
 from fpviz.results.matching import matched_sites
 from fpviz.results.result import Inspection, Result, Variant
+from fpviz.results.wording import SHOWN
 
 _SHORT = {
     "error_bits_max": "Worst",

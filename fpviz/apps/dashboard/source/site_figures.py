@@ -6,8 +6,8 @@ from html import escape
 from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.compiler.ir.encoding import encoded, holds, ulp
 from fpviz.compiler.ir.formats import FORMATS, Format
-from fpviz.plots import wording
 from fpviz.plots.scale import Scale
+from fpviz.results import wording
 from fpviz.results.format_fit import FITS, OVER, UNDER, fit
 from fpviz.results.result import Case, Inspection, work_item_name
 

@@ -10,9 +10,9 @@ import param
 from fpviz.plots import Heatmap
 from fpviz.plots.arrangement import GROUPINGS, Arrangement
 from fpviz.plots.site_grid import MAX_ROWS
-from fpviz.plots.wording import SHOWN
 from fpviz.results.matching import matched_sites
 from fpviz.results.result import Finding, Result, Variant
+from fpviz.results.wording import SHOWN
 
 HEATMAP, STEPS, RANGES, SWEEP, COMPILERS = "Heatmap", "Steps", "Ranges", "Sweeps", "Compilers"
 OUTPUTS, BASELINE, SPEED, FFT, TRSM = "Outputs", "Baseline", "Speed", "FFT", "TRSM"

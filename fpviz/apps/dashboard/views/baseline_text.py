@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from fpviz.apps.dashboard.widgets.summary import explained
-from fpviz.plots import wording
+from fpviz.results import wording
 from fpviz.results.matching import matched_files
 from fpviz.results.result import Result
 

@@ -15,7 +15,7 @@ from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
 from fpviz.plots import Heatmap, StepGrowth, Tradeoff
 from fpviz.plots.arrangement import GROUPINGS
 from fpviz.plots.site_grid import MOST_RANKED
-from fpviz.plots.wording import SHOWN
+from fpviz.results.wording import SHOWN
 
 _ACCENT, _AGAINST_BLUE = "#0b63ce", "#d55e00"
 

@@ -13,8 +13,9 @@ from fpviz.apps.dashboard.state.viewing import OUTPUTS
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
-from fpviz.plots import ElementSamples, OutputMap, wording
+from fpviz.plots import ElementSamples, OutputMap
 from fpviz.plots.output_map import MEASURES, precision_of
+from fpviz.results import wording
 
 
 class OutputsView:

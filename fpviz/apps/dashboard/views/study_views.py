@@ -15,7 +15,7 @@ from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled
 from fpviz.plots import ErrorGrowth, ErrorMap, Ranges, SweepHeatmap, TimeGrowth
-from fpviz.plots.wording import SHOWN
+from fpviz.results.wording import SHOWN
 from fpviz.studies.comparison.model import Comparison
 from fpviz.studies.sweeps import Sweep
 from fpviz.studies.sweeps.points import SITE_METRICS

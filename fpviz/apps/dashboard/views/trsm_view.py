@@ -14,11 +14,11 @@ from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.downloads import save_button
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
 from fpviz.plots.trsm_charts import InversionCost, LineBlame, SolverFront
-from fpviz.reports.exports.tables import Table
+from fpviz.reports.of_result import Table
 from fpviz.studies.trsm.course import stages
 from fpviz.studies.trsm.model import MEASURES, TYPES, TrsmStudy
+from fpviz.studies.trsm.report import races
 from fpviz.studies.trsm.scope import BRIEF
-from fpviz.studies.trsm.tables import races
 from fpviz.workload.model import Workload
 
 _INVITATION = (

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from html import escape
 
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
-from fpviz.plots.wording import duration, relative_error
 from fpviz.results.result import Caveat
+from fpviz.results.wording import duration, relative_error
 from fpviz.studies.tuning import sentences
 from fpviz.studies.tuning.model import Point, Tuning
 from fpviz.studies.tuning.tuner import Tuner

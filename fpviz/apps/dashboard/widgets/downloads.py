@@ -12,7 +12,7 @@ from fpviz.apps.dashboard.widgets.export_menu import export_menu
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.plots.listing import Listing
 from fpviz.plots.rendering import Exportable
-from fpviz.reports.exports.contents import netcdf
+from fpviz.reports.exports.files import netcdf
 
 
 def download(label: str, make: Callable[[], bytes], **options: Any) -> pn.widgets.FileDownload:

@@ -14,9 +14,9 @@ from fpviz.errors import Error
 from fpviz.plots.captions import subjects
 from fpviz.plots.gallery import file_name
 from fpviz.plots.rendering import FORMATS, PICTURES, Exportable, export
-from fpviz.reports.exports import contents
-from fpviz.reports.exports.report import html_report
+from fpviz.reports.exports import files as contents
 from fpviz.reports.exports.style import Style
+from fpviz.reports.page import html_report
 
 _STYLESHEET = Path(__file__).with_name("export_menu.css").read_text("utf-8")
 

@@ -3,7 +3,8 @@
 import re
 from html import escape
 
-from fpviz.plots import Heatmap, wording
+from fpviz.plots import Heatmap
+from fpviz.results import wording
 from fpviz.results.result import Caveat, Finding, Result
 from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, OVER, TITLES, verdict_of
 from fpviz.studies.comparison.model import Comparison

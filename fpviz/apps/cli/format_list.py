@@ -6,8 +6,8 @@ import xarray as xr
 from rich.console import RenderableType
 from rich.text import Text
 
-from fpviz.apps.cli.layout import code_at, heading, render, table
 from fpviz.compiler.ir.formats import FORMATS, Overflow
+from fpviz.reports.terminal import code_at, heading, render, table
 from fpviz.results.format_fit import (
     FITS,
     OVER,

@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from fpviz.apps.cli.layout import heading, render, table
 from fpviz.apps.cli.report import milliseconds, notes, title
-from fpviz.apps.cli.terminal import inert, inert_lines
+from fpviz.apps.cli.streams import inert, inert_lines
+from fpviz.reports.terminal import heading, render, table
 from fpviz.studies.comparison.model import Comparison, Configuration
 
 

@@ -6,7 +6,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
 
 FILE_WIDTH, CODE_WIDTH = 120, 48
 

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterator
 
-from fpviz.reports.exports.tables import Table
+from fpviz.reports.of_result import Table
 from fpviz.text import inert
 
 _MOST_ROWS = 40  # A table cannot run over a page's end.

@@ -10,9 +10,9 @@ import xarray as xr
 from rich.console import RenderableType
 from rich.text import Text
 
-from fpviz.apps.cli.layout import counted, heading, render, table
 from fpviz.apps.cli.report import milliseconds, notes, title
-from fpviz.apps.cli.terminal import inert, inert_lines
+from fpviz.apps.cli.streams import inert, inert_lines
+from fpviz.reports.terminal import counted, heading, render, table
 from fpviz.results.verdict import UNKNOWN
 from fpviz.studies.sweeps.model import DONE, PENDING, Index, Sweep
 

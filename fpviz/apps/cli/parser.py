@@ -20,7 +20,7 @@ from fpviz.apps.cli import (
     tune_command,
 )
 from fpviz.apps.cli.flags import JOINED
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
 
 
 class _Parser(argparse.ArgumentParser):

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fpviz.plots.trsm_charts import CLOCK, MEANINGS, LineBlame
-from fpviz.studies.calibration.tables import Makings
+from fpviz.studies.calibration.report import Makings
 from fpviz.studies.trsm.model import CLBLAST, MEASURES, SUBSTITUTION, TUNED, TYPES, TrsmStudy
 
 _ERROR, _TIME, _TIMES = "{:.1e}".format, "{:.3g}".format, "{:,.1f}×".format

@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 from rich.cells import cell_len
 from rich.text import Text
 
-from fpviz.apps.cli.layout import heading, width
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
+from fpviz.reports.terminal import heading, width
 from fpviz.results.result import Result
 
 WHOLE_FILE_LINES = 60  # A longer file shows only the lines around its sites.

@@ -9,9 +9,9 @@ from fpviz.analysis import Settings
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.results import storage
+from fpviz.studies.following import follow
 from fpviz.studies.sweeps.axes import Over, make_axes
 from fpviz.studies.sweeps.course import Subject, stress_stages, sweep_stages
-from fpviz.studies.sweeps.keeping import follow
 from fpviz.studies.sweeps.model import PENDING, Sweep
 from fpviz.workload import Choices, Target
 

@@ -7,9 +7,9 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from fpviz.apps.cli.layout import counted, heading, render, table
 from fpviz.apps.cli.report import milliseconds, notes, title
-from fpviz.apps.cli.terminal import inert
+from fpviz.apps.cli.streams import inert
+from fpviz.reports.terminal import counted, heading, render, table
 from fpviz.studies.tuning import sentences
 from fpviz.studies.tuning.model import Point, Tuning
 

@@ -10,11 +10,11 @@ from fpviz.monitor import Monitor
 from fpviz.plots.captions import Saved, full_caption, subjects, terms
 from fpviz.plots.gallery import charts, slug
 from fpviz.plots.rendering import Exportable, pictures, to_csv
-from fpviz.reports.exports import latex
-from fpviz.reports.exports.report import html_report
+from fpviz.reports import latex
 from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
-from fpviz.reports.exports.tables import tables
+from fpviz.reports.of_result import tables
+from fpviz.reports.page import html_report
 from fpviz.results.result import Result
 from fpviz.scratch import scratch_folder
 from fpviz.text import inert

@@ -16,7 +16,6 @@ from markupsafe import Markup
 from matplotlib.colors import to_rgba_array
 from matplotlib.image import imsave
 
-from fpviz.plots import wording
 from fpviz.plots.captions import Saved, caveats, conditions
 from fpviz.plots.gallery import charts, telling_metrics
 from fpviz.plots.heatmap import Heatmap
@@ -25,7 +24,8 @@ from fpviz.plots.rendering import export
 from fpviz.plots.scale import NOT_MEASURED
 from fpviz.plots.source_text import OPERATOR, lines_of
 from fpviz.plots.sweep_maps import SweepHeatmap
-from fpviz.reports.exports.tables import tables
+from fpviz.reports.of_result import tables
+from fpviz.results import wording
 from fpviz.results.result import Result
 from fpviz.studies.comparison.model import Comparison
 from fpviz.studies.sweeps import Sweep
@@ -48,14 +48,14 @@ def html_report(found: Saved, drawn: Mapping[str, bytes] | None = None) -> str:
         lstrip_blocks=True,
         finalize=lambda value: inert(value) if _is_plain(value) else value,
     )
-    grids, script = _grids(found), (_HERE / "report.js").read_text("utf-8")
+    grids, script = _grids(found), (_HERE / "page.js").read_text("utf-8")
     sites = next(iter(grids.values())).sites if grids else None
     figures = [
         (chart, _address("svg+xml", (drawn or {}).get(name) or export(chart, "svg")))
         for name, chart in charts(found).items()
         if not _repeats_the_heatmap(name, chart, 0 if sites is None else sites.sizes["site"])
     ]
-    return templates.get_template("report.html").render(
+    return templates.get_template("page.html").render(
         origin=found.provenance,
         verdict=_verdict(found),
         remarks=_remarks(found),

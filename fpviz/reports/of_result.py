@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fpviz.plots import wording
 from fpviz.plots.captions import Saved
 from fpviz.plots.configurations import other_devices
+from fpviz.results import wording
 from fpviz.results.result import Result
 from fpviz.results.verdict import TITLES, verdict_of
 from fpviz.studies.calibration.model import Assessment
-from fpviz.studies.calibration.tables import fft_tables
+from fpviz.studies.calibration.report import fft_tables
 from fpviz.studies.comparison.model import Comparison
 from fpviz.studies.sweeps.model import DONE, Sweep
 from fpviz.studies.trsm.model import TrsmStudy
-from fpviz.studies.trsm.tables import trsm_tables
+from fpviz.studies.trsm.report import trsm_tables
 from fpviz.studies.tuning import sentences
 from fpviz.studies.tuning.model import Tuning
 

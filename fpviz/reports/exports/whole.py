@@ -30,7 +30,7 @@ def export(
     their paths. Raises `fpviz.Error`, and writes nothing, if a person's own file is in the way.
     """
     from fpviz.plots.gallery import slug
-    from fpviz.reports.exports import contents
+    from fpviz.reports.exports import files as contents
     from fpviz.reports.exports.folder import write
     from fpviz.reports.exports.style import Style
 
