@@ -30,7 +30,7 @@ dependencies:
   - networkx >=3.3
   - numpy >=2
   - pandas >=2.2
-  - panel <1.10,>=1.9
+  - panel <2,>=1.9
   - param >=2.2
   - platformdirs >=4
   - psutil >=6

@@ -19,7 +19,7 @@ from fpviz.fft import explain, fft, ifft, store
 from fpviz.plots.fft_charts import BestChoice, PredictedError
 from fpviz.studies.calibration import signals, testing, training
 from tests.support import ROOT
-from tests.support.browsing import browser  # noqa: F401 - A fixture.
+from tests.support.browsing import chromium
 from tests.support.dashboard_process import APP, running
 from tests.support.fft import complex_noise, dft, l2_error, preferring, weak_error
 
@@ -300,9 +300,12 @@ def test_the_study_draws_its_figures(path, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_the_view_of_a_saved_calibration(browser, path, assessment):  # noqa: F811
+def test_the_view_of_a_saved_calibration(path, assessment):
     scores = assessment.scores().set_index(["policy", "pool", "measure"])["right"]
-    with running(APP, path.with_suffix(".nc"), "--no-browser", "--port", 0) as (_, url):
+    with (
+        running(APP, path.with_suffix(".nc"), "--no-browser", "--port", 0) as (_, url),
+        chromium() as browser,
+    ):
         page = browser.new_page()
         page.goto(url)
         page.locator(".fft-measure select").select_option(label="Weak bins")

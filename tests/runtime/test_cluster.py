@@ -19,7 +19,7 @@ from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
 from fpviz.apps.cli import main
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.compiler import toolchain
 from fpviz.runtime.cluster import connection
 from fpviz.runtime.cluster.bundle import bundle
@@ -213,14 +213,15 @@ def test_the_command_line_and_the_picker_list_the_workers_devices(cluster, capsy
     settings, before = Settings(scheduler=cluster.address, samples=0), cluster.executed()
     service = Service("variance", replace(settings, blame=False), SMALL, trusted=True)
     posted = []
-    state = State(service, posted.append)
+    state = Tab(service, posted.append)
     try:
         state.begin()
-        until(lambda: (posted and posted.pop()()) or state.result or state.error)
+        until(lambda: (posted and posted.pop()()) or state.viewing.result or state.progress.error)
     finally:
         state.close()
         service.close()
-    assert state.result and {device.scheduler for device in state.devices} == {cluster.address}
+    assert state.viewing.result
+    assert {device.scheduler for device in state.kernels.devices} == {cluster.address}
     assert cluster.executed() != before
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from urllib.parse import urlsplit
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,40 +17,13 @@ TO_PAGE = """([name, x, y]) => {
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
+@contextmanager
+def chromium():
+    if (path := shutil.which("chromium")) is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("No chromium on PATH.")
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens tabs. No request may leave loopback, and no script may fail."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
-    context.set_default_timeout(60_000)
-    requests, errors = [], []
-    context.on("request", lambda request: requests.append(request.url))
-    # The server's policy blocks a request to another host before it is made, and logs an error.
-    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    context.on("weberror", lambda error: errors.append(error.error))
-
-    def visit(url, relay=None):
-        page = context.new_page()
-        if relay:
-            page.route_web_socket("**/ws", relay)
-        page.on("websocket", lambda opened: requests.append(opened.url))
-        page.goto(url)
-        expect(page.locator(".operator").first).to_be_visible()
-        return page
-
-    yield visit
-    context.close()
-    remote = [urlsplit(url) for url in requests if not url.startswith(("blob:", "data:"))]
-    assert {url.hostname for url in remote if url.scheme != "file"} <= {"127.0.0.1", "localhost"}
-    assert not errors, [getattr(error, "stack", error) for error in errors]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 def button(page, name):

@@ -55,4 +55,4 @@ def running(*arguments, **environment):
                 print(said := process.communicate(timeout=30)[0])
             finally:
                 process.kill()
-    assert not re.search(r'File ".*/fpviz/(dashboard|plots)/', said)
+    assert not re.search(r'File ".*/fpviz/(apps/dashboard|plots)/', said)

@@ -1,4 +1,4 @@
-"""The dashboard: one `State` for each browser tab, and thin viewers over it."""
+"""The dashboard: one `Tab` for each browser tab, and thin views over it."""
 
 from fpviz.apps.dashboard.serving.reach import Reach
 from fpviz.apps.dashboard.serving.server import serve

@@ -1,12 +1,14 @@
 """The inputs for format, rounding and budget."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import panel as pn
 
 from fpviz.apps.dashboard.state.arithmetic import FORMAT_CHOICES, NORM_ONLY, ROUNDING_CHOICES
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.style import menu, styled
 
 # Each one's word for "", and its choices.
@@ -20,8 +22,8 @@ _MENUS = {
 class ArithmeticView:
     """The format is in the bar. The rest is behind a button, which says how many are set."""
 
-    def __init__(self, state: State) -> None:
-        self._state, self._showing = state, False
+    def __init__(self, kernels: Kernels, run: Callable[[], None]) -> None:
+        self._kernels, self._run, self._showing = kernels, run, False
         wide = {"sizing_mode": "stretch_width"}
         self._inputs: dict[str, Any] = {
             "format": menu("Format", partial(self._change, "format"), "format", width=116),
@@ -29,37 +31,36 @@ class ArithmeticView:
             "places": pn.widgets.TextInput(
                 label="Formats of lines and buffers",
                 placeholder="12=fp16, 8-10=bf16, x=e4m3",
-                **styled("places", visible=state.trusted, **wide),
+                **styled("places", visible=kernels.trusted, **wide),
             ),
             "budget": pn.widgets.TextInput(
                 label="Error budget",
                 placeholder="the format's default",
-                **styled("budget", visible=state.trusted, **wide),
+                **styled("budget", visible=kernels.trusted, **wide),
             ),
             "rule": pn.widgets.Select(
-                label="Judge by", **styled("rule", visible=state.trusted, **wide)
+                label="Judge by", **styled("rule", visible=kernels.trusted, **wide)
             ),
         }
         format, *advanced = self._inputs.values()
         for name, widget in list(self._inputs.items())[1:]:
             widget.param.watch(lambda event, name=name: self._change(name, event.new), "value")
             if isinstance(widget, pn.widgets.TextInput):
-                widget.param.watch(lambda _: state.run(), "enter_pressed")
+                widget.param.watch(lambda _: run(), "enter_pressed")
         self._more = pn.widgets.Toggle(**styled("quiet", "more", width=56))
         drawer = pn.Column(*advanced, visible=False, **styled("drawer", width=280))
         self._more.param.watch(lambda event: drawer.param.update(visible=event.new), "value")
         self.widgets = [format, pn.Column(self._more, drawer, **styled("anchor"))]
-        state.param.watch(self._show, ["draft"])
-        self._show()
+        follow(self._show, {kernels: ["draft"]})
 
     def _change(self, name: str, text: str) -> None:
         if not self._showing:
-            self._state.set_arithmetic(name, text)
+            self._kernels.set_arithmetic(name, text)
             if name in _MENUS:
-                self._state.run()
+                self._run()
 
-    def _show(self, *_: object) -> None:
-        draft, self._showing = self._state.draft, True
+    def _show(self) -> None:
+        draft, self._showing = self._kernels.draft, True
         arithmetic = draft.arithmetic
         count = sum(bool(getattr(arithmetic, name)) for name in list(self._inputs)[1:])
         self._more.label = f"More ({count})" if count else "More"

@@ -3,43 +3,42 @@
 import panel as pn
 
 from fpviz.apps.dashboard.arithmetic_view import ArithmeticView
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import markup, menu, styled
+from fpviz.apps.dashboard.widgets.style import button, markup, menu, styled
 from fpviz.plots.gallery import file_name
 from fpviz.runtime.devices import label_of
 
 
-def bar(state: State, *extras: pn.viewable.Viewable) -> pn.Row:
-    key = state.draft.key
-    kernel = menu("Kernel", state.choose, "kernel", groups=state.menu.groups, value=key, width=220)
-    device = menu("Device", state.set_device, "device", disabled=not state.trusted, width=116)
-    run = pn.widgets.Button(label="Run", color="primary", **styled("primary", width=60))
-    run.on_click(lambda _: state.run())
-    cancel = pn.widgets.Button(label="Cancel", **styled("quiet", width=48))
-    cancel.on_click(lambda _: state.cancel())
+def bar(tab: Tab, *extras: pn.viewable.Viewable) -> pn.Row:
+    kernels, viewing, progress = tab.kernels, tab.viewing, tab.progress
+    key = kernels.draft.key
+    kernel = menu("Kernel", tab.choose, "kernel", groups=kernels.menu.groups, value=key, width=220)
+    device = menu("Device", kernels.set_device, "device", disabled=not tab.trusted, width=116)
+    run = button("Run", tab.run, "primary", color="primary", width=60)
+    cancel = button("Cancel", progress.cancel, "quiet", width=48)
     status = markup(min_width=0)
-    save = save_button("Save result", "result", lambda: state.result if state.trusted else None)
+    save = save_button("Save result", "result", lambda: viewing.result if tab.trusted else None)
 
-    def show_kernel(*_: object) -> None:
-        kernel.param.update(groups=state.menu.groups, value=state.draft.key)
-        options = {label_of(each): each.key for each in state.devices}
-        shown = bool(options) and not state.draft.saved
-        device.param.update(options=options, value=state.device, visible=shown)
-        run.disabled = state.draft.saved
-        save.visible = state.trusted and state.result is not None
-        if state.result:
-            save.filename = file_name(state.result.provenance.name, suffix="nc")
+    def show_kernel() -> None:
+        kernel.param.update(groups=kernels.menu.groups, value=kernels.draft.key)
+        options = {label_of(each): each.key for each in kernels.devices}
+        shown = bool(options) and not kernels.draft.saved
+        device.param.update(options=options, value=kernels.device, visible=shown)
+        run.disabled = kernels.draft.saved
+        save.visible = tab.trusted and viewing.result is not None
+        if viewing.result:
+            save.filename = file_name(viewing.result.provenance.name, suffix="nc")
 
-    def show_status(*_: object) -> None:
-        cancel.disabled = not state.running
-        status.object = summary.status(*state.status, state.running, state.stale)
+    def show_status() -> None:
+        cancel.disabled = not progress.running
+        status.object = summary.status(*progress.status, progress.running, kernels.stale)
 
-    state.param.watch(show_kernel, ["draft", "desk", "devices", "device", "result"])
-    state.param.watch(show_status, ["running", "status", "stale"])
-    show_kernel()
-    show_status()
+    follow(show_kernel, {kernels: ["draft", "desk", "devices", "device"], viewing: ["result"]})
+    follow(show_status, {progress: ["running", "status"], kernels: ["stale"]})
     name = markup(text="<h1>fp<span>viz</span></h1>", sizing_mode=None)
-    parts = (name, kernel, device, *ArithmeticView(state).widgets, run, cancel, status, save)
-    return pn.Row(*parts, *extras, **styled("bar", sizing_mode="stretch_width", height=46))
+    arithmetic = ArithmeticView(kernels, tab.run).widgets
+    parts = (name, kernel, device, *arithmetic, run, cancel, status, save, *extras)
+    return pn.Row(*parts, **styled("bar", sizing_mode="stretch_width", height=46))

@@ -1,39 +1,36 @@
-"""Gets every update to a served tab's browser, and in order.
-
-It mends Panel's private parts, which is why pyproject.toml bounds Panel's version.
-"""
+"""Gets every update to a served tab's browser, and in order."""
 
 from collections.abc import Callable
 
-import panel as pn
 from bokeh.document import Document
-from panel.io import document as panel_document
+from bokeh.events import DocumentReady
+from panel.io.document import schedule_write_events
 from tornado.ioloop import IOLoop
 
-from fpviz.apps.dashboard.state.viewing import Post
+from fpviz.apps.dashboard.state.watching import Post
 from fpviz.apps.dashboard.widgets.cards import contained
 
-_send_queued = panel_document._dispatch_msgs
+RESEND_SECONDS = 0.25
 
 
-async def _send_all_queued(document: Document) -> None:
-    """Panel queues updates while the socket is busy, and sends them only if a flag is set.
+def _send_queued(document: Document) -> None:
+    """Panel queues updates while the socket is busy, and strands one that comes as a sending ends.
 
-    An earlier sending that ends just then clears the flag. They would wait for the next update,
-    and after a run's last there is none.
+    It would wait for the next update, and after a run's last there is none. Nothing announces
+    that, so for as long as the tab lives, an empty update follows whatever may be waiting.
     """
-    if document in panel_document._WRITE_MSGS:
-        panel_document._WRITE_BLOCK[document] = True
-    await _send_queued(document)  # type: ignore[no-untyped-call]
+    if document.session_context:
+        schedule_write_events(document, [], [])
+        IOLoop.current().call_later(RESEND_SECONDS, _send_queued, document)
 
 
 def connect(document: Document) -> Post:
     """Call it on the server's thread. Gives the way for other threads to reach the tab."""
-    panel_document._dispatch_msgs = _send_all_queued
-    # Until it takes a tab for connected, Panel drops updates to custom components, even once the
-    # browser has fetched the document. A stage that ended just then would leave the source bare.
-    pn.state._connected[document] = True
+    # Until a tab is ready, Panel drops updates to custom components, even once the browser has
+    # fetched the document. A stage that ended just then would leave the source bare.
+    document.add_next_tick_callback(lambda: document.callbacks.trigger_event(DocumentReady()))
     loop = IOLoop.current()  # Unlike asyncio's, it takes callbacks quietly after Ctrl+C.
+    loop.call_later(RESEND_SECONDS, _send_queued, document)
 
     def schedule(work: Callable[[], None]) -> None:
         if document.session_context:  # The tab may have closed on the way.

@@ -1,6 +1,5 @@
 """The dashboard in Chromium, with the real engine behind it."""
 
-# ruff: noqa: F811 - Tests name the fixtures that are imported.
 import re
 import socket
 from dataclasses import replace
@@ -12,8 +11,7 @@ from playwright.sync_api import expect
 import fpviz
 from fpviz.results.result import Case, Caveat, Finding, Inspection
 from fpviz.workload import all_samples, samples
-from tests.support.browsing import (  # noqa: F401
-    browser,
+from tests.support.browsing import (
     button,
     click_mark,
     click_plot,
@@ -21,7 +19,6 @@ from tests.support.browsing import (  # noqa: F401
     expect_selected,
     finished,
     replace_text,
-    visit,
 )
 from tests.support.dashboard_process import APP, running
 from tests.support.made_up_results import made_up_result

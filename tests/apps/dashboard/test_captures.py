@@ -9,8 +9,8 @@ from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.triaged import ALL_LAUNCHES, TRIAGE
 from fpviz.apps.dashboard.views.tabs import offered
 from fpviz.apps.dashboard.views.triage_view import TriageView
-from tests.apps.dashboard.test_state import analysis, open_tab, rerun, type_into  # noqa: F401
 from tests.support.captures import Memory, intercepted
+from tests.support.tabs import rerun, type_into
 
 SOURCE = "__kernel void NAME(__global float *x, float by) { x[get_global_id(0)] += by; }"
 
@@ -25,27 +25,29 @@ def replay(tmp_path):
     return tmp_path / "Replay"
 
 
-def test_many_launches_open_on_the_triage_and_each_row_opens_one(open_tab, analysis, replay):  # noqa: F811
+def test_many_launches_open_on_the_triage_and_each_row_opens_one(open_tab, analysis, replay):
     tab = open_tab(service=Service(str(replay), Settings(), {}, trusted=True))
-    assert tab.view == TRIAGE and not analysis.workloads and tab.error is None
+    assert tab.viewing.view == TRIAGE and not analysis.workloads and tab.progress.error is None
     view = TriageView(tab)
     view.open_row(0)
     tab.until()
     assert [launch.kernel for launch in analysis.workloads[-1].launches] == ["lossy"]
-    assert tab.result and TRIAGE in offered(tab) and tab.draft.defaults == {"by": 1e-7}
+    assert (
+        tab.viewing.result and TRIAGE in offered(tab) and tab.kernels.draft.defaults == {"by": 1e-7}
+    )
     view.open(ALL_LAUNCHES)
     tab.until()
     assert [launch.kernel for launch in analysis.workloads[-1].launches] == ["exact", "lossy"]
-    assert len(tab.menu.groups["Yours"]) == 5
+    assert len(tab.kernels.menu.groups["Yours"]) == 5
 
 
-def test_an_uploaded_folder_is_a_capture_that_can_be_edited(open_tab, analysis, replay):  # noqa: F811
+def test_an_uploaded_folder_is_a_capture_that_can_be_edited(open_tab, analysis, replay):
     tab = open_tab()
     tab.choose(UPLOADED)
     for path in (replay / "Enqueue_0_exact").rglob("*.*"):
         tab.upload(str(path.relative_to(replay)), path.read_bytes())
     rerun(tab)
-    assert tab.error is None and analysis.workloads[-1].recorded and not tab.stale
+    assert tab.progress.error is None and analysis.workloads[-1].recorded and not tab.kernels.stale
     type_into(tab, "kernel.cl", "+=", "-=")
     type_into(tab, "Enqueue_0_exact.toml", "global = [16]", "global = [8]")
     rerun(tab)

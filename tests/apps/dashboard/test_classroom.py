@@ -16,7 +16,8 @@ ADDRESS = "127.0.0.2"  # Loopback too, and not the default.
 # The server as it is, except that it holds 30 tabs and takes no head start.
 SERVER = f"""
 import runpy
-from fpviz.apps.dashboard import Service, access
+from fpviz.apps.dashboard import Service
+from fpviz.apps.dashboard.serving import access
 access.MOST_TABS = 30
 Service.prepare_lessons = lambda self: None
 runpy.run_path({APP!r}, run_name="__main__")

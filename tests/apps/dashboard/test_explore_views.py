@@ -99,7 +99,8 @@ def test_a_lines_blame_is_the_sum_of_its_sites():
 
 
 def test_stepping_goes_by_rank_and_turns_the_page(large):
-    viewing = Viewing(lambda work: work(), result=large)
+    viewing = Viewing(lambda work: work(), trusted=True)
+    viewing.result = large
     viewing.arrange(ranked=True)
     visited = []
     for by in (1, 1, 1, -1, -1, -1):

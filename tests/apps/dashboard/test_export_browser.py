@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 import fpviz
 from fpviz.plots import Heatmap
 from fpviz.results.result import Finding
-from tests.support.browsing import browser, button, download, finished, visit  # noqa: F401 - Fixtures.
+from tests.support.browsing import button, download, finished
 from tests.support.dashboard_process import APP, running
 from tests.support.hostile_results import hostile_result
 from tests.support.made_up_results import made_up_result
@@ -30,7 +30,7 @@ def exported(page, card, item, folder, preset="two-column"):
     return download(page, menu.get_by_role("button", name=item), folder)
 
 
-def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):  # noqa: F811
+def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):
     with running(APP, "variance", *SERVE, "--samples", 2, "--set", "rows=64") as (_, url):
         page = visit(url)
         finished(page)
@@ -61,7 +61,7 @@ def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):  # noqa: 
 
 
 @pytest.fixture
-def report(browser, tmp_path):  # noqa: F811
+def report(browser, tmp_path):
     """Opens a result's report offline. It may ask for nothing, and no script may fail."""
     context, events = browser.new_context(offline=True), []
     context.on("request", lambda r: r.url.startswith(("file:", "data:")) or events.append(r.url))

@@ -1,16 +1,11 @@
 """The views of saved tunings and calibrations, with no browser and no device."""
 
-import queue
-
 import panel as pn
 import pytest
 import xarray as xr
 from bokeh.models import GlyphRenderer, Text
 from matplotlib.colors import to_rgb
 
-from fpviz.analysis import Settings
-from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
 from fpviz.apps.dashboard.views.trsm_view import TrsmView
 from fpviz.apps.dashboard.views.tuning_view import TuningView
 from fpviz.apps.dashboard.widgets.theme import Lighting
@@ -24,14 +19,13 @@ from fpviz.studies.tuning.model import AS_WRITTEN, Point, Timing, Tuning
 from tests.support.made_up_results import made_up_result
 
 
-def opened(found, folder):
-    found.save(saved := folder / "saved.nc")
-    posted = queue.SimpleQueue()
-    tab = State(Service(saved, Settings(), {}, trusted=True), posted.put)
-    tab.begin()
-    while tab.running:
-        posted.get(timeout=60)()
-    return tab
+@pytest.fixture
+def opened(open_tab, tmp_path):
+    def opened(found):
+        found.save(saved := tmp_path / "saved.nc")
+        return open_tab(saved)
+
+    return opened
 
 
 def words(view):
@@ -39,16 +33,15 @@ def words(view):
 
 
 @pytest.mark.parametrize(("budget", "shown"), [(1e-6, "1e-6"), (1e-5, "1e-05"), (0.3, "0.3")])
-def test_a_saved_tuning_shows_its_budget_as_it_was_given(budget, shown, tmp_path):
+def test_a_saved_tuning_shows_its_budget_as_it_was_given(budget, shown, opened):
     point = Point(AS_WRITTEN, "", "", "", 1e-16, 1e-16, Timing((1e-3,) * 7, (1e-3,) * 7))
-    tab = opened(Tuning((point,), budget, made_up_result().provenance), tmp_path)
+    tab = opened(Tuning((point,), budget, made_up_result().provenance))
     view = TuningView(tab)
     [field] = view.layout.select(pn.widgets.TextInput)
     assert field.value == shown
     field.value = "-1"
     assert view.tuning.max_error == budget
     assert "needs a number" in words(view)
-    tab.close()
 
 
 @pytest.mark.parametrize(("error", "label"), [(1.0, "< 0.5×"), (0.0, None)])
@@ -69,19 +62,18 @@ def test_a_slow_variant_is_set_aside_unless_it_is_on_the_front(error, label):
         assert across["slow"] == pytest.approx(-2)
 
 
-def test_a_trsm_study_says_when_and_why_it_has_no_times(tmp_path):
+def test_a_trsm_study_says_when_and_why_it_has_no_times(opened):
     shares = tuple(Share("residual", block, "invert", "trsm.cl", 11, 1.0) for block in (8, 16))
     caveats = (Caveat("no CLBlast", "CLBlast was not found."),)
-    tab = opened(TrsmStudy(made_up_result().provenance, shares=shares, caveats=caveats), tmp_path)
+    tab = opened(TrsmStudy(made_up_result().provenance, shares=shares, caveats=caveats))
     view = TrsmView(tab)
     assert "not timed" in words(view) and "was not found" in words(view)
     [switch] = view.layout.select(pn.widgets.RadioButtonGroup)
     for kind in ("Blame", "CLBlast", "Blame"):
         switch.value = kind
         assert ("share of the error" in words(view)) == (kind == "Blame")
-    tab.running = True
+    tab.progress.running = True
     assert "not timed" not in words(view)
-    tab.close()
 
 
 def test_the_best_ffts_can_be_read_on_the_dark_page():

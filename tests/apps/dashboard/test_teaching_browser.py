@@ -1,6 +1,5 @@
 """Lessons and links in Chromium, through a proxy such as JupyterHub's."""
 
-# ruff: noqa: F811 - Tests name the fixtures that are imported.
 import re
 import select
 import socket
@@ -13,7 +12,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import browser, replace_text, visit  # noqa: F401
+from tests.support.browsing import replace_text
 from tests.support.dashboard_process import APP, running
 from tests.support.own_lesson import write_lesson
 

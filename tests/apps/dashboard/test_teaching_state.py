@@ -21,7 +21,7 @@ from fpviz.apps.dashboard.state.lesson_drafts import draft_of
 from fpviz.apps.dashboard.state.menu import PASTED
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.apps.dashboard.state.sharing import SharedRuns
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.turns import Busy, Turns
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
@@ -65,10 +65,10 @@ def serve(tmp_path):
 
         def open_tab(query="lesson=tiny_step"):
             posted = queue.SimpleQueue()
-            course = Course(State(service, posted.put), service.lessons)
+            course = Course(Tab(service, posted.put), service.lessons)
 
             def settle():
-                while course.state.running:
+                while course.tab.progress.running:
                     posted.get(timeout=60)()
                 return course
 
@@ -102,7 +102,9 @@ def test_a_lesson_from_prediction_to_repair(serve):
     course.predict(0)
     assert "slider to 0.0001" in shown(course)["outcome"]
     course.slide(2)
-    assert not course.numbers or not course.state.running  # Never the last stop's, as this one's.
+    assert (
+        not course.numbers or not course.tab.progress.running
+    )  # Never the last stop's, as this one's.
     assert "Not as you predicted" in shown(course)["outcome"]
     assert (
         "10 are right" in shown(course)["outcome"] and "About half ✓" in shown(course)["prediction"]
@@ -111,25 +113,30 @@ def test_a_lesson_from_prediction_to_repair(serve):
     assert course.notes["tiny_step"].prediction == "Nearly all"
     course.show_repair(True)
     assert "At 0.0001, it keeps 24 bits" in shown(course)["repair"]
-    assert "expm1" in course.state.draft.files["step_fixed.cl"].text
+    assert "expm1" in course.tab.kernels.draft.files["step_fixed.cl"].text
     assert "10 are right" in shown(course)["outcome"] and "done" in markup.gallery(course)
     for nonsense in (-1, 4):
         course.slide(nonsense)
     assert course.stop == Stop(0.0001, True)
     course.slide(1)
-    course.settle().state.choose("lesson:tiny_step")
+    course.settle().tab.choose("lesson:tiny_step")
     assert course.stop == Stop(0.0001) and "<b>10</b>" in shown(course)["readout"]
 
 
 def test_an_edited_kernel_is_measured_but_is_not_the_lessons_answer(serve, engine):
     open_tab = serve(trusted=True)
     course, other = open_tab(), open_tab()
-    state = course.state
-    state.edit(state.draft.key, "step.cl", state.draft.files["step.cl"].text + "// Mine.\n")
+    tab = course.tab
+    tab.kernels.edit(
+        tab.kernels.draft.key, "step.cl", tab.kernels.draft.files["step.cl"].text + "// Mine.\n"
+    )
     course.slide(2)
     assert "edited" in shown(course)["readout"] and not shown(course)["outcome"]
     other.slide(2)
-    assert other.settle().state.result is not state.result and not other.state.draft.edited
+    assert (
+        other.settle().tab.viewing.result is not tab.viewing.result
+        and not other.tab.kernels.draft.edited
+    )
     emulated = open_tab("lesson=tiny_step&at=0.0001&format=bf16")
     assert "emulated" in shown(emulated)["readout"] and not shown(emulated)["outcome"]
 
@@ -148,9 +155,9 @@ def test_a_lesson_reads_only_its_own_folder(serve, caplog):
     (open_tab.folder.parent / "secret.cl").write_text("// Secret.")
     workload = open_tab.folder / "step.toml"
     workload.write_text(workload.read_text().replace("step.cl", "../secret.cl"))
-    state = open_tab().state
-    assert "server's log" in str(state.error) and "outside" in caplog.text
-    assert not any("Secret" in file.text for file in state.draft.files.values())
+    tab = open_tab().tab
+    assert "server's log" in str(tab.progress.error) and "outside" in caplog.text
+    assert not any("Secret" in file.text for file in tab.kernels.draft.files.values())
 
 
 @pytest.mark.parametrize(
@@ -162,10 +169,16 @@ def test_a_lesson_reads_only_its_own_folder(serve, caplog):
 )
 def test_a_link_restores_the_place_that_it_was_made_from(serve, query):
     course = serve()(query)
-    state = course.state
-    assert course.link() == query and state.view == "Ranges" and not (state.error or state.stale)
-    assert state.selected == int(query[-1])
-    assert state.result.provenance.params.items() >= state.draft.overrides.items() != set()
+    tab = course.tab
+    assert (
+        course.link() == query
+        and tab.viewing.view == "Ranges"
+        and not (tab.progress.error or tab.kernels.stale)
+    )
+    assert tab.viewing.selected == int(query[-1])
+    assert (
+        tab.viewing.result.provenance.params.items() >= tab.kernels.draft.overrides.items() != set()
+    )
 
 
 @pytest.mark.parametrize(
@@ -186,23 +199,23 @@ def test_a_link_restores_the_place_that_it_was_made_from(serve, query):
 )
 def test_a_link_that_names_anything_else_is_refused_and_runs_nothing(query, tmp_path):
     service = Service(None, Settings(), {}, trusted=True)
-    course = Course(State(service, lambda work: None), service.lessons)
+    course = Course(Tab(service, lambda work: None), service.lessons)
     service.close()
     with pytest.raises(Error, match="The link"):
         links.follow(course, service, dict(parse_qsl(query)))
-    assert not course.state.running and course.state.draft is service.first
+    assert not course.tab.progress.running and course.tab.kernels.draft is service.first
 
 
 def test_a_link_carries_no_source_in_either_direction(serve):
     course = serve(trusted=True)("sample=variance&source=void&variance.cl=void&edit=void")
-    assert not course.state.draft.edited and course.link() == "sample=variance"
-    course.state.choose(PASTED)
+    assert not course.tab.kernels.draft.edited and course.link() == "sample=variance"
+    course.tab.choose(PASTED)
     assert course.link() == ""
 
 
 def test_a_visitors_link_keeps_within_the_bounds(serve):
-    state = serve()("sample=variance&set.n=100000").state
-    assert "outside the range" in str(state.error) and state.result is None
+    tab = serve()("sample=variance&set.n=100000").tab
+    assert "outside the range" in str(tab.progress.error) and tab.viewing.result is None
 
 
 def test_visitors_share_a_run_and_its_result_until_its_files_change(serve, engine):
@@ -211,14 +224,18 @@ def test_visitors_share_a_run_and_its_result_until_its_files_change(serve, engin
     engine.go = threading.Semaphore(0)
     for course in courses:
         course.slide(1)
-    courses[0].state.cancel()  # The first to ask leaves, and the others are still served.
+    courses[0].tab.progress.cancel()  # The first to ask leaves, and the others are still served.
     engine.go.release(100)
-    results = [course.settle().state.result for course in courses[1:]]
-    late = open_tab("lesson=tiny_step&at=0.01").state
-    assert results[0] is results[1] is late.result and engine.ran == [1, 0.01] and not late.stale
-    assert courses[0].settle().state.stale and not courses[0].numbers
+    results = [course.settle().tab.viewing.result for course in courses[1:]]
+    late = open_tab("lesson=tiny_step&at=0.01").tab
+    assert (
+        results[0] is results[1] is late.viewing.result
+        and engine.ran == [1, 0.01]
+        and not late.kernels.stale
+    )
+    assert courses[0].settle().tab.kernels.stale and not courses[0].numbers
     os.utime(open_tab.folder / "step.cl", (0, 0))
-    assert open_tab("lesson=tiny_step&at=0.01").state.result is not late.result
+    assert open_tab("lesson=tiny_step&at=0.01").tab.viewing.result is not late.viewing.result
 
 
 def test_the_head_start_is_what_visitors_then_ask_for(serve, engine):
@@ -244,10 +261,12 @@ def test_a_restless_visitor_holds_one_place_in_the_queue(serve, engine):
         wait_until(lambda count=count: len(engine.ran) == count)
     restless.slide(5)
     patient.slide(6)
-    wait_until(lambda: "queue" in patient.state._run.status[0])
+    wait_until(lambda: "queue" in patient.tab.progress._intake.run.status[0])
     for index in (7, 8, 9):
         restless.slide(index)
-    wait_until(lambda: restless.state._run.status[0] == "Waiting: number 2 in the queue")
+    wait_until(
+        lambda: restless.tab.progress._intake.run.status[0] == "Waiting: number 2 in the queue"
+    )
     engine.go.release()
     wait_until(lambda: len(engine.ran) >= 4)
     engine.go.release(100)

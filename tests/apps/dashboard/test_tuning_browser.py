@@ -5,20 +5,9 @@ from playwright.sync_api import expect
 
 import fpviz
 from fpviz.plots import TuningFront
-from tests.support.browsing import (
-    TO_PAGE,
-    browser,
-    button,
-    click_plot,
-    download,
-    finished,
-    replace_text,
-    visit,
-)
+from tests.support.browsing import TO_PAGE, button, click_plot, download, finished, replace_text
 from tests.support.dashboard_process import APP, running
 from tests.support.tuning import FAR, applied, far_case
-
-__all__ = ["browser", "visit"]
 
 
 def idle(page):

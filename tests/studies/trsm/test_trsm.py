@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import fpviz
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.views.tabs import offered
 from fpviz.apps.dashboard.views.trsm_view import TrsmView
 from fpviz.studies.trsm.bench import Bench
@@ -180,11 +180,11 @@ def test_a_study_is_saved_and_exported(study, tmp_path):
 def test_the_dashboard_shows_a_saved_study(study, tmp_path):
     study.save(saved := tmp_path / "trsm.nc")
     posted = queue.SimpleQueue()
-    tab = State(Service(saved, Settings(), {}, trusted=True), posted.put)
+    tab = Tab(Service(saved, Settings(), {}, trusted=True), posted.put)
     tab.begin()
-    while tab.running:
+    while tab.progress.running:
         posted.get(timeout=60)()
-    assert list(offered(tab)) == [tab.view] == ["TRSM"]
+    assert list(offered(tab)) == [tab.viewing.view] == ["TRSM"]
     layout = TrsmView(tab).layout
     [switch], (_, lower) = layout.select(pn.widgets.RadioButtonGroup), layout.select(pn.pane.Bokeh)
     assert lower.object.yaxis.axis_label.text == "Residual"

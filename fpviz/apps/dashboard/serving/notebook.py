@@ -9,7 +9,7 @@ import panel as pn
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import EXTENSIONS, Page
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.uploads import Uploads
 from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.errors import Error
@@ -23,17 +23,17 @@ _LOADING = ("params", "kernel", "defines", "includes", "launches", "source_dirs"
 class Explorer:
     """It shows as a cell's last value. `result` is whatever the page has analysed since."""
 
-    def __init__(self, state: State, height: int, holder: Uploads | None) -> None:
-        self._state, self._holder = state, holder
-        page = Page(state, standalone=False)
+    def __init__(self, tab: Tab, height: int, holder: Uploads | None) -> None:
+        self._tab, self._holder = tab, holder
+        page = Page(tab, standalone=False)
         # What is sent before the cell's output speaks is lost.
-        page.shell.on_msg(lambda _: state.begin())
+        page.shell.on_msg(lambda _: tab.begin())
         self._layout = page.layout
         self._layout.styles = {"height": f"{height}px"}
 
     @property
     def result(self) -> Result | None:
-        return self._state.result
+        return self._tab.viewing.result
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return self._layout._repr_mimebundle_(include, exclude)
@@ -58,5 +58,5 @@ def explore(
     options: dict[str, Any] = {name: settings.pop(name) for name in _LOADING if name in settings}
     service = Service(str(target) if target else None, Settings(**settings), options, trusted=True)
     pn.extension(*EXTENSIONS, inline=True)
-    state = State(service, lambda work: loop.call_soon_threadsafe(contained, work))
-    return Explorer(state, height, holder)
+    tab = Tab(service, lambda work: loop.call_soon_threadsafe(contained, work))
+    return Explorer(tab, height, holder)

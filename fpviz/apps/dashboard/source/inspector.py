@@ -12,8 +12,9 @@ import panel as pn
 
 from fpviz.apps.dashboard.source import site_figures
 from fpviz.apps.dashboard.source.definitions import call_chain, macros
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import Spot
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import styled
@@ -97,55 +98,56 @@ class Sites:
 
 
 class Inspector:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
         self._sites: Sites | None = None
         actions = {
-            "worse": lambda _: state.step(-1),
-            "better": lambda _: state.step(1),
+            "worse": lambda _: tab.viewing.step(-1),
+            "better": lambda _: tab.viewing.step(1),
             "follow": self._follow,
-            "inspect": lambda _: state.inspect(),
-            "metric": lambda at: state.set_metric([*_SHORT][at % len(_SHORT)]),
+            "inspect": lambda _: tab.inspect(),
+            "metric": lambda at: tab.viewing.set_metric([*_SHORT][at % len(_SHORT)]),
         }
         look = styled("site", sheet="inspector.css", sizing_mode="stretch_both")
-        self._text = clickable(state.select, actions=actions, **look)
-        self._corner = pn.Row(chart_buttons(state, self._histogram), **styled("corner"))
+        self._text = clickable(tab.viewing.select, actions=actions, **look)
+        self._corner = pn.Row(chart_buttons(tab.viewing, self._histogram), **styled("corner"))
         look = styled("card", "inspector", sizing_mode="stretch_both")
         self.layout = pn.Column(self._text, self._corner, **look)
-        names = ["result", "variant", "baseline", "selected", "metric", "stale", "running"]
-        state.param.watch(self._show, names)
-        self._show()
+        names = ["result", "variant", "baseline", "selected", "metric"]
+        follow(self._show, {tab.viewing: names, tab.kernels: ["stale"], tab.progress: ["running"]})
 
     def _histogram(self) -> SiteHistogram | None:
-        sites, site = self._sites, self._state.selected
+        sites, site = self._sites, self._tab.viewing.selected
         found = sites.inspections.get(site) if sites and site is not None else None
         return (
             SiteHistogram(sites.result, found.site) if sites and found and found.histogram else None
         )
 
     def _follow(self, index: int) -> None:
-        if self._sites and self._state.selected is not None:
-            for _, spot in self._sites.ways_out(self._state.selected)[index : index + 1]:
-                self._state.spot = Spot(spot.file, spot.line, spot.column)
+        if self._sites and self._tab.viewing.selected is not None:
+            for _, spot in self._sites.ways_out(self._tab.viewing.selected)[index : index + 1]:
+                self._tab.viewing.spot = Spot(spot.file, spot.line, spot.column)
 
-    def _show(self, *_: object) -> None:
-        state, old = self._state, self._sites
-        if state.result is None or state.selected is None:
+    def _show(self) -> None:
+        viewing, old = self._tab.viewing, self._sites
+        if viewing.result is None or viewing.selected is None:
             self._sites = None
             self._text.html = "<p class=absent>Select an operator or a row to inspect it.</p>"
         else:
-            wanted = state.result, state.variant, state.baseline
+            wanted = viewing.result, viewing.variant, viewing.baseline
             had = (old.result, old.variant, old.baseline) if old else (None,) * 3
             same = all(a is b for a, b in zip(wanted, had, strict=True))
             self._sites = sites = old if old and same else Sites(*wanted)
-            self._text.html = _Text(state, sites, state.selected).html()
+            self._text.html = _Text(self._tab, sites, viewing.selected).html()
         # With `visible`, the whole page would be laid out anew.
         self._corner.css_classes = ["corner", *["unseen"] * (self._histogram() is None)]
 
 
 class _Text:
-    def __init__(self, state: State, sites: Sites, site: int) -> None:
-        self.state, self.sites, self.site = state, sites, site
+    def __init__(self, tab: Tab, sites: Sites, site: int) -> None:
+        self.sites, self.site, self.viewing = sites, site, tab.viewing
+        self.running, self.stale = tab.progress.running, tab.kernels.stale
+        self.can_fetch = tab.kernels.can_study and not (self.running or self.stale)
         self.of = partial(sites.of, site)
         self.inspection: Inspection | None = sites.inspections.get(site)
 
@@ -160,18 +162,18 @@ class _Text:
             )
             figures = "".join(f"<section>{part}</section>" for part in parts)
             body = f"{self._numbers()}{self._case(format)}<div class=figures>{figures}</div>"
-        stale = " class=dimmed" * self.state.stale
+        stale = " class=dimmed" * self.stale
         return f"<article aria-label=Inspector{stale}>{self._header()}{body}</article>"
 
     def _header(self) -> str:
-        state, sites = self.state, self.sites
+        sites = self.sites
         kind = wording.kind(self.of("type"), sites.format(self.site).name)
         ways = " ".join(
             f"<button class=link data-action=follow data-item={at}>{escape(text)}</button>"
             for at, (text, _) in enumerate(sites.ways_out(self.site))
         )
         variant = f" <span class=badge>{escape(sites.variant.name)}</span>" if sites.variant else ""
-        order, metric = state.ranking(), SHOWN[state.metric].title
+        order, metric = self.viewing.ranking(), SHOWN[self.viewing.metric].title
         rank = f"{order.index(self.site) + 1:,} of {len(order):,}" if self.site in order else ""
         steps = [
             f"<button class=step data-action={action} data-item=0 aria-label='{label}' "
@@ -203,7 +205,7 @@ class _Text:
             about = f"{metric.title}: {wording.metric_value(name, value)}. {metric.meaning}"
             cells.append(
                 f"<button data-action=metric data-item={at} {explained(about)} "
-                f"aria-pressed={str(name == self.state.metric).lower()}><span>{short}</span>"
+                f"aria-pressed={str(name == self.viewing.metric).lower()}><span>{short}</span>"
                 f"<b{' class=none' * (not value > 0 and not value < 0)}>"
                 f"{wording.brief(name, value)} {was or unit}</b></button>"
             )
@@ -222,14 +224,13 @@ class _Text:
         return f"<div class='case absent'>{self._why_no_case()}</div>"
 
     def _why_no_case(self) -> str:
-        state = self.state
         if self.sites.variant:
             return "Cases are fetched for the kernel as written."
-        if state.running:
+        if self.running:
             return "Its worst case comes with a later stage."
         if self.inspection:
             return "Its worst case did not come again: atomics or races go otherwise in each run."
-        if state.can_study and not state.stale:
+        if self.can_fetch:
             return self._offer("Fetch this site's worst case")
         return "Its worst case was not fetched. A result keeps those of the sites that matter most."
 
@@ -250,7 +251,7 @@ class _Text:
         return "".join(self._row(s, f"{bits[s]:.1f} bits", bits[s] / scale.top) for s in worst)
 
     def _comes_from(self) -> str:
-        found, state = self.inspection, self.state
+        found = self.inspection
         if found and found.origins is not None:
             listed = found.origins[:_MOST_LISTED]
             rows = [self._row(site, f"{share:z.0%}", abs(share)) for site, share in listed]
@@ -261,10 +262,9 @@ class _Text:
         traceable = (
             found and found.repeats and found.case and 0 < abs(found.case.error or 0) < math.inf
         )
-        offered = traceable and state.can_study and not (state.running or state.stale)
         none = "No other site" if self.sites.links.size else "Not recorded"
         rows = [self._linked(1, _MOST_LISTED) or f"<p class=faint>{none}</p>"]
-        offer = self._offer("Trace the error") if offered else ""
+        offer = self._offer("Trace the error") if traceable and self.can_fetch else ""
         return f"<h3 {explained(_FED)}>Operands come from {offer}</h3>{''.join(rows)}"
 
     def _goes_to(self) -> str:

@@ -1,6 +1,7 @@
 """The workload's parameters, each a slider and a field. Letting go of a slider runs the kernel."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import param
 from panel.custom import JSComponent
 
 from fpviz.apps.dashboard.state.draft import Parameter
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.workload.shipped import Bounds
 
@@ -56,19 +58,19 @@ def _decades(low: float, high: float) -> list[float]:
     return [*(value for value in values if low <= value < high), high]
 
 
-def sliders(state: State) -> Sliders:
+def sliders(kernels: Kernels, run: Callable[[], None]) -> Sliders:
     options = styled("sliders", sheet="sliders.css", sizing_mode="stretch_width")
     made = Sliders(**options)  # type: ignore[no-untyped-call]
 
     def receive(event: Any) -> None:
         match event.data:
-            case {"name": str(name), "text": str(text), "run": bool(run)}:
-                state.set_parameter(name, text)
-                if run:
-                    state.run()
+            case {"name": str(name), "text": str(text), "run": bool(released)}:
+                kernels.set_parameter(name, text)
+                if released:
+                    run()
 
-    def show(*_: object) -> None:
-        draft = state.draft
+    def show() -> None:
+        draft = kernels.draft
         bounds = draft.sample.bounds if draft.sample else {}
         items = [
             {
@@ -78,11 +80,10 @@ def sliders(state: State) -> Sliders:
                 "stops": [str(stop) for stop in stops(default, bounds.get(name))],
             }
             for name, default in draft.defaults.items()
-            if state.trusted or name in bounds
+            if kernels.trusted or name in bounds
         ]
         made.param.update(items=items, disabled=draft.saved, visible=bool(items))
 
     made.on_msg(receive)
-    state.param.watch(show, "draft")
-    show()
+    follow(show, {kernels: ["draft"]})
     return made

@@ -14,8 +14,9 @@ from fpviz.apps.dashboard.source.definitions import definitions
 from fpviz.apps.dashboard.source.sliders import sliders
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.uploads import LIMIT_MEGABYTES
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import listing_buttons
 from fpviz.apps.dashboard.widgets.style import markup, styled
@@ -45,12 +46,13 @@ class SourceEditor(JSComponent):
 
 
 class SourceView:
-    def __init__(self, state: State) -> None:
-        self._state, self._spots = state, 0
+    def __init__(self, tab: Tab) -> None:
+        self._tab, self._spots = tab, 0
+        self._kernels, self._viewing = kernels, viewing = tab.kernels, tab.viewing
         wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
-        self._intro = clickable(lambda _: state.choose(self._twin or ""), "intro", **wide)
+        self._intro = clickable(lambda _: tab.choose(self._twin or ""), "intro", **wide)
         self._kernel = pn.widgets.Select(label="Kernel to launch", **styled("padded", width=240))
-        self._kernel.param.watch(lambda event: state.set_kernel(event.new), "value")
+        self._kernel.param.watch(lambda event: tab.set_kernel(event.new), "value")
         look = styled(sheet="editor.css", sizing_mode="stretch_both", min_height=120)
         self._editor = SourceEditor(modes=_modes(), **look)  # type: ignore[no-untyped-call]
         self._editor.on_msg(self._receive)
@@ -64,64 +66,58 @@ class SourceView:
         )
         self._dropped: dict[str, bytes | str] = {}
         self._dropper.param.watch(self._upload, "value")
-        inputs = [self._intro, self._kernel, sliders(state)]
+        inputs = [self._intro, self._kernel, sliders(kernels, tab.run)]
         self.inputs = pn.Column(*inputs, **styled("inputs", **wide))
-        corner = pn.Row(listing_buttons(state), **styled("corner"))
+        corner = pn.Row(listing_buttons(viewing), **styled("corner"))
         text = pn.Column(self._editor, corner, **styled("text", sizing_mode="stretch_both"))
         look = styled("card", "source", sizing_mode="stretch_both")
         self.layout = pn.Column(self.inputs, text, self._problem, **look)
 
-        for show, names in (
-            (self._show_draft, ["draft", "desk"]),
-            (self._show_heat, ["result", "metric", "variant"]),
-            (self._show_selection, ["selected", "finding", "stale"]),
-            (self._show_problem, ["error", "notice"]),
-            (self._show_spot, ["spot"]),
-        ):
-            state.param.watch(show, names)
-            show()
+        follow(self._show_draft, {kernels: ["draft", "desk"]})
+        follow(self._show_heat, {viewing: ["result", "metric", "variant"]})
+        follow(self._show_selection, {viewing: ["selected", "finding"], kernels: ["stale"]})
+        follow(self._show_problem, {tab.progress: ["error", "notice"]})
+        follow(self._show_spot, {viewing: ["spot"]})
 
     @property
     def _twin(self) -> str | None:
-        return self._state.menu.twin_of(self._state.draft.key)
+        return self._kernels.menu.twin_of(self._kernels.draft.key)
 
     def _receive(self, event: Any) -> None:
         match event.data:
             case {"kind": "edit", "draft": str(key), "name": str(name), "text": str(text)}:
-                self._state.edit(key, name, text)
+                self._kernels.edit(key, name, text)
             case {"kind": "select", "site": int(site)}:
-                self._state.select(site)
+                self._viewing.select(site)
             case {"kind": "revert", "name": str(name)}:
-                self._state.revert(name)
+                self._tab.revert(name)
             case {"kind": "starter"}:
-                self._state.run(new_starter=True)
+                self._tab.run(new_starter=True)
             case {"kind": "follow", "name": str(name), "file": str(file), "line": int(line)}:
                 self._follow(name, file, line)
 
     def _follow(self, name: str, file: str, line: int) -> None:
         """From one definition, it goes on to the next."""
-        texts = {name: each.text for name, each in self._state.draft.files.items()}
+        texts = {name: each.text for name, each in self._kernels.draft.files.items()}
         if spots := definitions(texts).get(name):
             here = [at for at, spot in enumerate(spots) if (spot.file, spot.line) == (file, line)]
-            self._state.spot = spots[(here[-1] + 1) % len(spots) if here else 0]
+            self._viewing.spot = spots[(here[-1] + 1) % len(spots) if here else 0]
 
-    def _show_spot(self, *_: object) -> None:
-        if spot := self._state.spot:
+    def _show_spot(self) -> None:
+        if spot := self._viewing.spot:
             self._spots += 1  # So that the same one again is a change.
             self._editor.spot = asdict(spot) | {"number": self._spots}
 
     def _upload(self, _: object) -> None:
         before, self._dropped = self._dropped, dict(self._dropper.value)
         for name in before.keys() - self._dropped.keys():
-            self._state.remove_upload(name)
+            self._tab.upload(name, None)
         for name, contents in self._dropped.items():
             if contents is not before.get(name):
-                self._state.upload(
-                    name, contents.encode() if isinstance(contents, str) else contents
-                )
+                self._tab.upload(name, contents.encode() if isinstance(contents, str) else contents)
 
-    def _show_draft(self, *_: object) -> None:
-        state, draft = self._state, self._state.draft
+    def _show_draft(self) -> None:
+        kernels, draft = self._kernels, self._kernels.draft
         words = "Show the repair" if draft.sample and draft.sample.twin else "Show the fault"
         twin = f" <button class=link data-item=0>{words}</button>" * bool(self._twin)
         self._intro.html = f"<p>{escape(_introduction(draft))}{twin}</p>"
@@ -134,14 +130,14 @@ class SourceView:
                 "text": file.text,
                 "original": file.original,
                 "revision": file.revision,
-                "editable": file.editable and state.trusted,
+                "editable": file.editable and kernels.trusted,
                 "edited": file.edited and bool(file.original),
                 "workload": name == draft.workload_name,
             }
             for name, file in draft.files.items()
         ]
         files.sort(key=lambda file: bool(file["workload"]))
-        about = {"desk": state.desk.name, "key": draft.key, "unsaved": state.unsaved}
+        about = {"desk": kernels.desk.name, "key": draft.key, "unsaved": kernels.unsaved}
         self._editor.draft = about | {"files": files}
         workload = draft.files.get(draft.workload_name)
         self._kernel.param.update(
@@ -150,29 +146,31 @@ class SourceView:
             visible=bool(draft.kernels) and not (workload and workload.edited),
         )
 
-    def _show_heat(self, *_: object) -> None:
-        result, variant = self._state.result, self._state.variant
+    def _show_heat(self) -> None:
+        result, variant = self._viewing.result, self._viewing.variant
         # The source shows every site, whatever the heatmap's filter.
-        marks = source_marks(Heatmap(result, self._state.metric, variant)) if result else []
+        marks = source_marks(Heatmap(result, self._viewing.metric, variant)) if result else []
         self._editor.heat = {
             "marks": marks,
             "sources": list(result.provenance.sources.items()) if result else [],
             "changed": [int(site) for site in variant.changed] if variant else [],
         }
 
-    def _show_selection(self, *_: object) -> None:
-        state = self._state
-        origins = list(state.finding.origins) if state.finding else []
-        selection = {"site": state.selected, "origins": origins}
-        self._editor.param.update(selection=selection, stale=state.stale)
+    def _show_selection(self) -> None:
+        finding = self._viewing.finding
+        selection = {
+            "site": self._viewing.selected,
+            "origins": list(finding.origins) if finding else [],
+        }
+        self._editor.param.update(selection=selection, stale=self._kernels.stale)
 
-    def _show_problem(self, *_: object) -> None:
-        error, notice, draft = self._state.error, self._state.notice, self._state.draft
+    def _show_problem(self) -> None:
+        error, notice = self._tab.progress.error, self._tab.progress.notice
         parts = [f"<p class=faint>{escape(notice)}</p>"] if notice else []
         place = {}
         if error is not None:
             parts.append(f"<pre role=alert>{escape(str(error))}</pre>")
-            for name in draft.files:
+            for name in (draft := self._kernels.draft).files:
                 if error.file in (name, str(draft.path(name))):
                     place = {"file": name, "line": error.line, "message": str(error)}
         self._problem.param.update(object="".join(parts), visible=bool(parts))

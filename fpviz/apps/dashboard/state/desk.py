@@ -27,7 +27,7 @@ class Desk:
     analysed: dict[str, Done] = field(default_factory=dict)
     unfinished: str | None = None  # The kernel whose result lacks some stages.
     uploads: Uploads | None = None
-    looks: dict[str, Any] = field(default_factory=dict)  # Some of the state's parameters.
+    looks: dict[str, Any] = field(default_factory=dict)  # Some of the tab's parameters.
     name: str = field(default_factory=secrets.token_urlsafe)  # Only its browser tab knows it.
 
     def __post_init__(self) -> None:

@@ -93,7 +93,7 @@ class Draft:
         """The main files, as far as they can be told without compiling."""
         if self.bare:
             return [self.target.name]
-        named = (self._toml() or {}).get("source")
+        named = (self.toml() or {}).get("source")
         names = named if isinstance(named, list) else [named]
         return [self.names.of(name) for name in names if isinstance(name, str)]
 
@@ -122,14 +122,14 @@ class Draft:
         chosen = [(draft.target, draft.overrides, draft.arithmetic) for draft in (self, other)]
         return mine == theirs and chosen[0] == chosen[1]
 
-    def _toml(self) -> dict[str, Any] | None:
+    def toml(self) -> dict[str, Any] | None:
         with suppress(KeyError, ValueError):  # A run says what is wrong with it.
             return tomllib.loads(self.files[self.workload_name].text)
         return None
 
     def with_file(self, name: str, file: File) -> Self:
         draft = replace(self, files={**self.files, name: file})
-        if name != self.workload_name or (toml := draft._toml()) is None:
+        if name != self.workload_name or (toml := draft.toml()) is None:
             return draft
         params = toml.get("params")
         defaults = {
@@ -156,12 +156,12 @@ class Draft:
         """Files that were not edited here follow the disk, as people have their own editors."""
         if self.saved or self.captured:
             return self
-        draft = self._follow(self.target.name)
+        draft = self.followed(self.target.name)
         for name in draft.source_names:
-            draft = draft._follow(name)
+            draft = draft.followed(name)
         return draft
 
-    def _follow(self, name: str) -> Self:
+    def followed(self, name: str) -> Self:
         file = self.files.get(name)
         return self if file and (file.edited or not file.on_disk) else self.with_disk_text(name)
 
@@ -177,7 +177,7 @@ class Draft:
 
     def with_program(self, program: Program) -> Self:
         """Headers are known only once the kernel compiles. A module's sources are only shown."""
-        draft = self._with_names(program.compilation.names)
+        draft = self.with_names(program.compilation.names)
         editable = not (self.captured or program.compilation.module)
         for source in (*program.compilation.sources, *program.headers):
             old = self.files.get(source.name)
@@ -185,7 +185,7 @@ class Draft:
                 draft = draft.with_file(source.name, File.of(source.text, editable=editable))
         return draft
 
-    def _with_names(self, names: Names) -> Self:
+    def with_names(self, names: Names) -> Self:
         files = {names.of(name): file for name, file in self.files.items()}
         return replace(self, names=names, files=files)
 
@@ -213,7 +213,7 @@ class Draft:
     def merged(self, base: "Draft", theirs: "Draft") -> Self:
         """Take what a run changed from `base`, except in files that were edited meanwhile."""
         draft = replace(self, kernels=theirs.kernels, kernel=theirs.kernel)
-        draft = replace(draft, last_loaded=theirs.last_loaded)._with_names(theirs.names)
+        draft = replace(draft, last_loaded=theirs.last_loaded).with_names(theirs.names)
         for name, file in theirs.files.items():
             if file != base.files.get(name) == self.files.get(name):
                 draft = draft.with_file(name, file)

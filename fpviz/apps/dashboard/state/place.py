@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fpviz.apps.dashboard.state.draft import Parameter
+from fpviz.apps.dashboard.state.draft import Draft, Parameter
 
 
 @dataclass(frozen=True)
@@ -15,3 +15,7 @@ class Place:
     view: str = "Heatmap"
     metric: str = "error_bits_max"
     site: int | None = None  # None leaves the choice to the top finding.
+
+    @staticmethod
+    def of(draft: Draft) -> "Place":
+        return Place(draft.key, draft.overrides, draft.arithmetic.format, draft.arithmetic.rounding)

@@ -1,289 +1,176 @@
-"""One browser tab, with no browser: what it edits and views, and the runs that link the two."""
+"""One browser tab, with no browser: its four parts, and the actions that involve several."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import param
-
 from fpviz.apps.dashboard.state import on_request
-from fpviz.apps.dashboard.state.desk import Desk, Done
+from fpviz.apps.dashboard.state.desk import Desk
 from fpviz.apps.dashboard.state.draft import Draft
-from fpviz.apps.dashboard.state.editing import Editing
+from fpviz.apps.dashboard.state.intake import INSPECTION, Intake
+from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
 from fpviz.apps.dashboard.state.place import Place
+from fpviz.apps.dashboard.state.progress import Progress
 from fpviz.apps.dashboard.state.run import Run, Work
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.triaged import TRIAGE
-from fpviz.apps.dashboard.state.turns import Busy
-from fpviz.apps.dashboard.state.viewing import COMPILERS, FFT, SPEED, SWEEP, TRSM, Post, watched
-from fpviz.errors import Cancelled, Error
-from fpviz.studies.calibration.model import Assessment
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.trsm.model import TrsmStudy
-from fpviz.studies.tuning.model import Tuning
-
-_INSPECTION = "inspection"  # A study that adds to the result, and has no view.
-_LOOKS = ["draft", "devices", "device", "studies", "baseline", "view", "metric", "selected"]
-_log = logging.getLogger(__name__)
+from fpviz.apps.dashboard.state.studies import Studies
+from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.state.watching import Post, follow, together
+from fpviz.errors import Error
 
 
-class State(Editing):
-    """Viewers watch the parameters and call the methods, all on one thread.
+class Tab:
+    """Views watch the parts' parameters and call methods, all on one thread.
 
-    What a visitor may not do is refused here: a hidden widget is no defence.
+    What a visitor may not do is refused here and in the parts: a hidden widget is no defence.
     """
 
-    running: bool = watched(False)
-    status: tuple[str, float | None] = watched(("", None))
-    notice: str = watched("")
-
     def __init__(self, service: Service, post: Post) -> None:
-        super().__init__(service, post)
-        self._run: Run | None = None
-        self._heading_for: Place | None = None
-        self._begun = False
-        self.param.watch(self._note_looks, _LOOKS)
+        self.trusted, self._service, self._begun = service.trusted, service, False
+        self.kernels = Kernels(service)
+        self.studies = Studies(self.kernels)
+        self.viewing = Viewing(post, self.trusted)
+        self.progress = Progress(post, self.trusted)
+        self._together = partial(together, self.kernels, self.studies, self.viewing, self.progress)
+        self._remembered = {
+            self.kernels: ["draft", "devices", "device"],
+            self.studies: ["done"],
+            self.viewing: ["baseline", "view", "metric", "selected"],
+        }
+        follow(self._note_looks, self._remembered)
 
-    def _note_looks(self, *_: object) -> None:
-        self.desk.looks = {name: getattr(self, name) for name in _LOOKS}
+    def _note_looks(self) -> None:
+        kept = self._remembered
+        self.kernels.desk.looks = {name: getattr(of, name) for of in kept for name in kept[of]}
 
     def begin(self) -> None:
         """Analyses the server's target, unless the tab was sent elsewhere first."""
         if not self._begun:
-            error, self._begun = self.error, True  # A bad link's.
+            error, self._begun = self.progress.error, True  # A bad link's.
             self._follow(self._service.opening())
-            self.error = self.error or error
+            self.progress.error = self.progress.error or error
 
     def resume(self, name: str, return_there: bool) -> None:
         """Takes over from the tab that this one replaces, after a reload or a lost connection."""
-        if not self.trusted or (desk := Desk.copy_of(name)) is None or not desk.looks:
+        if not self.trusted or (desk := Desk.copy_of(name)) is None:
             return
-        looks, own = desk.looks, self.desk
-        if not return_there:  # A link says what to show, and runs nothing that was restored.
-            desk.analysed.pop(self.draft.key, None)
-            desk.drafts |= {self.draft.key: self.draft}
-            desk.analysed |= own.analysed
-        desk.drafts = own.drafts | desk.drafts
-        with param.parameterized.batch_call_watchers(self):
-            self.param.update(desk=desk, studies=looks["studies"], baseline=looks["baseline"])
+        kernels, viewing, looks = self.kernels, self.viewing, desk.looks
+        with self._together():
+            kernels.take_over(desk, keep_shown=not return_there)
+            self.studies.done, viewing.baseline = looks["done"], looks["baseline"]
             if not return_there:
                 return
-            self.param.update(devices=looks["devices"], device=looks["device"])
-            self._switch(desk.drafts[looks["draft"].key])
-            self.param.update(view=looks["view"], metric=looks["metric"])
-            self.select(looks["selected"])
-        fresh = not (self.result or self.draft.edited or self.draft.key in (PASTED, UPLOADED))
-        if fresh or (self.draft.key == desk.unfinished and not self.stale):
+            kernels.param.update(devices=looks["devices"], device=looks["device"])
+            self._switch(looks["draft"].key)
+            viewing.param.update(view=looks["view"], metric=looks["metric"])
+            viewing.select(looks["selected"])
+        draft = kernels.draft
+        fresh = not (viewing.result or draft.edited or draft.key in (PASTED, UPLOADED))
+        if fresh or (draft.key == desk.unfinished and not kernels.stale):
             self.run()
 
-    @property
-    def can_study(self) -> bool:
-        return self.trusted and not self.draft.saved
+    def close(self) -> None:
+        self.progress.detach()
+        if self.trusted:
+            self.kernels.desk.put_aside()
 
     @property
     def place(self) -> Place:
-        draft, site = self.draft, self.selected if self._picked else None
-        arithmetic = draft.arithmetic.format, draft.arithmetic.rounding
-        return Place(draft.key, draft.overrides, *arithmetic, self.view, self.metric, site)
+        viewing, place = self.viewing, Place.of(self.kernels.draft)
+        return replace(place, view=viewing.view, metric=viewing.metric, site=viewing.picked)
 
     def go(self, place: Place) -> None:
         """Runs the kernel if it must. The view and the site wait for the result."""
-        if place.kernel not in self.menu.labels:
-            self.error = Error(f"There is no kernel called {place.kernel!r} here.")
+        if place.kernel not in self.kernels.menu.labels:
+            self.progress.error = Error(f"There is no kernel called {place.kernel!r} here.")
             return
-        self._switch(self.desk.drafts.get(place.kernel) or self._new_draft(place.kernel))
-        draft, self._heading_for = self.draft, place
-        if not draft.saved:
-            arithmetic = replace(draft.arithmetic, format=place.format, rounding=place.rounding)
-            overrides = {k: v for k, v in place.params.items() if v != draft.defaults.get(k, v)}
-            self._keep(replace(draft, overrides=overrides, arithmetic=arithmetic))
-        self.set_metric(place.metric)
-        self.run() if self.stale or self.result is None else self._arrive()
-
-    def _arrive(self) -> None:
-        if place := self._heading_for:
-            self._heading_for = None
-            self.set_view(place.view)
-            self.select(place.site)
+        with self._together():
+            self._switch(place.kernel)
+            self.kernels.set_inputs(place)
+            self.viewing.head_for(place)
+        self.run() if self.kernels.stale or self.viewing.result is None else self.viewing.arrive()
 
     def choose(self, key: str) -> None:
         """Each kernel keeps its edits and its last result while another is shown."""
-        if key in self.menu.labels and key != self.draft.key:
-            self._switch(self.desk.drafts.get(key) or self._new_draft(key))
-            if self.result is None and key not in (PASTED, UPLOADED):
+        if key in self.kernels.menu.labels and key != self.kernels.draft.key:
+            self._switch(key)
+            if self.viewing.result is None and key not in (PASTED, UPLOADED):
                 self.run()
 
     def open(self, draft: Draft, place: Place | None = None) -> None:
         """Adds a kernel to the menu, such as a lesson's or a capture's, and goes there."""
-        self.desk.drafts.setdefault(draft.key, draft.reread())
-        place = place or Place(
-            draft.key, draft.overrides, draft.arithmetic.format, draft.arithmetic.rounding
-        )
-        self.go(replace(place, kernel=draft.key))
+        self.kernels.desk.drafts.setdefault(draft.key, draft.reread())
+        self.go(replace(place or Place.of(draft), kernel=draft.key))
 
-    def _switch(self, draft: Draft) -> None:
-        self._abandon()
-        self._heading_for, self._begun = None, True
-        analysed = self.desk.analysed.get(draft.key)
-        with param.parameterized.batch_call_watchers(self):
-            self.param.update(error=None, notice="", selected=None)
-            self._show(analysed.found if analysed else None)
-            self._keep(draft)
+    def _switch(self, key: str) -> None:
+        self._begun = True
+        analysed = self.kernels.desk.analysed.get(key)
+        with self._together():
+            self.progress.abandon()
+            self.progress.param.update(error=None, notice="")
+            self.viewing.head_for(None)
+            self.viewing.show(analysed.found if analysed else None)
+            self.kernels.switch(key)
 
     def set_kernel(self, name: str) -> None:
-        if name in self.draft.kernels and name != self.draft.kernel:
-            self._keep(replace(self.draft, kernel=name))
+        if name in (draft := self.kernels.draft).kernels and name != draft.kernel:
+            self.kernels.keep(replace(draft, kernel=name))
             self.run()
 
-    def upload(self, name: str, contents: bytes) -> None:
-        """A large file may arrive after another kernel was picked, or after Run was pressed."""
-        if UPLOADED in self.desk.drafts:  # Never so for a visitor.
+    def revert(self, name: str) -> None:
+        with self._together():
+            if self.kernels.revert(name):
+                self.progress.error = None
+
+    def upload(self, name: str, contents: bytes | None) -> None:
+        """None removes it. A large file may arrive after another kernel was picked, or in a run."""
+        if UPLOADED not in self.kernels.desk.drafts:  # Always so for a visitor.
+            return
+        with self._together():
             try:
-                self._uploads_changed(self._uploads.add(name, contents))
+                self.kernels.upload(name, contents)
             except Error as error:
-                self.error = error
-
-    def remove_upload(self, name: str) -> None:
-        if UPLOADED in self.desk.drafts:
-            self._uploads.remove(name)
-            self._uploads_changed(None)
-
-    def _uploads_changed(self, arrived: str | None) -> None:
-        old = self.desk.drafts[UPLOADED]
-        draft = self.desk.drafts[UPLOADED] = old.retargeted(
-            self._uploads.target() or old.target, arrived
-        )
-        # Data files have no text to compare, so the last result is taken to differ from any.
-        if analysed := self.desk.analysed.get(UPLOADED):
-            self.desk.analysed[UPLOADED] = replace(analysed, draft=replace(old, files={}))
-        self.studies = {key: each for key, each in self.studies.items() if key[0] != UPLOADED}
-        if old is self.draft:
-            self.error = None
-            self._keep(draft)
-            if draft.saved or self.running:
-                self.run()
+                self.progress.error = error
+                return
+            self.studies.forget(UPLOADED)
+            if self.kernels.draft.key != UPLOADED:
+                return
+            self.progress.error = None
+        if self.kernels.draft.saved or self.progress.running:
+            self.run()
 
     def run(self, *, new_starter: bool = False) -> None:
         self._start(None, {}, new_starter=new_starter and self.trusted)
 
     def study(self, view: str, work: Work, **arithmetic: str) -> None:
         """`arithmetic` holds for this study alone."""
-        if self.can_study:
+        if self.kernels.can_study:
             self._start(view, arithmetic, work=work)
-
-    def _start(self, view: str | None, arithmetic: Mapping[str, str], **options: Any) -> None:
-        self._abandon()
-        settings = self._service.settings
-        try:
-            draft = self._checked()
-            settings = replace(draft.arithmetic, **arithmetic).applied_to(settings)
-        except Error as error:
-            self.error = error
-            return
-        settings = replace(settings, device=self.device or settings.device)
-        try:
-            self._follow(self._service.start(Run(draft, settings, **options)), view)
-        except Busy as error:
-            self.error = error
-
-    def cancel(self) -> None:
-        if self._run:
-            self._run.cancel()
-
-    def close(self) -> None:
-        self._detach()
-        if self.trusted:
-            self.desk.put_aside()
-
-    def pin(self) -> None:
-        """Makes the result the baseline, or drops the baseline if it is that already."""
-        if self.result is self.baseline:
-            self.baseline = None
-        elif self.result and not self.running:
-            self.baseline = self.result
 
     def inspect(self) -> None:
         """Fetches the selected site's worst case, and traces its error."""
-        if self.result and self.selected is not None and not (self.running or self.stale):
-            self.study(_INSPECTION, partial(on_request.inspection, self.result, self.selected))
+        result, site = self.viewing.result, self.viewing.selected
+        if result and site is not None and not (self.progress.running or self.kernels.stale):
+            self.study(INSPECTION, partial(on_request.inspection, result, site))
 
-    def _detach(self) -> None:
-        if self._run:
-            self._run.listener = lambda: None
-            self._run.cancel()
-            self._run = None
+    def pin(self) -> None:
+        """Makes the result the baseline, or drops the baseline if it is that already."""
+        if self.viewing.result is self.viewing.baseline:
+            self.viewing.baseline = None
+        elif self.viewing.result and not self.progress.running:
+            self.viewing.baseline = self.viewing.result
 
-    def _abandon(self) -> None:
-        self._detach()
-        self.param.update(running=False, status=("", None))
+    def _start(self, view: str | None, arithmetic: Mapping[str, str], **options: Any) -> None:
+        self.progress.abandon()
+        try:
+            draft = self.kernels.checked()
+            settings = replace(draft.arithmetic, **arithmetic).applied_to(self._service.settings)
+            settings = replace(settings, device=self.kernels.device or settings.device)
+            self._follow(self._service.start(Run(draft, settings, **options)), view)
+        except Error as error:
+            self.progress.error = error
 
     def _follow(self, run: Run, view: str | None = None) -> None:
-        self._run, self._merged, self._shown, self._studying = run, run.submitted, False, view
-        self.param.update(running=True, error=None, notice="")
-        if not run.finished:
-            run.listener = lambda: self._post(self._catch_up)
-        self._catch_up()
-
-    def _catch_up(self) -> None:
-        if (run := self._run) is None:
-            return
-        # Read in the reverse of the order of writing, so that nothing is missed.
-        finished, result, found, draft = run.finished, run.result, run.found, run.draft
-        with param.parameterized.batch_call_watchers(self):
-            self.param.update(status=run.status, notice=run.notice)
-            keys = [device.key for device in run.devices]
-            if keys and (run.device or finished):
-                # A cluster's devices come and go. If the chosen one is not among them, the run has
-                # said so, and the menu offers others.
-                device = self.device if self.device in keys else run.device or keys[0]
-                self.param.update(devices=run.devices, device=device)
-            if result is not None and not (self._shown and result is self.result):
-                self.desk.analysed[draft.key] = Done(draft, run.device, result)
-                self.desk.unfinished = draft.key
-                if self._shown:
-                    self.result = result
-                    self._select_top_finding()
-                else:
-                    self._show_rerun(result)
-                    self._shown = True
-                    self._arrive()
-            if found is not None:
-                self._take(Done(draft, run.device, found))
-            if draft is self._merged:
-                self._keep(self.draft)
-            else:
-                self._keep(self.draft.merged(self._merged, draft))
-                self._merged = draft
-            if finished:
-                self._finish(run.error)
-
-    def _take(self, studied: Done) -> None:
-        views = {Sweep: SWEEP, Tuning: SPEED, Assessment: FFT, TrsmStudy: TRSM}
-        saved = views.get(type(studied.found), COMPILERS)
-        view = self._studying or (TRIAGE if studied.draft.captured else saved)
-        if view == _INSPECTION:
-            self.desk.analysed[studied.draft.key] = studied
-            if self.baseline is self.result:
-                self.baseline = studied.found
-            self.result = studied.found
-        elif studied.found is not self.found(view):
-            self.studies = {**self.studies, (studied.draft.key, view): studied}
-            if not self._studying:
-                self.desk.analysed.pop(studied.draft.key, None)
-                self._show(None)
-                self.view = view
-
-    def _finish(self, error: Error | None) -> None:
-        self._abandon()
-        if not (self._studying or isinstance(error, Cancelled)):
-            self.desk.unfinished = None
-        if isinstance(error, Cancelled):
-            self.status = ("Cancelled", None)
-        elif error is not None:
-            if not self.trusted and not isinstance(error, Busy):
-                _log.error("%s", error)  # It may name the server's files.
-                error = Error("The analysis failed. The server's log has the reason.")
-            self.error = error
+        self.progress.follow(Intake(run, view, (self.kernels, self.studies, self.viewing)))

@@ -1,12 +1,14 @@
 """How a tab looks at its result: the metric, the rows, the selection and the baseline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import param
 
+from fpviz.apps.dashboard.state.place import Place
+from fpviz.apps.dashboard.state.watching import Post, together, watched
 from fpviz.plots import Heatmap
 from fpviz.plots.arrangement import GROUPINGS, Arrangement
 from fpviz.plots.site_grid import MAX_ROWS
@@ -18,9 +20,6 @@ HEATMAP, STEPS, RANGES, SWEEP, COMPILERS = "Heatmap", "Steps", "Ranges", "Sweeps
 OUTPUTS, BASELINE, SPEED, FFT, TRSM = "Outputs", "Baseline", "Speed", "FFT", "TRSM"
 _LONGEST_FILTER = 200
 
-# Any thread may call it, and its argument is called later on the tab's own.
-Post = Callable[[Callable[[], None]], object]
-
 
 @dataclass(frozen=True, eq=False)
 class Spot:
@@ -29,10 +28,6 @@ class Spot:
     file: str
     line: int
     column: int = 1
-
-
-def watched(default: object = None) -> Any:
-    return param.Parameter(default)
 
 
 class Viewing(param.Parameterized):
@@ -51,10 +46,15 @@ class Viewing(param.Parameterized):
     _picked = False  # Until the person selects something, the top finding is selected.
     _arranged = False  # Until the person arranges the rows, their number decides.
     _heatmap: Heatmap | None = None
+    _heading_for: Place | None = None
 
-    def __init__(self, post: Post, **values: Any) -> None:
-        super().__init__(**values)  # type: ignore[no-untyped-call]
-        self._post = post
+    def __init__(self, post: Post, trusted: bool) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._post, self.trusted = post, trusted  # A visitor may export only what is shown.
+
+    @property
+    def picked(self) -> int | None:
+        return self.selected if self._picked else None
 
     @property
     def heatmap(self) -> Heatmap | None:
@@ -116,7 +116,7 @@ class Viewing(param.Parameterized):
 
     def select_finding(self, index: int) -> None:
         for finding in self.result.findings[index : index + 1] if self.result else ():
-            with param.parameterized.batch_call_watchers(self):
+            with together(self):
                 self.select(finding.site)
                 self.finding = finding
 
@@ -126,20 +126,17 @@ class Viewing(param.Parameterized):
 
     def set_metric(self, metric: str) -> None:
         if metric in SHOWN and metric != self.metric:
-            self.param.update(metric=metric, window=None if self._sorts else self.window)
-
-    @property
-    def _sorts(self) -> bool:
-        """The metric decides which rows a window holds."""
-        return self.arrangement.ranked or bool(self.arrangement.matching)
+            # In these arrangements, the metric decides which rows a window holds.
+            sorts = self.arrangement.ranked or self.arrangement.matching
+            self.param.update(metric=metric, window=None if sorts else self.window)
 
     def set_variant(self, name: str | None) -> None:
         variants = self.result.variants if self.result else ()
-        self.variant = next((v for v in variants if v.changed and v.name == name), None)
+        self.show_variant(next((v for v in variants if v.changed and v.name == name), None))
 
-    @param.depends("variant", watch=True)
-    def _forget_window(self) -> None:
-        self.window = None
+    def show_variant(self, variant: Variant | None) -> None:
+        if variant is not self.variant:
+            self.param.update(variant=variant, window=None)
 
     def arrange(self, **changes: Any) -> None:
         wanted = replace(self.arrangement, **changes)
@@ -153,8 +150,20 @@ class Viewing(param.Parameterized):
         if heatmap and not heatmap.absence and 0 <= first <= last < heatmap.count:
             self.window = first, last
 
-    def _show(self, result: Result | None) -> None:
-        with param.parameterized.batch_call_watchers(self):
+    def head_for(self, place: Place | None) -> None:
+        """Its view and its site wait for `arrive`, or for a run's first result."""
+        self._heading_for = place
+        if place:
+            self.set_metric(place.metric)
+
+    def arrive(self) -> None:
+        if place := self._heading_for:
+            with together(self):
+                self._heading_for, self.view = None, place.view
+                self.select(place.site)
+
+    def show(self, result: Result | None) -> None:
+        with together(self):
             self.param.update(result=result, variant=None, window=None, finding=None)
             if not self._arranged:
                 large = result is not None and result.sites.sizes["site"] > MAX_ROWS
@@ -163,12 +172,17 @@ class Viewing(param.Parameterized):
             self._picked = False
             self._select_top_finding()
 
-    def _show_rerun(self, result: Result) -> None:
+    def show_rerun(self, result: Result) -> None:
         """A site that the person picked stays selected, wherever an edit has moved it."""
-        old, site = self.result, self.selected if self._picked and not self.finding else None
-        self._show(result)
+        old, site = self.result, None if self.finding else self.picked
+        self.show(result)
         if old and site is not None:
             self.select({was: now for now, was in matched_sites(old, result).items()}.get(site))
+        self.arrive()
+
+    def show_stage(self, result: Result) -> None:
+        self.result = result
+        self._select_top_finding()
 
     def _select_top_finding(self) -> None:
         if not self._picked:

@@ -7,7 +7,8 @@ import param
 
 from fpviz.apps.dashboard.state.lesson_drafts import draft_of, lesson_keys
 from fpviz.apps.dashboard.state.place import Place
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.lessons import Lesson, Stop
 from fpviz.apps.lessons.readings import measured
 from fpviz.workload.expressions import Number
@@ -29,29 +30,30 @@ class Course(param.Parameterized):
 
     changed = param.Event()
 
-    def __init__(self, state: State, lessons: Mapping[str, Lesson]) -> None:
+    def __init__(self, tab: Tab, lessons: Mapping[str, Lesson]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.state, self.lessons = state, lessons
+        self.tab, self.lessons = tab, lessons
         self.notes = {name: Notes(lesson.start.value) for name, lesson in lessons.items()}
         self.numbers: Numbers = {}  # Of the result on the page, if it is up to date.
         self._keys = lesson_keys(lessons.values())
         self._moving = False
-        state.param.watch(self._take_note, ["draft", "result", "running", "stale", "error"])
-        state.param.watch(self._forget_numbers, "device")
+        tab.kernels.param.watch(self._forget_numbers, "device")
+        names = {tab.kernels: ["draft", "stale"], tab.viewing: ["result"]}
+        follow(self._take_note, names | {tab.progress: ["running", "error"]})
 
     @property
     def lesson(self) -> Lesson | None:
-        return self._keys.get(self.state.draft.key, (None,))[0]
+        return self._keys.get(self.tab.kernels.draft.key, (None,))[0]
 
     @property
     def stop(self) -> Stop:
-        lesson, repaired = self._keys[self.state.draft.key]
+        lesson, repaired = self._keys[self.tab.kernels.draft.key]
         return Stop(self.notes[lesson.name].value, repaired)
 
     @property
     def departure(self) -> str:
         """How the kernel on the page differs from the lesson's own, if it does."""
-        draft = self.state.draft
+        draft = self.tab.kernels.draft
         emulated = draft.arithmetic.format or draft.arithmetic.rounding or draft.arithmetic.places
         return "edited" if draft.edited else "emulated" if emulated else ""
 
@@ -62,7 +64,7 @@ class Course(param.Parameterized):
         draft, place = draft_of(lesson, stop), place or Place("")
         notes.value, self._moving = stop.value, True
         try:
-            self.state.open(draft, replace(place, params=draft.overrides))
+            self.tab.open(draft, replace(place, params=draft.overrides))
         finally:
             self._moving = False
         self._take_note()
@@ -74,11 +76,11 @@ class Course(param.Parameterized):
 
     def slide(self, index: int) -> None:
         if self.lesson and 0 <= index < len(values := self.lesson.about.slider.values):
-            self.go(self.lesson, self.stop._replace(value=values[index]), self.state.place)
+            self.go(self.lesson, self.stop._replace(value=values[index]), self.tab.place)
 
     def show_repair(self, repaired: bool) -> None:
         if self.lesson:
-            place = replace(self.state.place, site=None)  # The other kernel has other sites.
+            place = replace(self.tab.place, site=None)  # The other kernel has other sites.
             self.go(self.lesson, self.stop._replace(repaired=repaired), place)
 
     def predict(self, index: int) -> None:
@@ -88,18 +90,22 @@ class Course(param.Parameterized):
             self.notes[lesson.name].prediction = choices.get(index)
             self.param.trigger("changed")
 
-    def _take_note(self, *_: object) -> None:
+    def _take_note(self) -> None:
         if self._moving:
             return
-        state, lesson, self.numbers = self.state, self.lesson, {}
+        kernels, progress, result = self.tab.kernels, self.tab.progress, self.tab.viewing.result
+        lesson, self.numbers = self.lesson, {}
         if lesson:  # The menu of kernels, too, can bring back one that was left at another stop.
-            slider, given = lesson.about.slider, {**state.draft.defaults, **state.draft.overrides}
+            slider, given = (
+                lesson.about.slider,
+                {**kernels.draft.defaults, **kernels.draft.overrides},
+            )
             for value in slider.values:
                 if value == given.get(slider.parameter):
                     self.notes[lesson.name].value = value
-        if lesson and state.result and not (state.running or state.stale or state.error):
-            self.numbers = measured(state.result)
-            ran = state.result.provenance.params
+        if lesson and result and not (progress.running or kernels.stale or progress.error):
+            self.numbers = measured(result)
+            ran = result.provenance.params
             if ran.items() >= lesson.params(self.stop).items() and not self.departure:
                 self.notes[lesson.name].seen[self.stop] = self.numbers
         self.param.trigger("changed")

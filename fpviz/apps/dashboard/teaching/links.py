@@ -26,7 +26,7 @@ _USUAL = Place("")
 
 def query_of(course: Course, service: Service) -> str:
     """Empty for a kernel that only this tab has."""
-    place = course.state.place
+    place = course.tab.place
     fields: dict[str, object]
     if lesson := course.lesson:
         stop = course.stop
@@ -35,7 +35,7 @@ def query_of(course: Course, service: Service) -> str:
         kind = "sample" if place.kernel in service.samples else "file"
         fields = {kind: place.kernel.removeprefix(_FILE)}
         # An expression travels as its value, once a run has worked that out.
-        result = None if course.state.stale else course.state.result
+        result = None if course.tab.kernels.stale else course.tab.viewing.result
         for name, value in place.params.items():
             known = result.provenance.params.get(name) if result else None
             fields[_SET + name] = known if isinstance(value, str) else value
@@ -80,7 +80,7 @@ def follow(course: Course, service: Service, fields: Mapping[str, str]) -> bool:
         for name, text in fields.items()
         if name.startswith(_SET) and not draft.saved
     }
-    course.state.go(replace(place, kernel=draft.key, params=params))
+    course.tab.go(replace(place, kernel=draft.key, params=params))
     return True
 
 

@@ -72,8 +72,8 @@ def _prediction(lesson: Lesson, notes: Notes) -> str:
 
 
 def _readout(course: Course, lesson: Lesson) -> str:
-    measure, state = lesson.about.measure, course.state
-    number = "…" if state.running else "–"
+    measure, tab = lesson.about.measure, course.tab
+    number = "…" if tab.progress.running else "–"
     if course.numbers:
         whole = course.numbers["precision" if measure.endswith("bits") else "elements"]
         number = f"<b>{spelt(course.numbers[measure])}</b> of {spelt(whole)}"

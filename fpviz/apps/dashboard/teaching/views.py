@@ -13,6 +13,7 @@ from panel.custom import JSComponent
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import Page, open_tab
 from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
 from fpviz.apps.dashboard.widgets.cards import contained
@@ -60,7 +61,7 @@ def _visitors_service() -> Service:
 
 
 def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
-    state, course = page.state, Course(page.state, service.lessons)
+    tab, course = page.tab, Course(page.tab, service.lessons)
     actions: dict[str, Callable[[int], object]] = {
         "open": course.pick,
         "predict": course.predict,
@@ -90,7 +91,7 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
             panel.param.update(parts=markup.parts(course, lesson), slider=slider)
         show_link()
 
-    def show_link(*_: object) -> None:
+    def show_link() -> None:
         toolbar.query = links.query_of(course, service)
 
     try:
@@ -100,9 +101,9 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
     if classroom and not followed:
         course.pick(0)
         toolbar.showing = refusal is None
-    state.error = refusal or state.error
+    tab.progress.error = refusal or tab.progress.error
     course.param.watch(show, "changed")
-    state.param.watch(show_link, ["view", "metric", "selected"])
+    follow(show_link, {tab.viewing: ["view", "metric", "selected"]})
     show()
 
 

@@ -2,8 +2,9 @@
 
 import panel as pn
 
-from fpviz.apps.dashboard.state.tab import State
-from fpviz.apps.dashboard.state.viewing import BASELINE
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.viewing import BASELINE, Viewing
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views import baseline_text
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import markup, shares, styled
@@ -13,21 +14,20 @@ _INVITATION = "This is the baseline. Edit the kernel, or pick another device or 
 
 
 class BaselineView:
-    def __init__(self, state: State) -> None:
-        self._state, self._card = state, ChartCard(state, "baseline")
+    def __init__(self, viewing: Viewing, kernels: Kernels) -> None:
+        self._viewing, self._kernels, self._card = viewing, kernels, ChartCard(viewing, "baseline")
         self._drawn: BaselineChange | None = None
         self._text = markup("scrolls", "differences", sizing_mode="stretch_both")
         text = pn.Column(self._text, **styled("card", sizing_mode="stretch_both"))
         parts = shares(text, 1), shares(self._card.layout("By line"), 1)
         self.layout = pn.Row(*parts, **styled("stack", sizing_mode="stretch_both"))
-        state.param.watch(self._show, ["view", "result", "baseline", "stale"])
-        self._show()
+        follow(self._show, {viewing: ["view", "result", "baseline"], kernels: ["stale"]})
 
-    def _show(self, *_: object) -> None:
-        state, result, baseline = self._state, self._state.result, self._state.baseline
-        if state.view != BASELINE or baseline is None:
+    def _show(self) -> None:
+        viewing, result, baseline = self._viewing, self._viewing.result, self._viewing.baseline
+        if viewing.view != BASELINE or baseline is None:
             return
-        self._card.dim(state.stale)
+        self._card.dim(self._kernels.stale)
         self._text.object = baseline_text.comparison(baseline, result) if result else ""
         if result is None or result is baseline:
             self._card.show(None, _INVITATION if result else "")
@@ -38,6 +38,6 @@ class BaselineView:
             return
         if not (old and old.baseline is baseline and old.result.sites is result.sites):
             self._drawn = chart
-            self._card.present(chart, lambda event: state.select(chart.site_at(event.x, event.y)))
+            self._card.present(chart, lambda event: viewing.select(chart.site_at(event.x, event.y)))
         self._card.show(chart)
         self._card.explain(chart.caption)

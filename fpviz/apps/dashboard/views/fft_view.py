@@ -9,8 +9,9 @@ import panel as pn
 
 from fpviz import fft
 from fpviz.apps.dashboard.state.run import Run
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import FFT
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.study_views import study_button
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
@@ -32,9 +33,11 @@ _MEASURES = {
 }
 
 
-def about_ffts(state: State) -> bool:
-    sample = state.draft.sample
-    return state.found(FFT) is not None or (sample is not None and sample.folder.name == "fft")
+def about_ffts(tab: Tab) -> bool:
+    sample = tab.kernels.draft.sample
+    return tab.studies.found(FFT) is not None or (
+        sample is not None and sample.folder.name == "fft"
+    )
 
 
 def _calibration(run: Run, loaded: Workload) -> Iterator[Assessment]:
@@ -53,9 +56,12 @@ def _stored(device: str | None) -> Assessment | None:
 
 
 class FftView:
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._errors, self._map = ChartCard(state, "fft-errors"), ChartCard(state, "fft-map")
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
+        self._errors, self._map = (
+            ChartCard(tab.viewing, "fft-errors"),
+            ChartCard(tab.viewing, "fft-map"),
+        )
         self._measure = menu("Measure", self._show, "fft-measure", options=_MEASURES, width=190)
         pools = {title: pool for pool, title in POOL_TITLES.items()}
         self._pool = menu("Candidates", self._show, "fft-pool", options=pools, width=140)
@@ -63,7 +69,7 @@ class FftView:
         inputs = {"complex128": False, "complex64": True}
         self._input = menu("Input", self._show, "fft-input", options=inputs, width=120)
         self._scores = markup("padded", "fft-scores")
-        start = study_button(state, "Calibrate", lambda: state.study(FFT, _calibration))
+        start = study_button(tab, "Calibrate", lambda: tab.study(FFT, _calibration))
         heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
         top = pn.Column(heading, self._scores, **styled("card", sizing_mode="stretch_width"))
         top.styles = {"flex": "none"}
@@ -72,19 +78,23 @@ class FftView:
             shares(self._errors.layout("Predicted and measured"), 1),
             shares(self._map.layout("Best choice", self._family, self._input), 1),
         )
-        state.param.watch(self._show, ["view", "studies", "draft", "device"])
-        self._show()
+        follow(
+            self._show,
+            {tab.viewing: ["view"], tab.studies: ["done"], tab.kernels: ["draft", "device"]},
+        )
 
     def _assessment(self) -> Assessment | str:
         """A saved one that was opened, or else the device's."""
-        state = self._state
+        tab = self._tab
         try:
-            return (state.found(FFT) if state.draft.saved else _stored(state.device)) or _INVITATION
+            return (
+                tab.studies.found(FFT) if tab.kernels.draft.saved else _stored(tab.kernels.device)
+            ) or _INVITATION
         except Error as error:
-            return str(error) if state.trusted else _INVITATION
+            return str(error) if tab.trusted else _INVITATION
 
     def _show(self, *_: object) -> None:
-        if self._state.view != FFT:
+        if self._tab.viewing.view != FFT:
             return
         assessment = self._assessment()
         for part in (self._measure, self._pool, self._family, self._input, self._scores):

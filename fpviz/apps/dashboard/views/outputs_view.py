@@ -8,8 +8,9 @@ import numpy as np
 import panel as pn
 from bokeh.models import ColumnDataSource
 
-from fpviz.apps.dashboard.state.tab import State
-from fpviz.apps.dashboard.state.viewing import OUTPUTS
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.viewing import OUTPUTS, Viewing
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
@@ -18,9 +19,9 @@ from fpviz.plots.output_map import MEASURES, precision_of
 
 
 class OutputsView:
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._map, self._samples = ChartCard(state, "output-map"), ChartCard(state, "element")
+    def __init__(self, viewing: Viewing, kernels: Kernels) -> None:
+        self._viewing, self._kernels = viewing, kernels
+        self._map, self._samples = ChartCard(viewing, "output-map"), ChartCard(viewing, "element")
         self._drawn: OutputMap | None = None
         self._picked: tuple[str, tuple[int, ...], int] | None = None  # Output, shape and element.
         self._ring = ColumnDataSource({"x": [], "y": []})
@@ -34,15 +35,14 @@ class OutputsView:
         self._index.param.watch(self._type, "value")
         upper = shares(self._map.layout("", self._name, self._measure), 3)
         self.layout = stack(upper, shares(self._samples.layout("Element", self._index), 2))
-        state.param.watch(self._show, ["view", "result", "stale"])
-        self._show()
+        follow(self._show, {viewing: ["view", "result"], kernels: ["stale"]})
 
     def _show(self, *_: object) -> None:
-        state, result, old = self._state, self._state.result, self._drawn
-        if state.view != OUTPUTS:
+        viewing, result, old = self._viewing, self._viewing.result, self._drawn
+        if viewing.view != OUTPUTS:
             return
         for card in (self._map, self._samples):
-            card.dim(state.stale)
+            card.dim(self._kernels.stale)
         if result is None or not result.outputs:
             self._clear("The kernel has no outputs." if result else "")
             return

@@ -1,67 +1,70 @@
 """The views of ranges, sweeps and compilers: each a button, and what it has found so far."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import panel as pn
 
 from fpviz.apps.dashboard.state import on_request
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import COMPILERS, RANGES, SWEEP
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.plots import ErrorGrowth, ErrorMap, Ranges, SweepHeatmap, TimeGrowth
 from fpviz.plots.wording import SHOWN
 from fpviz.studies.comparison.model import Comparison
 from fpviz.studies.sweeps import Sweep
 from fpviz.studies.sweeps.points import SITE_METRICS
 
-_WATCHED = ["view", "studies", "running", "draft", "device", "result"]
 _INVITATION = (
     "Sweep measures error and time at each value. "
     "Stress scales and shifts the inputs, and says where accuracy breaks."
 )
 
 
-def study_button(state: State, label: str, press: Any) -> pn.widgets.Button:
-    button = pn.widgets.Button(label=label, **styled("study"))
-    button.on_click(lambda _: press())
+def follow_study(tab: Tab, show: Callable[[], None]) -> None:
+    names = {tab.kernels: ["draft", "device"], tab.viewing: ["view", "result"]}
+    follow(show, names | {tab.studies: ["done"], tab.progress: ["running"]})
 
-    def show(*_: object) -> None:
-        button.param.update(disabled=state.running, visible=state.can_study)
 
-    state.param.watch(show, ["running", "draft"])
-    show()
-    return button
+def study_button(tab: Tab, label: str, press: Any) -> pn.widgets.Button:
+    made = button(label, press)
+
+    def show() -> None:
+        made.param.update(disabled=tab.progress.running, visible=tab.kernels.can_study)
+
+    follow(show, {tab.progress: ["running"], tab.kernels: ["draft"]})
+    return made
 
 
 class RangesView:
-    def __init__(self, state: State) -> None:
-        self._state, self._card = state, ChartCard(state, "ranges")
+    def __init__(self, tab: Tab) -> None:
+        self._tab, self._card = tab, ChartCard(tab.viewing, "ranges")
         self._drawn: Ranges | None = None
         self._budget = pn.widgets.TextInput(value="1e-3", **styled("allowed", width=80))
         self._words = markup(text="<p class=faint>for an error of at most</p>", sizing_mode=None)
-        self._find = study_button(state, "Find the bits each line needs", self._start)
+        self._find = study_button(tab, "Find the bits each line needs", self._start)
         self.layout = self._card.layout("", self._find, self._words, self._budget)
-        state.param.watch(self._show, _WATCHED)
-        self._show()
+        follow_study(tab, self._show)
 
     def _start(self) -> None:
-        self._state.study(RANGES, on_request.needs, budget=self._budget.value or "")
+        self._tab.study(RANGES, on_request.needs, budget=self._budget.value or "")
 
     def _show(self, *_: object) -> None:
-        state, result = self._state, self._state.result
-        self._budget.visible = self._words.visible = state.can_study
-        if state.view != RANGES:
+        tab, result = self._tab, self._tab.viewing.result
+        self._budget.visible = self._words.visible = tab.kernels.can_study
+        if tab.viewing.view != RANGES:
             return
-        self._card.dim(state.stale)
+        self._card.dim(tab.kernels.stale)
         # Lines are matched by number, so bits that were found for other text are not shown.
-        fresh = not (state.stale or state.is_stale(RANGES))
-        needs = state.found(RANGES) if fresh else None
+        fresh = not (tab.kernels.stale or tab.studies.is_stale(RANGES))
+        needs = tab.studies.found(RANGES) if fresh else None
         if result is None or not (ranges := Ranges(result, needs)).sites.sizes["site"]:
             empty = "No site had a finite result other than zero."
             self._card.show(None, empty if result else "Press Run to analyse the kernel.")
@@ -70,14 +73,16 @@ class RangesView:
             self._drawn and self._drawn.result.sites is result.sites and self._drawn.needs is needs
         ):
             self._drawn = ranges
-            self._card.present(ranges, lambda event: state.select(ranges.site_at(event.x, event.y)))
+            self._card.present(
+                ranges, lambda event: tab.viewing.select(ranges.site_at(event.x, event.y))
+            )
         self._card.show(ranges)
         self._card.explain(ranges.method)
 
 
 class _AxisInput:
-    def __init__(self, state: State, name: str, optional: bool) -> None:
-        self._state, self._optional, self._for = state, optional, object()
+    def __init__(self, tab: Tab, name: str, optional: bool) -> None:
+        self._tab, self._optional, self._for = tab, optional, object()
         self.axis = pn.widgets.Select(**styled(f"{name}-axis", width=112))
         self.values = pn.widgets.TextInput(
             placeholder="1, 5, 20 or 0:10:2 or 1:1e6:x10",
@@ -87,11 +92,11 @@ class _AxisInput:
 
     def _suggest(self, *_: object) -> None:
         axis = self.axis.value or ""
-        values = on_request.suggested_values(self._state.draft, axis)
+        values = on_request.suggested_values(self._tab.kernels.draft, axis)
         self.values.param.update(value=values, visible=bool(axis))
 
     def show(self) -> None:
-        draft, result = self._state.draft, self._state.result
+        draft, result = self._tab.kernels.draft, self._tab.viewing.result
         flags = result.provenance.options if result else ()
         macros = [found[1] for flag in flags if (found := re.match(r"-D(\w+)(=|$)", flag))]
         options = {"and by…": ""} if self._optional else {}
@@ -107,22 +112,25 @@ class _AxisInput:
 
 
 class SweepView:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
         self._drawn: object = None
-        self._axes = _AxisInput(state, "first", False), _AxisInput(state, "second", True)
-        self._sites, self._curves = ChartCard(state, "sweep-sites"), ChartCard(state, "sweep-error")
+        self._axes = _AxisInput(tab, "first", False), _AxisInput(tab, "second", True)
+        self._sites, self._curves = (
+            ChartCard(tab.viewing, "sweep-sites"),
+            ChartCard(tab.viewing, "sweep-error"),
+        )
         titles = {SHOWN[name].title: name for name in SITE_METRICS if name != "blame"}
         self._metric = pn.widgets.Select(options=titles, **styled(width=190))
         self._kind = pn.widgets.RadioButtonGroup(options=["Error"], **styled("switch"))
-        self._save = save_button("Save sweep (.nc)", "sweep", partial(state.found, SWEEP))
+        self._save = save_button("Save sweep (.nc)", "sweep", partial(tab.studies.found, SWEEP))
         self._remarks = markup("padded", "scrolls", "remarks", max_height=172)
-        stress = partial(state.study, SWEEP, on_request.stress)
+        stress = partial(tab.study, SWEEP, on_request.stress)
         self._controls = card_heading(
             "Vary",
             *(widget for each in self._axes for widget in (each.axis, each.values)),
-            study_button(state, "Sweep", self._start),
-            study_button(state, "Stress", stress),
+            study_button(tab, "Sweep", self._start),
+            study_button(tab, "Stress", stress),
         )
         top = pn.Column(
             self._controls, self._remarks, **styled("card", sizing_mode="stretch_width")
@@ -135,26 +143,25 @@ class SweepView:
         )
         for widget in (self._metric, self._kind):
             widget.param.watch(self._show, "value")
-        state.param.watch(self._show, _WATCHED)
-        self._show()
+        follow_study(tab, self._show)
 
     def _start(self) -> None:
         over = {each.axis.value: each.values.value or "" for each in self._axes if each.axis.value}
-        self._state.study(SWEEP, partial(on_request.sweep, over))
+        self._tab.study(SWEEP, partial(on_request.sweep, over))
 
     def _show(self, *_: object) -> None:
-        state = self._state
-        if state.view != SWEEP:
+        tab = self._tab
+        if tab.viewing.view != SWEEP:
             return
         for each in self._axes:
             each.show()
-        sweep: Sweep | None = state.found(SWEEP)
-        self._controls.visible = not state.draft.saved
+        sweep: Sweep | None = tab.studies.found(SWEEP)
+        self._controls.visible = not tab.kernels.draft.saved
         self._save.visible = self._kind.visible = self._metric.visible = sweep is not None
-        text = summary.sweep(sweep, state.is_stale(SWEEP)) if sweep else ""
+        text = summary.sweep(sweep, tab.studies.is_stale(SWEEP)) if sweep else ""
         self._remarks.param.update(object=text, visible=bool(text))
         for card in (self._sites, self._curves):
-            card.dim(state.is_stale(SWEEP))
+            card.dim(tab.studies.is_stale(SWEEP))
         if sweep is None:
             self._drawn = None
             self._curves.show(None, _INVITATION)
@@ -181,7 +188,9 @@ class SweepView:
         def tap(event: Any) -> None:
             if (site := heatmap.site_at(event.x, event.y)) is not None:
                 names = ("file", "line", "column", "calls", "op")
-                self._state.select_place({name: heatmap.sites[name].values[site] for name in names})
+                self._tab.viewing.select_place(
+                    {name: heatmap.sites[name].values[site] for name in names}
+                )
 
         if heatmap.sites.sizes["site"]:
             self._sites.present(heatmap, tap)
@@ -191,27 +200,26 @@ class SweepView:
 
 
 class CompilersView:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
         self._table = clickable(self._pick, "padded", "scrolls", sizing_mode="stretch_both")
-        self._save = save_button("Save (.nc)", "comparison", partial(state.found, COMPILERS))
-        start = study_button(
-            state, "Compare", partial(state.study, COMPILERS, on_request.comparison)
-        )
+        self._save = save_button("Save (.nc)", "comparison", partial(tab.studies.found, COMPILERS))
+        start = study_button(tab, "Compare", partial(tab.study, COMPILERS, on_request.comparison))
         heading = card_heading("The compiler's part", start, pn.HSpacer(), self._save)
         look = styled("card", "compilers", sizing_mode="stretch_both")
         self.layout = pn.Column(heading, self._table, **look)
-        state.param.watch(self._show, _WATCHED)
-        self._show()
+        follow_study(tab, self._show)
 
     def _pick(self, index: int) -> None:
-        found: Comparison | None = self._state.found(COMPILERS)
+        found: Comparison | None = self._tab.studies.found(COMPILERS)
         for each in found.configurations[index : index + 1] if found else ():
             if each.parting:
                 names = ("file", "line", "column", "calls")
-                self._state.select_place({name: getattr(each.parting, name) for name in names})
+                self._tab.viewing.select_place(
+                    {name: getattr(each.parting, name) for name in names}
+                )
 
     def _show(self, *_: object) -> None:
-        found = self._state.found(COMPILERS)
+        found = self._tab.studies.found(COMPILERS)
         self._save.visible = found is not None
-        self._table.html = summary.comparison(found, self._state.is_stale(COMPILERS))
+        self._table.html = summary.comparison(found, self._tab.studies.is_stale(COMPILERS))

@@ -6,7 +6,9 @@ from typing import Protocol
 
 import panel as pn
 
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.progress import Progress
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.triaged import TRIAGE
 from fpviz.apps.dashboard.state.viewing import (
     BASELINE,
@@ -19,7 +21,9 @@ from fpviz.apps.dashboard.state.viewing import (
     STEPS,
     SWEEP,
     TRSM,
+    Viewing,
 )
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.baseline_view import BaselineView
 from fpviz.apps.dashboard.views.chart_views import HeatmapView, StepsView
 from fpviz.apps.dashboard.views.fft_view import FftView, about_ffts
@@ -37,56 +41,75 @@ class Viewer(Protocol):
     def layout(self) -> pn.layout.Panel: ...
 
 
-def _has_result(state: State) -> bool:
+def _has_result(tab: Tab) -> bool:
     """Or will have one: a saved sweep or comparison has only its own view."""
-    return not state.draft.saved or state.result is not None or state.running
+    return not tab.kernels.draft.saved or tab.viewing.result is not None or tab.progress.running
 
 
 @dataclass(frozen=True)
 class View:
     title: str
-    make: Callable[[State], Viewer]  # Called when the view is first opened.
-    offered: Callable[[State], object] = _has_result
-    tall: bool = False  # It takes the inspector's room too.
+    make: Callable[[Tab], Viewer]  # Called when the view is first opened.
+    offered: Callable[[Tab], object] = _has_result
+    tall: bool = True  # It takes the inspector's room too.
+
+
+def _of_result(make: Callable[[Viewing, Kernels, Progress], Viewer]) -> Callable[[Tab], Viewer]:
+    return lambda tab: make(tab.viewing, tab.kernels, tab.progress)
+
+
+def _study(title: str, make: Callable[[Tab], Viewer]) -> View:
+    return View(title, make, lambda tab: tab.kernels.can_study or tab.studies.found(title))
 
 
 VIEWS = (
-    View(HEATMAP, HeatmapView),
-    View(TRIAGE, TriageView, lambda state: table_of(state) is not None, tall=True),
-    View(OUTPUTS, OutputsView, tall=True),
-    View(STEPS, StepsView, lambda state: state.result and has_steps(state.result), tall=True),
-    View(RANGES, RangesView, tall=True),
-    View(SPEED, TuningView, lambda s: (s.trusted and _has_result(s)) or s.found(SPEED), tall=True),
-    View(SWEEP, SweepView, lambda state: state.can_study or state.found(SWEEP), tall=True),
-    View(COMPILERS, CompilersView, lambda s: s.can_study or s.found(COMPILERS), tall=True),
-    View(FFT, FftView, about_ffts, tall=True),
-    View(TRSM, TrsmView, about_solves, tall=True),
-    View(BASELINE, BaselineView, lambda state: state.baseline and _has_result(state)),
+    View(HEATMAP, _of_result(HeatmapView), tall=False),
+    View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
+    View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
+    View(
+        STEPS, _of_result(StepsView), lambda tab: (found := tab.viewing.result) and has_steps(found)
+    ),
+    View(RANGES, RangesView),
+    View(
+        SPEED,
+        TuningView,
+        lambda tab: (tab.trusted and _has_result(tab)) or tab.studies.found(SPEED),
+    ),
+    _study(SWEEP, SweepView),
+    _study(COMPILERS, CompilersView),
+    View(FFT, FftView, about_ffts),
+    View(TRSM, TrsmView, about_solves),
+    View(
+        BASELINE,
+        lambda tab: BaselineView(tab.viewing, tab.kernels),
+        lambda tab: tab.viewing.baseline and _has_result(tab),
+        tall=False,
+    ),
 )
 
 
-def offered(state: State) -> dict[str, View]:
-    return {view.title: view for view in VIEWS if view.offered(state)} or {HEATMAP: VIEWS[0]}
+def offered(tab: Tab) -> dict[str, View]:
+    return {view.title: view for view in VIEWS if view.offered(tab)} or {HEATMAP: VIEWS[0]}
 
 
-def tabs(state: State, inspector: pn.layout.Panel) -> pn.Column:
+def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:
     made: dict[str, pn.layout.Panel] = {}
     names = pn.widgets.RadioButtonGroup(**styled("views"))
-    names.param.watch(lambda event: state.set_view(event.new or state.view), "value")
+    names.param.watch(lambda event: tab.viewing.set_view(event.new or tab.viewing.view), "value")
     column = stack(names, inspector)
 
-    def show(*_: object) -> None:
-        choices = offered(state)
-        view = choices.get(state.view) or next(iter(choices.values()))
-        state.set_view(view.title)
+    def show() -> None:
+        choices = offered(tab)
+        view = choices.get(tab.viewing.view) or next(iter(choices.values()))
+        tab.viewing.set_view(view.title)
         if view.title not in made:
-            made[view.title] = shares(view.make(state).layout, 1)
+            made[view.title] = shares(view.make(tab).layout, 1)
             column.insert(-1, made[view.title])
         names.param.update(options=list(choices), value=view.title)
-        inspector.visible = not view.tall and _has_result(state)
+        inspector.visible = not view.tall and _has_result(tab)
         for title, layout in made.items():
             layout.visible = title == view.title
 
-    state.param.watch(show, ["view", "result", "draft", "studies", "running", "baseline"])
-    show()
+    watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
+    follow(show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
     return column

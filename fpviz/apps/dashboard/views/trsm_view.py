@@ -7,9 +7,9 @@ from html import escape
 import panel as pn
 
 from fpviz.apps.dashboard.state.run import Run
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import TRSM
-from fpviz.apps.dashboard.views.study_views import study_button
+from fpviz.apps.dashboard.views.study_views import follow_study, study_button
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.downloads import save_button
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
@@ -33,10 +33,10 @@ _KINDS: dict[str, type[SolverFront | LineBlame] | None] = {
 }
 
 
-def about_solves(state: State) -> bool:
-    sample = state.draft.sample
+def about_solves(tab: Tab) -> bool:
+    sample = tab.kernels.draft.sample
     is_the_sample = sample is not None and sample.folder.name == "trsm"
-    return state.found(TRSM) is not None or (is_the_sample and state.can_study)
+    return tab.studies.found(TRSM) is not None or (is_the_sample and tab.kernels.can_study)
 
 
 def _study(run: Run, loaded: Workload) -> Iterator[TrsmStudy]:
@@ -44,9 +44,12 @@ def _study(run: Run, loaded: Workload) -> Iterator[TrsmStudy]:
 
 
 class TrsmView:
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._cost, self._lower = ChartCard(state, "trsm-cost"), ChartCard(state, "trsm-lower")
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
+        self._cost, self._lower = (
+            ChartCard(tab.viewing, "trsm-cost"),
+            ChartCard(tab.viewing, "trsm-lower"),
+        )
         self._drawn: object = None
         measures = {title: name for name, title in reversed(MEASURES.items())}
         self._measure = menu("Measure", self._show, "trsm-measure", options=measures, width=130)
@@ -56,8 +59,8 @@ class TrsmView:
         self._kind.param.watch(self._show, "value")
         self._verdict = markup("padded", "trsm-verdict")
         self._races = markup("padded", "scrolls", "trsm-races", sizing_mode="stretch_both")
-        self._save = save_button("Save (.nc)", "trsm", partial(state.found, TRSM))
-        start = study_button(state, "Study", partial(state.study, TRSM, _study))
+        self._save = save_button("Save (.nc)", "trsm", partial(tab.studies.found, TRSM))
+        start = study_button(tab, "Study", partial(tab.study, TRSM, _study))
         heading = card_heading("Inverted blocks", start, self._measure, pn.HSpacer(), self._save)
         top = pn.Column(heading, self._verdict, **styled("card", sizing_mode="stretch_width"))
         top.styles = {"flex": "none"}
@@ -66,13 +69,12 @@ class TrsmView:
         upper = self._cost.layout("Cost in accuracy", self._system, self._type)
         self._cards = shares(upper, 1), shares(lower, 1)
         self.layout = stack(top, *self._cards)
-        state.param.watch(self._show, ["view", "studies", "draft", "running"])
-        self._show()
+        follow_study(tab, self._show)
 
     def _show(self, *_: object) -> None:
-        if self._state.view != TRSM:
+        if self._tab.viewing.view != TRSM:
             return
-        study: TrsmStudy | None = self._state.found(TRSM)
+        study: TrsmStudy | None = self._tab.studies.found(TRSM)
         for part in (self._measure, self._save, *self._cards):
             part.visible = study is not None
         self._races.visible = study is not None and not _KINDS[self._kind.value]
@@ -82,7 +84,7 @@ class TrsmView:
             self._cost.show(None)
             self._lower.show(None)
             return
-        self._verdict.object = _verdict(study, self._state.running)
+        self._verdict.object = _verdict(study, self._tab.progress.running)
         self._system.options = list(dict.fromkeys(row.system for row in study.solved))
         self._type.options = {TYPES[row.precision]: row.precision for row in study.solved}
         chosen = (each.value for each in (self._measure, self._system, self._type, self._kind))

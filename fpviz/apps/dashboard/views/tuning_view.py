@@ -10,15 +10,16 @@ from bokeh.models.annotations.geometry import Span
 
 from fpviz.apps.dashboard.state import tuning_work
 from fpviz.apps.dashboard.state.run import Run
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.tuning_work import Tuned
 from fpviz.apps.dashboard.state.viewing import SPEED
 from fpviz.apps.dashboard.views import tuning_text
 from fpviz.apps.dashboard.views.chart_views import TradeoffView
+from fpviz.apps.dashboard.views.study_views import follow_study
 from fpviz.apps.dashboard.widgets.cards import ChartCard, contained
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
 from fpviz.studies.tuning.model import Point, Tuning
@@ -33,15 +34,9 @@ _INVITATION = "<p class=faint>Tune finds the fastest mix of types within the err
 _NO_BUDGET = "<p class=faint>The field needs a number that is not negative, such as 1e-6.</p>"
 
 
-def _button(label: str, press: Callable[[], None]) -> pn.widgets.Button:
-    button = pn.widgets.Button(label=label, **styled("study"))
-    button.on_click(lambda _: press())
-    return button
-
-
 class TuningView:
-    def __init__(self, state: State) -> None:
-        self._state, self._card = state, ChartCard(state, "tuning")
+    def __init__(self, tab: Tab) -> None:
+        self._tab, self._card = tab, ChartCard(tab.viewing, "tuning")
         self._drawn: TuningFront | None = None
         self._picked: str | None = None  # Until the person picks, the best is shown.
         self._seen: Tuned | Tuning | None = None
@@ -50,9 +45,9 @@ class TuningView:
             label="Error budget", value="1e-6", **styled("tolerated", "unlabelled", width=84)
         )
         self._storage = pn.widgets.Checkbox(label="Buffers too", **styled("tick"))
-        self._start = _button("Tune", self._search)
-        self._own = _button("Add my edit", self._add_edit)
-        self._use = _button("Put in editor", self._put_in_editor)
+        self._start = button("Tune", self._search)
+        self._own = button("Add my edit", self._add_edit)
+        self._use = button("Put in editor", self._put_in_editor)
         self._save = save_button("Save (.nc)", "tuning", lambda: self.tuning)
         self._patch = download("Patch", self._patch_bytes, **styled("quiet"))
         self._patch.filename = "tuned.patch"
@@ -61,18 +56,17 @@ class TuningView:
         actions = {name: partial(self._set_line, name) for name in PRECISIONS}
         look: dict[str, Any] = {"sheet": "tuning.css", "sizing_mode": "stretch_both"}
         self._text = clickable(lambda _: None, "padded", "scrolls", actions=actions, **look)
-        self._lay_out()
+        self._lay_out(tab)
         for widget in (self._budget, self._kind):
             widget.param.watch(self._show, "value")
-        state.param.watch(self._show, ["view", "studies", "running", "draft", "device", "result"])
-        self._show()
+        follow_study(tab, self._show)
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, tab: Tab) -> None:
         controls = self._budget, self._storage, self._start, self._own, pn.HSpacer(), self._save
         heading = card_heading("Within an error of", *controls)
         top = pn.Column(heading, self._verdict, **styled("card", sizing_mode="stretch_width"))
         top.styles = {"flex": "none"}
-        self._quick = shares(TradeoffView(self._state).layout, 1)
+        self._quick = shares(TradeoffView(tab.viewing, tab.kernels, tab.progress).layout, 1)
         self._chart = shares(self._card.layout("Variants"), 5)
         heading = card_heading("", self._kind, pn.HSpacer(), self._use, self._patch)
         look = styled("card", "variant", sizing_mode="stretch_both")
@@ -82,13 +76,13 @@ class TuningView:
     @property
     def _tuned(self) -> Tuned | None:
         """None also for a saved tuning, to which nothing can be added."""
-        found = self._state.found(SPEED)
+        found = self._tab.studies.found(SPEED)
         return found if isinstance(found, Tuned) else None
 
     @property
     def tuning(self) -> Tuning | None:
         """Judged by the budget that is shown."""
-        found: Tuning | None = self._tuned.tuning if self._tuned else self._state.found(SPEED)
+        found: Tuning | None = self._tuned.tuning if self._tuned else self._tab.studies.found(SPEED)
         budget = self._typed_budget
         return found.with_budget(budget) if found and budget is not None else found
 
@@ -107,14 +101,15 @@ class TuningView:
         return next((p for p in tuning.points if p.name == self._picked), tuning.best)
 
     def _search(self) -> None:
-        self._picked, self._state.variant = None, None
+        self._picked = None
+        self._tab.viewing.show_variant(None)
         work = partial(tuning_work.search, self._storage.value)
-        self._state.study(SPEED, work, budget=self._budget.value or "", **_AS_WRITTEN)
+        self._tab.study(SPEED, work, budget=self._budget.value or "", **_AS_WRITTEN)
 
     def _add(self, make: Callable[[Run], Point]) -> None:
-        if self._tuned and self.tuning and not self._state.running:
+        if self._tuned and self.tuning and not self._tab.progress.running:
             work = partial(tuning_work.add, self._tuned, self.tuning.max_error, make)
-            self._state.study(SPEED, work, **_AS_WRITTEN)
+            self._tab.study(SPEED, work, **_AS_WRITTEN)
 
     def pick(self, name: str | None) -> None:
         self._picked = name or self._picked
@@ -129,7 +124,7 @@ class TuningView:
 
     def _edits(self) -> dict[str, str]:
         """The editor's texts, where they are not those that were tuned."""
-        files, tuned = self._state.draft.files, self._tuned
+        files, tuned = self._tab.kernels.draft.files, self._tuned
         written = tuned.tuner.record.sources.items() if tuned else ()
         return {n: files[n].text for n, text in written if n in files and files[n].text != text}
 
@@ -143,15 +138,15 @@ class TuningView:
                 self._tuned.tuner.record.sources if self._tuned else self.tuning.provenance.sources
             )
             for name, text in (written | point.sources).items():
-                self._state.rewrite(name, text)
+                self._tab.kernels.rewrite(name, text)
             for name, value in point.params.items():
-                self._state.set_parameter(name, str(value))
+                self._tab.kernels.set_parameter(name, str(value))
 
     def _patch_bytes(self) -> bytes:
         return self.point.patch.encode(errors="surrogateescape") if self.point else b""
 
     def _show(self, *_: object) -> None:
-        state, tuned, found = self._state, self._tuned, self._state.found(SPEED)
+        tab, tuned, found = self._tab, self._tuned, self._tab.studies.found(SPEED)
         if found is not (seen := self._seen):
             self._seen, self._picked = found, (tuned and tuned.added) or self._picked
             # A search that is new to the view, as after a reload, brings its own budget.
@@ -159,25 +154,29 @@ class TuningView:
                 budget = (tuned.tuning if tuned else found).max_error
                 if budget != self._typed_budget:
                     self._budget.value = repr(budget)
-        if state.view != SPEED:
+        if tab.viewing.view != SPEED:
             return
         tuning, point = self.tuning, self.point
-        self._start.param.update(visible=state.can_study, disabled=state.running)
-        self._own.param.update(visible=bool(self._edits()), disabled=state.running)
-        self._storage.visible = state.can_study
+        self._start.param.update(visible=tab.kernels.can_study, disabled=tab.progress.running)
+        self._own.param.update(visible=bool(self._edits()), disabled=tab.progress.running)
+        self._storage.visible = tab.kernels.can_study
         self._quick.visible = tuning is None
         self._chart.visible = self._detail.visible = self._save.visible = tuning is not None
         if tuning is None or point is None:
-            self._verdict.object = _INVITATION if state.can_study else ""
+            self._verdict.object = _INVITATION if tab.kernels.can_study else ""
             return
-        self._verdict.object = tuning_text.verdict(tuning, state.running and not tuning.complete)
+        self._verdict.object = tuning_text.verdict(
+            tuning, tab.progress.running and not tuning.complete
+        )
         if self._typed_budget is None:
             self._verdict.object += _NO_BUDGET
-        self._card.dim(tuned is not None and not tuned.describes(state.draft, state.device))
+        self._card.dim(
+            tuned is not None and not tuned.describes(tab.kernels.draft, tab.kernels.device)
+        )
         self._show_chart(tuning, point)
         self._show_point(tuning, point)
         # Heat is laid on the original's sites, so the result must be the original's.
-        result = state.result
+        result = tab.viewing.result
         if (
             tuned
             and self._picked
@@ -186,10 +185,7 @@ class TuningView:
         ):
             heat = tuned.heats.get(point.name)
             fits = heat is not None and heat.sites.sizes == result.sites.sizes
-            if state.variant is not (
-                wanted := heat if fits and point is not tuning.original else None
-            ):
-                state.variant = wanted
+            tab.viewing.show_variant(heat if fits and point is not tuning.original else None)
 
     def _show_point(self, tuning: Tuning, point: Point) -> None:
         texts = {_DIFF: partial(tuning_text.diff, point)}
@@ -200,10 +196,10 @@ class TuningView:
         kind = self._kind.value if self._kind.value in texts else _DIFF
         self._kind.param.update(options=list(texts), value=kind)
         self._text.html, self._about.object = texts[kind](), tuning_text.about(point, tuning)
-        files = self._state.draft.files
+        files = self._tab.kernels.draft.files
         editable = all(name in files and files[name].editable for name in point.sources)
         self._patch.visible = bool(point.patch)
-        self._use.visible = bool(point.patch) and editable and self._state.can_study
+        self._use.visible = bool(point.patch) and editable and self._tab.kernels.can_study
 
     def _show_chart(self, tuning: Tuning, point: Point) -> None:
         """The budget and the rings are layers of their own, so that a drag redraws nothing."""
@@ -230,7 +226,8 @@ class TuningView:
 
     def _drag(self, height: float) -> None:
         if self._drawn and self.tuning and height != self._drawn.height_of(self.tuning.max_error):
-            self._picked, self._state.variant = None, None
+            self._picked = None
+            self._tab.viewing.show_variant(None)
             self._budget.value = f"{10 ** min(max(height, -300), 300):.1e}"
 
     def _tap(self, event: Any) -> None:

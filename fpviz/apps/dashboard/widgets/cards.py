@@ -11,7 +11,7 @@ from bokeh.models import HoverTool
 from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
 from fpviz.apps.dashboard.widgets.theme import Lighting
@@ -40,18 +40,18 @@ def _quiet(title: str) -> dict[str, str | None]:
 class ChartCard:
     """A plot, or the reason why there is none."""
 
-    def __init__(self, state: State, name: str) -> None:
+    def __init__(self, viewing: Viewing, name: str) -> None:
         self.chart: Chart | None = None
         self.note = markup("padded")
-        self._state, self._name = state, name
+        self._viewing, self._name = viewing, name
         self._lighting: Lighting | None = None
-        state.param.watch(self._light, "dark")
+        viewing.param.watch(self._light, "dark")
         self._plot = pn.pane.Bokeh(sizing_mode="stretch_both", margin=(0, 8, 4, 8))
         self._absence = markup("empty", sizing_mode="stretch_both")
         self._body = pn.Column(
             self._plot, self._absence, self.note, **styled(sizing_mode="stretch_both", min_height=0)
         )
-        self._exports = chart_buttons(state, lambda: self.chart)
+        self._exports = chart_buttons(viewing, lambda: self.chart)
 
     def layout(self, title: str, *controls: Any, below: Any = None) -> pn.Column:
         heading = card_heading(title, *controls, pn.HSpacer(), self._exports)
@@ -88,13 +88,13 @@ class ChartCard:
 
     def place(self, plot: figure) -> None:
         self._lighting = Lighting(plot)
-        self._lighting.set(self._state.dark)
+        self._lighting.set(self._viewing.dark)
         self._plot.object = plot
 
     def _light(self, *_: object) -> None:
         with pn.io.unlocked():
             if self._lighting:
-                self._lighting.set(self._state.dark)
+                self._lighting.set(self._viewing.dark)
 
     def explain(self, text: str) -> None:
         self.note.object = f"<p class=faint>{escape(text)}</p>"

@@ -7,7 +7,7 @@ from typing import Any
 
 import panel as pn
 
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.apps.dashboard.widgets.export_menu import export_menu
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.plots.listing import Listing
@@ -33,18 +33,18 @@ def save_button(label: str, noun: str, get: Callable[[], Any]) -> pn.widgets.Fil
     return button
 
 
-def chart_buttons(state: State, shown: Callable[[], Exportable | None]) -> pn.Row:
+def chart_buttons(viewing: Viewing, shown: Callable[[], Exportable | None]) -> pn.Row:
     """For the heading of a chart's card. `shown` gives the chart as it is on the screen."""
-    return pn.Row(export_menu(shown, state.trusted), **styled("exports"))
+    return pn.Row(export_menu(shown, viewing.trusted), **styled("exports"))
 
 
-def listing_buttons(state: State) -> pn.Row:
-    """For the source's card. `state.heatmap` has the metric and the variant that colour it."""
+def listing_buttons(viewing: Viewing) -> pn.Row:
+    """For the source's card. `viewing.heatmap` has the metric and the variant that colour it."""
 
     def listing() -> Listing | None:
-        shown = state.heatmap
+        shown = viewing.heatmap
         if shown is None or shown.absence:
             return None
         return Listing(shown.result, shown.metric, shown.variant)
 
-    return chart_buttons(state, listing)
+    return chart_buttons(viewing, listing)

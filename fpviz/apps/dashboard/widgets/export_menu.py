@@ -40,6 +40,9 @@ class ExportMenu(JSComponent):
 
     _esm = "export_menu.js"
 
+    def reply(self, message: dict[str, str]) -> None:
+        self._send_msg(message)  # Like `_esm`, Panel documents it for subclasses.
+
 
 def export_menu(shown: Callable[[], Exportable | None], whole: bool = True) -> JSComponent:
     """`shown` gives the chart as it is on the screen. Unless `whole`, only it can be had."""
@@ -67,7 +70,7 @@ def export_menu(shown: Callable[[], Exportable | None], whole: bool = True) -> J
             except Exception:
                 logging.getLogger(__name__).exception("The export failed.")
                 reply = {"problem": "This is a bug in fpviz. The terminal has the details."}
-        menu._send_msg(reply)
+        menu.reply(reply)
 
     menu.on_msg(receive)
     return menu

@@ -34,6 +34,14 @@ def menu(
     return made
 
 
+def button(
+    label: str, press: Callable[[], None], look: str = "study", **options: Any
+) -> pn.widgets.Button:
+    made = pn.widgets.Button(label=label, **styled(look, **options))
+    made.on_click(lambda _: press())
+    return made
+
+
 def card_heading(title: str, *controls: Any) -> pn.Row:
     name = [markup(text=f"<h2>{title}</h2>", sizing_mode=None)] if title else []
     return pn.Row(*name, *controls, **styled("heading", sizing_mode="stretch_width", height=40))
