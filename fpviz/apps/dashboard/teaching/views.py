@@ -1,8 +1,7 @@
 """Puts lessons and links on the page: a panel beside the source, and two buttons in the bar."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -16,12 +15,10 @@ from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
-from fpviz.apps.dashboard.widgets.cards import contained
-from fpviz.apps.dashboard.widgets.style import styled
+from fpviz.apps.dashboard.widgets.clickable import Actions, on_press
+from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
 from fpviz.errors import Error
-
-_STYLESHEET = Path(__file__).with_name("teaching.css").read_text("utf-8")
 
 
 class LessonPanel(JSComponent):
@@ -62,22 +59,16 @@ def _visitors_service() -> Service:
 
 def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
     tab, course = page.tab, Course(page.tab, service.lessons)
-    actions: dict[str, Callable[[int], object]] = {
+    actions: Actions = {
         "open": course.pick,
         "predict": course.predict,
         "slide": course.slide,
         "repair": lambda item: course.show_repair(bool(item)),
     }
-
-    def receive(event: Any) -> None:
-        match event.data:
-            case {"action": str(action), "item": int(item)} if action in actions:
-                contained(actions[action], item)
-
     panel = LessonPanel(**_styled("lesson", sizing_mode="stretch_height"))  # type: ignore[no-untyped-call]
     toolbar = Toolbar(**_styled("toolbar"))  # type: ignore[no-untyped-call]
     for component, holder in ((panel, page.aside), (toolbar, page.extras)):
-        component.on_msg(receive)
+        on_press(component, actions)
         holder.append(component)
 
     def show(*_: object) -> None:
@@ -108,4 +99,4 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
 
 
 def _styled(name: str, **options: Any) -> dict[str, Any]:
-    return styled(name, **options) | {"stylesheets": [_STYLESHEET]}
+    return styled(name, **options) | {"stylesheets": [stylesheet("teaching.css")]}

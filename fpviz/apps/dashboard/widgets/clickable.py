@@ -6,7 +6,10 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
+from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.apps.dashboard.widgets.style import styled
+
+Actions = Mapping[str, Callable[[int], object]]
 
 
 class Clickable(JSComponent):
@@ -20,17 +23,20 @@ class Clickable(JSComponent):
     _esm = "clickable.js"
 
 
-def clickable(
-    on_pick: Callable[[int], object],
-    *classes: str,
-    actions: Mapping[str, Callable[[int], object]] | None = None,
-    **options: Any,
-) -> Clickable:
+def on_press(component: JSComponent, actions: Actions) -> None:
+    """For a component whose script sends the action and the item of what is pressed."""
+
     def receive(event: Any) -> None:
         match event.data:
-            case {"action": str(action), "item": int(item)} if item >= 0:
-                (actions or {}).get(action, on_pick)(item)
+            case {"action": str(action), "item": int(item)} if item >= 0 and action in actions:
+                contained(actions[action], item)
 
+    component.on_msg(receive)
+
+
+def clickable(
+    on_pick: Callable[[int], object], *classes: str, actions: Actions | None = None, **options: Any
+) -> Clickable:
     made = Clickable(**styled(*classes, **options))  # type: ignore[no-untyped-call]
-    made.on_msg(receive)
+    on_press(made, {"": on_pick, **(actions or {})})
     return made

@@ -4,12 +4,12 @@ import asyncio
 import base64
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import param
 from panel.custom import JSComponent
 
+from fpviz.apps.dashboard.widgets.style import stylesheet
 from fpviz.errors import Error
 from fpviz.plots.captions import subjects
 from fpviz.plots.gallery import file_name
@@ -17,8 +17,6 @@ from fpviz.plots.rendering import FORMATS, PICTURES, Exportable, export
 from fpviz.reports.exports import contents
 from fpviz.reports.exports.report import html_report
 from fpviz.reports.exports.style import Style
-
-_STYLESHEET = Path(__file__).with_name("export_menu.css").read_text("utf-8")
 
 
 def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tuple[str, bytes]:
@@ -46,7 +44,7 @@ class ExportMenu(JSComponent):
 
 def export_menu(shown: Callable[[], Exportable | None], whole: bool = True) -> JSComponent:
     """`shown` gives the chart as it is on the screen. Unless `whole`, only it can be had."""
-    menu = ExportMenu(whole=whole, stylesheets=[_STYLESHEET], margin=0)  # type: ignore[no-untyped-call]
+    menu = ExportMenu(whole=whole, stylesheets=[stylesheet("export_menu.css")], margin=0)  # type: ignore[no-untyped-call]
     busy = asyncio.Lock()
 
     async def answer(asked: Any) -> dict[str, str]:
