@@ -25,28 +25,24 @@ class ArithmeticView:
     def __init__(self, kernels: Kernels, run: Callable[[], None]) -> None:
         self._kernels, self._run, self._showing = kernels, run, False
         wide = {"sizing_mode": "stretch_width"}
+
+        def field(name: str, label: str, example: str) -> pn.widgets.TextInput:
+            look = styled(name, visible=kernels.trusted, **wide)
+            made = pn.widgets.TextInput(label=label, placeholder=example, **look)
+            made.param.watch(lambda _: run(), "enter_pressed")
+            return made
+
+        rule = styled("rule", visible=kernels.trusted, **wide)
         self._inputs: dict[str, Any] = {
             "format": menu("Format", partial(self._change, "format"), "format", width=116),
             "rounding": pn.widgets.Select(label="Rounding", **styled("rounding", **wide)),
-            "places": pn.widgets.TextInput(
-                label="Formats of lines and buffers",
-                placeholder="12=fp16, 8-10=bf16, x=e4m3",
-                **styled("places", visible=kernels.trusted, **wide),
-            ),
-            "budget": pn.widgets.TextInput(
-                label="Error budget",
-                placeholder="the format's default",
-                **styled("budget", visible=kernels.trusted, **wide),
-            ),
-            "rule": pn.widgets.Select(
-                label="Judge by", **styled("rule", visible=kernels.trusted, **wide)
-            ),
+            "places": field("places", "Formats of lines and buffers", "12=fp16, 8-10=bf16, x=e4m3"),
+            "budget": field("budget", "Error budget", "the format's default"),
+            "rule": pn.widgets.Select(label="Judge by", **rule),
         }
         format, *advanced = self._inputs.values()
         for name, widget in list(self._inputs.items())[1:]:
             widget.param.watch(lambda event, name=name: self._change(name, event.new), "value")
-            if isinstance(widget, pn.widgets.TextInput):
-                widget.param.watch(lambda _: run(), "enter_pressed")
         self._more = pn.widgets.Toggle(**styled("quiet", "more", width=56))
         drawer = pn.Column(*advanced, visible=False, **styled("drawer", width=280))
         self._more.param.watch(lambda event: drawer.param.update(visible=event.new), "value")

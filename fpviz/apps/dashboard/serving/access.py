@@ -38,7 +38,7 @@ class _Onward(RequestHandler):
         if self.token:
             del fields["token"]
             self._keep(self.token)
-        self.redirect(self.path + f"?{urlencode(fields, doseq=True)}" * bool(fields))
+        self.redirect(f"{self.path}?{urlencode(fields, doseq=True)}" if fields else self.path)
 
     def _keep(self, token: str) -> None:
         self.set_cookie(

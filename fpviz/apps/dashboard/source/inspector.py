@@ -140,7 +140,7 @@ class Inspector:
             self._sites = sites = old if old and same else Sites(*wanted)
             self._text.html = _Text(self._tab, sites, viewing.selected).html()
         # With `visible`, the whole page would be laid out anew.
-        self._corner.css_classes = ["corner", *["unseen"] * (self._histogram() is None)]
+        self._corner.css_classes = ["corner", "unseen"] if self._histogram() is None else ["corner"]
 
 
 class _Text:
@@ -162,7 +162,7 @@ class _Text:
             )
             figures = "".join(f"<section>{part}</section>" for part in parts)
             body = f"{self._numbers()}{self._case(format)}<div class=figures>{figures}</div>"
-        stale = " class=dimmed" * self.stale
+        stale = " class=dimmed" if self.stale else ""
         return f"<article aria-label=Inspector{stale}>{self._header()}{body}</article>"
 
     def _header(self) -> str:
@@ -200,13 +200,13 @@ class _Text:
             value, metric, was = self.of(name), SHOWN[name], ""
             if baseline and earlier is not None and name in baseline.sites:
                 before = wording.brief(name, baseline.sites[name].values[earlier])
-                was = f"<small>was {before}</small>" * (before != wording.brief(name, value))
-            unit = "<small>bits</small>" * (metric.unit == "bits" and not math.isnan(value))
+                was = f"<small>was {before}</small>" if before != wording.brief(name, value) else ""
+            unit = "<small>bits</small>" if metric.unit == "bits" and not math.isnan(value) else ""
             about = f"{metric.title}: {wording.metric_value(name, value)}. {metric.meaning}"
             cells.append(
                 f"<button data-action=metric data-item={at} {explained(about)} "
                 f"aria-pressed={str(name == self.viewing.metric).lower()}><span>{short}</span>"
-                f"<b{' class=none' * (not value > 0 and not value < 0)}>"
+                f"<b{'' if abs(value) > 0 else ' class=none'}>"
                 f"{wording.brief(name, value)} {was or unit}</b></button>"
             )
         return f"<div class=numbers>{''.join(cells)}</div>"

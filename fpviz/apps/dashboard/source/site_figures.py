@@ -33,27 +33,21 @@ def case(title: str, found: Case, op: str, format: Format) -> str:
     ]
     formula = _FORMULAS.get(op) or f"{op}({', '.join('abc'[: len(found.operands)])})"
     if decides:  # Its result is a truth or an integer.
-        rows.append(_row("", "value", f"{found.value:.17g}", "", ""))
-        rows.append(_row("", "reference", f"{found.reference:.17g}", "", ""))
+        rows.append(_row("", "value", f"{found.value:.17g}"))
+        rows.append(_row("", "reference", f"{found.reference:.17g}"))
     else:
         rows.append(_number("result", "value", found.value, found.reference, format, found.error))
         bits = _bits(found.reference, None, format) or f"beyond {escape(format.name)}"
-        rows.append(
-            _row(
-                "",
-                "reference",
-                wording.reference_digits(found.reference, format.precision),
-                bits,
-                "",
-            )
-        )
-    launch = f" of launch {found.launch + 1:,}" * bool(found.launch)
+        digits = wording.reference_digits(found.reference, format.precision)
+        rows.append(_row("", "reference", digits, bits))
+    launch = f" of launch {found.launch + 1:,}" if found.launch else ""
     operands = ", ".join(wording.digits(operand, format.precision) for operand in found.operands)
+    look = "table wide" if format.precision > 24 else "table"
     return (
         f"<div class=case><h3 {explained(_CASE)}>{escape(title)} <span class=faint>"
         f"{escape(formula)} in {work_item_name(found.work_item)}{launch}"
         f"<span class=operands>, of {operands}</span></span></h3>"
-        f"<div class='table{' wide' * (format.precision > 24)}'>{''.join(rows)}</div></div>"
+        f"<div class='{look}'>{''.join(rows)}</div></div>"
     )
 
 
@@ -76,7 +70,7 @@ def _number(
     return _row(kind, name, text, _bits(value, reference, format) if own else "", off)
 
 
-def _row(kind: str, name: str, number: str, bits: str, remark: str) -> str:
+def _row(kind: str, name: str, number: str, bits: str = "", remark: str = "") -> str:
     return (
         f"<div class='number {kind}'><span class=faint>{name}</span><code>{number}</code>"
         f"<span class=bits>{bits}</span><span class=off>{remark}</span></div>"
@@ -100,7 +94,7 @@ def _bits(value: float, reference: float | None, format: Format) -> str:
 
 def histogram(found: Inspection | None, scale: Scale) -> str:
     terms = wording.histogram_terms(found) if found else ""
-    sampled = " <span class=faint>sampled</span>" * bool(found and found.counted < 1)
+    sampled = " <span class=faint>sampled</span>" if found and found.counted < 1 else ""
     title = f"<h3 {explained(wording.joined(_HISTOGRAM, terms))}>Errors, in bits{sampled}</h3>"
     if found is None or not any(counts := found.histogram):
         return f"{title}<p class=faint>{terms or ('None to count' if found else 'Not counted')}</p>"
@@ -108,13 +102,13 @@ def histogram(found: Inspection | None, scale: Scale) -> str:
     for bits, count in enumerate(counts):
         span = f"{bits} to {bits + 1} bits" if bits < len(counts) - 1 else "All bits wrong"
         colour = f"light-dark({scale.colour(bits + 0.5)}, {scale.colour(bits + 0.5, dark=True)})"
-        bar = f"<i style='height: {count / most:.1%}; background: {colour}'></i>" * bool(count)
+        bar = f"<i style='height: {count / most:.1%}; background: {colour}'></i>" if count else ""
         bars.append(f"<span {explained(f'{span}: {count:,} ({count / total:.2%})')}>{bar}</span>")
     ticks = "".join(
         f"<span style='left: {(at + 0.5) / len(counts):.1%}'>{label}</span>"
         for at, label in Scale.of_bits(len(counts) - 1).ticks
     )
-    rest = f"<p class=faint>and {found.nonfinite:,} not finite</p>" * bool(found.nonfinite)
+    rest = f"<p class=faint>and {found.nonfinite:,} not finite</p>" if found.nonfinite else ""
     return f"{title}<div class=bars>{''.join(bars)}</div><div class=ticks>{ticks}</div>{rest}"
 
 
@@ -140,8 +134,9 @@ def ranges(smallest: float, largest: float, own: Format) -> str:
         bar = stretch("subnormal", format.smallest, format.smallest_normal)
         bar += stretch("normal", format.smallest_normal, format.largest)
         rows.append(
-            f"<div{' class=own' * (format == own)} {explained(about)}><span>{escape(format.name)}"
-            f"</span><span class=track>{bar}{stretch('band', smallest, largest)}</span>"
+            f"<div{' class=own' if format == own else ''} {explained(about)}>"
+            f"<span>{escape(format.name)}</span>"
+            f"<span class=track>{bar}{stretch('band', smallest, largest)}</span>"
             f"<span class={kind}>{verdict.replace('subnormal, ', '')}</span></div>"
         )
     ends = dict.fromkeys(f"{end:.3g}" for end in (smallest, largest))

@@ -119,7 +119,7 @@ class SourceView:
     def _show_draft(self) -> None:
         kernels, draft = self._kernels, self._kernels.draft
         words = "Show the repair" if draft.sample and draft.sample.twin else "Show the fault"
-        twin = f" <button class=link data-item=0>{words}</button>" * bool(self._twin)
+        twin = f" <button class=link data-item=0>{words}</button>" if self._twin else ""
         self._intro.html = f"<p>{escape(_introduction(draft))}{twin}</p>"
         self._dropper.visible = draft.key == UPLOADED
         if self._dropper.visible and self._dropper not in self.inputs:

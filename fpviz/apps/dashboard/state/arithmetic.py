@@ -26,11 +26,10 @@ class Arithmetic:
     @staticmethod
     def of(formats: Sequence[str], chosen: Settings | Provenance) -> "Arithmetic":
         whole = parse_format(formats[0]).name if formats and "=" not in formats[0] else ""
-        places = ", ".join(formats[bool(whole) :])
+        places = ", ".join(formats[1:] if whole else formats)
         budget = "" if chosen.max_error is None else str(chosen.max_error)
-        return Arithmetic(
-            whole, chosen.rounding or "", places, budget, NORM_ONLY * chosen.norm_only
-        )
+        rule = NORM_ONLY if chosen.norm_only else ""
+        return Arithmetic(whole, chosen.rounding or "", places, budget, rule)
 
     @property
     def is_from_the_menus(self) -> bool:

@@ -78,7 +78,7 @@ class Draft:
     @property
     def label(self) -> str:
         launches = self.options.get("launches")
-        return self.target.name + f": {launches}" * (launches is not None)
+        return self.target.name if launches is None else f"{self.target.name}: {launches}"
 
     @property
     def workload_name(self) -> str:

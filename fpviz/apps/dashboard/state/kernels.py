@@ -16,7 +16,7 @@ from fpviz.errors import Error
 from fpviz.runtime.devices import Device
 
 
-def _number(text: str) -> Parameter:
+def parameter_of(text: str) -> Parameter:
     """What is no number may be an expression, which the workload evaluates."""
     for kind in (int, float):
         with suppress(ValueError):
@@ -94,7 +94,7 @@ class Kernels(param.Parameterized):
 
     def set_parameter(self, name: str, text: str) -> None:
         if name in self.draft.defaults and not self.draft.saved:
-            overrides = {**self.draft.overrides, name: _number(text.strip())}
+            overrides = {**self.draft.overrides, name: parameter_of(text.strip())}
             if overrides[name] in ("", self.draft.defaults[name]):
                 del overrides[name]
             self.keep(replace(self.draft, overrides=overrides))

@@ -19,6 +19,7 @@ def lesson_keys(lessons: Iterable[Lesson]) -> dict[str, tuple[Lesson, bool]]:
 def draft_of(lesson: Lesson, stop: Stop) -> Draft:
     """Confined, since a lesson may be a stranger's, and visitors see the files that it reads."""
     sample = lesson.sample(stop)
-    sample = replace(sample, title=sample.title + " (repaired)" * stop.repaired)
+    if stop.repaired:
+        sample = replace(sample, title=f"{sample.title} (repaired)")
     key, params = _key(lesson, stop.repaired), lesson.params(stop)
     return Draft(key, sample.workload, overrides=params, options={"confined": True}, sample=sample)

@@ -6,11 +6,11 @@ source text, a path or an expression.
 
 import math
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlencode
 
 from fpviz.apps.dashboard.state.arithmetic import FORMAT_CHOICES, ROUNDING_CHOICES
+from fpviz.apps.dashboard.state.kernels import parameter_of
 from fpviz.apps.dashboard.state.place import Place
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
@@ -30,7 +30,7 @@ def query_of(course: Course, service: Service) -> str:
     fields: dict[str, object]
     if lesson := course.lesson:
         stop = course.stop
-        fields = {"lesson": lesson.name, "at": stop.value, "repair": "yes" * stop.repaired}
+        fields = {"lesson": lesson.name, "at": stop.value, "repair": "yes" if stop.repaired else ""}
     elif place.kernel in service.samples or place.kernel == service.first.key:
         kind = "sample" if place.kernel in service.samples else "file"
         fields = {kind: place.kernel.removeprefix(_FILE)}
@@ -92,8 +92,6 @@ def _one_of(noun: str, name: str, known: Collection[str]) -> str:
 
 
 def _number(name: str, text: str) -> Number:
-    for kind in (int, float):
-        with suppress(ValueError):
-            if math.isfinite(number := kind(text)):
-                return number
+    if not isinstance(number := parameter_of(text), str) and math.isfinite(number):
+        return number
     raise Error(f"The link's {name} is {text!r}, which is not a number.")

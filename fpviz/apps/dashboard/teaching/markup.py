@@ -31,11 +31,11 @@ def gallery(course: Course) -> str:
     for index, lesson in enumerate(course.lessons.values()):
         done = any(stop.repaired for stop in course.notes[lesson.name].seen)
         label = (
-            f"<small>Lesson {index + 1}{' · done ✓' * done}</small>"
+            f"<small>Lesson {index + 1}{' · done ✓' if done else ''}</small>"
             f"<b>{escape(lesson.about.title)}</b>"
             f"<span>{escape(lesson.about.summary)}</span>"
         )
-        current = "aria-current=true" * (lesson is course.lesson)
+        current = "aria-current=true" if lesson is course.lesson else ""
         cards.append(_button("open", index, label, current))
     return "".join(cards)
 
@@ -61,10 +61,10 @@ def _prediction(lesson: Lesson, notes: Notes) -> str:
     buttons = []
     for index, text in enumerate(lesson.about.prediction.choices):
         attributes = f"aria-pressed={str(text == notes.prediction).lower()}"
-        attributes += " disabled" * bool(numbers) + " class=right" * (text == answer)
-        buttons.append(
-            _button("predict", index, escape(text) + " ✓" * (text == answer), attributes)
-        )
+        if numbers:
+            attributes += " disabled class=right" if text == answer else " disabled"
+        label = f"{text} ✓" if text == answer else text
+        buttons.append(_button("predict", index, escape(label), attributes))
     return (
         f"<h3>Predict</h3><p>{_phrase(lesson.about.prediction.question)}</p>"
         f"<div class=choices role=group aria-label='Your prediction'>{''.join(buttons)}</div>"
@@ -78,7 +78,7 @@ def _readout(course: Course, lesson: Lesson) -> str:
         whole = course.numbers["precision" if measure.endswith("bits") else "elements"]
         number = f"<b>{spelt(course.numbers[measure])}</b> of {spelt(whole)}"
     kind = "repaired" if course.stop.repaired else "written"
-    words = filter(None, (TITLES[measure], "repaired" * course.stop.repaired, course.departure))
+    words = filter(None, (TITLES[measure], kind if course.stop.repaired else "", course.departure))
     return f"<span><i class={kind}></i>{escape(', '.join(words))}</span><span>{number}</span>"
 
 
@@ -95,7 +95,7 @@ def _bars(lesson: Lesson, notes: Notes, now: Stop) -> str:
     for value in lesson.about.slider.values:
         written, repaired = (notes.seen.get(Stop(value, each)) for each in (False, True))
         shown = repaired if now.repaired else written
-        marks = ["now"] * (value == now.value) + ["asked"] * (value == lesson.fault.value)
+        marks = [mark for mark, at in (("now", now), ("asked", lesson.fault)) if value == at.value]
         columns.append(
             f"<div class='{' '.join(marks)}'><b>{_short(shown[measure]) if shown else ''}</b>"
             f"<p>{bar('written', written)}{bar('repaired', repaired)}</p>"
@@ -136,9 +136,8 @@ def _repair(course: Course, lesson: Lesson, stop: Stop) -> str:
         return f"<nav>{_button('repair', 1, 'Show the repair', 'class=main')}</nav>"
     text = lesson.quoting(lesson.about.repair.text, stop, course.numbers)
     following = list(course.lessons).index(lesson.name) + 1
-    onward = _button("open", following, "Next lesson", "class=main") * (
-        following < len(course.lessons)
-    )
+    last = following == len(course.lessons)
+    onward = "" if last else _button("open", following, "Next lesson", "class=main")
     return (
         f"<h3>The repair</h3>{_prose(text)}"
         f"<nav>{_button('repair', 0, 'Show the fault')}{onward}</nav>"

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from html import escape
 
+import xarray as xr
+
 from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.plots import wording
 from fpviz.results.matching import matched_files
@@ -42,7 +44,7 @@ def pin(result: Result | None, baseline: Result | None, running: bool) -> str:
         chip = (
             f"<button class='{kind}' data-action=compare data-item=0 {about}>Error {words}</button>"
         )
-    busy = " disabled" * (running and baseline is not result)
+    busy = " disabled" if running and baseline is not result else ""
     return f"{chip}<button data-action=pin data-item=0 {explained(_PIN)}{busy}>{label}</button>"
 
 
@@ -58,13 +60,7 @@ def _rows(before: Result, now: Result) -> Iterator[tuple[str, str, str, str]]:
     for name in {**before.outputs, **now.outputs}:
         pair = [r.outputs.get(name) for r in (before, now)]
         errors = [math.nan if o is None else float(o.attrs["relative_error"]) for o in pair]
-        old, new = (
-            "–"
-            if output is None
-            else wording.relative_error(error)
-            + f" ({output.attrs['nonfinite']:,} not finite)" * bool(output.attrs["nonfinite"])
-            for output, error in zip(pair, errors, strict=True)
-        )
+        old, new = map(_error, pair)
         words, kind = change(*errors)
         partial = any(output is None or output.attrs["nonfinite"] for output in pair)
         remark = "" if partial else f"<b class='{kind}'>{words}</b>"
@@ -83,6 +79,13 @@ def _rows(before: Result, now: Result) -> Iterator[tuple[str, str, str, str]]:
             yield escape(name), escape(earlier.get(name, "–")), escape(later.get(name, "–")), ""
     same = before.provenance.input_hashes == now.provenance.input_hashes
     yield "Input buffers", "", "the same" if same else "<b>different</b>", ""
+
+
+def _error(output: xr.Dataset | None) -> str:
+    if output is None:
+        return "–"
+    error = wording.relative_error(float(output.attrs["relative_error"]))
+    return f"{error} ({count:,} not finite)" if (count := output.attrs["nonfinite"]) else error
 
 
 def _time(result: Result) -> str:
@@ -108,10 +111,10 @@ def _diff(before: Result, now: Result) -> str:
     lines = []
     for name, was in matched_files(before, now).items():
         old, new = before.provenance.sources[was], now.provenance.sources[name]
-        changes = list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=0))[2:]
-        lines += [f"@{name}"] * bool(changes) + [line for line in changes if line[0] != "@"]
-    more = len(lines) - _MOST_DIFF_LINES
-    lines[_MOST_DIFF_LINES:] = [f"@and {more:,} more lines"] * (more > 0)
+        if changes := list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=0))[2:]:
+            lines += [f"@{name}", *(line for line in changes if line[0] != "@")]
+    if (more := len(lines) - _MOST_DIFF_LINES) > 0:
+        lines[_MOST_DIFF_LINES:] = [f"@and {more:,} more lines"]
     kinds = {"+": "added", "-": "removed", "@": "faint"}
     rows = (f"<p class={kinds[line[0]]}>{escape(line.removeprefix('@'))}</p>" for line in lines)
     return f"<div class=diff>{''.join(rows)}</div>"

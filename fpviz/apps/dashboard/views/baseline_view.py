@@ -15,19 +15,18 @@ _INVITATION = "This is the baseline. Edit the kernel, or pick another device or 
 
 class BaselineView:
     def __init__(self, viewing: Viewing, kernels: Kernels) -> None:
-        self._viewing, self._kernels, self._card = viewing, kernels, ChartCard(viewing, "baseline")
+        self._viewing, self._card = viewing, ChartCard(viewing, "baseline", kernels)
         self._drawn: BaselineChange | None = None
         self._text = markup("scrolls", "differences", sizing_mode="stretch_both")
         text = pn.Column(self._text, **styled("card", sizing_mode="stretch_both"))
         parts = shares(text, 1), shares(self._card.layout("By line"), 1)
         self.layout = pn.Row(*parts, **styled("stack", sizing_mode="stretch_both"))
-        follow(self._show, {viewing: ["view", "result", "baseline"], kernels: ["stale"]})
+        follow(self._show, {viewing: ["view", "result", "baseline"]})
 
     def _show(self) -> None:
         viewing, result, baseline = self._viewing, self._viewing.result, self._viewing.baseline
         if viewing.view != BASELINE or baseline is None:
             return
-        self._card.dim(self._kernels.stale)
         self._text.object = baseline_text.comparison(baseline, result) if result else ""
         if result is None or result is baseline:
             self._card.show(None, _INVITATION if result else "")

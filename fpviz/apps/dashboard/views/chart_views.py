@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import panel as pn
-from bokeh.models import ColumnDataSource
 from bokeh.models.annotations.geometry import BoxAnnotation
 
 from fpviz.apps.dashboard.state.kernels import Kernels
@@ -12,23 +11,22 @@ from fpviz.apps.dashboard.state.progress import Progress
 from fpviz.apps.dashboard.state.viewing import HEATMAP, STEPS, Viewing
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
-from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.cards import ACCENT, ChartCard
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
 from fpviz.plots import Heatmap, StepGrowth, Tradeoff
 from fpviz.plots.arrangement import GROUPINGS
 from fpviz.plots.site_grid import MOST_RANKED
 from fpviz.plots.wording import SHOWN
 
-_ACCENT, _AGAINST_BLUE = "#0b63ce", "#d55e00"
+_AGAINST_BLUE = "#d55e00"
 
 
 class HeatmapView:
     def __init__(
         self, viewing: Viewing, kernels: Kernels, progress: Progress, by_step: bool = False
     ) -> None:
-        self._viewing, self._kernels, self._progress = viewing, kernels, progress
-        self._by_step = by_step
-        self._card = ChartCard(viewing, "steps" if by_step else "heatmap")
+        self._viewing, self._progress, self._by_step = viewing, progress, by_step
+        self._card = ChartCard(viewing, "steps" if by_step else "heatmap", kernels)
         self._drawn: Heatmap | None = None
         self._outline = BoxAnnotation()
         titles = {metric.title: name for name, metric in SHOWN.items()}
@@ -57,7 +55,7 @@ class HeatmapView:
         self.layout = self._card.layout("", *controls, below=self._window)
         names = ["result", "metric", "variant", "arrangement", "window", "view"]
         follow(self._show, {viewing: names, progress: ["running"]})
-        follow(self._show_selection, {viewing: ["selected"], kernels: ["stale"]})
+        follow(self._show_selection, {viewing: ["selected"]})
 
     def _pick_variant(self, name: str | None) -> None:
         if name != self._viewing.variant_shown:
@@ -99,7 +97,7 @@ class HeatmapView:
             self._outline = BoxAnnotation(
                 name="selection",
                 fill_color=None,
-                line_color=_ACCENT if heatmap.scale.unit != "count" else _AGAINST_BLUE,
+                line_color=ACCENT if heatmap.scale.unit != "count" else _AGAINST_BLUE,
                 line_width=2.5,
                 line_alpha=1,
                 level="overlay",
@@ -114,7 +112,6 @@ class HeatmapView:
             self._viewing.select(self._drawn.site_at(event.x, event.y))
 
     def _show_selection(self) -> None:
-        self._card.dim(self._kernels.stale)
         row = self._drawn.row_of(self._viewing.selected) if self._drawn else None
         with pn.io.unlocked():  # Panel calls back without the lock that Bokeh's own models need.
             self._outline.visible = row is not None
@@ -126,18 +123,14 @@ class HeatmapView:
 
 class TradeoffView:
     def __init__(self, viewing: Viewing, kernels: Kernels, progress: Progress) -> None:
-        self._viewing, self._kernels, self._progress = viewing, kernels, progress
-        self._card = ChartCard(viewing, "tradeoff")
+        self._viewing, self._progress = viewing, progress
+        self._card = ChartCard(viewing, "tradeoff", kernels)
         self._drawn: Tradeoff | None = None
-        self._halo = ColumnDataSource({"x": [], "y": []})
         self.layout = self._card.layout("Precision against speed")
-        follow(
-            self._show, {viewing: ["result", "variant"], progress: ["running"], kernels: ["stale"]}
-        )
+        follow(self._show, {viewing: ["result", "variant"], progress: ["running"]})
 
     def _show(self) -> None:
         viewing, result = self._viewing, self._viewing.result
-        self._card.dim(self._kernels.stale)
         if result is None or not result.variants:
             absence = "No variants were timed." if result else ""
             if result and (result.provenance.format or result.provenance.rounding):
@@ -146,21 +139,13 @@ class TradeoffView:
             return
         if self._drawn is None or self._drawn.result is not result:
             self._drawn = Tradeoff(result)
-            self._halo = ColumnDataSource({"x": [], "y": []})
             plot = self._card.draw(self._drawn, self._tap)
-            halo: dict[str, Any] = {
-                "size": 32,
-                "color": _ACCENT,
-                "alpha": 0.18,
-                "level": "underlay",
-            }
-            plot.scatter("x", "y", source=self._halo, **halo)
+            self._card.add_marks(plot, size=32, color=ACCENT, alpha=0.18, level="underlay")
             self._card.place(plot)
         self._card.show(self._drawn)
         self._card.explain(self._drawn.method)
         points = [at for name, at in self._drawn.points.items() if name == viewing.variant_shown]
-        with pn.io.unlocked():
-            self._halo.data = {"x": [x for x, _ in points], "y": [y for _, y in points]}
+        self._card.move_marks(points)
 
     def _tap(self, event: Any) -> None:
         selected = self._viewing.variant_shown
@@ -170,14 +155,13 @@ class TradeoffView:
 
 class GrowthView:
     def __init__(self, viewing: Viewing, kernels: Kernels) -> None:
-        self._viewing, self._kernels, self._card = viewing, kernels, ChartCard(viewing, "growth")
+        self._viewing, self._card = viewing, ChartCard(viewing, "growth", kernels)
         self._drawn: object = None
         self.layout = self._card.layout("Growth of error")
-        follow(self._show, {viewing: ["result", "view"], kernels: ["stale"]})
+        follow(self._show, {viewing: ["result", "view"]})
 
     def _show(self) -> None:
         viewing, result = self._viewing, self._viewing.result
-        self._card.dim(self._kernels.stale)
         if result and viewing.view == STEPS:
             growth = StepGrowth(result)
             self._card.show(growth) if self._drawn is result.steps else self._card.present(growth)

@@ -14,7 +14,14 @@ from fpviz.apps.dashboard.state.viewing import FFT
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.study_views import study_button
 from fpviz.apps.dashboard.widgets.cards import ChartCard
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import (
+    card_heading,
+    markup,
+    menu,
+    shares,
+    stack,
+    top_card,
+)
 from fpviz.errors import Error
 from fpviz.fft import store
 from fpviz.fft.error_measures import L2, WEAK
@@ -71,8 +78,7 @@ class FftView:
         self._scores = markup("padded", "fft-scores")
         start = study_button(tab, "Calibrate", lambda: tab.study(FFT, _calibration))
         heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
-        top = pn.Column(heading, self._scores, **styled("card", sizing_mode="stretch_width"))
-        top.styles = {"flex": "none"}
+        top = top_card(heading, self._scores)
         self.layout = stack(
             top,
             shares(self._errors.layout("Predicted and measured"), 1),

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import panel as pn
-from bokeh.models import ColumnDataSource
 
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.viewing import OUTPUTS, Viewing
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
-from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.cards import ACCENT, ChartCard
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
 from fpviz.plots import ElementSamples, OutputMap, wording
 from fpviz.plots.output_map import MEASURES, precision_of
@@ -20,11 +19,11 @@ from fpviz.plots.output_map import MEASURES, precision_of
 
 class OutputsView:
     def __init__(self, viewing: Viewing, kernels: Kernels) -> None:
-        self._viewing, self._kernels = viewing, kernels
-        self._map, self._samples = ChartCard(viewing, "output-map"), ChartCard(viewing, "element")
+        self._viewing = viewing
+        self._map = ChartCard(viewing, "output-map", kernels)
+        self._samples = ChartCard(viewing, "element", kernels)
         self._drawn: OutputMap | None = None
         self._picked: tuple[str, tuple[int, ...], int] | None = None  # Output, shape and element.
-        self._ring = ColumnDataSource({"x": [], "y": []})
         self._name = menu("Output", self._show, "output-name", width=130)
         titles = {measure.title: name for name, measure in MEASURES.items()}
         self._measure = menu("Measure", self._show, "measure", options=titles, width=150)
@@ -35,14 +34,12 @@ class OutputsView:
         self._index.param.watch(self._type, "value")
         upper = shares(self._map.layout("", self._name, self._measure), 3)
         self.layout = stack(upper, shares(self._samples.layout("Element", self._index), 2))
-        follow(self._show, {viewing: ["view", "result"], kernels: ["stale"]})
+        follow(self._show, {viewing: ["view", "result"]})
 
     def _show(self, *_: object) -> None:
         viewing, result, old = self._viewing, self._viewing.result, self._drawn
         if viewing.view != OUTPUTS:
             return
-        for card in (self._map, self._samples):
-            card.dim(self._kernels.stale)
         if result is None or not result.outputs:
             self._clear("The kernel has no outputs." if result else "")
             return
@@ -60,10 +57,9 @@ class OutputsView:
         if old and old.output is chart.output and old.measure == chart.measure:
             return
         plot = self._map.draw(chart, self._tap)
-        self._ring = ColumnDataSource({"x": [], "y": []})
-        for colour, width in (("white", 5), ("#0b63ce", 2.5)):
-            ring: dict[str, Any] = {"line_color": colour, "line_width": width, "level": "overlay"}
-            plot.scatter("x", "y", source=self._ring, size=14, fill_color=None, **ring)
+        for colour, width in (("white", 5), (ACCENT, 2.5)):
+            ring = {"line_color": colour, "line_width": width, "level": "overlay"}
+            self._map.add_marks(plot, size=14, fill_color=None, **ring)
         self._map.place(plot)
         self._map.note.object = summary.key(chart.caption, hatched="NaN or infinity")
         kept = self._picked and self._picked[:2] == (chart.name, chart.output.value.shape)
@@ -92,9 +88,7 @@ class OutputsView:
         self._show_element(chart, element)
 
     def _show_element(self, chart: OutputMap, element: int) -> None:
-        x, y = chart.centre_of(element)
-        with pn.io.unlocked():
-            self._ring.data = {"x": [x], "y": [y]}
+        self._map.move_marks([chart.centre_of(element)])
         index = np.unravel_index(element, chart.output.value.shape)
         self._index_shown = self._index.value = ", ".join(map(str, index))
         self._samples.present(samples := ElementSamples(chart.result, chart.name, element))

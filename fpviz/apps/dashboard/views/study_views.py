@@ -15,7 +15,15 @@ from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import (
+    button,
+    card_heading,
+    markup,
+    shares,
+    stack,
+    styled,
+    top_card,
+)
 from fpviz.plots import ErrorGrowth, ErrorMap, Ranges, SweepHeatmap, TimeGrowth
 from fpviz.plots.wording import SHOWN
 from fpviz.studies.comparison.model import Comparison
@@ -45,7 +53,7 @@ def study_button(tab: Tab, label: str, press: Any) -> pn.widgets.Button:
 
 class RangesView:
     def __init__(self, tab: Tab) -> None:
-        self._tab, self._card = tab, ChartCard(tab.viewing, "ranges")
+        self._tab, self._card = tab, ChartCard(tab.viewing, "ranges", tab.kernels)
         self._drawn: Ranges | None = None
         self._budget = pn.widgets.TextInput(value="1e-3", **styled("allowed", width=80))
         self._words = markup(text="<p class=faint>for an error of at most</p>", sizing_mode=None)
@@ -61,7 +69,6 @@ class RangesView:
         self._budget.visible = self._words.visible = tab.kernels.can_study
         if tab.viewing.view != RANGES:
             return
-        self._card.dim(tab.kernels.stale)
         # Lines are matched by number, so bits that were found for other text are not shown.
         fresh = not (tab.kernels.stale or tab.studies.is_stale(RANGES))
         needs = tab.studies.found(RANGES) if fresh else None
@@ -132,10 +139,7 @@ class SweepView:
             study_button(tab, "Sweep", self._start),
             study_button(tab, "Stress", stress),
         )
-        top = pn.Column(
-            self._controls, self._remarks, **styled("card", sizing_mode="stretch_width")
-        )
-        top.styles = {"flex": "none"}
+        top = top_card(self._controls, self._remarks)
         self.layout = stack(
             top,
             shares(self._curves.layout("Outputs", self._kind, self._save), 1),
@@ -176,7 +180,9 @@ class SweepView:
             self._drawn, self._held = wanted, sweep
             self._kind.param.update(options=list(kinds), value=kind)
             self._curves.present(kinds[kind](sweep))
-            terms = summary.sweep_terms(sweep) + " Transfers are not timed." * (kind == "Time")
+            terms = summary.sweep_terms(sweep) + (
+                " Transfers are not timed." if kind == "Time" else ""
+            )
             self._curves.note.object = (
                 summary.key(terms, hatched="NaN or infinity")
                 if kind == "Map"

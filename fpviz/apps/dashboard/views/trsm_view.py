@@ -12,7 +12,15 @@ from fpviz.apps.dashboard.state.viewing import TRSM
 from fpviz.apps.dashboard.views.study_views import follow_study, study_button
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import (
+    card_heading,
+    markup,
+    menu,
+    shares,
+    stack,
+    styled,
+    top_card,
+)
 from fpviz.plots.trsm_charts import InversionCost, LineBlame, SolverFront
 from fpviz.reports.exports.tables import Table
 from fpviz.studies.trsm.course import stages
@@ -62,8 +70,7 @@ class TrsmView:
         self._save = save_button("Save (.nc)", "trsm", partial(tab.studies.found, TRSM))
         start = study_button(tab, "Study", partial(tab.study, TRSM, _study))
         heading = card_heading("Inverted blocks", start, self._measure, pn.HSpacer(), self._save)
-        top = pn.Column(heading, self._verdict, **styled("card", sizing_mode="stretch_width"))
-        top.styles = {"flex": "none"}
+        top = top_card(heading, self._verdict)
         lower = self._lower.layout("", self._kind, below=self._races)
         self._lower_plot = lower.objects[1]
         upper = self._cost.layout("Cost in accuracy", self._system, self._type)
@@ -110,7 +117,7 @@ def _verdict(study: TrsmStudy, running: bool) -> str:
     """The times come last, so their absence says nothing until the study has ended."""
     notes = [f"Measured on {study.provenance.device}."]
     notes += [each.message for each in study.caveats if each.kind == "no CLBlast"]
-    verdict = study.verdict * bool(study.races or not running)
+    verdict = study.verdict if study.races or not running else ""
     return f"<p>{verdict} <span class=faint>{escape(' '.join(notes))}</span></p>"
 
 

@@ -19,7 +19,15 @@ from fpviz.apps.dashboard.views.study_views import follow_study
 from fpviz.apps.dashboard.widgets.cards import ChartCard, contained
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
-from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import (
+    button,
+    card_heading,
+    markup,
+    shares,
+    stack,
+    styled,
+    top_card,
+)
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
 from fpviz.studies.tuning.model import Point, Tuning
@@ -64,8 +72,7 @@ class TuningView:
     def _lay_out(self, tab: Tab) -> None:
         controls = self._budget, self._storage, self._start, self._own, pn.HSpacer(), self._save
         heading = card_heading("Within an error of", *controls)
-        top = pn.Column(heading, self._verdict, **styled("card", sizing_mode="stretch_width"))
-        top.styles = {"flex": "none"}
+        top = top_card(heading, self._verdict)
         self._quick = shares(TradeoffView(tab.viewing, tab.kernels, tab.progress).layout, 1)
         self._chart = shares(self._card.layout("Variants"), 5)
         heading = card_heading("", self._kind, pn.HSpacer(), self._use, self._patch)

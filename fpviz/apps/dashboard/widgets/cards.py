@@ -1,23 +1,25 @@
 """A plot as a card, with its downloads."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
 
 import panel as pn
 from bokeh.events import Tap
-from bokeh.models import HoverTool
+from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 
+from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
 from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.plots import Chart, to_bokeh
 
-_FAINT = "#5d6775"
+ACCENT, _FAINT = "#0b63ce", "#5d6775"
 _FONT = "Inter, system-ui, Helvetica, Arial, sans-serif"
 
 
@@ -38,9 +40,9 @@ def _quiet(title: str) -> dict[str, str | None]:
 
 
 class ChartCard:
-    """A plot, or the reason why there is none."""
+    """A plot, or the reason why there is none. With `kernels`, it dims while they are stale."""
 
-    def __init__(self, viewing: Viewing, name: str) -> None:
+    def __init__(self, viewing: Viewing, name: str, kernels: Kernels | None = None) -> None:
         self.chart: Chart | None = None
         self.note = markup("padded")
         self._viewing, self._name = viewing, name
@@ -52,6 +54,9 @@ class ChartCard:
             self._plot, self._absence, self.note, **styled(sizing_mode="stretch_both", min_height=0)
         )
         self._exports = chart_buttons(viewing, lambda: self.chart)
+        self._marks = ColumnDataSource()
+        if kernels:
+            follow(lambda: self.dim(kernels.stale), {kernels: ["stale"]})
 
     def layout(self, title: str, *controls: Any, below: Any = None) -> pn.Column:
         heading = card_heading(title, *controls, pn.HSpacer(), self._exports)
@@ -80,7 +85,15 @@ class ChartCard:
             bar.update(background_fill_color=None)
             plot.outline_line_color = None
         plot.on_event(Tap, lambda event: contained(on_tap, event))
+        self._marks = ColumnDataSource({"x": [], "y": []})
         return plot
+
+    def add_marks(self, plot: figure, **look: Any) -> None:
+        plot.scatter("x", "y", source=self._marks, **look)
+
+    def move_marks(self, points: Sequence[tuple[float, float]]) -> None:
+        with pn.io.unlocked():
+            self._marks.data = {"x": [x for x, _ in points], "y": [y for _, y in points]}
 
     def present(self, chart: Chart, on_tap: Callable[[Any], None] = lambda event: None) -> None:
         self.place(self.draw(chart, on_tap))

@@ -30,10 +30,10 @@ def verdict(result: Result | None, running: bool, chosen: Finding | None, stale:
         return f"<div class='sentence faint'><p>{words}</p></div>"
     invented = any(caveat.kind == INVENTED_INPUTS for caveat in result.caveats)
     emulated = bool(result.provenance.format or result.provenance.rounding)
-    terms = ["Invented inputs"] * invented + ["Emulated"] * emulated
-    terms += ["Not faithful"] * (result.faithful is False)
-    badges = "".join(f"<span class=badge>{term}</span> " for term in terms)
-    look = "sentence" + " dimmed" * stale
+    unfaithful = result.faithful is False
+    terms = {"Invented inputs": invented, "Emulated": emulated, "Not faithful": unfaithful}
+    badges = "".join(f"<span class=badge>{term}</span> " for term in terms if terms[term])
+    look = "sentence dimmed" if stale else "sentence"
     if result.reason == NOT_JUDGED and running:
         error = wording.relative_error(result.error)
         words = f"The worst output's relative error is <b>{error}</b>. Checking it…"
@@ -74,7 +74,7 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
         if count := output.attrs["nonfinite"]:
             cell += f" <span class=faint>leaving out {int(count):,} not finite</span>"
         else:
-            kept = wording.error_in_bits(error) + " kept" * (error > 0)
+            kept = wording.error_in_bits(error) + (" kept" if error > 0 else "")
             cell += f" <span class=faint>{kept}</span>"
         if count := output.attrs["unreliable"]:
             cell += f" <span class=faint>(reference unreliable in {int(count):,})</span>"
@@ -122,13 +122,15 @@ def _finding(finding: Finding, index: int, chosen: bool) -> str:
     kind = "NaN" if finding.kind == "nan" else finding.kind.capitalize()
     about = explained(wording.joined(finding.message, str(finding.case or "")))
     return (
-        f"<li class='finding{' chosen' * chosen}' {_item(index)} {about}>"
+        f"<li class='finding{' chosen' if chosen else ''}' {_item(index)} {about}>"
         f"<b>{escape(kind)}</b> {_placed(finding)}"
     )
 
 
 def sweep(found: Sweep, stale: bool) -> str:
-    items = ["<li class=caveat>Stale: the kernel or its inputs have changed since."] * stale
+    items = (
+        ["<li class=caveat>Stale: the kernel or its inputs have changed since."] if stale else []
+    )
     kind = "finding" if found.points["over_budget"].any() else "caveat"
     for line in found.verdict.splitlines():
         items.append(f"<li class={'good' if line.startswith(HOLDS) else kind}>{prose(line)}")
@@ -154,7 +156,7 @@ def comparison(found: Comparison | None, stale: bool) -> str:
     for index, each in enumerate(found.configurations):
         fastest, slowest = map(wording.duration, (min(each.seconds), max(each.seconds)))
         at = each.parting
-        place = f"{at.file}:{at.line}{' (inferred)' * at.inferred}" if at else ""
+        place = f"{at.file}:{at.line}{' (inferred)' if at.inferred else ''}" if at else ""
         rows.append(
             f"<tbody {_item(index) if at else ''}><tr><td>{escape(each.name)}"
             f"<td><b>{wording.relative_error(each.error)}</b>"
@@ -163,9 +165,10 @@ def comparison(found: Comparison | None, stale: bool) -> str:
             f"<tr><td colspan=4>{prose(each.verdict)}"
         )
     header = "<tr><th>Configuration<th>Relative error<th>Median time, and range<th>Parts at"
-    notice = "<p class=badge>Stale: press Compare</p>" * stale
+    notice = "<p class=badge>Stale: press Compare</p>" if stale else ""
+    look = "configurations dimmed" if stale else "configurations"
     return (
-        f"{notice}<table class='configurations{' dimmed' * stale}'>{header}{''.join(rows)}</table>"
+        f"{notice}<table class='{look}'>{header}{''.join(rows)}</table>"
         f"<ul>{''.join(map(_caveat, found.caveats))}</ul><p class=faint>The baseline ran on "
         f"{escape(found.provenance.device)}. Transfers are not timed.</p>"
     )
