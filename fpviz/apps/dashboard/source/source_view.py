@@ -157,11 +157,8 @@ class SourceView:
         }
 
     def _show_selection(self) -> None:
-        finding = self._viewing.finding
-        selection = {
-            "site": self._viewing.selected,
-            "origins": list(finding.origins) if finding else [],
-        }
+        site, finding = self._viewing.selected, self._viewing.finding
+        selection = {"site": site, "origins": list(finding.origins) if finding else []}
         self._editor.param.update(selection=selection, stale=self._kernels.stale)
 
     def _show_problem(self) -> None:

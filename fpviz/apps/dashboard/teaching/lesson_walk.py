@@ -96,10 +96,8 @@ class Course(param.Parameterized):
         kernels, progress, result = self.tab.kernels, self.tab.progress, self.tab.viewing.result
         lesson, self.numbers = self.lesson, {}
         if lesson:  # The menu of kernels, too, can bring back one that was left at another stop.
-            slider, given = (
-                lesson.about.slider,
-                {**kernels.draft.defaults, **kernels.draft.overrides},
-            )
+            slider = lesson.about.slider
+            given = {**kernels.draft.defaults, **kernels.draft.overrides}
             for value in slider.values:
                 if value == given.get(slider.parameter):
                     self.notes[lesson.name].value = value

@@ -13,15 +13,8 @@ from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import FFT
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.study_views import study_button
-from fpviz.apps.dashboard.widgets.cards import ChartCard
-from fpviz.apps.dashboard.widgets.style import (
-    card_heading,
-    markup,
-    menu,
-    shares,
-    stack,
-    top_card,
-)
+from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack
 from fpviz.errors import Error
 from fpviz.fft import store
 from fpviz.fft.error_measures import L2, WEAK
@@ -42,9 +35,8 @@ _MEASURES = {
 
 def about_ffts(tab: Tab) -> bool:
     sample = tab.kernels.draft.sample
-    return tab.studies.found(FFT) is not None or (
-        sample is not None and sample.folder.name == "fft"
-    )
+    is_the_sample = sample is not None and sample.folder.name == "fft"
+    return is_the_sample or tab.studies.found(FFT) is not None
 
 
 def _calibration(run: Run, loaded: Workload) -> Iterator[Assessment]:
@@ -65,10 +57,8 @@ def _stored(device: str | None) -> Assessment | None:
 class FftView:
     def __init__(self, tab: Tab) -> None:
         self._tab = tab
-        self._errors, self._map = (
-            ChartCard(tab.viewing, "fft-errors"),
-            ChartCard(tab.viewing, "fft-map"),
-        )
+        self._errors = ChartCard(tab.viewing, "fft-errors")
+        self._map = ChartCard(tab.viewing, "fft-map")
         self._measure = menu("Measure", self._show, "fft-measure", options=_MEASURES, width=190)
         pools = {title: pool for pool, title in POOL_TITLES.items()}
         self._pool = menu("Candidates", self._show, "fft-pool", options=pools, width=140)
@@ -84,20 +74,16 @@ class FftView:
             shares(self._errors.layout("Predicted and measured"), 1),
             shares(self._map.layout("Best choice", self._family, self._input), 1),
         )
-        follow(
-            self._show,
-            {tab.viewing: ["view"], tab.studies: ["done"], tab.kernels: ["draft", "device"]},
-        )
+        names = {tab.viewing: ["view"], tab.studies: ["done"], tab.kernels: ["draft", "device"]}
+        follow(self._show, names)
 
     def _assessment(self) -> Assessment | str:
         """A saved one that was opened, or else the device's."""
-        tab = self._tab
+        kernels, saved = self._tab.kernels, self._tab.studies.found(FFT)
         try:
-            return (
-                tab.studies.found(FFT) if tab.kernels.draft.saved else _stored(tab.kernels.device)
-            ) or _INVITATION
+            return (saved if kernels.draft.saved else _stored(kernels.device)) or _INVITATION
         except Error as error:
-            return str(error) if tab.trusted else _INVITATION
+            return str(error) if kernels.trusted else _INVITATION
 
     def _show(self, *_: object) -> None:
         if self._tab.viewing.view != FFT:

@@ -12,18 +12,10 @@ from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import COMPILERS, RANGES, SWEEP
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
-from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import (
-    button,
-    card_heading,
-    markup,
-    shares,
-    stack,
-    styled,
-    top_card,
-)
+from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.plots import ErrorGrowth, ErrorMap, Ranges, SweepHeatmap, TimeGrowth
 from fpviz.plots.wording import SHOWN
 from fpviz.studies.comparison.model import Comparison
@@ -123,10 +115,8 @@ class SweepView:
         self._tab = tab
         self._drawn: object = None
         self._axes = _AxisInput(tab, "first", False), _AxisInput(tab, "second", True)
-        self._sites, self._curves = (
-            ChartCard(tab.viewing, "sweep-sites"),
-            ChartCard(tab.viewing, "sweep-error"),
-        )
+        self._sites = ChartCard(tab.viewing, "sweep-sites")
+        self._curves = ChartCard(tab.viewing, "sweep-error")
         titles = {SHOWN[name].title: name for name in SITE_METRICS if name != "blame"}
         self._metric = pn.widgets.Select(options=titles, **styled(width=190))
         self._kind = pn.widgets.RadioButtonGroup(options=["Error"], **styled("switch"))
@@ -180,9 +170,8 @@ class SweepView:
             self._drawn, self._held = wanted, sweep
             self._kind.param.update(options=list(kinds), value=kind)
             self._curves.present(kinds[kind](sweep))
-            terms = summary.sweep_terms(sweep) + (
-                " Transfers are not timed." if kind == "Time" else ""
-            )
+            terms = summary.sweep_terms(sweep)
+            terms += " Transfers are not timed." if kind == "Time" else ""
             self._curves.note.object = (
                 summary.key(terms, hatched="NaN or infinity")
                 if kind == "Map"
@@ -194,9 +183,8 @@ class SweepView:
         def tap(event: Any) -> None:
             if (site := heatmap.site_at(event.x, event.y)) is not None:
                 names = ("file", "line", "column", "calls", "op")
-                self._tab.viewing.select_place(
-                    {name: heatmap.sites[name].values[site] for name in names}
-                )
+                place = {name: heatmap.sites[name].values[site] for name in names}
+                self._tab.viewing.select_place(place)
 
         if heatmap.sites.sizes["site"]:
             self._sites.present(heatmap, tap)
@@ -221,9 +209,8 @@ class CompilersView:
         for each in found.configurations[index : index + 1] if found else ():
             if each.parting:
                 names = ("file", "line", "column", "calls")
-                self._tab.viewing.select_place(
-                    {name: getattr(each.parting, name) for name in names}
-                )
+                place = {name: getattr(each.parting, name) for name in names}
+                self._tab.viewing.select_place(place)
 
     def _show(self, *_: object) -> None:
         found = self._tab.studies.found(COMPILERS)

@@ -46,6 +46,14 @@ def _has_result(tab: Tab) -> bool:
     return not tab.kernels.draft.saved or tab.viewing.result is not None or tab.progress.running
 
 
+def _has_steps(tab: Tab) -> object:
+    return tab.viewing.result and has_steps(tab.viewing.result)
+
+
+def _has_speed(tab: Tab) -> object:
+    return (tab.trusted and _has_result(tab)) or tab.studies.found(SPEED)
+
+
 @dataclass(frozen=True)
 class View:
     title: str
@@ -66,15 +74,9 @@ VIEWS = (
     View(HEATMAP, _of_result(HeatmapView), tall=False),
     View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
     View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
-    View(
-        STEPS, _of_result(StepsView), lambda tab: (found := tab.viewing.result) and has_steps(found)
-    ),
+    View(STEPS, _of_result(StepsView), _has_steps),
     View(RANGES, RangesView),
-    View(
-        SPEED,
-        TuningView,
-        lambda tab: (tab.trusted and _has_result(tab)) or tab.studies.found(SPEED),
-    ),
+    View(SPEED, TuningView, _has_speed),
     _study(SWEEP, SweepView),
     _study(COMPILERS, CompilersView),
     View(FFT, FftView, about_ffts),

@@ -10,17 +10,9 @@ from fpviz.apps.dashboard.state.run import Run
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import TRSM
 from fpviz.apps.dashboard.views.study_views import follow_study, study_button
-from fpviz.apps.dashboard.widgets.cards import ChartCard
+from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import (
-    card_heading,
-    markup,
-    menu,
-    shares,
-    stack,
-    styled,
-    top_card,
-)
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
 from fpviz.plots.trsm_charts import InversionCost, LineBlame, SolverFront
 from fpviz.reports.exports.tables import Table
 from fpviz.studies.trsm.course import stages
@@ -54,10 +46,8 @@ def _study(run: Run, loaded: Workload) -> Iterator[TrsmStudy]:
 class TrsmView:
     def __init__(self, tab: Tab) -> None:
         self._tab = tab
-        self._cost, self._lower = (
-            ChartCard(tab.viewing, "trsm-cost"),
-            ChartCard(tab.viewing, "trsm-lower"),
-        )
+        self._cost = ChartCard(tab.viewing, "trsm-cost")
+        self._lower = ChartCard(tab.viewing, "trsm-lower")
         self._drawn: object = None
         measures = {title: name for name, title in reversed(MEASURES.items())}
         self._measure = menu("Measure", self._show, "trsm-measure", options=measures, width=130)

@@ -16,18 +16,10 @@ from fpviz.apps.dashboard.state.viewing import SPEED
 from fpviz.apps.dashboard.views import tuning_text
 from fpviz.apps.dashboard.views.chart_views import TradeoffView
 from fpviz.apps.dashboard.views.study_views import follow_study
-from fpviz.apps.dashboard.widgets.cards import ChartCard, contained
+from fpviz.apps.dashboard.widgets.cards import ChartCard, contained, top_card
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
-from fpviz.apps.dashboard.widgets.style import (
-    button,
-    card_heading,
-    markup,
-    shares,
-    stack,
-    styled,
-    top_card,
-)
+from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
 from fpviz.studies.tuning.model import Point, Tuning
@@ -172,9 +164,8 @@ class TuningView:
         if tuning is None or point is None:
             self._verdict.object = _INVITATION if tab.kernels.can_study else ""
             return
-        self._verdict.object = tuning_text.verdict(
-            tuning, tab.progress.running and not tuning.complete
-        )
+        searching = tab.progress.running and not tuning.complete
+        self._verdict.object = tuning_text.verdict(tuning, searching)
         if self._typed_budget is None:
             self._verdict.object += _NO_BUDGET
         self._card.dim(

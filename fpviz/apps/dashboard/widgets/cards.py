@@ -39,6 +39,11 @@ def _quiet(title: str) -> dict[str, str | None]:
     return {**text, "major_tick_line_color": None}
 
 
+def top_card(*parts: Any) -> pn.Column:
+    """Only as tall as its parts."""
+    return pn.Column(*parts, **styled("card", "top", sizing_mode="stretch_width"))
+
+
 class ChartCard:
     """A plot, or the reason why there is none. With `kernels`, it dims while they are stale."""
 

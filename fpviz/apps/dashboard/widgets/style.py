@@ -47,11 +47,6 @@ def card_heading(title: str, *controls: Any) -> pn.Row:
     return pn.Row(*name, *controls, **styled("heading", sizing_mode="stretch_width", height=40))
 
 
-def top_card(*parts: Any) -> pn.Column:
-    """Only as tall as its parts."""
-    return pn.Column(*parts, **styled("card", "top", sizing_mode="stretch_width"))
-
-
 def stack(*parts: Any) -> pn.Column:
     return pn.Column(*parts, **styled("stack", sizing_mode="stretch_both"))
 
