@@ -67,3 +67,10 @@ def download(page, link, folder):
         link.click()
     started.value.save_as(path := folder / started.value.suggested_filename)
     return path
+
+
+def exported(page, card, item, folder, preset="two-column"):
+    button(page.locator(f".{card}"), "Export").first.click()
+    menu = page.get_by_role("dialog", name="Export")
+    menu.get_by_label("Size").select_option(preset)
+    return download(page, menu.get_by_role("button", name=item), folder)

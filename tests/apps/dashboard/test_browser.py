@@ -17,6 +17,7 @@ from tests.support.browsing import (
     click_plot,
     download,
     expect_selected,
+    exported,
     finished,
     replace_text,
 )
@@ -243,21 +244,23 @@ def test_a_label_stays_off_a_long_line_below_one_that_wraps(visit, tmp_path):
         page.close()
 
 
-def test_a_large_saved_result_with_hostile_text_in_every_view(visit, tmp_path):
+@pytest.mark.parametrize("sites", [20, pytest.param(2000, marks=pytest.mark.slow)])
+def test_a_saved_result_with_hostile_text_in_every_view(visit, tmp_path, sites):
+    hot = sites * 7 // 20
     hostile = "\"'><img src=x onerror=alert(1)>$$x$$"
     case = Case(0, (1,), (1.0, 2.0), 3.0, 3.5, (1.0, 2.5), -0.5)
     result = made_up_result(
-        2000,
+        sites,
         256,
-        hot=[(700, 9)],
+        hot=[(hot, 9)],
         file=hostile,
         caveats=(Caveat("", hostile),),
-        findings=(Finding(hostile, hostile * 9, hostile, 701, (3,), 700, case=case),),
-        inspections=(Inspection(700, case, (1,) * 25, 0, 1.0, ((3, 1.0),)),),
+        findings=(Finding(hostile, hostile * 9, hostile, hot + 1, (3,), hot, case=case),),
+        inspections=(Inspection(hot, case, (1,) * 25, 0, 1.0, ((3, 1.0),)),),
     )
-    result.sites["calls"] = "site", np.full(2000, f"{hostile} called at {hostile}:1:1")
+    result.sites["calls"] = "site", np.full(sites, f"{hostile} called at {hostile}:1:1")
     result.sites["op"] = result.sites["kernel"] = result.sites.file
-    sources = {hostile: f"x = a + b; // {hostile}\n" * 2000}
+    sources = {hostile: f"x = a + b; // {hostile}\n" * sites}
     about = replace(result.provenance, device=hostile, params={hostile: 1}, sources=sources)
     replace(result, provenance=about, outputs={hostile: result.outputs["y"]}).save(
         tmp_path / "r.nc"
@@ -266,15 +269,18 @@ def test_a_large_saved_result_with_hostile_text_in_every_view(visit, tmp_path):
         # The way that `serve` opens a browser, which decides the cookie's SameSite.
         (tmp_path / "open.html").write_text(f'<meta http-equiv="refresh" content="0;url={url}">')
         page = visit((tmp_path / "open.html").as_uri())
-        expect_selected(page, 701, "+")
-        expect(page.locator(".heatmap")).to_contain_text("Hottest first: 1 to 12 of 2,000 lines")
+        expect_selected(page, hot + 1, "+")
         page.locator(".inspector .born button").hover()
         expect(page.get_by_role("tooltip")).to_contain_text(hostile)
-        button(page, "Rank").click()
-        expect(page.locator(".heatmap")).to_contain_text("maximum of 25 lines")
-        page.wait_for_function(f"{HEATMAP}?.model.y_range.start == -80")
+        if large := sites == 2000:
+            expect(page.locator(".heatmap")).to_contain_text("first: 1 to 12 of 2,000 lines")
+            button(page, "Rank").click()
+            expect(page.locator(".heatmap")).to_contain_text("maximum of 25 lines")
+            page.wait_for_function(f"{HEATMAP}?.model.y_range.start == -80")
+        else:
+            assert "onerror" in exported(page, "heatmap", "CSV", tmp_path).read_text()
         click_plot(page, "heatmap", 100.5, -10.5)
-        expect_selected(page, 251, "+")
+        expect_selected(page, 251 if large else 11, "+")
         expect(page.locator(".bk-tooltip-content").first).to_contain_text(hostile)
         page.get_by_label("Rows", exact=True).select_option(label="by function")
         page.get_by_label("Filter").fill("<img src=x")

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 import fpviz
 from fpviz.plots import Heatmap
 from fpviz.results.result import Finding
-from tests.support.browsing import button, download, finished
+from tests.support.browsing import button, exported, finished
 from tests.support.dashboard_process import APP, running
 from tests.support.hostile_results import hostile_result
 from tests.support.made_up_results import made_up_result
@@ -23,13 +23,7 @@ from tests.support.made_up_results import made_up_result
 SERVE = ("--no-browser", "--port", 0)
 
 
-def exported(page, card, item, folder, preset="two-column"):
-    button(page.locator(f".{card}"), "Export").first.click()
-    menu = page.get_by_role("dialog", name="Export")
-    menu.get_by_label("Size").select_option(preset)
-    return download(page, menu.get_by_role("button", name=item), folder)
-
-
+@pytest.mark.slow
 def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):
     with running(APP, "variance", *SERVE, "--samples", 2, "--set", "rows=64") as (_, url):
         page = visit(url)
