@@ -6,11 +6,11 @@ source text, a path or an expression.
 
 import math
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlencode
 
 from fpviz.apps.dashboard.state.arithmetic import FORMAT_CHOICES, ROUNDING_CHOICES
+from fpviz.apps.dashboard.state.kernels import parameter_of
 from fpviz.apps.dashboard.state.place import Place
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
@@ -26,16 +26,16 @@ _USUAL = Place("")
 
 def query_of(course: Course, service: Service) -> str:
     """Empty for a kernel that only this tab has."""
-    place = course.state.place
+    place = course.tab.place
     fields: dict[str, object]
     if lesson := course.lesson:
         stop = course.stop
-        fields = {"lesson": lesson.name, "at": stop.value, "repair": "yes" * stop.repaired}
+        fields = {"lesson": lesson.name, "at": stop.value, "repair": "yes" if stop.repaired else ""}
     elif place.kernel in service.samples or place.kernel == service.first.key:
         kind = "sample" if place.kernel in service.samples else "file"
         fields = {kind: place.kernel.removeprefix(_FILE)}
         # An expression travels as its value, once a run has worked that out.
-        result = None if course.state.stale else course.state.result
+        result = None if course.tab.kernels.stale else course.tab.viewing.result
         for name, value in place.params.items():
             known = result.provenance.params.get(name) if result else None
             fields[_SET + name] = known if isinstance(value, str) else value
@@ -80,7 +80,7 @@ def follow(course: Course, service: Service, fields: Mapping[str, str]) -> bool:
         for name, text in fields.items()
         if name.startswith(_SET) and not draft.saved
     }
-    course.state.go(replace(place, kernel=draft.key, params=params))
+    course.tab.go(replace(place, kernel=draft.key, params=params))
     return True
 
 
@@ -92,8 +92,6 @@ def _one_of(noun: str, name: str, known: Collection[str]) -> str:
 
 
 def _number(name: str, text: str) -> Number:
-    for kind in (int, float):
-        with suppress(ValueError):
-            if math.isfinite(number := kind(text)):
-                return number
+    if not isinstance(number := parameter_of(text), str) and math.isfinite(number):
+        return number
     raise Error(f"The link's {name} is {text!r}, which is not a number.")

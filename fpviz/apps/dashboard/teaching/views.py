@@ -1,8 +1,7 @@
 """Puts lessons and links on the page: a panel beside the source, and two buttons in the bar."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -13,14 +12,13 @@ from panel.custom import JSComponent
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import Page, open_tab
 from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
-from fpviz.apps.dashboard.widgets.cards import contained
-from fpviz.apps.dashboard.widgets.style import styled
+from fpviz.apps.dashboard.widgets.clickable import Actions, on_press
+from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
 from fpviz.errors import Error
-
-_STYLESHEET = Path(__file__).with_name("teaching.css").read_text("utf-8")
 
 
 class LessonPanel(JSComponent):
@@ -60,23 +58,17 @@ def _visitors_service() -> Service:
 
 
 def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
-    state, course = page.state, Course(page.state, service.lessons)
-    actions: dict[str, Callable[[int], object]] = {
+    tab, course = page.tab, Course(page.tab, service.lessons)
+    actions: Actions = {
         "open": course.pick,
         "predict": course.predict,
         "slide": course.slide,
         "repair": lambda item: course.show_repair(bool(item)),
     }
-
-    def receive(event: Any) -> None:
-        match event.data:
-            case {"action": str(action), "item": int(item)} if action in actions:
-                contained(actions[action], item)
-
     panel = LessonPanel(**_styled("lesson", sizing_mode="stretch_height"))  # type: ignore[no-untyped-call]
     toolbar = Toolbar(**_styled("toolbar"))  # type: ignore[no-untyped-call]
     for component, holder in ((panel, page.aside), (toolbar, page.extras)):
-        component.on_msg(receive)
+        on_press(component, actions)
         holder.append(component)
 
     def show(*_: object) -> None:
@@ -90,7 +82,7 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
             panel.param.update(parts=markup.parts(course, lesson), slider=slider)
         show_link()
 
-    def show_link(*_: object) -> None:
+    def show_link() -> None:
         toolbar.query = links.query_of(course, service)
 
     try:
@@ -100,11 +92,11 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
     if classroom and not followed:
         course.pick(0)
         toolbar.showing = refusal is None
-    state.error = refusal or state.error
+    tab.progress.error = refusal or tab.progress.error
     course.param.watch(show, "changed")
-    state.param.watch(show_link, ["view", "metric", "selected"])
+    follow(show_link, {tab.viewing: ["view", "metric", "selected"]})
     show()
 
 
 def _styled(name: str, **options: Any) -> dict[str, Any]:
-    return styled(name, **options) | {"stylesheets": [_STYLESHEET]}
+    return styled(name, **options) | {"stylesheets": [stylesheet("teaching.css")]}

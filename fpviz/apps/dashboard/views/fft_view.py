@@ -9,11 +9,12 @@ import panel as pn
 
 from fpviz import fft
 from fpviz.apps.dashboard.state.run import Run
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import FFT
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.study_views import study_button
-from fpviz.apps.dashboard.widgets.cards import ChartCard
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack, styled
+from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack
 from fpviz.errors import Error
 from fpviz.fft import store
 from fpviz.fft.error_measures import L2, WEAK
@@ -32,9 +33,10 @@ _MEASURES = {
 }
 
 
-def about_ffts(state: State) -> bool:
-    sample = state.draft.sample
-    return state.found(FFT) is not None or (sample is not None and sample.folder.name == "fft")
+def about_ffts(tab: Tab) -> bool:
+    sample = tab.kernels.draft.sample
+    is_the_sample = sample is not None and sample.folder.name == "fft"
+    return is_the_sample or tab.studies.found(FFT) is not None
 
 
 def _calibration(run: Run, loaded: Workload) -> Iterator[Assessment]:
@@ -53,9 +55,10 @@ def _stored(device: str | None) -> Assessment | None:
 
 
 class FftView:
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._errors, self._map = ChartCard(state, "fft-errors"), ChartCard(state, "fft-map")
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
+        self._errors = ChartCard(tab.viewing, "fft-errors")
+        self._map = ChartCard(tab.viewing, "fft-map")
         self._measure = menu("Measure", self._show, "fft-measure", options=_MEASURES, width=190)
         pools = {title: pool for pool, title in POOL_TITLES.items()}
         self._pool = menu("Candidates", self._show, "fft-pool", options=pools, width=140)
@@ -63,28 +66,27 @@ class FftView:
         inputs = {"complex128": False, "complex64": True}
         self._input = menu("Input", self._show, "fft-input", options=inputs, width=120)
         self._scores = markup("padded", "fft-scores")
-        start = study_button(state, "Calibrate", lambda: state.study(FFT, _calibration))
+        start = study_button(tab, "Calibrate", lambda: tab.study(FFT, _calibration))
         heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
-        top = pn.Column(heading, self._scores, **styled("card", sizing_mode="stretch_width"))
-        top.styles = {"flex": "none"}
+        top = top_card(heading, self._scores)
         self.layout = stack(
             top,
             shares(self._errors.layout("Predicted and measured"), 1),
             shares(self._map.layout("Best choice", self._family, self._input), 1),
         )
-        state.param.watch(self._show, ["view", "studies", "draft", "device"])
-        self._show()
+        names = {tab.viewing: ["view"], tab.studies: ["done"], tab.kernels: ["draft", "device"]}
+        follow(self._show, names)
 
     def _assessment(self) -> Assessment | str:
         """A saved one that was opened, or else the device's."""
-        state = self._state
+        kernels, saved = self._tab.kernels, self._tab.studies.found(FFT)
         try:
-            return (state.found(FFT) if state.draft.saved else _stored(state.device)) or _INVITATION
+            return (saved if kernels.draft.saved else _stored(kernels.device)) or _INVITATION
         except Error as error:
-            return str(error) if state.trusted else _INVITATION
+            return str(error) if kernels.trusted else _INVITATION
 
     def _show(self, *_: object) -> None:
-        if self._state.view != FFT:
+        if self._tab.viewing.view != FFT:
             return
         assessment = self._assessment()
         for part in (self._measure, self._pool, self._family, self._input, self._scores):

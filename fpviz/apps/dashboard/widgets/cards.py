@@ -1,23 +1,25 @@
 """A plot as a card, with its downloads."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
 
 import panel as pn
 from bokeh.events import Tap
-from bokeh.models import HoverTool
+from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
 from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.plots import Chart, to_bokeh
 
-_FAINT = "#5d6775"
+ACCENT, _FAINT = "#0b63ce", "#5d6775"
 _FONT = "Inter, system-ui, Helvetica, Arial, sans-serif"
 
 
@@ -37,21 +39,29 @@ def _quiet(title: str) -> dict[str, str | None]:
     return {**text, "major_tick_line_color": None}
 
 
-class ChartCard:
-    """A plot, or the reason why there is none."""
+def top_card(*parts: Any) -> pn.Column:
+    """Only as tall as its parts."""
+    return pn.Column(*parts, **styled("card", "top", sizing_mode="stretch_width"))
 
-    def __init__(self, state: State, name: str) -> None:
+
+class ChartCard:
+    """A plot, or the reason why there is none. With `kernels`, it dims while they are stale."""
+
+    def __init__(self, viewing: Viewing, name: str, kernels: Kernels | None = None) -> None:
         self.chart: Chart | None = None
         self.note = markup("padded")
-        self._state, self._name = state, name
+        self._viewing, self._name = viewing, name
         self._lighting: Lighting | None = None
-        state.param.watch(self._light, "dark")
+        viewing.param.watch(self._light, "dark")
         self._plot = pn.pane.Bokeh(sizing_mode="stretch_both", margin=(0, 8, 4, 8))
         self._absence = markup("empty", sizing_mode="stretch_both")
         self._body = pn.Column(
             self._plot, self._absence, self.note, **styled(sizing_mode="stretch_both", min_height=0)
         )
-        self._exports = chart_buttons(state, lambda: self.chart)
+        self._exports = chart_buttons(viewing, lambda: self.chart)
+        self._marks = ColumnDataSource()
+        if kernels:
+            follow(lambda: self.dim(kernels.stale), {kernels: ["stale"]})
 
     def layout(self, title: str, *controls: Any, below: Any = None) -> pn.Column:
         heading = card_heading(title, *controls, pn.HSpacer(), self._exports)
@@ -80,7 +90,15 @@ class ChartCard:
             bar.update(background_fill_color=None)
             plot.outline_line_color = None
         plot.on_event(Tap, lambda event: contained(on_tap, event))
+        self._marks = ColumnDataSource({"x": [], "y": []})
         return plot
+
+    def add_marks(self, plot: figure, **look: Any) -> None:
+        plot.scatter("x", "y", source=self._marks, **look)
+
+    def move_marks(self, points: Sequence[tuple[float, float]]) -> None:
+        with pn.io.unlocked():
+            self._marks.data = {"x": [x for x, _ in points], "y": [y for _, y in points]}
 
     def present(self, chart: Chart, on_tap: Callable[[Any], None] = lambda event: None) -> None:
         self.place(self.draw(chart, on_tap))
@@ -88,13 +106,13 @@ class ChartCard:
 
     def place(self, plot: figure) -> None:
         self._lighting = Lighting(plot)
-        self._lighting.set(self._state.dark)
+        self._lighting.set(self._viewing.dark)
         self._plot.object = plot
 
     def _light(self, *_: object) -> None:
         with pn.io.unlocked():
             if self._lighting:
-                self._lighting.set(self._state.dark)
+                self._lighting.set(self._viewing.dark)
 
     def explain(self, text: str) -> None:
         self.note.object = f"<p class=faint>{escape(text)}</p>"
