@@ -14,6 +14,7 @@ from fpviz.analysis.changes import Change, changed_conditions, changed_numbers, 
 from fpviz.analysis.local import stages
 from fpviz.analysis.planning.provenance import names_in
 from fpviz.analysis.planning.settings import Settings
+from fpviz.compiler.frontend.languages import MODULE_SUFFIXES
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -22,7 +23,7 @@ from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices
 from fpviz.scratch import scratch_folder
 from fpviz.workload import compiler_options
-from fpviz.workload.building import MODULES, Builder
+from fpviz.workload.building import Builder
 from fpviz.workload.captures import is_capture
 from fpviz.workload.document import Document, parse
 from fpviz.workload.files import Folder
@@ -155,7 +156,7 @@ class _Rebuilder(Builder):
 
     def read(self, names: Sequence[str], kernels: Sequence[str | None]) -> Compilation:
         if (
-            names[0].lower().endswith(MODULES) and not self.is_named
+            names[0].lower().endswith(MODULE_SUFFIXES) and not self.is_named
         ):  # The result has no hash of it.
             raise _lacking(names[0])
         read = super().read(names, kernels)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 
-from fpviz.compiler.frontend.cuda.dialect import is_cuda
+from fpviz.compiler.frontend.languages import MODULE_SUFFIXES, language_of
 from fpviz.compiler.ir.names import are_related
 from fpviz.compiler.ir.program import Compilation, Kernel, Program, SourceFile
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
@@ -22,11 +22,7 @@ from fpviz.workload.files import Folder
 from fpviz.workload.merging import merged
 from fpviz.workload.messages import Place
 
-MODULES = (".spv", ".bc")
-_NOT_KERNELS = {
-    **dict.fromkeys((".npy", ".npz", ".csv"), "data"),
-    ".nc": "a saved result",
-}
+_NOT_KERNELS = {".npy": "data", ".npz": "data", ".csv": "data", ".nc": "a saved result"}
 
 
 @dataclass(frozen=True)
@@ -103,14 +99,14 @@ class Builder:
         return program, document.model_copy(update={"launch": launches}), list(dict.fromkeys(notes))
 
     def read(self, names: Sequence[str], kernels: Sequence[str | None]) -> Compilation:
-        """It has no options yet. Of a module or of CUDA, only `kernels` are read."""
+        """It has no options yet. Where the language allows it, only `kernels` are read."""
         folder = self.folder
         empty = Compilation((), (), folder.path, folder.confined)
         wanted = tuple(sorted(set(filter(None, kernels)))) if all(kernels) else ()
-        if not any(name.lower().endswith(MODULES) for name in names):
+        if not any(name.lower().endswith(MODULE_SUFFIXES) for name in names):
             sources = tuple(map(self._source, names))
             read = replace(empty, sources=sources, given_headers=self._edited_headers(names))
-            return replace(read, kernels=wanted) if is_cuda(read) else read
+            return replace(read, kernels=wanted) if language_of(read).takes_kernels else read
         if len(names) > 1:
             raise Error("SPIR-V and bitcode cannot be joined with other files. Link them first.")
         places = [*self.source_dirs, (folder.path / names[0]).parent, folder.path]

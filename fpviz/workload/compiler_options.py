@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fpviz.compiler.frontend.cuda import dialect
+from fpviz.compiler.frontend.languages import LANGUAGES
 from fpviz.errors import Error
 from fpviz.workload.expressions import Number, evaluate
 from fpviz.workload.files import Folder
@@ -92,7 +92,9 @@ def _checked(option: str, folder: Folder) -> str:
         if not value or value.startswith(("=", "$", "-")) or not value.isprintable():
             raise Error(f"{option!r} names no folder. Write -IFOLDER.")
         folder.resolve(value)
-    elif option not in _FLAGS and not dialect.OPTIONS.fullmatch(option):
+    elif option not in _FLAGS and not any(
+        each.options and each.options.fullmatch(option) for each in LANGUAGES
+    ):
         hint = suggest(option, ("-DNAME=VALUE", "-UNAME", "-IFOLDER", *_FLAGS), "Allowed")
         raise Error(f"The compiler option {option!r} is not allowed.{hint}")
     return option

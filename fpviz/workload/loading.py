@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
+from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -26,7 +27,6 @@ from fpviz.workload.shipped import all_samples
 
 # Several kernel files are joined in order.
 Target = str | Path | Sequence[str | Path]
-_ENDINGS = ("toml", "cl", "cu", "hip")
 
 
 class Choices(TypedDict, total=False):
@@ -242,17 +242,22 @@ def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
         if path.is_dir():
             if is_capture(path):
                 return path
-            inside = sorted(str(each) for end in _ENDINGS for each in path.glob(f"*.{end}"))
-            hint = suggest("", inside, "It holds")
+            hint = suggest("", _targets_in(path), "It holds")
             raise Error(
                 f"{str(target)!r} is a folder, with no captured launch in it. Name a workload or a "
                 f"kernel file.{hint}"
             )
-        beside = [str(each) for end in _ENDINGS for each in path.parent.glob(f"*.{end}")]
+        beside = _targets_in(path.parent)
     except OSError as error:
         raise Error(f"Cannot read {str(target)!r}: {error.strerror}.") from None
-    hint = suggest(str(target), [*all_samples(), *sorted(beside)])
+    hint = suggest(str(target), [*all_samples(), *beside])
     raise Error(f"There is no file or sample named {str(target)!r}.{hint}")
+
+
+def _targets_in(folder: Path) -> list[str]:
+    return sorted(
+        str(each) for end in (".toml", *KERNEL_SUFFIXES) for each in folder.glob(f"*{end}")
+    )
 
 
 def _with_kernel(document: Document, kernel: str | None, place: Place) -> Document:

@@ -13,7 +13,7 @@ from fpviz import workload
 from fpviz.compiler import toolchain
 from fpviz.compiler.frontend.clang import joined_source
 from fpviz.compiler.frontend.cuda.tokens import blanked
-from fpviz.compiler.frontend.syntax.clang_dump import syntax_dump
+from fpviz.compiler.frontend.languages import syntax_dump
 from tests.support.cuda import compiled, launch, values, write
 from tests.support.engine import caveats, refusal
 

@@ -1,4 +1,4 @@
-"""Which language a compilation is in, and the options that only CUDA and HIP have."""
+"""Whether a compilation is in CUDA or in HIP, and the options that only those have."""
 
 import re
 
@@ -6,7 +6,6 @@ from fpviz.compiler.ir.program import Compilation
 from fpviz.compiler.ir.signature import SAMPLER_BITS
 from fpviz.errors import Error
 
-SUFFIXES = (".cu", ".cuh", ".hip")
 ADDRESSING = {"clamp": "CLAMP_TO_EDGE", "border": "CLAMP", "wrap": "REPEAT"}
 ADDRESSING["mirror"] = "MIRRORED_REPEAT"
 # How a workload's [textures] reach the front end, and so a saved result too.
@@ -22,7 +21,7 @@ _HIP_HEADER = re.compile(r"""^\s*#\s*include\s*[<"]hip/""", re.MULTILINE)
 def is_cuda(compilation: Compilation) -> bool:
     """HIP counts. Kernels are also kept in .h and .cpp files, and pasted into nameless ones."""
     return any(
-        source.name.lower().endswith(SUFFIXES)
+        source.name.lower().endswith((".cu", ".cuh", ".hip"))
         or (_KERNEL.search(source.text) and not re.search(r"\b(__)?kernel\s+void\b", source.text))
         for source in compilation.sources
     )

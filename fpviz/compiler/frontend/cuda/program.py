@@ -21,6 +21,7 @@ from fpviz.compiler.frontend.llvm.unassigned import mark_variables
 from fpviz.compiler.ir.program import Compilation, Kernel, Program
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP
 from fpviz.compiler.ir.verify import verify
+from fpviz.compiler.toolchain import Toolchain
 from fpviz.errors import Error
 
 _TRANSLATED = (
@@ -32,8 +33,13 @@ _TRANSLATED = (
 _SPELLINGS = {"_Float16": "__half", "__bf16": "__nv_bfloat16", "(anonymous namespace)::": ""}
 
 
-def compile_cuda(compilation: Compilation, clang: Path) -> Program:
+def cuda_syntax(clang: Path, compilation: Compilation) -> bytes:
     with device_code(clang, compilation) as code:
+        return code.syntax()
+
+
+def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
+    with device_code(tools.clang, compilation) as code:
         if not code.requests:
             raise Error(f"There is no __global__ function in {compilation.name}.")
         bitcode = code.bitcode()

@@ -5,11 +5,18 @@ from functools import cache
 from pathlib import Path
 
 from fpviz.compiler.frontend import limits
-from fpviz.compiler.frontend.clang import TO_BITCODE, clang_for, include_folders, joined_source
+from fpviz.compiler.frontend.clang import (
+    TO_BITCODE,
+    TO_SYNTAX,
+    clang_for,
+    include_folders,
+    joined_source,
+)
 from fpviz.compiler.frontend.llvm.debug_info import Positions
 from fpviz.compiler.frontend.llvm.instructions import lower_kernels
 from fpviz.compiler.frontend.llvm.reader import library_version, read_bitcode
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
+from fpviz.compiler.toolchain import Toolchain
 from fpviz.errors import Error
 
 # The same for every device, so that a kernel means one thing wherever its job is run.
@@ -67,8 +74,8 @@ def run_clang(
     return output, tuple(h for h in headers if Path(h.name).name not in _OWN_HEADERS)
 
 
-def compile_opencl(compilation: Compilation, clang: Path) -> Program:
-    bitcode, headers = run_clang(clang, compilation, TO_BITCODE)
+def compile_opencl(compilation: Compilation, tools: Toolchain) -> Program:
+    bitcode, headers = run_clang(tools.clang, compilation, TO_BITCODE)
     files = (*compilation.sources, *headers)
     lines = {file.name: file.text.encode().split(b"\n") for file in files}
     with read_bitcode(bitcode) as module:
@@ -76,3 +83,7 @@ def compile_opencl(compilation: Compilation, clang: Path) -> Program:
     if not kernels:
         raise Error(f"There is no __kernel function in {compilation.name}.")
     return Program(compilation, headers, kernels, library_version())
+
+
+def opencl_syntax(clang: Path, compilation: Compilation) -> bytes:
+    return run_clang(clang, compilation, TO_SYNTAX)[0]

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from fpviz.compiler.frontend.cuda.dialect import is_cuda
+from fpviz.compiler.frontend.languages import OPENCL, language_of, syntax_dump
 from fpviz.compiler.frontend.limits import without_tables
 from fpviz.compiler.frontend.source_model.declared_cells import (
     REINTERPRETED,
@@ -28,7 +28,6 @@ from fpviz.compiler.frontend.source_model.model import (
     Term,
 )
 from fpviz.compiler.frontend.source_model.ties import IN_A_MACRO, Cells
-from fpviz.compiler.frontend.syntax.clang_dump import syntax_dump
 from fpviz.compiler.frontend.syntax.editable import UNSEEN
 from fpviz.compiler.frontend.syntax.tree import Node, Span, Syntax, read_syntax
 from fpviz.compiler.frontend.syntax.types import Shape, Types
@@ -50,7 +49,7 @@ def read_model(
     # Offsets must be those of the headers' texts, whatever line ends the files have.
     sources, headers = map(_thinned, (program.compilation.sources, program.headers))
     dump = syntax_dump(clang, replace(program.compilation, sources=sources, given_headers=headers))
-    dialect = Dialect(is_opencl=not is_cuda(program.compilation))
+    dialect = Dialect(is_opencl=language_of(program.compilation) is OPENCL)
     try:
         return _Reader(read_syntax(program, dump), program, dialect).read(kernels, bindings)
     except RecursionError:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from fpviz.compiler.frontend.syntax.clang_dump import syntax_dump
+from fpviz.compiler.frontend.languages import syntax_dump
 from fpviz.compiler.frontend.syntax.editable import is_pattern
 from fpviz.compiler.frontend.syntax.tree import Node, Syntax, from_bytes, read_syntax
 from fpviz.compiler.frontend.syntax.types import Types
