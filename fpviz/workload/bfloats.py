@@ -39,4 +39,4 @@ def with_bfloats(buffers: Mapping[str, Buffer]) -> tuple[dict[str, Buffer], list
         f"bfloat16 is emulated in floats, and its timings mean nothing. The contents of "
         f"{', '.join(rounded)} were rounded to it."
     )
-    return {**buffers, **rounded}, [note] * bool(rounded)
+    return {**buffers, **rounded}, [note] if rounded else []

@@ -1,7 +1,7 @@
 """From a parsed workload file and its compiled program to the launches that will run."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,9 +15,9 @@ from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.document import Document
 from fpviz.workload.expressions import count
 from fpviz.workload.launches import LaunchPlan
-from fpviz.workload.messages import Place, suggest
-from fpviz.workload.model import Buffer, Launch
-from fpviz.workload.outputs import choose_outputs
+from fpviz.workload.messages import Place, require_buffer, suggest
+from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.outputs import with_outputs
 from fpviz.workload.variables import variable_buffers
 from fpviz.workload.views.from_accesses import Viewing, infer_views
 from fpviz.workload.views.initial_bytes import with_view
@@ -26,18 +26,9 @@ from fpviz.workload.views.view import View
 MAX_LAUNCHES = 100_000
 
 
-@dataclass(frozen=True)
-class Bound:
-    buffers: dict[str, Buffer]
-    launches: tuple[Launch, ...]
-    outputs: dict[str, str]
-    notes: tuple[str, ...]
-    dependent: frozenset[tuple[str, str]] = frozenset()
-
-
 def bind(
     document: Document, program: Program, maker: BufferMaker, monitor: Monitor, trial: bool = False
-) -> Bound:
+) -> Workload:
     """A `trial` is one of a starter's many, which has no time to look into the kernels."""
     place, params = maker.place, maker.params
     plans = []
@@ -55,11 +46,9 @@ def bind(
     launches, results, launch_notes = _launches(document, plans, steps, list(declared), monitor)
 
     stated |= _stated_views(document, plans, maker)
-    viewing = (
-        Viewing(stated)
-        if trial
-        else infer_views(program, launches, declared, stated, document.swap)
-    )
+    viewing = Viewing(stated)
+    if not trial:
+        viewing = infer_views(program, launches, declared, stated, document.swap)
     buffers, notes = {}, []
     for name, buffer_table in document.buffers.items():
         monitor.raise_if_cancelled()
@@ -77,16 +66,15 @@ def bind(
     notes += variable_notes + roundings + launch_notes
 
     _check_outputs(document, results, buffers, place)
+    bound = Workload(
+        "", place.text, dict(params), program, buffers, launches, results, invented=trial
+    )
     if trial:
         floats = {
             name: held for name, held in results.items() if buffers[held].element.holds_floats
         }
-        return Bound(buffers, launches, floats or results, ())
-    outputs = choose_outputs(
-        program, launches, buffers, declared, results, document.outputs, viewing
-    )
-    every = tuple(dict.fromkeys([*notes, *outputs.notes]))
-    return Bound(buffers, launches, outputs.holders, every, outputs.dependent)
+        return replace(bound, outputs=floats or results)
+    return with_outputs(replace(bound, notes=tuple(notes)), declared, document.outputs, viewing)
 
 
 def _launches(
@@ -187,18 +175,13 @@ def _uses(document: Document, plans: list[LaunchPlan], place: Place) -> dict[str
             if len(names) < 2:
                 raise Error('Give a list of pairs, such as [["u", "v"]].')
             for name in names:
-                _require_buffer(name, document.buffers)
+                require_buffer(name, document.buffers)
                 if name in swapped:
                     raise Error(f'{name!r} comes twice. To rotate three, write [["a", "b", "c"]].')
                 swapped.add(name)
         shared = [element for name in names for element in uses[name]]
         uses.update(dict.fromkeys(names, shared))
     return uses
-
-
-def _require_buffer(name: str, buffers: Collection[str]) -> None:
-    if name not in buffers:
-        raise Error(f"There is no buffer {name!r}.{suggest(name, buffers, 'Buffers')}")
 
 
 def _check_outputs(
@@ -208,7 +191,7 @@ def _check_outputs(
         raise place.error("No launch writes a buffer, so there is no result to analyse.")
     with place.at("outputs").blamed():
         for name in document.outputs or ():
-            _require_buffer(name, buffers)
+            require_buffer(name, buffers)
             if name not in results:
                 raise Error(
                     f"No launch writes the buffer that is {name!r} at the end, so it would show no "

@@ -35,12 +35,10 @@ class BufferMaker:
             return choose_element(uses, table.type)[0]
 
     def stated_view(self, name: str, table: BufferTable, under: str = "buffers") -> View | None:
+        if table.view is None:
+            return None
         with self.place.at(under, name, "view").blamed():
-            return (
-                None
-                if table.view is None
-                else View.of(parse_view(table.view, self.params), stated=True)
-            )
+            return View.of(parse_view(table.view, self.params), stated=True)
 
     def make(
         self,
@@ -115,6 +113,10 @@ def _blaming(place: Place, contents: Callable[[], NDArray[Any]]) -> NDArray[Any]
             raise Error("There is not enough memory for this buffer. Make it smaller.") from None
 
 
+def float_formats(element: Element) -> frozenset[str]:
+    return frozenset(leaf.scalar for leaf in element.leaves if leaf.is_float)
+
+
 def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element, list[str]]:
     """Kernels may disagree about a buffer's type. Its shape, fill and output follow just one."""
     if not uses:
@@ -124,12 +126,7 @@ def choose_element(uses: Sequence[Element], wanted: str | None) -> tuple[Element
     names = " and ".join(dict.fromkeys(element.name for element in uses))
     agree = len({element.dtype for element in uses}) == 1
     scalars = {np.dtype(leaf.scalar) for element in uses for leaf in element.leaves}
-    floats = {
-        frozenset(leaf.scalar for leaf in element.leaves if np.dtype(leaf.scalar).kind == "f")
-        for element in uses
-        if element.holds_floats
-    }
-    if len(floats) > 1:
+    if len({float_formats(element) for element in uses if element.holds_floats}) > 1:
         raise Error(
             f"It is passed as {names}, whose floating-point formats differ. Use two buffers."
         )

@@ -79,7 +79,7 @@ def by_leaf(element: Element, value: Any, complete: bool) -> Iterator[tuple[Leaf
     A table goes by field name, and must name them all if `complete`. Each leaf gets one value for
     all its lanes, or a flat list with one for each.
     """
-    given = dict(_flatten(value))
+    given = dict(_by_path(value))
     paths = [leaf.path for leaf in element.leaves]
     for key in given:
         if not any(_covers(key, path) for path in paths):
@@ -96,7 +96,9 @@ def by_leaf(element: Element, value: Any, complete: bool) -> Iterator[tuple[Leaf
         if isinstance(part, list):
             if key != leaf.path:
                 raise Error(f"Give a struct as a table, such as {{ {leaf.path} = 1 }}.")
-            part = list(_items(part))
+            part = list(flattened(part))
+            if any(isinstance(item, dict) for item in part):
+                raise Error("Give an array of structs as one table, with a list for each field.")
             if len(part) != lanes:
                 what = leaf.path or element.name
                 raise Error(f"{what} takes {lanes} value(s), but the list has {len(part)}.")
@@ -107,16 +109,14 @@ def _covers(key: str, path: str) -> bool:
     return key in ("", path) or path.startswith(key + ".")
 
 
-def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def _by_path(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, part in value.items():
-            yield from _flatten(part, f"{path}.{key}" if path else key)
+            yield from _by_path(part, f"{path}.{key}" if path else key)
     else:
         yield path, value
 
 
-def _items(values: list[Any]) -> Iterator[Any]:
+def flattened(values: list[Any]) -> Iterator[Any]:
     for value in values:
-        if isinstance(value, dict):
-            raise Error("Give an array of structs as one table, with a list for each field.")
-        yield from _items(value) if isinstance(value, list) else [value]
+        yield from flattened(value) if isinstance(value, list) else [value]

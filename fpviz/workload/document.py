@@ -54,11 +54,11 @@ _Quantity = Annotated[expressions.Quantity, PlainValidator(_quantity)]
 _Nested = Annotated[Any, PlainValidator(_nested)]  # Lists for vectors, and tables for structs.
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class BufferTable(_Table):
+class BufferTable(Table):
     shape: _OneOrMore[_Quantity] | None = Field(None, min_length=1, max_length=8)
     type: str | None = None
     view: _Nested = None
@@ -72,13 +72,13 @@ class BufferTable(_Table):
     decimal: Literal[".", ","] | None = None
 
 
-class TextureTable(_Table):
+class TextureTable(Table):
     filter: Literal["point", "linear"] = "point"
     address: Literal["clamp", "border", "wrap", "mirror"] = "clamp"
     normalized: bool = False
 
 
-class LaunchTable(_Table):
+class LaunchTable(Table):
     kernel: str | None = None
     when: _Quantity = 1
     global_size: _OneOrMore[_Quantity] = Field([], alias="global", min_length=1, max_length=3)
@@ -94,7 +94,7 @@ class LaunchTable(_Table):
     sub_group_size: int | None = Field(None, ge=1)
 
 
-class Document(_Table):
+class Document(Table):
     source: _OneOrMore[str] = Field(min_length=1, max_length=256)
     options: _OneOrMore[str] = []
     sub_group_size: int | None = Field(None, ge=1)
@@ -118,9 +118,7 @@ def parse(place: Place) -> Document:
     try:
         document = Document.model_validate(tables)
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _explain(place, dict(fault)) from None
+        raise _explain(place, first_fault(error)) from None
     for table in ("params", "buffers", "textures"):
         for name in getattr(document, table):
             if not re.fullmatch(r"[^\W\d]\w*", name):
@@ -157,7 +155,7 @@ def _texture_option(place: Place, name: str, texture: TextureTable) -> str:
     return f"--texture={name},{texture.filter},{texture.address},{coordinates}"
 
 
-def _keys(table: type[_Table]) -> list[str]:
+def _keys(table: type[Table]) -> list[str]:
     return [field.alias or name for name, field in table.model_fields.items()]
 
 
@@ -181,15 +179,26 @@ def _explain(place: Place, fault: dict[str, Any]) -> Error:
     misplaced = kind != "missing" and (holder[:1] != ["launch"] or key not in _keys(LaunchTable))
     if key in _keys(Document) and holder and misplaced and holder[0] != key:
         return here.error(f"If this is the workload's {key!r}, move it above the first [table].")
-    if kind == "extra_forbidden":
-        tables: dict[str, type[_Table]] = {"launch": LaunchTable, "textures": TextureTable}
-        table = tables.get(holder[0], BufferTable) if holder else Document
-        return here.error(f"Unknown key.{suggest(key, _keys(table), 'The keys here are')}")
-    if kind == "missing":
-        return place.at(*holder).error(f"The key {key!r} is missing.")
     if holder == ["swap"]:
         return place.at("swap").error('Give a list of pairs, such as [["u", "v"]].')
     if kind in _EXPECTED:
         return here.error(f"Expected {_EXPECTED[kind]}, not {reprlib.repr(fault['input'])}.")
+    tables: dict[str, type[Table]] = {"launch": LaunchTable, "textures": TextureTable}
+    return explain(place, fault, tables.get(holder[0], BufferTable) if holder else Document)
+
+
+def first_fault(error: ValidationError) -> dict[str, Any]:
+    """A misspelt key also leaves the right one missing, and the misspelling is the cause."""
+    return dict(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden"))
+
+
+def explain(place: Place, fault: dict[str, Any], table: type[Table]) -> Error:
+    """`table` is the kind that holds the key at fault."""
+    *holder, key = fault["loc"]
+    here, kind = place.at(*holder, key), fault["type"]
+    if kind == "extra_forbidden":
+        return here.error(f"Unknown key.{suggest(key, _keys(table), 'The keys here are')}")
+    if kind == "missing":
+        return place.at(*holder).error(f"The key {key!r} is missing.")
     message = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
     return here.error(message.removesuffix(".") + ".")

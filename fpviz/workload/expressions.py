@@ -107,8 +107,8 @@ def _apply(kind: type[ast.AST], left: Any, right: Any) -> Any:
     function = _OPERATORS[kind]
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
         return _apply_to_arrays(kind, left, right)
-    if isinstance(left, int) and isinstance(right, int):
-        bits = right * (left.bit_length() - 1 if kind is ast.Pow else kind is ast.LShift)
+    if kind in (ast.Pow, ast.LShift) and isinstance(left, int) and isinstance(right, int):
+        bits = right * (left.bit_length() - 1) if kind is ast.Pow else right
         if left and bits > _MAX_BITS:
             raise OverflowError
     result = function(left, right)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
-from fpviz.workload.messages import suggest
+from fpviz.workload.messages import reading, suggest
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_MODULE_BYTES = 256 * 2**20
@@ -29,20 +29,15 @@ class Folder:
     def module(self, name: str) -> bytes:
         if name in self.stand_ins:
             return self.stand_ins[name]().tobytes()
-        path = self.file(name)
-        try:
-            if path.stat().st_size > MAX_MODULE_BYTES:
-                raise _too_large(name, MAX_MODULE_BYTES)
+        with reading(repr(name)):
+            _check_size(name, (path := self.file(name)).stat().st_size, MAX_MODULE_BYTES)
             return path.read_bytes()
-        except OSError as error:
-            raise Error(f"Cannot read {name!r}: {error.strerror}.") from None
 
     def text(self, name: str, limit: int = MAX_TEXT_BYTES) -> str:
         edited = edit_of(self.resolve(name), self.edits)
         if edited is None:
             return read_text(self.file(name), limit)
-        if len(edited) > limit:
-            raise _too_large(name, limit)
+        _check_size(name, len(edited), limit)
         data = io.BytesIO(edited.encode(errors="replace"))
         return io.TextIOWrapper(data, encoding="utf-8-sig").read()
 
@@ -59,15 +54,13 @@ class Folder:
 
     def file(self, name: str) -> Path:
         path = self.resolve(name)
-        try:
+        with reading(repr(name)):
             if path.is_file():
                 return path
             if path.exists():
                 raise Error(f"{name!r} is not a regular file.")
             listed = path.parent.is_dir() and not (self.confined and path == self.resolve("."))
             beside = sorted(other.name for other in path.parent.iterdir()) if listed else []
-        except OSError as error:
-            raise Error(f"Cannot read {name!r}: {error.strerror}.") from None
         hint = suggest(path.name, beside, "That folder holds") if beside else ""
         raise Error(f"There is no file {name!r}; paths start at the workload's folder.{hint}")
 
@@ -77,18 +70,16 @@ def edit_of(path: Path, edits: Mapping[Path, str]) -> str | None:
     return next((text for key, text in edits.items() if os.path.realpath(key) == real), None)
 
 
-def _too_large(name: str, limit: int) -> Error:
-    return Error(f"{name!r} is over the limit of {limit >> 20} MiB for such a file.")
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise Error(f"{name!r} is over the limit of {limit >> 20} MiB for such a file.")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The text with no byte-order mark and with "\\n" for line ends."""
-    try:
-        if path.stat().st_size > limit:
-            raise _too_large(path.name, limit)
+    with reading(repr(path.name)):
+        _check_size(path.name, path.stat().st_size, limit)
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise Error(f"Cannot read {path.name!r}: {error.strerror}.") from None
     if "\0" in text:
         raise Error(f"{path.name!r} is binary or UTF-16. Save it as UTF-8 text.")
     return text

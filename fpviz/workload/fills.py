@@ -127,7 +127,7 @@ class Fill:
                 blocks.append(np.broadcast_to(convert(values, leaf.scalar), (len(index), width)))
             except Error as error:
                 field = f"In the field {leaf.path!r}, " if leaf.path else ""
-                whole = np.dtype(leaf.scalar).kind != "f" and isinstance(quantity, str)
+                whole = not leaf.is_float and isinstance(quantity, str)
                 hint = " Random whole numbers come from integers(low, high)." if whole else ""
                 raise Error(f"{field}{error}{hint}") from None
         return np.concatenate(blocks, axis=1)

@@ -20,9 +20,9 @@ from fpviz.workload.data.arrays import Stored
 from fpviz.workload.data.buffer_layout import Layout
 from fpviz.workload.document import LaunchTable
 from fpviz.workload.launches import LaunchPlan
-from fpviz.workload.messages import Place, suggest
+from fpviz.workload.messages import Place, prefixed, require_buffer
 from fpviz.workload.model import Buffer, Launch, Workload
-from fpviz.workload.outputs import Outputs, choose_outputs
+from fpviz.workload.outputs import with_outputs
 from fpviz.workload.views.from_accesses import infer_views
 from fpviz.workload.views.initial_bytes import from_data
 from fpviz.workload.views.syntax import parse_view
@@ -42,10 +42,8 @@ def _plain(value: Any) -> Any:
 
 
 def _stated_view(name: str, given: Any) -> View:
-    try:
+    with prefixed(f"The view of {name!r}: "):
         return View.of(parse_view(given, {}), stated=True)
-    except Error as error:
-        raise Error(f"The view of {name!r}: {error}") from None
 
 
 @contextmanager
@@ -69,8 +67,7 @@ class Recording:
         self._uses: dict[str, dict[Element, None]] = defaultdict(dict)
 
     def holder(self, name: str) -> str:
-        if name not in self.holders:
-            raise Error(f"There is no buffer {name!r}.{suggest(name, self.holders, 'Buffers')}")
+        require_buffer(name, self.holders)
         return self.holders[name]
 
     def array(self, holder: str) -> NDArray[Any]:
@@ -112,16 +109,17 @@ class Recording:
             if argument.written:
                 self.written.add(self.holders[name])
 
-    def _buffer(self, holder: str, view: View | None) -> tuple[Buffer, list[str]]:
+    def _stored(self, holder: str) -> Stored:
         array = self._arrays[holder]
+        return Stored(array.shape, array.dtype, lambda: array)
+
+    def _buffer(self, holder: str, view: View | None) -> tuple[Buffer, list[str]]:
         with _about(holder):
             element, notes = choose_element(list(self._uses[holder]), None)
-            stored = Stored(array.shape, array.dtype, lambda: array)
-            buffer, remarks = from_data(lambda *_: stored, element, None, view)
+            buffer, remarks = from_data(lambda *_: self._stored(holder), element, None, view)
         rounded, roundings = with_bfloats({holder: buffer})
-        return rounded[holder], [
-            f"Buffer {holder!r}: {note}" for note in notes + remarks
-        ] + roundings
+        notes = [f"Buffer {holder!r}: {note}" for note in notes + remarks]
+        return rounded[holder], notes + roundings
 
     def as_given(self, holder: str, contents: NDArray[np.uint8], buffer: Buffer) -> NDArray[Any]:
         """What came as integers or as records goes back so, whatever view the buffer has."""
@@ -133,9 +131,7 @@ class Recording:
                 return contents.copy()
             if array.dtype.kind in "biu":
                 element = choose_element(list(self._uses[holder]), None)[0]
-                buffer, _ = Layout(
-                    Stored(array.shape, array.dtype, lambda: array), element, None
-                ).buffer()
+                buffer, _ = Layout(self._stored(holder), element, None).buffer()
         values = np.frombuffer(contents.tobytes(), element.dtype)
         lanes = values if element.dtype.names else element.leaves[0].view(values, element.size)
         return lanes.reshape(buffer.shape + lanes.shape[1:]).copy()
@@ -160,20 +156,15 @@ class Recording:
                 raise Error(
                     f"No launch writes {name!r}. The written ones are: {', '.join(results)}."
                 )
-        chosen = Outputs({holder: holder for holder in self.written}, frozenset(), ())
-        if judged:
-            chosen = choose_outputs(
-                self.program, launches, buffers, declared, results, outputs or None, viewing
-            )
-        return Workload(
+        workload = Workload(
             name=PurePath(self.program.compilation.sources[0].name).stem,
             text=f"# {len(self.launches):,} launches, driven from Python.\n",
             params={},
             program=self.program,
             buffers=buffers,
             launches=launches,
-            outputs=chosen.holders,
+            outputs=results if judged else {holder: holder for holder in self.written},
             invented=False,
-            notes=(*(note for _, notes in made.values() for note in notes), *chosen.notes),
-            dependent=chosen.dependent,
+            notes=tuple(note for _, notes in made.values() for note in notes),
         )
+        return with_outputs(workload, declared, outputs or None, viewing) if judged else workload

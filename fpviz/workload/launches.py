@@ -17,7 +17,7 @@ from fpviz.workload.conversion import by_leaf, convert
 from fpviz.workload.document import LaunchTable
 from fpviz.workload.expressions import Number, Quantity, count, evaluate
 from fpviz.workload.groups import MAX_WORK_ITEMS, local_size
-from fpviz.workload.messages import Place, suggest
+from fpviz.workload.messages import Place, prefixed, suggest
 from fpviz.workload.model import Launch
 from fpviz.workload.pointers import NULL, null_buffer, split_pointer, start_bytes
 from fpviz.workload.samplers import sampler_bytes
@@ -98,21 +98,22 @@ class LaunchPlan:
         return lambda _: constant
 
     def _evaluate_sizes(self, names: _Names) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        with self._place.at("global").blamed():
-            whole = tuple(count(each, names) for each in self._table.global_size)
-        with self._place.at("local").blamed():
-            local = self._table.local
-            given = None if local is None else tuple(count(each, names) for each in local)
+        table = self._table
+        whole = self._counts("global", table.global_size, names)
+        given = None if table.local is None else self._counts("local", table.local, names)
         return whole, local_size(whole, given, self.signature)
 
     def _evaluate_grid(self, names: _Names) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        sizes = []
-        for key, given in (("grid", self._table.grid), ("block", self._table.block)):
-            with self._place.at(key).blamed():
-                sizes.append([count(each, names) for each in given])
-        pairs = list(zip_longest(*sizes, fillvalue=1))
+        grid = self._counts("grid", self._table.grid, names)
+        pairs = list(
+            zip_longest(grid, self._counts("block", self._table.block, names), fillvalue=1)
+        )
         whole, block = tuple(map(math.prod, pairs)), tuple(threads for _, threads in pairs)
         return whole, local_size(whole, block, self.signature)
+
+    def _counts(self, key: str, given: list[Quantity], names: _Names) -> tuple[int, ...]:
+        with self._place.at(key).blamed():
+            return tuple(count(each, names) for each in given)
 
     def _evaluate_offset(self, names: _Names) -> tuple[int, ...]:
         table = self._table
@@ -208,9 +209,8 @@ def _with_struct_pointers(
             elif argument.name not in buffers and field in buffers:
                 given.setdefault(argument.name, field)
         elif isinstance(table, dict):
-            pointers = set(element.dtype.names or ()) - {
-                x.path.split(".")[0] for x in element.leaves
-            }
+            numbers = {leaf.path.split(".")[0] for leaf in element.leaves}
+            pointers = set(element.dtype.names or ()) - numbers
             given[argument.name] = {key: each for key, each in table.items() if key not in pointers}
     return given
 
@@ -240,14 +240,12 @@ def value_bytes(given: Any, element: Element, about: str, names: _Names) -> byte
     for leaf, part in by_leaf(element, given, complete=True):
         quantities = part if isinstance(part, list) else [part]
         numbers = [evaluate(quantity, names) for quantity in quantities]
-        try:
+        field = f"In the field {leaf.path!r}, " if leaf.path else ""
+        with prefixed(f"{about} has the type {element.name}. {field}"):
             values = np.array([convert(number, leaf.scalar) for number in numbers])
             for number, value in zip(numbers, values, strict=True):
                 if number and not value:
                     raise Error(f"{number} underflows {leaf.scalar} to zero.")
-        except Error as error:
-            field = f"In the field {leaf.path!r}, " if leaf.path else ""
-            raise Error(f"{about} has the type {element.name}. {field}{error}") from None
         lanes = np.broadcast_to(values, math.prod(leaf.shape))
         leaf.view(memory, element.size)[0] = lanes.reshape(leaf.shape)
     return (to_bfloats(memory) if element.format else memory).tobytes()

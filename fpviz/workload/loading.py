@@ -20,7 +20,7 @@ from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
 from fpviz.workload.expressions import Quantity
 from fpviz.workload.files import Folder, edit_of
 from fpviz.workload.inference import INVENTED, infer
-from fpviz.workload.messages import Place, suggest
+from fpviz.workload.messages import Place, reading, suggest
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
 from fpviz.workload.shipped import all_samples
@@ -109,18 +109,7 @@ def from_text(
         program, document, notes = builder.workload(document, values, place)
     maker = BufferMaker(place, values, builder.folder, seed)
     bound = bind(document, program, maker, builder.monitor)
-    return Workload(
-        name="",
-        text=place.text,
-        params=values,
-        program=program,
-        buffers=bound.buffers,
-        launches=bound.launches,
-        outputs=bound.outputs,
-        invented=INVENTED in place.text,
-        notes=(*notes, *bound.notes),
-        dependent=bound.dependent,
-    )
+    return replace(bound, invented=INVENTED in place.text, notes=(*notes, *bound.notes))
 
 
 def replay(capture: Capture, builder: Builder) -> Workload:
@@ -147,13 +136,13 @@ def _replayed(
     loaded = from_text(place, changed, overrides, seed)
     same = (place.text, sources) == (written, builder.folder.edits)
     same = same and repr(loaded.params) == repr(parse(place).params)
-    remark = "The capture was edited, so the results are not compared with the recorded ones."
-    return replace(
-        loaded,
-        name=translation.name,
-        notes=(*translation.notes(), *[remark] * (not same), *loaded.notes),
-        recorded=translation.recorded() if same else {},
-    )
+    notes = list(translation.notes())
+    if not same:
+        notes.append(
+            "The capture was edited, so the results are not compared with the recorded ones."
+        )
+    recorded = translation.recorded() if same else {}
+    return replace(loaded, name=translation.name, notes=(*notes, *loaded.notes), recorded=recorded)
 
 
 def unpack(
@@ -221,9 +210,8 @@ def _not_inferred(kernel: str, fault: Error) -> Error:
 
 
 def _find_all(target: Target, edits: Mapping[Path, str]) -> list[Path]:
-    paths = [
-        _find(each, edits) for each in ([target] if isinstance(target, str | Path) else target)
-    ]
+    named = [target] if isinstance(target, str | Path) else target
+    paths = [_find(each, edits) for each in named]
     if not paths:
         raise Error("Name a sample, a workload or a kernel file.")
     if len(paths) > 1 and any(path.suffix.lower() == ".toml" or is_capture(path) for path in paths):
@@ -236,7 +224,7 @@ def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
     path = Path(target)
     if isinstance(target, str) and target.isidentifier() and target in (named := all_samples()):
         return named[target].workload
-    try:
+    with reading(repr(str(target))):
         if path.is_file() or (edits and edit_of(path, edits) is not None):
             return path
         if path.is_dir():
@@ -248,8 +236,6 @@ def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
                 f"kernel file.{hint}"
             )
         beside = _targets_in(path.parent)
-    except OSError as error:
-        raise Error(f"Cannot read {str(target)!r}: {error.strerror}.") from None
     hint = suggest(str(target), [*all_samples(), *beside])
     raise Error(f"There is no file or sample named {str(target)!r}.{hint}")
 

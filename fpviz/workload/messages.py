@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -19,6 +19,28 @@ def suggest(word: str, choices: Iterable[str], label: str = "Choose from") -> st
         return f" Did you mean {by_lower_case[close[0]]!r}?"
     more = ", …" if len(names) > _MOST_LISTED else ""
     return f" {label}: {', '.join(names[:_MOST_LISTED]) or 'none'}{more}."
+
+
+def require_buffer(name: str, buffers: Collection[str]) -> None:
+    if name not in buffers:
+        raise Error(f"There is no buffer {name!r}.{suggest(name, buffers, 'Buffers')}")
+
+
+@contextmanager
+def prefixed(words: str) -> Iterator[None]:
+    """Says what an error is about."""
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{words}{error}") from None
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"Cannot read {what}: {error.strerror or error}.") from None
 
 
 @dataclass(frozen=True)

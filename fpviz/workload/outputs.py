@@ -1,32 +1,23 @@
 """Which of the written buffers are judged, and what must be said of the floats in raw ones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import Element
 from fpviz.workload.dependence import dependent_fields
-from fpviz.workload.model import Buffer, Launch
+from fpviz.workload.model import Buffer, Workload
 from fpviz.workload.views.from_accesses import Viewing
 
 
-@dataclass(frozen=True)
-class Outputs:
-    holders: dict[str, str]  # As in `Workload.outputs`.
-    dependent: frozenset[tuple[str, str]]
-    notes: tuple[str, ...]
-
-
-def choose_outputs(
-    program: Program,
-    launches: Sequence[Launch],
-    buffers: Mapping[str, Buffer],
+def with_outputs(
+    workload: Workload,
     declared: Mapping[str, Element],
-    results: Mapping[str, str],
     wanted: Sequence[str] | None,
     viewing: Viewing,
-) -> Outputs:
-    """`results` gives the buffer that each name stands for at the end, if a launch writes it."""
+) -> Workload:
+    """`workload` comes with all that its launches write as its outputs."""
+    program, launches = workload.program, workload.launches
+    buffers, results = workload.buffers, workload.outputs
     elements = [buffers[holder].element for holder in results.values()]
     mixed = {leaf.is_float for element in elements for leaf in element.leaves} == {True, False}
     needed = mixed or viewing.unplaced or viewing.edited
@@ -38,7 +29,7 @@ def choose_outputs(
             for name, held in results.items()
             if held in steered or buffers[held].element.holds_floats
         ]
-    holders, notes = {name: results[name] for name in wanted or results}, []
+    holders, notes = {name: results[name] for name in wanted or results}, list(workload.notes)
     for name, holder in holders.items():
         # Structured data brings a view of its own.
         has_own = holder not in viewing.views and buffers[holder].element != declared[holder]
@@ -55,7 +46,9 @@ def choose_outputs(
                 f"{viewing.edited[holder]} may store floats' bits in {name!r} after integer "
                 "arithmetic on them. They are judged as integers, unless the buffer has a `view`."
             )
-    return Outputs(holders, dependent, tuple(notes))
+    return replace(
+        workload, outputs=holders, notes=tuple(dict.fromkeys(notes)), dependent=dependent
+    )
 
 
 def _unplaced(name: str, buffer: Buffer, viewing: Viewing, holder: str) -> str:

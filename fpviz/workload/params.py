@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fpviz.errors import Error
 from fpviz.workload.expressions import Number, Quantity, evaluate
-from fpviz.workload.messages import Place, suggest
+from fpviz.workload.messages import Place, prefixed, suggest
 
 
 def resolve(
@@ -20,10 +20,8 @@ def resolve(
     params: dict[str, Number] = {}
     for name, default in defaults.items():
         if name in overrides:
-            try:
+            with prefixed(f"Cannot set {name!r}: "):
                 params[name] = _override(overrides[name], default, params)
-            except Error as error:
-                raise Error(f"Cannot set {name!r}: {error}") from None
             continue
         with place.at("params", name).blamed():
             words = re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()", str(default))

@@ -10,11 +10,9 @@ def printable(text: str) -> str:
 
 
 def toml_entry(name: str, value: Any, comment: str = "") -> str:
-    return f"{_key(name)} = {toml_value(value)}" + f"  # {printable(comment)}" * bool(comment)
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"\w+", name, re.ASCII) else toml_value(name)
+    key = name if re.fullmatch(r"\w+", name, re.ASCII) else toml_value(name)
+    entry = f"{key} = {toml_value(value)}"
+    return f"{entry}  # {printable(comment)}" if comment else entry
 
 
 def toml_value(value: Any) -> str:

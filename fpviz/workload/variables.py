@@ -1,8 +1,7 @@
 """[constants]: the values of CUDA's `__constant__` and `__device__` variables, each a buffer."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from fpviz.compiler.ir.signature import Argument, Element, Variable
 from fpviz.errors import Error
 from fpviz.workload.buffers import BufferMaker
+from fpviz.workload.conversion import flattened
 from fpviz.workload.document import Document, buffer_table
 from fpviz.workload.launches import LaunchPlan, value_bytes
 from fpviz.workload.messages import suggest
@@ -43,19 +43,21 @@ def variable_buffers(
                 f"The variable {spellings[0]!r} has no value, which the host presumably copies in. "
                 "Add it to [constants]."
             )
-        given = None if key is None else _given(key, document.constants[key], argument, maker)
-        notes += given[1] if given else []
+        given = None
+        if key is not None:
+            given, remarks = _given(key, document.constants[key], argument, maker)
+            notes += remarks
         shape, element = argument.variable.shape, argument.element
-        contents = partial(_contents, argument.variable, element, given[0] if given else None)
-        buffers[name] = Buffer(element, shape, math.prod(shape) * element.size, contents)
-        if key and given and given[0].element != element:
+        contents = partial(_contents, argument.variable, element, given)
+        remainders = None
+        if key and given and given.element != element:
             stated = document.constants[key].get("view")
-            views[name] = View.of(
-                parse_view(stated, maker.params) if stated else given[0].element, stated=True
-            )
-        elif given and given[0].remainders:
-            remainders = partial(_remainders, math.prod(shape), given[0])
-            buffers[name] = replace(buffers[name], remainders=remainders)
+            held = parse_view(stated, maker.params) if stated else given.element
+            views[name] = View.of(held, stated=True)
+        elif given and given.remainders:
+            remainders = partial(_remainders, math.prod(shape), given)
+        size = math.prod(shape) * element.size
+        buffers[name] = Buffer(element, shape, size, contents, remainders)
     if document.constants and not any(plan.signature.warp_size for plan in plans):
         raise maker.place.at("constants").error(
             "This table is for CUDA. Pass constants as arguments or with -D."
@@ -90,11 +92,8 @@ def _given(
     key: str, value: Any, argument: Argument, maker: BufferMaker
 ) -> tuple[Buffer, list[str]]:
     assert argument.variable is not None
-    place, element, shape = (
-        maker.place.at("constants", key),
-        argument.element,
-        argument.variable.shape,
-    )
+    place = maker.place.at("constants", key)
+    element, shape = argument.element, argument.variable.shape
     notes: list[str] = []
     fields = set(element.dtype.names or ())
     if isinstance(value, dict) and {"file", "fill", "view"} & (value.keys() - fields):
@@ -117,17 +116,9 @@ def _given(
 
 
 def _elements(value: Any, element: Element) -> list[Any]:
-    items, lanes = list(_flattened(value)), math.prod(element.dtype.shape)
+    items, lanes = list(flattened(value)), math.prod(element.dtype.shape)
     if lanes == 1:
         return items
     if len(items) % lanes:
         raise Error(f"Each {element.name} takes {lanes} numbers, and {len(items)} are given.")
     return [items[start : start + lanes] for start in range(0, len(items), lanes)]
-
-
-def _flattened(value: Any) -> Iterator[Any]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _flattened(item)
-    else:
-        yield value

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from fpviz.apps.capture.layer import built_layer, library, loader
+from fpviz.apps.capture.layer import LOADER, built_layer, library, loader
 from fpviz.compiler.toolchain import Toolchain, caches, drivers
 from fpviz.compiler.toolchain.folders import fetched_prefixes
 from fpviz.errors import Error
 
-_LOADER = "libOpenCL.so.1"
 _RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
@@ -44,12 +43,12 @@ def environment(tools: Toolchain, settings: Mapping[str, str]) -> dict[str, str]
 
 def _preloaded(tools: Toolchain) -> str:
     # LD_PRELOAD is split at spaces. A bare name is found among the links.
-    return _LOADER if " " in str(loader(tools)) else str(loader(tools))
+    return LOADER if " " in str(loader(tools)) else str(loader(tools))
 
 
 def _links(tools: Toolchain) -> Path:
     """A folder with the loader, and with the newer C++ runtime that the CPU drivers need."""
-    targets = {_LOADER: loader(tools)}
+    targets = {LOADER: loader(tools)}
     ours = library(tools, _RUNTIMES[0])
     theirs = (folder / _RUNTIMES[0] for folder in drivers.library_folders())
     if ours and all(_version(path) < _version(ours) for path in theirs if path.exists()):

@@ -75,7 +75,7 @@ def _found(code: Code, given: dict[str, str], monitor: Monitor) -> _Copies:
             return _HEADERS / "given" / path.relative_to(scratch)
         return _HEADERS / path.relative_to(top)
 
-    searched = [str(copy_of(folder)) for folder in [scratch] * bool(given) + used]
+    searched = [str(copy_of(folder)) for folder in ([scratch, *used] if given else used)]
     return {copy_of(path): text for path, text in texts.items()}, searched
 
 

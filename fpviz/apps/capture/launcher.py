@@ -63,7 +63,8 @@ def record(
     _refuse_older_capture(folder)
     variables = environment(toolchain.ensure(monitor), settings)
     if not shutil.which(command[0]):
-        hint = f" For the file here, write ./{command[0]}." * os.access(command[0], os.X_OK)
+        is_here = os.access(command[0], os.X_OK)
+        hint = f" For the file here, write ./{command[0]}." if is_here else ""
         raise Error(f"There is no program {command[0]!r} that can be run.{hint}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -106,10 +107,8 @@ def _taken(folder: Path, token: str) -> Iterator[Process]:
     for mark in sorted(folder.glob("*/recorder.txt")):
         if _lines(mark) != [token]:
             continue
-        home, notes = (
-            mark.parent,
-            [mark.with_name(f"{name}.txt") for name in ("kernels", "skipped")],
-        )
+        home = mark.parent
+        notes = [home / "kernels.txt", home / "skipped.txt"]
         for launch in home.glob("launch_*"):
             if not (launch / "launch.json").exists():  # The program ended as it was being saved.
                 shutil.rmtree(launch, ignore_errors=True)

@@ -4,13 +4,13 @@ import hashlib
 import os
 import platform
 import subprocess
-from importlib import resources
 from pathlib import Path
 
 from fpviz.compiler.toolchain import Toolchain, caches
 from fpviz.compiler.toolchain.drivers import library_folders
 from fpviz.errors import Error
 
+LOADER = "libOpenCL.so.1"
 _DEBIAN = "ocl-icd-opencl-dev, libc6-dev and binutils"
 
 
@@ -26,15 +26,15 @@ def library(tools: Toolchain, name: str) -> Path | None:
 
 def loader(tools: Toolchain) -> Path:
     """The one inside pyopencl's wheel, and those of some vendors, take no layers."""
-    system = (folder / "libOpenCL.so.1" for folder in library_folders())
-    found = library(tools, "libOpenCL.so.1") or next(filter(Path.exists, system), None)
+    system = (folder / LOADER for folder in library_folders())
+    found = library(tools, LOADER) or next(filter(Path.exists, system), None)
     if not found:
         raise Error(f"Recording needs an OpenCL loader. Run `fpviz setup`, or install {_DEBIAN}.")
     return found
 
 
 def built_layer(tools: Toolchain) -> Path:
-    folder = Path(str(resources.files("fpviz.apps.capture")))
+    folder = Path(__file__).parent
     sources = sorted(folder.glob("*.[ch]"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
     layer = caches.root() / f"recorder-{platform.machine()}-{digest}.so"

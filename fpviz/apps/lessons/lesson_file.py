@@ -5,11 +5,12 @@ import sys
 import tomllib
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import Field, PlainValidator, ValidationError
 
 from fpviz.apps.lessons.readings import Measure
+from fpviz.workload.document import Table, explain, first_fault
 from fpviz.workload.expressions import Number
-from fpviz.workload.messages import Place, suggest
+from fpviz.workload.messages import Place
 
 
 def _number(value: Any) -> Any:
@@ -24,62 +25,46 @@ _Text = Annotated[str, Field(min_length=1, max_length=10_000)]
 _Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
-
-
-class Slider(_Table):
+class Slider(Table):
     parameter: str
     label: _Text
     values: list[_Number] = Field(min_length=2, max_length=12)
 
 
-class Prediction(_Table):
+class Prediction(Table):
     question: _Text
     at: _Number
     choices: dict[str, _Range] = Field(min_length=2, max_length=6)
     explanation: _Text
 
 
-class Repair(_Table):
+class Repair(Table):
     text: _Text
     workload: str | None = None
 
 
-class Document(_Table):
+class Document(Table):
     title: _Text
     summary: str = ""
     text: _Text
     measure: Measure = "bits"
     order: float = float("inf")
     workload: str | None = None
-    params: dict[str, _Number] = {}
+    params: dict[str, _Number] = Field({})
     slider: Slider
     prediction: Prediction
     repair: Repair
 
 
-_TABLES: dict[tuple[str | int, ...], type[_Table]] = {
-    (): Document,
-    ("slider",): Slider,
-    ("prediction",): Prediction,
-    ("repair",): Repair,
-}
+_TABLES: dict[str, type[Table]] = {"slider": Slider, "prediction": Prediction, "repair": Repair}
 
 
 def parse(place: Place) -> Document:
     try:
         return Document.model_validate(tomllib.loads(place.text))
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        fault = first_fault(error)
+        holder = "".join(map(str, fault["loc"][:-1]))
+        raise explain(place, fault, _TABLES.get(holder, Document)) from None
     except (ValueError, RecursionError) as error:
         raise place.error(f"This is not valid TOML: {error}.") from None
-    holder, key = fault["loc"][:-1], fault["loc"][-1]
-    if fault["type"] == "missing":
-        raise place.at(*holder).error(f"The key {key!r} is missing.")
-    if fault["type"] == "extra_forbidden":
-        hint = suggest(str(key), _TABLES[holder].model_fields, "The keys here are")
-        raise place.at(*holder, key).error(f"Unknown key.{hint}")
-    message = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
-    raise place.at(*holder, key).error(f"{message}.")

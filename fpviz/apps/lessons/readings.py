@@ -41,7 +41,7 @@ def _bits(error: float, precision: int) -> int:
     """Rounded down, as in a finding."""
     if 0 < error < 1:
         return min(math.floor(-math.log2(error)), precision)
-    return precision * int(error == 0)
+    return precision if error == 0 else 0
 
 
 def spelt(number: Number) -> str:

@@ -1,1 +1,4 @@
-"""Source → IR. LLVM aborts its process on some input, so `runtime` runs this in a worker."""
+"""Source → IR. Start at `languages.py`.
+
+LLVM aborts its process on some input, so `runtime` compiles in a worker.
+"""

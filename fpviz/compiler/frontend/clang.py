@@ -23,6 +23,7 @@ TO_SYNTAX = "-O1 -fsyntax-only -Xclang -ast-dump=json".split()
 _ALWAYS = """--no-default-config -ffp-contract=on -Wno-everything -Werror=array-bounds
     -fno-crash-diagnostics -fintegrated-cc1""".split()
 
+_StandIns = Mapping[str, str] | None  # Texts to read in place of the files of these names.
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error: ", re.MULTILINE)
 
 
@@ -100,7 +101,7 @@ class Clang:
         self,
         options: Sequence[str],
         text: str,
-        stand_ins: Mapping[str, str] | None = None,
+        stand_ins: _StandIns = None,
         most: int = limits.TEXT_BYTES,
     ) -> subprocess.CompletedProcess[bytes]:
         """Preprocesses, and so refuses at once what would expand too far."""
@@ -113,13 +114,8 @@ class Clang:
         return run
 
     def run(
-        self,
-        options: Sequence[str],
-        text: str,
-        stand_ins: Mapping[str, str] | None = None,
-        **bounds: int,
+        self, options: Sequence[str], text: str, stand_ins: _StandIns = None, **bounds: int
     ) -> subprocess.CompletedProcess[bytes]:
-        """`stand_ins` are texts to read in place of the files of these names."""
         texts = self._given | {self.place(name): each for name, each in (stand_ins or {}).items()}
         stored = dict(self._visible)
         for number, (name, each) in enumerate(texts.items()):
@@ -141,11 +137,7 @@ class Clang:
         return run_limited([*command, "-"], text.encode(), name, self._folder, **bounds)
 
     def output(
-        self,
-        options: Sequence[str],
-        text: str,
-        stand_ins: Mapping[str, str] | None = None,
-        **bounds: int,
+        self, options: Sequence[str], text: str, stand_ins: _StandIns = None, **bounds: int
     ) -> bytes:
         run = self.run(options, text, stand_ins, **bounds)
         if run.returncode:

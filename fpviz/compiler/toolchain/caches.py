@@ -85,6 +85,4 @@ def trim(folder: Path, limit: int) -> None:
         total -= sizes[entry]
 
 
-@functools.cache
-def _temporary() -> Path:
-    return lasting_folder()
+_temporary = functools.cache(lasting_folder)

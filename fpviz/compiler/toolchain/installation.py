@@ -153,6 +153,7 @@ def _download(parts: Sequence[Part], prefix: Path, downloads: Path, monitor: Mon
         "prefix": str(prefix),
         "cache": str(downloads),
     }
+    homes = dict.fromkeys(("RATTLER_CACHE_DIR", "XDG_CACHE_HOME"), str(downloads))
     news: dict[str, object] = {}
     with (
         _progress_bar() as bar,
@@ -160,7 +161,7 @@ def _download(parts: Sequence[Part], prefix: Path, downloads: Path, monitor: Mon
             [sys.executable, "-P", str(Path(__file__).with_name("download.py"))],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            env=os.environ | {"FPVIZ_REQUEST": json.dumps(request)} | _rattler_homes(downloads),
+            env=os.environ | {"FPVIZ_REQUEST": json.dumps(request)} | homes,
             start_new_session=True,  # Ctrl-C is ours to handle.
         ) as child,
     ):
@@ -184,10 +185,6 @@ def _download(parts: Sequence[Part], prefix: Path, downloads: Path, monitor: Mon
             child.kill()
     if "finished" not in news:
         raise _failure(news)
-
-
-def _rattler_homes(downloads: Path) -> dict[str, str]:
-    return dict.fromkeys(("RATTLER_CACHE_DIR", "XDG_CACHE_HOME"), str(downloads))
 
 
 def _failure(news: dict[str, object]) -> Error:

@@ -7,7 +7,6 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -20,7 +19,7 @@ from fpviz.workload.captures import intercept, recorder
 from fpviz.workload.captures.launch import RECORD_AGAIN, LaunchFiles, RecordedLaunch
 from fpviz.workload.captures.launch_numbers import Launches, number_ranges, symbol_patterns
 from fpviz.workload.files import Folder
-from fpviz.workload.messages import suggest
+from fpviz.workload.messages import reading, suggest
 
 LAUNCH_MARKS = (recorder.DESCRIPTION, *intercept.MARKS)  # Files that only a launch has.
 MAX_UNPACKED_BYTES = 4 * 2**30
@@ -45,7 +44,7 @@ class Entry:
         return self.files.path.name
 
     def read(self) -> RecordedLaunch:
-        with _reading(self.files.path):
+        with reading(f"the capture {self.name!r}"):
             return self.reader(self.files)
 
 
@@ -87,7 +86,7 @@ def is_capture(path: Path) -> bool:
 
 def open_capture(path: Path, confined: bool = False) -> Capture:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (its own name, not a link's target's)
-    with _reading(path):
+    with reading(f"the capture {path.name!r}"):
         if not path.exists():
             raise Error(f"There is no capture named {path.name!r} in {path.parent}.")
         top = (path if path.is_dir() else _unpacked(path)).resolve()
@@ -123,23 +122,14 @@ def launch_folders(top: Path, depth: int = _DEEPEST) -> Iterator[Path]:
 
 def _entry(files: LaunchFiles) -> Entry:
     own = (files.path / recorder.DESCRIPTION).exists() or files.path.name.startswith("launch_")
-    identify, read = (
-        (recorder.identify, recorder.read) if own else (intercept.identify, intercept.read)
-    )
+    identify = recorder.identify if own else intercept.identify
+    read = recorder.read if own else intercept.read
     try:
         return Entry(*identify(files), files, read)
     except (Error, OSError):
         # It is refused when it is read. Until then, the other launches can be used.
         named = _LAUNCH_FOLDER.fullmatch(files.path.name)
         return Entry(int(named[1]) if named else 0, named[2] if named else "", files, read)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"Cannot read the capture {path.name!r}: {error.strerror or error}.") from None
 
 
 def _unpacked(path: Path) -> Path:

@@ -4,6 +4,7 @@ import filecmp
 import re
 from dataclasses import replace
 
+from fpviz.text import counted
 from fpviz.workload.captures.captured_images import Image
 from fpviz.workload.captures.launch import (
     Code,
@@ -54,7 +55,7 @@ def read(files: LaunchFiles) -> RecordedLaunch:
 def _numbers(files: LaunchFiles, name: str, count: int) -> list[int]:
     words = files.text(name).split()
     if len(words) != count or not all(re.fullmatch(r"[0-9]{1,19}", word) for word in words):
-        raise files.broken(f"{name} does not hold {count} whole number{'s' * (count > 1)}")
+        raise files.broken(f"{name} does not hold {counted(count, 'whole number')}")
     return [int(word) for word in words]
 
 

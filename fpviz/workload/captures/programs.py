@@ -67,7 +67,7 @@ class Programs:
         folder = replace(capture.root, edits=texts, stand_ins=modules)
         around = (each for launch in firsts.values() for each in _around(launch, capture))
         # Even an uploaded zip may have its sources beside it, as an uploaded workload does.
-        beside = [capture.path.parent] * capture.path.is_file()
+        beside = [capture.path.parent] if capture.path.is_file() else []
         source_dirs = (*builder.source_dirs, *around, *beside)
         self.builder = replace(builder, folder=folder, source_dirs=source_dirs)
 

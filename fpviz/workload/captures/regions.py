@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.compiler.ir.signature import IMAGE_AXES, Argument, Element
+from fpviz.workload.buffers import float_formats
 from fpviz.workload.captures.launch import Memory, Pointer
 
 _BLOCK = 2**24
@@ -27,8 +28,7 @@ class Use:
 
     @property
     def formats(self) -> frozenset[str]:
-        scalars = (leaf.scalar for leaf in self.argument.element.leaves)
-        return frozenset(scalar for scalar in scalars if np.dtype(scalar).kind == "f")
+        return float_formats(self.argument.element)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +65,16 @@ class Region:
     def shape(self) -> list[int]:
         image, kind = self.memory.image, self.uses[0].argument.image
         if image and kind:
-            return [*image.extent[IMAGE_AXES[kind] - 1 :: -1], image.channels][
-                : None if image.channels > 1 else -1
-            ]
+            axes = list(image.extent[IMAGE_AXES[kind] - 1 :: -1])
+            return [*axes, image.channels] if image.channels > 1 else axes
         return [max(-(-(self.end - self.origin) // self.element.size), 1)]
 
     @property
     def padding(self) -> int:
         """The zero bytes that fill up the last element."""
-        return (
-            0 if self.memory.image else self.origin + self.shape[0] * self.element.size - self.end
-        )
+        if self.memory.image:
+            return 0
+        return self.origin + self.shape[0] * self.element.size - self.end
 
     def before(self) -> NDArray[np.uint8]:
         return self._contents(self.uses[0].pointer.memory.before)

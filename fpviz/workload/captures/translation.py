@@ -10,6 +10,7 @@ from typing import Any
 from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import Argument, Signature
 from fpviz.errors import Error
+from fpviz.text import first_few
 from fpviz.workload import compiler_options
 from fpviz.workload.building import Builder
 from fpviz.workload.captures.captured_arguments import Unused, passed
@@ -94,8 +95,7 @@ class Translation:
         yield from dict.fromkeys(n for named in self._programs.named.values() for n in named.notes)
         for applies, message in _REMARKS:
             if names := [f"`{name}`" for name, region in self._regions.items() if applies(region)]:
-                more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-                yield message.format(", ".join(names[:_MOST_NAMED]) + more)
+                yield message.format(first_few(names, _MOST_NAMED))
 
     def text(self, prefix: str = "") -> str:
         """`prefix` goes before the name of each file."""
@@ -222,14 +222,16 @@ def _buffer(name: str, region: Region, prefix: str) -> str:
     table: dict[str, Any] = {"shape": region.shape, "file": f"{prefix}{name}.bin"}
     if any(use.argument.element != region.element for use in region.uses):
         table["type"] = region.element.name
-    return toml_entry(name, table, region.element.name + ", written" * region.written)
+    held = region.element.name
+    return toml_entry(name, table, f"{held}, written" if region.written else held)
 
 
 def _launch(call: _Call, program: dict[str, Any], args: dict[str, Any]) -> list[str]:
     launch = call.launch
     sizes = {"global": launch.global_size, "local": launch.local_size, "offset": launch.offset}
-    demangled = f", of {short_name(call.signature.name)}" * (call.signature.name != launch.kernel)
-    comment = f"launch {launch.number}{demangled}"
+    comment = f"launch {launch.number}"
+    if call.signature.name != launch.kernel:
+        comment += f", of {short_name(call.signature.name)}"
     lines = ["", "[[launch]]", toml_entry("kernel", launch.kernel, comment)]
     lines += [f"{key} = {toml_value(each)}" for key, each in program.items()]
     lines += [f"{key} = {list(each)}" for key, each in sizes.items() if any(each)]

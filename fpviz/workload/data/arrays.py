@@ -19,18 +19,11 @@ from fpviz.workload.bfloats import from_bfloats
 from fpviz.workload.data.delimited import read_table
 from fpviz.workload.data.file_kinds import container, is_fortran_record, is_table, numpy_format
 from fpviz.workload.document import BufferTable
-from fpviz.workload.messages import suggest
+from fpviz.workload.messages import reading, suggest
 
 MAX_UNPACKED_BYTES = 2**30  # Of one array in an .npz, which cannot be mapped into memory.
-_FORMATS = {
-    ".npy": "npy",
-    ".npz": "npz",
-    ".bin": "raw",
-    ".raw": "raw",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".txt": "csv",
-}
+_FORMATS = {".npy": "npy", ".npz": "npz", ".bin": "raw", ".raw": "raw"}
+_FORMATS |= dict.fromkeys((".csv", ".tsv", ".txt"), "csv")
 _FORMAT_KEYS = {
     "npy": (),
     "npz": ("key",),
@@ -117,9 +110,8 @@ def _stamp(path: Path) -> tuple[int, int]:
 @contextmanager
 def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
-        yield
-    except OSError as error:
-        raise Error(f"Cannot read {path.name!r}: {error.strerror or error}.") from None
+        with reading(repr(path.name)):
+            yield
     except (
         *(ValueError, TypeError, EOFError, OverflowError, RuntimeError, SyntaxError),
         *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),

@@ -12,7 +12,7 @@ from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
 from fpviz.workload.conversion import always_exact, chunks, convert, remainders
 from fpviz.workload.data.arrays import Stored
-from fpviz.workload.messages import suggest
+from fpviz.workload.messages import prefixed, suggest
 from fpviz.workload.model import Buffer
 
 MAX_BUFFER_BYTES = 64 * 2**30
@@ -65,10 +65,8 @@ class Layout:
         values, rounded = transfer.select(self._stored.read()), 0
         field = f" of the field {leaf.path!r}" if leaf.path else ""
         for chunk in chunks(values):
-            try:
+            with prefixed(f"Among the file's values{field}, "):
                 convert(chunk, leaf.scalar)
-            except Error as error:
-                raise Error(f"Among the file's values{field}, {error}") from None
             if leaf.is_float:
                 rounded += int(np.count_nonzero(remainders(chunk, format)))
         if not rounded:

@@ -18,7 +18,7 @@ from fpviz.workload.data.digits import spells
 from fpviz.workload.data.headings import Head, plain, read_head
 from fpviz.workload.document import BufferTable
 from fpviz.workload.expressions import Quantity
-from fpviz.workload.messages import suggest
+from fpviz.workload.messages import prefixed, suggest
 
 MAX_TABLE_BYTES = 32 * 2**20
 _SAMPLE_CELLS = 1000
@@ -36,7 +36,7 @@ def read_table(
             f"{path.name!r} is over the limit of {MAX_TABLE_BYTES >> 20} MiB for a table. "
             "Save it as an .npy."
         )
-    try:
+    with prefixed(f"In {path.name!r}: "):
         head = read_head(path, table)
         chosen = _choose(table.columns, head)
         fields = _fields(head, chosen, element)
@@ -57,8 +57,6 @@ def read_table(
             return _structured(head, values, fields, element), tuple(notes)
         formats = {element.format or leaf.scalar for leaf in element.leaves}
         values = _as_written(head, chosen, values, formats.pop() if len(formats) == 1 else "")
-    except Error as error:
-        raise Error(f"In {path.name!r}: {error}") from None
     return values.reshape(-1) if values.shape[1] == 1 else values, tuple(notes)
 
 

@@ -9,8 +9,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fpviz.compiler.ir.signature import SAMPLER, Argument, Leaf, Signature, Space
 from fpviz.workload.inference.clues import Clues
 
@@ -79,9 +77,9 @@ def choices_for(signature: Signature, clues: Clues) -> dict[Choice, list[Any]]:
         GROUP: groups,
         OFFSET: [0] if signature.warp_size else [0, 1, 2, 4, 16, "{side} + 1"],
     }
+    extents = ["{side}", "{side} // 2", "{side} // 4", "{side} * {group}", "{group}"]
     for axis in range(rank):
-        extents = ["{side}", "{side} // 2", "{side} // 4", "{side} * {group}", "{group}"]
-        found[Choice("extent", str(axis))] = extents + ["{side} * {side}"] * (rank == 1)
+        found[Choice("extent", str(axis))] = [*extents, "{side} * {side}"] if rank == 1 else extents
     cases, names = clues.cases(), {argument.name for argument in signature.arguments}
     for argument in signature.arguments:
         name = argument.name
@@ -108,7 +106,7 @@ def _groups(signature: Signature, clues: Clues, rank: int) -> list[tuple[int, ..
         return [signature.required_local[:rank]]
     if not signature.uses_groups and all(a.space is not Space.LOCAL for a in signature.arguments):
         return [(1,) * rank] if signature.warp_size else [()]
-    likely = [signature.usual_local[:rank]] * bool(signature.usual_local)
+    likely = [signature.usual_local[:rank]] if signature.usual_local else []
     if rank == 1:  # A template often has its block's size as an argument.
         sizes = re.findall(r"\b(32|64|128|256|512|1024)\b", signature.name)
         likely += [(int(size),) for size in sizes]
@@ -124,24 +122,24 @@ def _groups(signature: Signature, clues: Clues, rank: int) -> list[tuple[int, ..
 
 def _options(argument: Argument, leaf: Leaf, clues: Clues, has_m: bool) -> tuple[str, list[Any]]:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", leaf.path.split(".")[-1] or argument.name).lower()
-    dtype = np.dtype(leaf.scalar)
 
     def by_name(table: tuple[tuple[str, Any], ...]) -> list[Any]:
         return [value for form, value in table if re.fullmatch(form, words)][:1]
 
     if argument.space is Space.PRIVATE or (argument.variable and argument.variable.shape == (1,)):
-        if dtype.kind == "f":
+        if leaf.is_float:
             return "float", [*by_name(_FLOATS), *_FLOAT_VALUES]
-        if dtype.itemsize == 1:
+        if leaf.size == 1:
             return "integer", [1, 0, 2, 4]
-        reach = [2] * (argument.name in clues.reaches())
-        index = [4] * (words == "k" and not has_m)  # Beside m, it is a matrix product's depth.
+        reach = [2] if argument.name in clues.reaches() else []
+        # Beside m, k is a matrix product's depth.
+        index = [4] if words == "k" and not has_m else []
         return "integer", [*reach, *by_name(_INTEGERS), *index, *_INTEGER_VALUES]
-    if dtype.kind == "f":
+    if leaf.is_float:
         return "float fill", list(_FLOAT_FILLS)
-    if dtype.itemsize == 1:
-        masks = ["integers(0, 2)"] * bool(re.search("mask|flag", words))
+    if leaf.size == 1:
+        masks = ["integers(0, 2)"] if re.search("mask|flag", words) else []
         return "integer fill", [*masks, "integers(0, 128)", "integers(0, 2)", 0, 1]
-    counters = [0] * (argument.name in clues.atomic)
-    distinct = ["i"] * (argument.name in clues.scattering)
+    counters = [0] if argument.name in clues.atomic else []
+    distinct = ["i"] if argument.name in clues.scattering else []
     return "integer fill", [*counters, *by_name(_INDEX_FILLS), *distinct, *_INTEGER_FILLS]

@@ -18,7 +18,12 @@ def formula(side: int, length: int, other_side: int, other_length: int) -> int |
     power = min(max(1, math.ceil(growth - 0.1)), 3)
     if length % side**power == 0:
         return _polynomial([0] * power + [length // side**power])
-    return f"ceil({length} * max(1, {{side}} / {side}){f' ** {power}' * (power > 1)})"
+    ratio = f"max(1, {{side}} / {side})"
+    return f"ceil({length} * {_raised(ratio, power)})"
+
+
+def _raised(base: str, power: int) -> str:
+    return f"{base} ** {power}" if power > 1 else base
 
 
 def _digits(number: int, base: int) -> list[int]:
@@ -33,7 +38,9 @@ def _digits(number: int, base: int) -> list[int]:
 def _polynomial(digits: list[int]) -> str:
     terms = []
     for power, digit in reversed(list(enumerate(digits))):
-        factors = [str(abs(digit))] * (abs(digit) != 1 or power == 0)
-        factors += ["{side}" + f" ** {power}" * (power > 1)] * (power > 0)
-        terms += ["+" if digit > 0 else "-", " * ".join(factors)] * bool(digit)
+        factors = [str(abs(digit))] if abs(digit) != 1 or power == 0 else []
+        if power:
+            factors.append(_raised("{side}", power))
+        if digit:
+            terms += ["+" if digit > 0 else "-", " * ".join(factors)]
     return " ".join(terms[1:])

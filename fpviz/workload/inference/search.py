@@ -86,7 +86,7 @@ def _score(report: Report) -> float:
     shortfalls = (
         (10, 1 - sites),
         (4, sites == 0),
-        (1, (1 - report.blocks) * (sites < 1)),  # A way towards sites that have not run.
+        (1, 1 - report.blocks if sites < 1 else 0),  # A way towards sites that have not run.
         (4, bool(report.faults)),
         (0.5, math.log2(1 + len(report.faults))),
         (1.5, bool(report.races)),
@@ -227,5 +227,6 @@ def _lengths_for_any_seed(bench: Bench, candidate: Candidate, report: Report) ->
     highest = {choice: "{side} - 1" for choice, option in candidate.items() if option == INDICES}
     if highest and bench.clues.gathered:
         for name, length in bench.measure(candidate | highest, report, 16).lengths.items():
-            lengths[name] = max(lengths[name], length * (name in bench.clues.gathered))
+            if name in bench.clues.gathered:
+                lengths[name] = max(lengths[name], length)
     return lengths

@@ -37,8 +37,8 @@ class Renderer:
         clues: Clues,
         views: Mapping[str, Element],
     ) -> None:
-        self._signature, self._compilation, self._views = signature, compilation, views
-        self._channels = {a.name: clues.channels(a.name) for a in signature.arguments if a.image}
+        self.signature, self._compilation, self.views = signature, compilation, views
+        self.channels = {a.name: clues.channels(a.name) for a in signature.arguments if a.image}
 
     def text(self, candidate: Candidate, lengths: Lengths, remarks: Sequence[str] = ()) -> str:
         sources = [self._compilation.names.path_of(each.name) for each in self._compilation.sources]
@@ -49,28 +49,19 @@ class Renderer:
         ]
         for remark in remarks:
             lines += [f"# {line}" for line in textwrap.wrap(printable(remark), 98)]
-        lines.append(f"source = {toml_value(sources if len(sources) > 1 else sources[0])}")
+        lines.append(toml_entry("source", sources if len(sources) > 1 else sources[0]))
         if self._compilation.options:
-            lines.append(
-                f"options = {toml_value(compiler_options.to_text(self._compilation.options))}"
-            )
+            lines.append(toml_entry("options", compiler_options.to_text(self._compilation.options)))
         if self._compilation.sub_group_size:
             lines.append(f"sub_group_size = {self._compilation.sub_group_size}")
-        draft = _Draft(self._signature, candidate, lengths, self._channels, self._views)
-        return "\n".join([*lines, *draft.lines()]) + "\n"
+        return "\n".join([*lines, *_Draft(self, candidate, lengths).lines()]) + "\n"
 
 
 class _Draft:
-    def __init__(
-        self,
-        signature: Signature,
-        candidate: Candidate,
-        lengths: Lengths,
-        channels: dict[str, int],
-        views: Mapping[str, Element],
-    ) -> None:
-        self._signature, self._candidate = signature, candidate
-        self._lengths, self._channels, self._views = lengths, channels, views
+    def __init__(self, renderer: Renderer, candidate: Candidate, lengths: Lengths) -> None:
+        self._signature = signature = renderer.signature
+        self._channels, self._views = renderer.channels, renderer.views
+        self._candidate, self._lengths = candidate, lengths
         self._group: tuple[int, ...] = candidate[GROUP]
         self._given: dict[str, dict[str, Any]] = {a.name: {} for a in signature.arguments}
         for choice, option in candidate.items():
@@ -141,7 +132,8 @@ class _Draft:
         name = argument.name
         if argument.image:
             shape = [self._candidate[Choice("image", name)]] * IMAGE_AXES[argument.image]
-            shape += [4] * (self._channels[name] == 4)
+            if self._channels[name] == 4:
+                shape.append(4)
         else:
             power = re.fullmatch(r"\{side\} \*\* (\d)", str(self._lengths[name]))
             shape = ["{side}"] * int(power[1]) if power else [self._lengths[name]]

@@ -115,9 +115,7 @@ class Bench:
         document = Document.model_validate(tomllib.loads(place.text))
         values = resolve(place, document.params, params)
         maker = BufferMaker(place, values, Folder(self._program.compilation.folder, True), seed)
-        bound = bind(document, self._program, maker, self._monitor, trial=True)
-        parts = bound.buffers, bound.launches, bound.outputs
-        return Workload("trial", place.text, values, self._program, *parts, invented=True), document
+        return bind(document, self._program, maker, self._monitor, trial=True), document
 
     def _fill(
         self, workload: Workload, document: Document, seed: int

@@ -84,15 +84,10 @@ class Trials:
         self._device = pick_device(device, monitor, threads)
         self._survey = survey(_with_endless_textures(kernel.function))
         self._build = self._make_build()
-        self._fixed_sizes = {
-            argument.name: math.prod(argument.variable.shape) * argument.element.size
-            for argument in kernel.signature.arguments
-            if argument.variable
-        } | {
-            argument.name: BEFORE_START
-            for argument in kernel.signature.arguments
-            if argument.per_item
-        }
+        self._fixed_sizes = {a.name: BEFORE_START for a in kernel.signature.arguments if a.per_item}
+        for each in kernel.signature.arguments:
+            if each.variable:
+                self._fixed_sizes[each.name] = math.prod(each.variable.shape) * each.element.size
         blocks = kernel.function.blocks
         # Optimising takes longer than a few small trials, so it waits until they have cost as much.
         length = sum(map(len, blocks.values()))
@@ -172,9 +167,8 @@ class Trials:
                 report.faults.append(probe.location.error(f"this {problem}."))
         if status[job.STATUS_TRIPS] > fuel:
             busiest = max(self._loops, key=lambda header: counts[self._slots[header]])
-            report.faults = [
-                self._place(busiest).error("this loop ran too long, and may be endless.")
-            ]
+            loop = self._place(busiest)
+            report.faults = [loop.error("this loop ran too long, and may be endless.")]
             report.stopped, report.work = True, 4 * fuel
             return report
         if status[job.STATUS_CHECK]:
@@ -185,7 +179,8 @@ class Trials:
         report.blocks, report.work = np.count_nonzero(counts) / len(counts), sum(counts)
         for header, latch in self._loops.items():
             visits, returns = counts[self._slots[header]], counts[self._slots[latch]]
-            report.trips += [returns / max(visits - returns, 1)] * bool(visits)
+            if visits:
+                report.trips.append(returns / max(visits - returns, 1))
         return report
 
     def _place(self, label: int) -> Location:

@@ -55,9 +55,8 @@ class Viewing:
     views: dict[str, View] = dataclasses.field(default_factory=dict)
     # Stores of floats that no view was found for, or that go against the one that was stated.
     unplaced: dict[str, Location] = dataclasses.field(default_factory=dict)
-    edited: dict[str, Location] = dataclasses.field(
-        default_factory=dict
-    )  # Stores of floats' edited bits.
+    # Stores of floats' edited bits.
+    edited: dict[str, Location] = dataclasses.field(default_factory=dict)
 
 
 def infer_views(

@@ -45,9 +45,8 @@ def _typed(given: Any, params: Mapping[str, Number]) -> tuple[Element, int | Non
         raise Error(f"There is no type {name!r}.{suggest(name, SCALARS)}")
     element = Element.scalar(name, SCALARS[name])
     if lanes:  # Three lanes take the room of four, as in OpenCL.
-        dtype = np.dtype((element.dtype, (4 if lanes == "3" else int(lanes),)))
-        leaf = Leaf("", SCALARS[name], 0, (int(lanes),), (element.size,))
-        element = Element(name + lanes, dtype, (leaf,))
+        size = element.size * (4 if lanes == "3" else int(lanes))
+        element = replace(element.array((int(lanes),), size), name=name + lanes)
     return _array(element, extents, params), count(offset, params, least=0) if offset else None
 
 
@@ -81,11 +80,9 @@ def _record(given: dict[str, Any], params: Mapping[str, Number]) -> Element:
         end, alignment = offset + element.size, max(alignment, own)
         is_packed |= any((offset + leaf.offset) % leaf.size for leaf in element.leaves)
         if not found[1].startswith("_"):
-            paths = (f"{found[1]}.{leaf.path}".rstrip(".") for leaf in element.leaves)
-            pairs = zip(paths, element.leaves, strict=True)
-            leaves += [
-                replace(leaf, path=path, offset=offset + leaf.offset) for path, leaf in pairs
-            ]
+            for leaf in element.leaves:
+                path = f"{found[1]}.{leaf.path}".rstrip(".")
+                leaves.append(replace(leaf, path=path, offset=offset + leaf.offset))
     if not 0 < len({leaf.path for leaf in leaves}) == len(leaves) <= _MOST_FIELDS:
         raise Error(
             f"A view needs 1 to {_MOST_FIELDS:,} fields, each with its own name. {_EXAMPLE}"

@@ -35,7 +35,7 @@ _Numbers = list[Operand | None]
 def is_bfloat(type: LlvmType) -> bool:
     """Or is made of nothing else."""
     if type.kind == "struct":
-        return bool(type.count) and all(is_bfloat(type.member(n)[1]) for n in range(type.count))
+        return bool(type.count) and all(is_bfloat(member) for _, member in type.members())
     return is_bfloat(type.element) if type.kind in ("array", "vector") else type.kind == "bfloat"
 
 

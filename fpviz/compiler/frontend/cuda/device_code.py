@@ -85,8 +85,7 @@ class DeviceCode:
         words = [token.text for token in self._tokens]
         uses = Uses(words, self.declarations)
         self.requests = requests_for(self._compilation.kernels, self.declarations, uses)
-        self._prelude = _prelude(set(words), self.declarations)
-        self._prelude += ["-include", str(_FOLDER / "hip.h")] * is_hip(self._compilation)
+        self._prelude = _prelude(set(words), self.declarations, is_hip(self._compilation))
         self.failures: dict[str, Error] = {}  # By the name of what was left out.
         self._kept = [True] * len(words)
         self._ends: set[int] = set()
@@ -240,8 +239,11 @@ class DeviceCode:
 def _options(compilation: Compilation, clang: Clang) -> list[str]:
     given = [option.lstrip("-") for option in compilation.options]
     options = [*_OPTIONS, "-std=gnu++20" if "std=c++20" in given else "-std=gnu++17"]
-    options += ["-ffp-contract=off"] * ("fmad=false" in given)
-    options += [f"-DFPVIZ_WARP={warp_size(compilation)}", *["-DFPVIZ_HIP"] * is_hip(compilation)]
+    if "fmad=false" in given:
+        options.append("-ffp-contract=off")
+    if is_hip(compilation):
+        options.append("-DFPVIZ_HIP")
+    options.append(f"-DFPVIZ_WARP={warp_size(compilation)}")
     options += [f"-fdebug-prefix-map={_FOLDER}={PRELUDE}", "-include", str(_FOLDER / "macros.h")]
     for folder in include_folders(compilation):
         if not any(clang.file(f"{folder}/{header}") for header in _TOOLKIT_HEADERS):
@@ -249,15 +251,13 @@ def _options(compilation: Compilation, clang: Clang) -> list[str]:
     return options
 
 
-def _prelude(words: set[str], declarations: list[Declaration]) -> list[str]:
-    options = []
-    for names, pattern in _PARTS.items():
-        if any(map(re.compile(pattern).fullmatch, words)):
-            options += [
-                word for name in names.split() for word in ("-include", str(_FOLDER / name))
-            ]
-    own_half = any(each.name in ("half", "half2") and not each.owner for each in declarations)
-    return options + ["-DFPVIZ_OWN_HALF"] * own_half
+def _prelude(words: set[str], declarations: list[Declaration], for_hip: bool) -> list[str]:
+    parts = [names for names, form in _PARTS.items() if any(map(re.compile(form).fullmatch, words))]
+    files = " ".join([*parts, "hip.h"] if for_hip else parts).split()
+    options = [word for name in files for word in ("-include", str(_FOLDER / name))]
+    if any(each.name in ("half", "half2") and not each.owner for each in declarations):
+        options.append("-DFPVIZ_OWN_HALF")
+    return options
 
 
 @contextmanager

@@ -9,19 +9,18 @@ import numpy as np
 from fpviz.compiler.frontend.cuda.bfloat_arithmetic import is_bfloat
 from fpviz.compiler.frontend.limits import INITIAL_BYTES, MEBIBYTE
 from fpviz.compiler.frontend.llvm.debug_info import (
-    Metadata,
     UnreadableType,
+    array_parts,
     element_of,
-    unqualified,
     variable_type,
 )
-from fpviz.compiler.frontend.llvm.reader import Node, api, demangled
+from fpviz.compiler.frontend.llvm.reader import Node, demangled
 from fpviz.compiler.frontend.llvm.recovered_types import element_from, pointee_from_uses
-from fpviz.compiler.frontend.llvm.values import Scope
+from fpviz.compiler.frontend.llvm.struct_pointers import new_stand_in
+from fpviz.compiler.frontend.llvm.values import UNDEFINED, Scope
 from fpviz.compiler.ir.signature import Argument, Element, Leaf, Space, Variable
 
 _SHARED = 3
-_ARRAY = 0x01
 
 
 def base_of(pointer: Node) -> tuple[Node, int | None]:
@@ -54,6 +53,10 @@ def name_of(variable: Node) -> str:
     return re.sub(r"\(anonymous namespace\)::", "", demangled(variable.name))
 
 
+def plain_name(variable: Node) -> str:
+    return name_of(variable).split("::")[-1]
+
+
 def _shared_element(array: Node) -> Element:
     """Such an array has no debug information."""
     type = array.type_from("GlobalGetValueType").element
@@ -64,7 +67,7 @@ def _shared_element(array: Node) -> Element:
 
 
 def dynamic_shared(array: Node) -> Argument:
-    return Argument(name_of(array).split("::")[-1], Space.LOCAL, _shared_element(array))
+    return Argument(plain_name(array), Space.LOCAL, _shared_element(array))
 
 
 def boards(nodes: Iterable[Node]) -> Iterator[tuple[Node, Argument]]:
@@ -73,29 +76,17 @@ def boards(nodes: Iterable[Node]) -> Iterator[tuple[Node, Argument]]:
         yield node, Argument(f"board{number}", Space.LOCAL, _shared_element(node), per_item=True)
 
 
-def _elements(declared: Metadata) -> tuple[tuple[int, ...], Metadata]:
-    """An array's shape, and what it holds."""
-    shape: tuple[int, ...] = ()
-    while unqualified(declared).tag == _ARRAY:
-        *_, declared, extents = unqualified(declared).operands()[:5]
-        shape += tuple(extent.operands()[0].integer for extent in extents.operands())
-    return shape, declared
-
-
 def variable(scope: Scope, node: Node, initialised: Collection[str]) -> Argument:
     name, declared = name_of(node), variable_type(node)
     if declared is None:
-        raise scope.refuse(
-            f"the variable {name!r}, which is declared but not defined. If another file defines "
-            "it, list both files in the workload's `source`"
-        )
-    shape, declared = _elements(declared)
+        raise scope.refuse(f"the variable {name!r}, which is declared but not defined. {UNDEFINED}")
+    shape, declared = array_parts(declared)
     try:
         element = element_of(declared, by_value=True)
     except UnreadableType as problem:
         raise scope.refuse(f"the variable {name!r}: it has {problem}") from None
     value = node.node("GetInitializer")
-    is_given = not value.get("IsNull") or name.split("::")[-1] in initialised
+    is_given = not value.get("IsNull") or plain_name(node) in initialised
     if is_given and value.type.size > INITIAL_BYTES:
         raise scope.refuse(
             f"the variable {name!r}: its initial value is too large, at over "
@@ -122,10 +113,12 @@ def held_pointers(
     """Each pointer that the host left in a variable becomes an argument of its own."""
     stand_ins: dict[tuple[Node, int], Node] = {}
     for node in instructions:
-        moved = (
-            node if node.opcode == "load" else node.operands[0] if node.opcode == "store" else None
-        )
-        if moved is None or moved.type.kind != "pointer" or not moved.users():
+        moved = node.operands[0] if node.opcode == "store" else node
+        if (
+            node.opcode not in ("load", "store")
+            or moved.type.kind != "pointer"
+            or not moved.users()
+        ):
             continue
         base, offset = base_of(node.operands[-1])
         if base not in variables:
@@ -135,15 +128,15 @@ def held_pointers(
                 f"the pointers in {variables[base].name!r}, which are changed or chosen at run time"
             )
         if (base, offset) not in stand_ins:
-            byte = api["IntTypeInContext"](api["GetTypeContext"](node.type.handle), 8)
-            added = api["AddGlobalInAddressSpace"](base.get("GetGlobalParent"), byte, b"held", 0)
-            stand_ins[base, offset] = Node(added, node.layout)
+            stand_ins[base, offset] = new_stand_in(base, "held")
         node.get("ReplaceAllUsesWith", stand_ins[base, offset].handle)
     for (base, offset), stand_in in stand_ins.items():
         holder = variables[base]
         index, offset = divmod(offset, holder.element.size)
-        is_array = holder.variable is not None and holder.variable.shape != (1,)
-        name = holder.name.split("::")[-1] + f"_{index}" * is_array + _field(holder.element, offset)
+        name = holder.name.split("::")[-1]
+        if holder.variable and holder.variable.shape != (1,):
+            name += f"_{index}"
+        name += _field(holder.element, offset)
         yield stand_in, Argument(name, Space.GLOBAL, pointee_from_uses(stand_in))
 
 

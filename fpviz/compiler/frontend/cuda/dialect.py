@@ -45,12 +45,11 @@ def warp_size(compilation: Compilation) -> int:
 
 def samplers(compilation: Compilation) -> dict[str, int]:
     """For each texture that the options describe, OpenCL's bits."""
-    return {
-        found[1]: SAMPLER_BITS[
-            "CLK_FILTER_LINEAR" if found[2] == "linear" else "CLK_FILTER_NEAREST"
-        ]
-        + SAMPLER_BITS[f"CLK_ADDRESS_{ADDRESSING[found[3]]}"]
-        + (found[4] == "normalized")
-        for option in compilation.options
-        if (found := TEXTURE_OPTION.fullmatch(option))
-    }
+    bits = {}
+    for found in filter(None, map(TEXTURE_OPTION.fullmatch, compilation.options)):
+        filtering = "CLK_FILTER_LINEAR" if found[2] == "linear" else "CLK_FILTER_NEAREST"
+        flags = [filtering, f"CLK_ADDRESS_{ADDRESSING[found[3]]}"]
+        if found[4] == "normalized":
+            flags.append("CLK_NORMALIZED_COORDS_TRUE")
+        bits[found[1]] = sum(SAMPLER_BITS[flag] for flag in flags)
+    return bits

@@ -33,11 +33,11 @@ class Request:
             address = f"static_cast<void (*){self.overload}>({address})"
         # Clang resolves a kernel's overloads only for the host.
         name = ADDRESS.format(number)
-        definitions = [
-            f"constexpr auto {name}_ = {address}; __device__ auto {name} = {name}_"
-            * (not self.failure),
-            f"__device__ dim3 {BLOCK.format(number)} = dim3({self.block})" * bool(self.block),
-        ]
+        definitions = ["", ""]
+        if not self.failure:
+            definitions[0] = f"constexpr auto {name}_ = {address}; __device__ auto {name} = {name}_"
+        if self.block:
+            definitions[1] = f"__device__ dim3 {BLOCK.format(number)} = dim3({self.block})"
         opened = "".join(f"namespace {name} {{ " for name in self.kernel.namespace)
         closed = " }" * len(self.kernel.namespace)
         return [d and f'{opened}extern "C" {{ {d}; }}{closed}' for d in definitions]
@@ -57,7 +57,7 @@ def _own_requests(kernel: Declaration, uses: Uses, overloaded: bool) -> Iterator
         blocks[use.arguments] = blocks.get(use.arguments) or use.block
     if not kernel.template:
         parameters = (p[: p.index("=")] if "=" in p else p for p in kernel.parameters)
-        overload = _tidy(f"({', '.join(map(' '.join, parameters))})") * overloaded
+        overload = _tidy(f"({', '.join(map(' '.join, parameters))})") if overloaded else ""
         yield Request(kernel, overload=overload, block=next(filter(None, blocks.values()), ""))
         return
     named = {arguments: block for arguments, block in blocks.items() if UNNAMED not in arguments}

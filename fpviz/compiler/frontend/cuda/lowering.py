@@ -7,7 +7,7 @@ from dataclasses import replace
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, device_variables, textures
 from fpviz.compiler.frontend.cuda.lock_step import LIVE_THREADS
 from fpviz.compiler.frontend.llvm import addresses
-from fpviz.compiler.frontend.llvm.call import Call
+from fpviz.compiler.frontend.llvm.call import Call, lesser
 from fpviz.compiler.frontend.llvm.dispatch import lower_built_in
 from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, demangled, globals_in
 from fpviz.compiler.frontend.llvm.values import Scope
@@ -47,7 +47,7 @@ class CudaScope(Scope):
         failures: Mapping[str, Error],
     ) -> None:
         super().__init__(start.function, start)
-        self._instructions = [node for block in kernel.blocks().values() for node in block]
+        self._instructions = kernel.instructions()
         self._width = Constant(Type.I32, lanes)
         self._samplers, self._initialised, self._failures = samplers, initialised, failures
         self._shared: list[Node] = []  # All `extern __shared__` arrays are one.
@@ -168,11 +168,11 @@ class CudaScope(Scope):
             addresses.store(builder, bits, place, flags=flags)
 
     def _built_in(self, node: Node) -> str:
-        is_one = node.opcode == "call" and node.operands[-1].name.startswith(_BUILT_IN)
+        is_one = node.opcode == "call" and node.callee.name.startswith(_BUILT_IN)
         return textures.string_at(self, node.operands[0]) if is_one else ""
 
     def _lowers_call(self, node: Node) -> bool:
-        callee = node.operands[-1]
+        callee = node.callee
         if name := self._built_in(node):
             plain = name.removeprefix("unsigned ")
             self.values[node] = self._call(
@@ -190,10 +190,7 @@ class CudaScope(Scope):
             if callee.name.startswith(("_Zn", "_Zd")):
                 raise self.refuse("memory that a kernel allocates")
             name = _bare_name(device_variables.name_of(callee))
-            raise self._failures.get(name) or self.builder.location.error(
-                f"{demangled(callee.name)!r} is declared but not defined. If another file defines "
-                "it, list both files in the workload's `source`."
-            )
+            raise self._failures.get(name) or self.undefined(demangled(callee.name))
         else:
             return False
         return True
@@ -247,7 +244,7 @@ class CudaScope(Scope):
         self._came = came = self._came or builder.allocate("came", Space.PRIVATE, 16)
         first = builder.binary("and", self._number("get_local_linear_id"), -width)
         left = builder.binary("sub", self._number("block_size"), first)
-        count = builder.emit("builtin", Type.I64, left, Constant(Type.I64, width), name="min")
+        count = lesser(builder, left, Constant(Type.I64, width))
         spare = builder.binary("sub", Constant(Type.I64, 64), count)
         builder.store(builder.binary("lshr", Constant.of(Type.I64, -1), spare), came)
         builder.store(Constant(Type.I64, 0), came, 8)

@@ -12,12 +12,9 @@ from fpviz.compiler.frontend.cuda.device_code import DeviceCode, device_code
 from fpviz.compiler.frontend.cuda.dialect import is_hip, samplers, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
 from fpviz.compiler.frontend.cuda.lowering import CudaScope
-from fpviz.compiler.frontend.llvm.debug_info import Positions, declared_name
-from fpviz.compiler.frontend.llvm.instructions import lower_kernel
+from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
+from fpviz.compiler.frontend.llvm.instructions import lower_kernel, prepare
 from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
-from fpviz.compiler.frontend.llvm.sizes import check_inlining
-from fpviz.compiler.frontend.llvm.struct_pointers import plant_stand_ins
-from fpviz.compiler.frontend.llvm.unassigned import mark_variables
 from fpviz.compiler.ir.program import Compilation, Kernel, Program
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP
 from fpviz.compiler.ir.verify import verify
@@ -51,11 +48,7 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
             for number, request in enumerate(code.requests)
             if (address := module.variable(ADDRESS.format(number)))
         }
-        check_inlining(module, compilation.name)
-        for function in set(functions.values()):
-            plant_stand_ins(function)
-        mark_variables(module)
-        module.flatten()
+        prepare(module, set(functions.values()), compilation.name)
         for number, request in enumerate(code.requests):
             name = _name(request, functions.get(request))
             for alias in (request.name, qualified(request.kernel), request.kernel.name):
@@ -105,8 +98,7 @@ def _block(module: Module, number: int) -> tuple[int, ...]:
 def _lower(name: str, function: Node, code: DeviceCode, compilation: Compilation) -> Kernel:
     if function.get("IsDeclaration"):
         raise code.failures.get(re.split("[<(]", name)[0].split("::")[-1], Error(name))
-    files = (*compilation.sources, *code.headers)
-    positions = Positions(function, {file.name: file.text.encode().split(b"\n") for file in files})
+    positions = Positions(function, byte_lines((*compilation.sources, *code.headers)))
     start = replace(positions.start, function=name)
     initialised = {each.name for each in code.declarations if each.initialised}
     lanes = warp_size(compilation)

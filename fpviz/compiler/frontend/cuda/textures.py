@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from fpviz.compiler.frontend.cuda.device_variables import base_of, name_of
+from fpviz.compiler.frontend.cuda.device_variables import base_of, plain_name
 from fpviz.compiler.frontend.llvm import images
 from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.frontend.llvm.reader import Node
 from fpviz.compiler.frontend.llvm.values import Scope
 from fpviz.compiler.ir.core import Constant, Operand, Type
-from fpviz.compiler.ir.signature import SAMPLER_BITS, Argument, Element, Leaf, Space
+from fpviz.compiler.ir.signature import SAMPLER_BITS, Argument, Element, Space
 
 CALLS = ("read_texture", "write_texture")
 _DEFAULT = SAMPLER_BITS["CLK_FILTER_NEAREST"] + SAMPLER_BITS["CLK_ADDRESS_CLAMP_TO_EDGE"]
@@ -20,7 +18,7 @@ _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 
 def reference_in(handle: Node) -> Node | None:
     """The texture reference that this instruction takes the handle of."""
-    takes = handle.opcode == "call" and "texsurf.handle" in handle.operands[-1].name
+    takes = handle.opcode == "call" and "texsurf.handle" in handle.callee.name
     if not takes and handle.opcode != "load":
         return None
     base, _ = base_of(handle.operands[0])
@@ -40,22 +38,18 @@ def texture_of(scope: Scope, call: Node) -> tuple[Node, Argument]:
         raise scope.refuse("a texture that is kept in memory, or chosen at run time")
     lane = (rest[1] if len(rest) > 1 else call).type.element
     if lane.kind == "integer":
-        name, code = "u" * (not signed.bits) + _INTEGERS[lane.size], "ui"[signed.bits]
+        name = _INTEGERS[lane.size]
+        name, code = (name, "i") if signed.bits else (f"u{name}", "u")
     else:
         name, code = lane.kind, "f"
     element, image = Element.scalar(name, f"{code}{lane.size}"), string_at(scope, kind)
     if not image and (count := channels.bits) > 1:
-        leaf = Leaf("", element.dtype.name, 0, (count,), (lane.size,))
-        element = Element(f"{name}{count}", np.dtype((element.dtype, (count,))), (leaf,))
-    return source, Argument(_name(source), Space.GLOBAL, element, image=image or None)
+        element = replace(element.array((count,), count * lane.size), name=f"{name}{count}")
+    return source, Argument(plain_name(source), Space.GLOBAL, element, image=image or None)
 
 
 def string_at(scope: Scope, pointer: Node) -> str:
     return scope.bytes_of(base_of(pointer)[0].node("GetInitializer"))[:-1].decode()
-
-
-def _name(source: Node) -> str:
-    return name_of(source).split("::")[-1]
 
 
 def lower(call: Call, samplers: Mapping[str, int]) -> list[Operand]:
@@ -68,7 +62,7 @@ def lower(call: Call, samplers: Mapping[str, int]) -> list[Operand]:
         return images.write(call)
     if not call.scalar(1).type.is_float:  # A surface.
         return images.read(call)
-    if (name := _name(source)) not in samplers:
+    if (name := plain_name(source)) not in samplers:
         call.scope.note(
             f"{name} is read as by default: the nearest texel, clamped, and with coordinates that "
             "count texels. If the host sets it up otherwise, say so in [textures]."
@@ -84,6 +78,5 @@ def _fetch(call: Call, source: Node, channels: int) -> list[Operand]:
     [index] = (p.argument for p in builder.parameters if p.target == allocation)
     inside = builder.compare("ult", start.offset, builder.host_value("size", Type.I64, index))
     places = (builder.binary("add", start.offset, n * type.size) for n in range(channels))
-    return [builder.load(type, allocation, place, inside) for place in places] + [
-        Constant(type, 0)
-    ] * (4 - channels)
+    loaded: list[Operand] = [builder.load(type, allocation, place, inside) for place in places]
+    return loaded + [Constant(type, 0)] * (4 - channels)

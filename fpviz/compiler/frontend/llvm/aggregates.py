@@ -3,14 +3,12 @@
 import ctypes
 from collections.abc import Iterator
 
-from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, api
+from fpviz.compiler.frontend.llvm.reader import LlvmType, Node
 from fpviz.compiler.frontend.llvm.values import Scope
 
 
 def _indices(node: Node) -> list[int]:
-    return list(
-        (ctypes.c_uint * node.get("GetNumIndices")).from_address(api["GetIndices"](node.handle))
-    )
+    return list((ctypes.c_uint * node.get("GetNumIndices")).from_address(node.get("GetIndices")))
 
 
 def _span(type: LlvmType, indices: list[int]) -> slice:

@@ -83,9 +83,8 @@ def _c11_operation(call: Call, name: str) -> list[Operand]:
         case "init":
             addresses.store(builder, call.scalar(1), call.pointer(0))
         case "load":
-            return [
-                addresses.load(builder, call.type, call.pointer(0), flags=_VOLATILE | {"atomic"})
-            ]
+            flags = _VOLATILE | {"atomic"}
+            return [addresses.load(builder, call.type, call.pointer(0), flags=flags)]
         case "store":
             _apply(call, "xchg", call.scalar(1))
         case "exchange":
@@ -106,10 +105,9 @@ def _c11_operation(call: Call, name: str) -> list[Operand]:
 def c11(call: Call) -> list[Operand]:
     """Any order stronger than relaxed becomes a fence on each side."""
     name = re.sub("^atomic_(fetch_)?|_explicit$", "", call.name)
-    scoped = "memory_scope" in call.node.operands[-1].name
-    order = (
-        call.scalar(-1 - scoped - name.startswith("compare")) if "explicit" in call.name else None
-    )
+    scoped = "memory_scope" in call.node.callee.name
+    position = -1 - scoped - name.startswith("compare")
+    order = call.scalar(position) if "explicit" in call.name else None
     fences = name != "init" and order != Constant(Type.I32, 0)
     if fences:
         call.builder.effect("fence", flags=frozenset({"global"}))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fpviz.compiler.frontend.llvm import addresses
-from fpviz.compiler.frontend.llvm.call import Call
+from fpviz.compiler.frontend.llvm.call import Call, lesser
 from fpviz.compiler.ir.control import count_up, when
 from fpviz.compiler.ir.core import TRUE, Allocation, Constant, Operand, Type
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
@@ -34,9 +34,7 @@ class _Group:
         width = call.scope.sub_group_size or builder.host_value("sub_group_size", Type.I32)
         lane = builder.binary("rem", item, width)
         first = builder.binary("sub", item, lane)
-        size = builder.emit(
-            "builtin", Type.I32, width, builder.binary("sub", items, first), name="min"
-        )
+        size = lesser(builder, width, builder.binary("sub", items, first))
         return _Group(call, True, width, size, first, lane)
 
     def meet(self, *flags: str) -> None:
@@ -82,9 +80,7 @@ class _Group:
         def step(run: Operand, lane: Operand) -> None:
             """Each lane of every second run takes in the total of the run before."""
             within = builder.binary("add", run, -1)
-            ends = builder.emit(
-                "builtin", Type.I32, builder.binary("or", lane, within), last, name="min"
-            )
+            ends = lesser(builder, builder.binary("or", lane, within), last)
             needed = TRUE if scans else builder.compare("eq", lane, ends)
             second = builder.compare("ne", builder.binary("and", lane, run), 0)
             with when(builder, builder.binary("and", second, needed)):
@@ -94,9 +90,8 @@ class _Group:
                 builder.store(combine(*pair), *self._place(type, lane))
 
         def level(number: Operand) -> None:
-            count_up(
-                builder, one, self.size, one, partial(step, builder.binary("shl", one, number))
-            )
+            run = builder.binary("shl", one, number)
+            count_up(builder, one, self.size, one, partial(step, run))
 
         with when(builder, builder.compare("eq", self.lane, 0)):
             zeros = builder.emit("builtin", Type.I32, last, name="clz")
@@ -147,9 +142,8 @@ def shuffle_across(call: Call) -> list[Operand]:
     if call.name.endswith("down"):
         source = builder.binary("add", group.lane, call.scalar(2))
     else:
-        source = builder.binary(
-            "sub", builder.binary("add", group.lane, group.width), call.scalar(2)
-        )
+        in_second = builder.binary("add", group.lane, group.width)
+        source = builder.binary("sub", in_second, call.scalar(2))
     for pair in zip(call.lanes(0), call.lanes(1), strict=True):
         taken = []
         for value in pair:

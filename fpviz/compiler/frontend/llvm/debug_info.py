@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Protocol
@@ -11,6 +11,7 @@ import numpy as np
 
 from fpviz.compiler.frontend.llvm.reader import Node, api, demangled, text
 from fpviz.compiler.ir.core import Location
+from fpviz.compiler.ir.program import SourceFile
 from fpviz.compiler.ir.signature import Element
 
 _ARRAY, _ENUMERATION, _MEMBER, _POINTER, _STRUCT = 0x01, 0x04, 0x0D, 0x0F, 0x13
@@ -32,17 +33,14 @@ class UnreadableType(Exception):
 @dataclass(frozen=True)
 class Metadata:
     handle: int  # The node, wrapped as a value.
-    context: int
 
     @staticmethod
     def wrap(metadata: int, owner: Node) -> "Metadata":
-        context = api["GetTypeContext"](owner.type.handle)
-        return Metadata(api["MetadataAsValue"](context, metadata), context)
+        return Metadata(api["MetadataAsValue"](owner.context, metadata))
 
     @staticmethod
     def attached(owner: Node, kind: str) -> "Metadata | None":
-        context = api["GetTypeContext"](owner.type.handle)
-        wanted = api["GetMDKindIDInContext"](context, kind.encode(), len(kind))
+        wanted = api["GetMDKindIDInContext"](owner.context, kind.encode(), len(kind))
         count = ctypes.c_size_t()
         entries = api["GlobalCopyAllMetadata"](owner.handle, ctypes.byref(count))
         found = [
@@ -61,7 +59,7 @@ class Metadata:
             return []
         handles = (ctypes.c_void_p * api["GetMDNodeNumOperands"](self.handle))()
         api["GetMDNodeOperands"](self.handle, handles)
-        return [Metadata(handle or 0, self.context) for handle in handles]
+        return [Metadata(handle or 0) for handle in handles]
 
     def get(self, function: str) -> int:
         return int(api[function](api["ValueAsMetadata"](self.handle)))
@@ -105,9 +103,7 @@ def element_of(node: Metadata, by_value: bool = False) -> Element:
     if node.tag == _POINTER:
         raise UnreadableType("a pointer held in memory")
     if node.tag == _ARRAY:
-        counts = [extent.operands()[0] for extent in operands[_ELEMENTS].operands()]
-        shape = tuple(count.integer if count else 0 for count in counts)
-        return element_of(operands[_BASE], by_value).array(shape, size)
+        return element_of(operands[_BASE], by_value).array(_extents(node), size)
     if node.tag in (_STRUCT, _CLASS, _UNION):
         # The host sees a union as its first member, as a C initialiser does.
         members = list(_members(node))[: 1 if node.tag == _UNION else None]
@@ -118,6 +114,19 @@ def element_of(node: Metadata, by_value: bool = False) -> Element:
         return struct
     base = element_of(operands[_BASE], by_value)
     return replace(base, name=name) if node.tag == _TYPEDEF else base
+
+
+def _extents(array: Metadata) -> tuple[int, ...]:
+    counts = (extent.operands()[0] for extent in array.operands()[_ELEMENTS].operands())
+    return tuple(count.integer if count else 0 for count in counts)
+
+
+def array_parts(declared: Metadata) -> tuple[tuple[int, ...], Metadata]:
+    """An array's shape, and what it holds."""
+    shape: tuple[int, ...] = ()
+    while (array := unqualified(declared)).tag == _ARRAY:
+        shape, declared = shape + _extents(array), array.operands()[_BASE]
+    return shape, declared
 
 
 def _members(struct: Metadata, start: int = 0) -> Iterator[tuple[int, Metadata]]:
@@ -146,12 +155,9 @@ def _struct(name: str, members: list[tuple[int, Metadata]], size: int, by_value:
         formats.append(field.dtype)
         offsets.append(offset)
         narrow.add(field.format)
-        leaves += [
-            replace(
-                leaf, path=f"{names[-1]}.{leaf.path}".rstrip("."), offset=offsets[-1] + leaf.offset
-            )
-            for leaf in field.leaves
-        ]
+        for leaf in field.leaves:
+            path = f"{names[-1]}.{leaf.path}".rstrip(".")
+            leaves.append(replace(leaf, path=path, offset=offset + leaf.offset))
     dtype = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
     if len(narrow) > 1:
         raise UnreadableType(f"both bfloat16 and other types in {name}")
@@ -167,13 +173,9 @@ def pointer_members(node: Metadata | None) -> tuple[int, dict[int, str]]:
     found: dict[int, str] = {}
     for member in node.operands()[_ELEMENTS].operands():
         if member.tag == _MEMBER and member.get("DITypeGetSizeInBits"):
-            start, (name, type) = (
-                member.get("DITypeGetOffsetInBits") // 8,
-                member.operands()[_NAME:_ELEMENTS],
-            )
-            found |= {
-                start + at: inner or name.string for at, inner in pointer_members(type)[1].items()
-            }
+            name, type = member.operands()[_NAME:_ELEMENTS]
+            for at, inner in pointer_members(type)[1].items():
+                found[member.get("DITypeGetOffsetInBits") // 8 + at] = inner or name.string
     return node.get("DITypeGetSizeInBits") // 8, found
 
 
@@ -217,6 +219,10 @@ class Places(Protocol):
     def of(self, instruction: Node) -> Location | None: ...
 
 
+def byte_lines(files: Iterable[SourceFile]) -> dict[str, list[bytes]]:
+    return {file.name: file.text.encode().split(b"\n") for file in files}
+
+
 class Positions:
     """Finds where instructions came from. `lines` holds each known file's lines, as bytes.
 
@@ -235,7 +241,7 @@ class Positions:
         subprogram, name = kernel.get("GetSubprogram"), demangled(kernel.name)
         file, line = self._file(subprogram), api["DISubprogramGetLine"](subprogram)
         # A SYCL kernel is a function of the library, around the person's own.
-        inner = (self.of(node) for block in kernel.blocks().values() for node in block)
+        inner = map(self.of, kernel.instructions())
         first = Location(file, line, 1) if file and line else next(filter(None, inner), None)
         self.start = Location(first.file, first.line, 1, name) if first else Location(name, 1, 1)
 

@@ -21,9 +21,8 @@ from fpviz.compiler.ir.functions import FUNCTIONS
 def _query(call: Call) -> list[Operand]:
     dimension = call.scalar(0) if call.arguments else Constant(Type.I32, 0)
     name = call.name.replace("enqueued_", "")  # Every work-group has the same size.
-    return [
-        call.builder.resize(call.builder.emit("query", Type.I64, dimension, name=name), call.type)
-    ]
+    answer = call.builder.emit("query", Type.I64, dimension, name=name)
+    return [call.builder.resize(answer, call.type)]
 
 
 def _linear_id(call: Call) -> list[Operand]:
@@ -48,10 +47,6 @@ def _printf(call: Call) -> list[Operand]:
     return [Constant(Type.I32, 0)]
 
 
-def _nothing(call: Call) -> list[Operand]:
-    return []
-
-
 _WIDTH = "(?:2|3|4|8|16)"
 _LOWERINGS: dict[str, Callable[[Call], list[Operand]]] = {
     r"get_(global|local|group)_id|get_(global|local|enqueued_local)_size": _query,
@@ -59,7 +54,7 @@ _LOWERINGS: dict[str, Callable[[Call], list[Operand]]] = {
     r"get_(global|local)_linear_id": _linear_id,
     r"(work_group_)?barrier|(read_|write_)?mem_fence|atomic_work_item_fence": _synchronise,
     r"printf|__spirv_ocl_printf": _printf,
-    r"prefetch|__itt_\w+|llvm\.(lifetime|assume|experimental\.noalias|dbg).*": _nothing,
+    r"prefetch|__itt_\w+|llvm\.(lifetime|assume|experimental\.noalias|dbg).*": lambda _: [],
     r"llvm\.expect.*": lambda call: call.lanes(0),
     r"fma|llvm\.(fmuladd|fma)\..*": value_builtins.fused_multiply_add,
     r"|".join(value_builtins.COMPARISONS): value_builtins.comparison,
@@ -93,7 +88,7 @@ _LOWERINGS: dict[str, Callable[[Call], list[Operand]]] = {
     r"async_work_group_(strided_)?copy": memory_builtins.group_copy,
     r"wait_group_events": memory_builtins.wait,
     r"llvm\.memcpy.*": memory_builtins.memcpy,
-    r"llvm\.memmove.*": intrinsics.memmove,
+    r"llvm\.memmove.*": memory_builtins.memmove,
     r"llvm\.fsh[lr].*": intrinsics.funnel_shift,
     r"llvm\.(bswap|bitreverse).*": intrinsics.reverse,
     r"llvm\.is\.fpclass.*": intrinsics.classify,
@@ -115,10 +110,7 @@ def lower_call(scope: Scope, node: Node) -> None:
         name, signed, count = intrinsics.as_built_in(name, signed, len(arguments))
         arguments, is_builtin = arguments[:count], is_builtin or name in (*FUNCTIONS, "fma")
     if not is_builtin:
-        raise scope.builder.location.error(
-            f"{name!r} is declared but not defined. If another file defines it, list both files in"
-            " the workload's `source`."
-        )
+        raise scope.undefined(name)
     scope.values[node] = lower_built_in(Call(scope, node, name, signed, arguments))
 
 

@@ -6,7 +6,7 @@ A driver's own sampler would hide where each texel comes from, and with that its
 import itertools
 from dataclasses import dataclass
 
-from fpviz.compiler.frontend.llvm.call import Call
+from fpviz.compiler.frontend.llvm.call import Call, lesser
 from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import FALSE, OUTSIDE_IMAGE, TRUE, Allocation, Constant, Operand, Type
@@ -92,7 +92,7 @@ class _Image:
         choices = {
             "CLAMP_TO_EDGE": self._clamp(index, extent),
             "REPEAT": modulo(extent),
-            "MIRRORED_REPEAT": builder.emit("builtin", Type.I32, phase, reflected, name="min"),
+            "MIRRORED_REPEAT": lesser(builder, phase, reflected),
         }
         for name, wrapped in choices.items():
             index = builder.select(self._mode(sampler, name), wrapped, index)
@@ -136,14 +136,15 @@ def read(call: Call, fixed_sampler: Operand = _NO_SAMPLER) -> list[Operand]:
     if linear == TRUE:
         return _interpolate(image, position, shares, sampler)
     results = [builder.variable("channel", Type.FLOAT) for _ in range(4)]
+
+    def keep(values: list[Operand]) -> None:
+        for value, result in zip(values, results, strict=True):
+            builder.store(value, result)
+
     with when(builder, linear):
-        for value, result in zip(
-            _interpolate(image, position, shares, sampler), results, strict=True
-        ):
-            builder.store(value, result)
+        keep(_interpolate(image, position, shares, sampler))
     with when(builder, builder.invert(linear)):
-        for value, result in zip(image.texel(position, sampler), results, strict=True):
-            builder.store(value, result)
+        keep(image.texel(position, sampler))
     return [builder.load(Type.FLOAT, result) for result in results]
 
 

@@ -1,6 +1,6 @@
 """LLVM's instructions → the IR's. Vectors fall apart into scalars on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from fpviz.compiler.frontend.llvm import addresses, atomic_builtins, unassigned
 from fpviz.compiler.frontend.llvm.addresses import Pointer
@@ -25,6 +25,15 @@ _FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule u
 _INTEGER_PREDICATES = dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32))
 
 
+def prepare(module: Module, kernels: Iterable[Node], name: str) -> None:
+    """Leaves each kernel as one function, with its variables in registers."""
+    check_inlining(module, name)
+    for kernel in kernels:
+        plant_stand_ins(kernel)
+    unassigned.mark_variables(module)
+    module.flatten()
+
+
 def lower_kernels(
     module: Module,
     compilation: Compilation,
@@ -34,11 +43,7 @@ def lower_kernels(
     """By demangled name. With `recover_types`, the arguments' declarations are not read."""
     wanted = set(compilation.kernels)
     chosen = [k for k in module.kernels() if not wanted or wanted & {k.name, demangled(k.name)}]
-    check_inlining(module, compilation.name)
-    for kernel in chosen:
-        plant_stand_ins(kernel)
-    unassigned.mark_variables(module)
-    module.flatten()
+    prepare(module, chosen, compilation.name)
     kernels: dict[str, Kernel | Error] = {}
     for kernel in chosen:
         places, name = positions(kernel), demangled(kernel.name)
@@ -172,7 +177,7 @@ def _instruction(scope: Scope, node: Node) -> None:
 
 
 def _is_printf(node: Node) -> bool:
-    return node.opcode == "call" and node.operands[-1].name == "printf"
+    return node.opcode == "call" and node.callee.name == "printf"
 
 
 def _access(scope: Scope, node: Node) -> None:

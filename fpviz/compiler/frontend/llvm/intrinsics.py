@@ -3,7 +3,6 @@
 import re
 from functools import partial, reduce
 
-from fpviz.compiler.frontend.llvm import addresses
 from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.ir.core import FALSE, INTEGERS, Constant, Operand, Type
 from fpviz.compiler.ir.functions import FUNCTIONS
@@ -33,13 +32,11 @@ def funnel_shift(call: Call) -> list[Operand]:
     builder, bits, results = call.builder, call.type.bits, []
     for high, low, distance in call.by_lane():
         amount = builder.binary("and", distance, bits - 1)
-        rest = builder.binary(
-            "and", builder.binary("sub", Constant(call.type, 0), amount), bits - 1
-        )
+        negated = builder.binary("sub", Constant(call.type, 0), amount)
+        rest = builder.binary("and", negated, bits - 1)
         up, down, kept = (amount, rest, high) if "fshl" in call.name else (rest, amount, low)
-        both = builder.binary(
-            "or", builder.binary("shl", high, up), builder.binary("lshr", low, down)
-        )
+        upper, lower = builder.binary("shl", high, up), builder.binary("lshr", low, down)
+        both = builder.binary("or", upper, lower)
         results.append(builder.select(builder.compare("eq", amount, 0), kept, both))
     return results
 
@@ -75,14 +72,3 @@ def classify(call: Call) -> list[Operand]:
                 found = builder.binary("or", found, inside)
         results.append(found)
     return results
-
-
-def memmove(call: Call) -> list[Operand]:
-    builder, length = call.builder, call.scalar(2)
-    if not isinstance(length, Constant):
-        raise call.scope.refuse("memmove of a length that is not constant")
-    alignment = min(call.node.argument_alignment(0), call.node.argument_alignment(1))
-    between = call.scope.temporary(length.bits, like=call.pointer(1))
-    addresses.copy(builder, between, call.pointer(1), length, alignment)
-    addresses.copy(builder, call.pointer(0), between, length, alignment)
-    return []

@@ -16,12 +16,11 @@ from fpviz.compiler.frontend.llvm.debug_info import (
 from fpviz.compiler.frontend.llvm.reader import Node
 from fpviz.compiler.frontend.llvm.recovered_types import element_from, pointee_from_uses
 from fpviz.compiler.frontend.llvm.struct_pointers import StructPointer, struct_pointers
-from fpviz.compiler.frontend.llvm.values import Scope
+from fpviz.compiler.frontend.llvm.values import SPACES, Scope
 from fpviz.compiler.ir.core import FLOATS, INTEGERS, Constant, Function, Parameter, Type
 from fpviz.compiler.ir.signature import IMAGE_AXES, SAMPLER, Argument, Element, Signature, Space
 
 _TEXELS = {"f": ("float", "f4"), "i": ("int", "i4"), "ui": ("uint", "u4")}
-_SPACES = {2: Space.CONSTANT, 3: Space.LOCAL}  # A generic pointer from the host is global.
 _GROUP_QUERIES = ("get_local_id", "get_local_size", "get_group_id", "get_num_groups")
 
 
@@ -37,7 +36,7 @@ def _scalars(element: Element) -> frozenset[Type]:
 
 def _image(scope: Scope, node: Node, name: str, kind: str) -> Argument:
     """An image's type is in the functions that read and write it."""
-    callees = " ".join(user.operands[-1].name for user in node.users())
+    callees = " ".join(user.callee.name for user in node.users())
     used = set(re.findall("(?:read|write)_image(f|ui|i)", callees)) or {"f"}
     if len(used) > 1:
         raise scope.refuse(f"the image {name!r}, which is used as more than one type")
@@ -60,12 +59,13 @@ def _arguments(scope: Scope, kernel: Node, recover_types: bool) -> Iterator[Argu
             yield Argument(name, Space.PRIVATE, SAMPLER)
             continue
         if node.type.kind == "opaque":
-            is_pipe = "pipe" in "".join(_strings(kernel, "kernel_arg_type_qual")[index : index + 1])
-            raise scope.refuse(f"the argument {name!r}, of type {'pipe ' * is_pipe}{spelling}")
+            if "pipe" in "".join(_strings(kernel, "kernel_arg_type_qual")[index : index + 1]):
+                spelling = f"pipe {spelling}"
+            raise scope.refuse(f"the argument {name!r}, of type {spelling}")
         by_value = passed is not None or node.type.kind != "pointer"
         # C++ passes a class that has a copy constructor by way of a pointer.
         by_value |= bool(declared) and pointee(declared[index]) is None
-        space = Space.PRIVATE if by_value else _SPACES.get(node.type.address_space, Space.GLOBAL)
+        space = Space.PRIVATE if by_value else SPACES.get(node.type.address_space, Space.GLOBAL)
         try:
             if recover_types:
                 element = element_from(passed or node.type) if by_value else pointee_from_uses(node)
@@ -99,8 +99,7 @@ def declare_arguments(scope: Scope, kernel: Node, recover_types: bool) -> list[A
     found = scope.complete_arguments(found)
     for index, (node, argument) in enumerate(found.items()):
         type, space, element = node.type, argument.space, argument.element
-        is_scalar = type.kind not in ("pointer", "vector", "opaque", "struct", "array")
-        if is_scalar and space is Space.PRIVATE:
+        if space is Space.PRIVATE and not (type.has_members or type.kind in ("pointer", "opaque")):
             # A host passes a bool as a byte.
             lane = scope.lane_type(type)
             value = builder.new_value(Type.I8 if lane is Type.BOOL else lane)

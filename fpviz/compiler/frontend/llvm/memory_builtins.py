@@ -42,7 +42,7 @@ def vector_store(call: Call) -> list[Operand]:
 def group_copy(call: Call) -> list[Operand]:
     """The work-items share the elements out and copy at once; waiting is then a barrier."""
     builder = call.builder
-    mangled = re.search(r"copyPU3AS(\d)(?:Dv(\d+)_)?(Dh|.)", call.node.operands[-1].name)
+    mangled = re.search(r"copyPU3AS(\d)(?:Dv(\d+)_)?(Dh|.)", call.node.callee.name)
     assert mangled is not None
     lane, count = _SCALARS[mangled[3]], int(mangled[2] or 1)
     size = lane.size * (4 if count == 3 else count)
@@ -80,10 +80,22 @@ def narrow_pointer(call: Call) -> list[Operand]:
     return []
 
 
-def memcpy(call: Call) -> list[Operand]:
+def _copy(call: Call, target: Pointer, source: Pointer) -> None:
     alignment = min(call.node.argument_alignment(0), call.node.argument_alignment(1))
-    target = call.scope.pointer(call.arguments[0], like=call.pointer(1))
-    addresses.copy(call.builder, target, call.pointer(1), call.scalar(2), alignment)
+    addresses.copy(call.builder, target, source, call.scalar(2), alignment)
+
+
+def memcpy(call: Call) -> list[Operand]:
+    _copy(call, call.scope.pointer(call.arguments[0], like=call.pointer(1)), call.pointer(1))
+    return []
+
+
+def memmove(call: Call) -> list[Operand]:
+    if not isinstance(length := call.scalar(2), Constant):
+        raise call.scope.refuse("memmove of a length that is not constant")
+    between = call.scope.temporary(length.bits, like=call.pointer(1))
+    _copy(call, between, call.pointer(1))
+    _copy(call, call.pointer(0), between)
     return []
 
 

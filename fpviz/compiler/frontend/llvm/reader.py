@@ -31,12 +31,12 @@ _PROTOTYPES = """
     IsDeclaration:ip GetFunctionCallConv:up GetEnumAttributeKindForName:usl
     CreateEnumAttribute:ppul AddAttributeAtIndex:vpup RemoveEnumAttributeAtIndex:vpuu
     GetEnumAttributeAtIndex:ppuu GetFirstParam:pp GetNextParam:pp GetFirstBasicBlock:pp
-    GetNextBasicBlock:pp GetFirstInstruction:pp GetNextInstruction:pp GetBasicBlockTerminator:pp
+    GetNextBasicBlock:pp GetFirstInstruction:pp GetNextInstruction:pp
     GetNumSuccessors:up GetSuccessor:ppu GetIncomingBlock:ppu GetValueKind:ip GetValueName2:ppp
     GetInstructionOpcode:ip GetConstOpcode:ip GetNumOperands:ip GetOperand:ppu TypeOf:pp
     GetICmpPredicate:ip GetFCmpPredicate:ip GetNSW:ip GetVolatile:ip GetAlignment:up
     GetAllocatedType:pp GetGEPSourceElementType:pp GlobalGetValueType:pp GetInitializer:pp
-    GetNumMaskElements:up GetMaskValue:ipu GetAggregateElement:ppu ConstIntGetZExtValue:lp
+    GetMaskValue:ipu GetAggregateElement:ppu ConstIntGetZExtValue:lp
     ConstBitCast:ppp IntTypeInContext:ppu GetTypeContext:pp IsNull:ip
     GetTypeKind:ip GetIntTypeWidth:up GetElementType:pp GetVectorSize:up GetArrayLength2:lp
     CountStructElementTypes:up StructGetTypeAtIndex:ppu GetPointerAddressSpace:up
@@ -73,6 +73,8 @@ _TYPE_KINDS = {0: "void", 1: "half", 2: "float", 3: "double", 8: "integer", 10: 
 _TYPE_KINDS |= {18: "bfloat", 11: "array", 12: "pointer", 13: "vector"}
 _VALUE_KINDS = {0: "argument", 5: "function", 8: "global", 10: "expression", 14: "undefined"}
 _VALUE_KINDS |= {20: "null", 23: "assembly", 24: "instruction", 25: "undefined"}
+_COUNTERS = {"vector": "GetVectorSize", "array": "GetArrayLength2"}
+_COUNTERS |= {"struct": "CountStructElementTypes"}
 _FUNCTION_INDEX = 0xFFFFFFFF
 _SPIR_KERNEL = 76
 _TARGET_TYPE = 20
@@ -153,9 +155,11 @@ class LlvmType:
 
     @property
     def count(self) -> int:
-        getters = {"vector": "GetVectorSize", "array": "GetArrayLength2"}
-        getters["struct"] = "CountStructElementTypes"
-        return int(api[getters[self.kind]](self.handle)) if self.kind in getters else 1
+        return int(api[_COUNTERS[self.kind]](self.handle)) if self.has_members else 1
+
+    @property
+    def has_members(self) -> bool:
+        return self.kind in _COUNTERS
 
     @property
     def is_aggregate(self) -> bool:
@@ -163,10 +167,12 @@ class LlvmType:
 
     def scalars(self) -> list[tuple[int, "LlvmType"]]:
         """The offset and the type of each scalar that this is made of."""
-        if self.kind not in ("struct", "array", "vector"):
+        if not self.has_members:
             return [(0, self)]
-        members = map(self.member, range(self.count))
-        return [(start + at, type) for start, member in members for at, type in member.scalars()]
+        return [(start + at, type) for start, each in self.members() for at, type in each.scalars()]
+
+    def members(self) -> Iterator[tuple[int, "LlvmType"]]:
+        return map(self.member, range(self.count))
 
     def member(self, index: int) -> tuple[int, "LlvmType"]:
         """The offset and the type of a field, an element or a lane."""
@@ -214,14 +220,24 @@ class Node:
         return [self.node("GetOperand", index) for index in range(self.get("GetNumOperands"))]
 
     @property
+    def callee(self) -> "Node":
+        return self.operands[-1]
+
+    @property
+    def context(self) -> int:
+        return int(api["GetTypeContext"](self.type.handle))
+
+    def integer_type(self, bits: int) -> int:
+        return int(api["IntTypeInContext"](self.context, bits))
+
+    @property
     def bits(self) -> int:
         """Of a scalar constant."""
         if self.kind == "undefined":
             return 0
         if self.type.kind == "integer":
             return self.get("ConstIntGetZExtValue")
-        context = api["GetTypeContext"](self.type.handle)
-        return self.node("ConstBitCast", api["IntTypeInContext"](context, 8 * self.type.size)).bits
+        return self.node("ConstBitCast", self.integer_type(8 * self.type.size)).bits
 
     @property
     def cast_from(self) -> "Node | None":
@@ -233,6 +249,9 @@ class Node:
 
     def users(self) -> list["Node"]:
         return [Node(api["GetUser"](use), self.layout) for use in _chain("Use", self.handle)]
+
+    def calls(self) -> list["Node"]:
+        return [user for user in self.users() if user.opcode == "call"]
 
     def parameters(self) -> list["Node"]:
         return [Node(handle, self.layout) for handle in _chain("Param", self.handle)]
@@ -259,6 +278,9 @@ class Node:
             for block in _chain("BasicBlock", self.handle)
         }
 
+    def instructions(self) -> list["Node"]:
+        return [node for block in self.blocks().values() for node in block]
+
     def instruction_count(self) -> int:
         blocks = _chain("BasicBlock", self.handle)
         return sum(1 for block in blocks for _ in _chain("Instruction", block))
@@ -268,7 +290,7 @@ class Node:
         if not self.get("IsAConstantDataSequential"):
             return None
         type, size = self.type, self.type.element.size
-        integer = api["IntTypeInContext"](api["GetTypeContext"](type.handle), 8 * size)
+        integer = self.integer_type(8 * size)
         element, cast, bits = (
             api[name] for name in ("GetAggregateElement", "ConstBitCast", "ConstIntGetZExtValue")
         )
@@ -299,18 +321,19 @@ class Module:
     def triple(self) -> str:
         return str(api["GetTarget"](self.handle).decode(errors="replace"))
 
+    def _node(self, handle: int) -> Node:
+        return Node(handle, api["GetModuleDataLayout"](self.handle))
+
     def functions(self) -> list[Node]:
-        layout = api["GetModuleDataLayout"](self.handle)
-        every = (Node(handle, layout) for handle in _chain("Function", self.handle))
+        every = map(self._node, _chain("Function", self.handle))
         return [function for function in every if not function.get("IsDeclaration")]
 
     def variables(self) -> list[Node]:
-        layout = api["GetModuleDataLayout"](self.handle)
-        return [Node(handle, layout) for handle in _chain("Global", self.handle)]
+        return list(map(self._node, _chain("Global", self.handle)))
 
     def variable(self, name: str) -> Node | None:
         handle = api["GetNamedGlobal"](self.handle, name.encode())
-        return Node(handle, api["GetModuleDataLayout"](self.handle)) if handle else None
+        return self._node(handle) if handle else None
 
     def kernels(self) -> list[Node]:
         """Not those that clang wraps around enqueued blocks: they have no debug information."""
@@ -329,7 +352,7 @@ class Module:
             for name in ("noinline", "optnone"):
                 function.get("RemoveEnumAttributeAtIndex", _FUNCTION_INDEX, _attribute(name))
             function.get("AddAttributeAtIndex", _FUNCTION_INDEX, inline)
-            for call in (user for user in function.users() if user.opcode == "call"):
+            for call in function.calls():
                 call.get("RemoveCallSiteEnumAttribute", _FUNCTION_INDEX, _attribute("noinline"))
         options = api["CreatePassBuilderOptions"]()
         # Each sroa lifts what only the last one's work has made liftable, as C++ nests references.

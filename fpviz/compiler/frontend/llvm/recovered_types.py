@@ -15,16 +15,14 @@ _PASSES_ON = ("getelementptr", "bitcast", "addrspacecast", "ptrtoint", "inttoptr
 
 def _leaves(type: LlvmType, offset: int = 0) -> Iterator[Leaf]:
     if type.kind == "struct":
-        for start, member in map(type.member, range(type.count)):
+        for start, member in type.members():
             yield from _leaves(member, offset + start)
     elif type.kind in ("array", "vector"):
         for leaf in _leaves(type.element, offset):
             shape, strides = (type.count, *leaf.shape), (type.element.size, *leaf.strides)
             yield replace(leaf, shape=shape, strides=strides) if type.count != 1 else leaf
     elif type.kind in ("half", "float", "double", "integer") and type.size in (1, 2, 4, 8):
-        yield Leaf(
-            "", np.dtype(f"{'i' if type.kind == 'integer' else 'f'}{type.size}").name, offset
-        )
+        yield Leaf("", f"{'int' if type.kind == 'integer' else 'float'}{8 * type.size}", offset)
 
 
 def _scalar(dtype: str) -> Element:
@@ -35,7 +33,7 @@ def _scalar(dtype: str) -> Element:
 def element_from(type: LlvmType) -> Element:
     """A struct's fields are numbered, and its pointers count as padding."""
     leaves = list(_leaves(type))
-    if type.kind not in ("struct", "array", "vector"):
+    if not type.has_members:
         return _scalar(leaves[0].scalar if leaves else "i8")
     if type.kind == "vector":
         lane = _scalar(leaves[0].scalar)
@@ -71,8 +69,7 @@ def pointee_from_uses(pointer: Node) -> Element:
             elif user.opcode == "store":
                 stored.append(_real_type(user.operands[0]))
             elif user.opcode in ("load", "atomicrmw", "call") and not user.type.is_aggregate:
-                halves = user.opcode == "call" and "_half" in user.operands[-1].name
-                if halves:
+                if user.opcode == "call" and "_half" in user.callee.name:
                     return _scalar("f2")
                 loaded.append(_real_type(user))
                 stored += [o.type for o in user.operands[:1] if "vstore" in user.operands[-1].name]

@@ -18,7 +18,7 @@ def check_inlining(module: Module, name: str) -> None:
     functions = module.functions()
     calls: dict[Node, Counter[Node]] = defaultdict(Counter)
     for function in functions:
-        for call in (user for user in function.users() if user.opcode == "call"):
+        for call in function.calls():
             calls[call.node("GetInstructionParent").node("GetBasicBlockParent")][function] += 1
     graph = nx.from_dict_of_lists({each: calls[each] for each in functions}, nx.DiGraph)
     sizes: Counter[Node] = Counter()
@@ -59,7 +59,7 @@ def check_constants(kernel: Node, start: Location) -> None:
     every = _constants(Module(kernel.get("GetGlobalParent")).variables())
     if sum(every.values()) <= limits.CONSTANT_BYTES:
         return
-    sizes = _constants(globals_in(node for block in kernel.blocks().values() for node in block))
+    sizes = _constants(globals_in(kernel.instructions()))
     if sum(sizes.values()) > limits.CONSTANT_BYTES:
         largest = demangled(max(sizes, key=sizes.__getitem__).name).removeprefix("__const.")
         raise start.error(

@@ -2,15 +2,14 @@
 
 import ctypes
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, api
+from fpviz.compiler.frontend.llvm.reader import LlvmType, Module, Node, api
 
 _PREFIX = "fpviz.within."
 
 
-@dataclass(frozen=True)
-class StructPointer:
+class StructPointer(NamedTuple):
     stand_in: Node
     argument: int
     offset: int
@@ -20,12 +19,18 @@ def _pointers(type: LlvmType, offset: int = 0) -> Iterator[tuple[int, LlvmType]]
     if type.kind == "pointer":
         yield offset, type
     elif type.kind == "struct" or (type.kind == "array" and any(_pointers(type.element))):
-        for start, member in map(type.member, range(type.count)):
+        for start, member in type.members():
             yield from _pointers(member, offset + start)
 
 
-def _name(kernel: Node, index: int, offset: int) -> bytes:
-    return f"{_PREFIX}{index}.{offset}.{kernel.name}".encode()
+def _name(kernel: Node, index: int, offset: int) -> str:
+    return f"{_PREFIX}{index}.{offset}.{kernel.name}"
+
+
+def new_stand_in(beside: Node, name: str, space: int = 0) -> Node:
+    """A variable in the module of a function or of another variable. Only its address counts."""
+    module, byte = beside.get("GetGlobalParent"), beside.integer_type(8)
+    return Node(api["AddGlobalInAddressSpace"](module, byte, name.encode(), space), beside.layout)
 
 
 def _by_value(kernel: Node) -> Iterator[tuple[int, Node, LlvmType]]:
@@ -39,9 +44,8 @@ def plant_stand_ins(kernel: Node) -> None:
 
     LLVM's own lifting of variables then follows them through every further copy.
     """
-    context, module = api["GetTypeContext"](kernel.type.handle), kernel.get("GetGlobalParent")
-    byte, long = (api["IntTypeInContext"](context, bits) for bits in (8, 64))
-    builder = api["CreateBuilderInContext"](context)
+    byte, long = kernel.integer_type(8), kernel.integer_type(64)
+    builder = api["CreateBuilderInContext"](kernel.context)
     for index, parameter, type in _by_value(kernel):
         first = api["GetFirstInstruction"](kernel.get("GetFirstBasicBlock"))
         api["PositionBuilderBefore"](builder, first)
@@ -50,21 +54,17 @@ def plant_stand_ins(kernel: Node) -> None:
         alignment, size = api["GetAlignment"](copy), api["ConstInt"](long, type.size, 0)
         api["BuildMemCpy"](builder, copy, alignment, parameter.handle, alignment, size)
         for offset, pointer in _pointers(type):
-            stand_in = api["AddGlobalInAddressSpace"](
-                module, byte, _name(kernel, index, offset), pointer.address_space
-            )
+            stand_in = new_stand_in(kernel, _name(kernel, index, offset), pointer.address_space)
             distance = ctypes.c_void_p(api["ConstInt"](long, offset, 0))
             field = api["BuildGEP2"](builder, byte, copy, ctypes.byref(distance), 1, b"")
-            api["BuildStore"](builder, stand_in, field)
+            api["BuildStore"](builder, stand_in.handle, field)
     api["DisposeBuilder"](builder)
 
 
 def struct_pointers(kernel: Node) -> Iterator[StructPointer]:
     """Those that the kernel uses."""
+    module = Module(kernel.get("GetGlobalParent"))
     for index, _, type in _by_value(kernel):
         for offset, _ in _pointers(type):
-            found = api["GetNamedGlobal"](
-                kernel.get("GetGlobalParent"), _name(kernel, index, offset)
-            )
-            if found and (stand_in := Node(found, kernel.layout)).users():
+            if (stand_in := module.variable(_name(kernel, index, offset))) and stand_in.users():
                 yield StructPointer(stand_in, index, offset)

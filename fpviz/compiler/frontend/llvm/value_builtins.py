@@ -34,12 +34,10 @@ def fused_multiply_add(call: Call) -> list[Operand]:
 
 
 def comparison(call: Call) -> list[Operand]:
-    fields = {"name": COMPARISONS[call.name]}
+    builder, name = call.builder, COMPARISONS[call.name]
     site = call.scope.new_site("compare", call.scalar(0).type)
-    lanes = call.by_lane()
-    return call.truth(
-        [call.builder.emit("fcmp", Type.BOOL, *o, site=site, **fields) for o in lanes]
-    )
+    tests = (builder.emit("fcmp", Type.BOOL, *o, site=site, name=name) for o in call.by_lane())
+    return call.truth(list(tests))
 
 
 def math(call: Call) -> list[Operand]:
@@ -122,15 +120,12 @@ def selection(call: Call) -> list[Operand]:
 
 def shuffle(call: Call) -> list[Operand]:
     pool = [lane for index in range(len(call.arguments) - 1) for lane in call.lanes(index)]
-    return [
-        call.scope.pick(
-            pool,
-            index
-            if isinstance(index, Constant)
-            else call.builder.binary("and", index, len(pool) - 1),
-        )
-        for index in call.lanes(-1)
-    ]
+
+    def wrapped(index: Operand) -> Operand:
+        is_known = isinstance(index, Constant)
+        return index if is_known else call.builder.binary("and", index, len(pool) - 1)
+
+    return [call.scope.pick(pool, wrapped(index)) for index in call.lanes(-1)]
 
 
 def not_a_number(call: Call) -> list[Operand]:

@@ -18,8 +18,10 @@ from fpviz.compiler.ir.core import (
     Undefined,
 )
 from fpviz.compiler.ir.signature import Argument, Space
+from fpviz.errors import Error
 
-_SPACES = {2: Space.CONSTANT, 3: Space.LOCAL}
+SPACES = {2: Space.CONSTANT, 3: Space.LOCAL}  # By their numbers. Any other is global.
+UNDEFINED = "If another file defines it, list both files in the workload's `source`"
 _FLOATS = {"half": Type.HALF, "float": Type.FLOAT, "double": Type.DOUBLE}
 
 
@@ -73,6 +75,11 @@ class Scope:
     def refuse(self, construct: str) -> Exception:
         return self.builder.location.error(f"fpviz cannot analyse {construct}")
 
+    def undefined(self, function: str) -> Error:
+        return self.builder.location.error(
+            f"{function!r} is declared but not defined. {UNDEFINED}."
+        )
+
     def note(self, message: str) -> None:
         self.notes[self.builder.location, message] = None
 
@@ -105,7 +112,7 @@ class Scope:
             return [self.builder.resize(self.scalar(node.operands[0]), self.lane_type(node.type))]
         if node.kind == "expression":
             raise self.refuse("arithmetic on addresses in a constant")
-        if node.type.kind in ("vector", "struct", "array"):
+        if node.type.has_members:
             members = (node.node("GetAggregateElement", i) for i in range(node.type.count))
             return [lane for member in members for lane in self.lanes(member)]
         # Poison fills the lanes that a vector has yet to be given, and is no variable's.
@@ -210,7 +217,7 @@ class Scope:
         data = None
         if node.kind == "global":
             type = node.type_from("GlobalGetValueType")
-            space = _SPACES.get(node.type.address_space, Space.GLOBAL)
+            space = SPACES.get(node.type.address_space, Space.GLOBAL)
             if space is Space.GLOBAL and node.get("IsGlobalConstant"):
                 space = Space.CONSTANT
             label = demangled(node.name).split("::")[-1].removeprefix("__const.").split(".")[:2][-1]
@@ -242,7 +249,7 @@ class Scope:
 
     def _scalars(self, type: LlvmType) -> frozenset[Type]:
         if type.kind == "struct":
-            members = {type.member(index)[1] for index in range(type.count)}
+            members = {member for _, member in type.members()}
             return frozenset().union(*map(self._scalars, members))
         if type.kind in ("array", "vector"):
             return self._scalars(type.element)
@@ -255,13 +262,11 @@ class Scope:
             return bytes(data)
         if type.kind == "pointer":
             raise self.refuse("a constant table of pointers")
-        if type.kind not in ("struct", "array", "vector"):
+        if not type.has_members:
             return constant.bits.to_bytes(type.size, "little")
         if table := constant.table():
             return table
-        for index in range(type.count):
-            offset, member = type.member(index)
-            data[offset : offset + member.size] = self.bytes_of(
-                constant.node("GetAggregateElement", index)
-            )
+        for index, (offset, member) in enumerate(type.members()):
+            part = constant.node("GetAggregateElement", index)
+            data[offset : offset + member.size] = self.bytes_of(part)
         return bytes(data)

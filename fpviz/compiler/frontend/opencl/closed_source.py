@@ -20,16 +20,11 @@ _SAMPLERS = "".join(
 )
 _SAMPLER = re.compile(r"\((CLK_\w+)\*0\+\d+\)")
 # These hold for a word that a driver's macro pastes together too. Assembly can .include a file.
-_DISARMING = "".join(
-    [
-        *(
-            f"#undef {name}\n"
-            for name in ("_Pragma", "__has_include", "__has_include_next", "__has_embed")
-        ),
-        *(f"#define {name} assembly_is_not_allowed_here\n" for name in ("asm", "__asm", "__asm__")),
-        "#define FPVIZ_CODE\n",
-    ]
-)
+_UNDEFINED = ("_Pragma", "__has_include", "__has_include_next", "__has_embed")
+_DISARMING = [f"#undef {name}\n" for name in _UNDEFINED]
+_DISARMING += [
+    f"#define {name} assembly_is_not_allowed_here\n" for name in ("asm", "__asm", "__asm__")
+]
 _WORDS = r"[\w \t():,+\-*/<>]*"
 # The pragmas that can change a result or its speed. Others, such as `GCC dependency`, open files.
 _PLAIN_PRAGMA = re.compile(r"#pragma +(OPENCL|STDC|clang +fp|float_control)\b[\w \t():,]*", re.A)
@@ -46,7 +41,7 @@ def closed_source(clang: Path, program: Program) -> str:
     compilation = replace(compilation, given_headers=(*compilation.given_headers, *program.headers))
     lines = _preprocessed(clang, compilation)
     arguments = _pragma_arguments(clang, compilation, lines)
-    kept = [_DISARMING]
+    kept = [*_DISARMING, "#define FPVIZ_CODE\n"]
     for line in lines:
         if position := _POSITION.fullmatch(line):
             name = re.sub(r"[^\w./-]", "_", position[2])

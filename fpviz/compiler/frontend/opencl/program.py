@@ -12,7 +12,7 @@ from fpviz.compiler.frontend.clang import (
     include_folders,
     joined_source,
 )
-from fpviz.compiler.frontend.llvm.debug_info import Positions
+from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines
 from fpviz.compiler.frontend.llvm.instructions import lower_kernels
 from fpviz.compiler.frontend.llvm.reader import library_version, read_bitcode
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
@@ -76,8 +76,7 @@ def run_clang(
 
 def compile_opencl(compilation: Compilation, tools: Toolchain) -> Program:
     bitcode, headers = run_clang(tools.clang, compilation, TO_BITCODE)
-    files = (*compilation.sources, *headers)
-    lines = {file.name: file.text.encode().split(b"\n") for file in files}
+    lines = byte_lines((*compilation.sources, *headers))
     with read_bitcode(bitcode) as module:
         kernels = lower_kernels(module, compilation, lambda kernel: Positions(kernel, lines))
     if not kernels:

@@ -80,6 +80,9 @@ class _Editor:
             texts[file] = from_bytes("".join([*pieces, old[done:]]))
         return texts
 
+    def _type(self, term: Term) -> str:
+        return type_of(self.now(term.cell)) if term.kind == "value" else term.type
+
     def _is_affected(self, term: Term) -> bool:
         if term.kind == "value":
             return self.changes_type(term.cell)
@@ -125,7 +128,7 @@ class _Editor:
             return self._fit_vector(term, want)
         if term.kind == "cast":
             return self._fit_cast(term, want, need, moved)
-        have = type_of(self.now(term.cell)) if term.kind == "value" else term.type
+        have = self._type(term)
         if have == want or term.handle is None:
             return have
         if term.kind == "constant" and (moved or need is Need.SAME) and self._respell(term, want):
@@ -149,10 +152,8 @@ class _Editor:
             if text.strip("() ") != number[0]:
                 return False
             with np.errstate(over="ignore"):
-                rounded = float(
-                    np.array(number[1], "f8").astype({"half": "f2"}.get(term.type, "f4"))
-                )
-            if is_finer(want, term.type) and rounded != float(number[1]):
+                held = np.array(number[1], "f8").astype("f2" if term.type == "half" else "f4")
+            if is_finer(want, term.type) and float(held) != float(number[1]):
                 return False
             literal = Span(span.file, span.start + number.start(), span.start + number.end())
             self.replaced[literal] = number[1] + _SUFFIXES[want]
@@ -173,7 +174,7 @@ class _Editor:
     def _fit_cast(self, term: Term, want: str, need: Need, moved: bool) -> str:
         assert term.word is not None
         inner = term.parts[0] if term.parts else None
-        have = inner and (type_of(self.now(inner.cell)) if inner.kind == "value" else inner.type)
+        have = inner and self._type(inner)
         # The reference takes a constant's cast as exact, so undoing it would change the answer.
         if term.is_constant and is_finer(want, term.type) and term.handle is None:
             if need is Need.SAME:
@@ -185,7 +186,7 @@ class _Editor:
         if have == target and term.removable and inner and inner.kind == "value":
             self.replaced[term.removable] = ""
         elif target != term.type:
-            prefix = "convert_" * self.syntax[term.word].startswith("convert_")
+            prefix = "convert_" if self.syntax[term.word].startswith("convert_") else ""
             self.retyped[term.word] = prefix + _spelling(target, term.lanes)
         return target
 
@@ -221,8 +222,8 @@ class _Editor:
         }
         file, everything = self.model.sources[0], "\n".join(self.syntax.code.values())
         first = re.search(r"(?m)^ *\S", self.syntax.code[file])
-        start = first.start() if first else 0
-        start *= not self.syntax.texts[file][start : first.end() - 1 if first else 0].strip()
+        follows_comment = first and self.syntax.texts[file][first.start() : first.end() - 1].strip()
+        start = first.start() if first and not follows_comment else 0
         lines = [
             f"#pragma OPENCL EXTENSION {extension} : enable\n"
             for type, extension in _EXTENSIONS.items()

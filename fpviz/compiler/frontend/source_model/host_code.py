@@ -159,7 +159,7 @@ class HostCode:
         if _marks(item.node) & set(SET_BY_THE_HOST) and not item.node.facts.get("constexpr"):
             return True
         is_data = kind == "VarDecl" or (kind.endswith("RecordDecl") and bool(item.node.name))
-        return (is_data or _names_a_struct(item.node)) and item not in needed
+        return (is_data or item.node.names_a_struct) and item not in needed
 
     def _reached(self, starts: Iterable[_Item], among: Iterable[_Item]) -> set[_Item]:
         allowed, waiting = set(among), list(starts)
@@ -169,10 +169,6 @@ class HostCode:
             waiting += (new := mentioned & allowed - found)
             found |= new
         return found
-
-
-def _names_a_struct(node: Node) -> bool:
-    return any("ownedTagDecl" in child.facts for child in node.children)
 
 
 def _neighbours(program: Program) -> dict[Path, str]:

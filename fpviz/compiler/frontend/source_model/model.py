@@ -2,7 +2,7 @@
 
 A *cell* is something that has a precision: an operation, a variable, a field or a buffer. Cells
 that the text cannot give different precisions, such as a pointer and what it points to, form one
-*knob*. `source_model_reader.py` finds them, and `source_model_edits.py` turns them.
+*knob*. `reading.py` finds them, and `edits.py` turns them.
 """
 
 from dataclasses import dataclass, field
@@ -64,12 +64,9 @@ class Dialect:
     def spell(self, function: str, precision: str) -> str:
         quick = precision == "native" and self.has_quick_form(function)
         if self.is_opencl:
-            return "native_" * quick + function
-        return (
-            "__" * quick
-            + function
-            + "f" * (precision != "double" and function in _C_ONLY_FOR_DOUBLE)
-        )
+            return f"native_{function}" if quick else function
+        suffix = "f" if precision != "double" and function in _C_ONLY_FOR_DOUBLE else ""
+        return f"__{function}{suffix}" if quick else function + suffix
 
 
 class Operation(NamedTuple):

@@ -78,6 +78,7 @@ class _Reader:
         self.host = HostCode(syntax, program, dialect)
         self.spans = DeviceSpans(syntax, self.types, self.host)
         self.declared = Declarations(syntax, self.types, self.spans, self.cells, dialect)
+        self.in_braces = Need.ANY if dialect.is_opencl else Need.NO_WIDER  # C++ does not narrow.
         self.calls: list[Call] = []
         self.function: Node | None = None
         self.kept = ""  # Why the present function stays as it is.
@@ -210,7 +211,9 @@ class _Reader:
             self._pin(term)
         if shape is None:
             return None
-        cell = self.cells.new(shape.type, _ONE_TYPE)
+        return self._result(node, shape, self.cells.new(shape.type, _ONE_TYPE))
+
+    def _result(self, node: Node, shape: Shape, cell: int) -> Term:
         if shape.indirect or node.facts.get("valueCategory") != "prvalue":
             return Term("memory", shape.type, shape.lanes, cell)
         return self._value(node, shape, cell, in_body=True)
@@ -243,8 +246,7 @@ class _Reader:
             self._free(self.visit(source))
         elif source.kind == "InitListExpr":
             for element in source.children:
-                # In C++, braces do not narrow.
-                self._assign(target, element, Need.ANY if self.dialect.is_opencl else Need.NO_WIDER)
+                self._assign(target, element, self.in_braces)
         elif source.kind != "ImplicitValueInitExpr":
             term, cell = self.visit(source), self.declared.cell_of[target.id]
             if term and term.kind == "memory":
@@ -260,8 +262,7 @@ class _Reader:
         fields = [] if "[" in node.type else self.types.own_fields(node.type)
         for position, child in enumerate(node.children):
             if position < len(fields):
-                need = Need.ANY if self.dialect.is_opencl else Need.NO_WIDER
-                self._assign(fields[position], child, need)
+                self._assign(fields[position], child, self.in_braces)
             else:
                 self._pin(self.visit(child))
 
@@ -277,10 +278,12 @@ class _Reader:
         return term if shape else None
 
     def _reinterpret(self, node: Node, shape: Shape | None, term: Term | None) -> Term | None:
-        for each in (node, *node.children):
-            for cell in self.declared.cells_in(each.type):
-                self.cells.fix(cell, REINTERPRETED)
+        self._pin_fields([node, *node.children])
         return self._opaque(node, shape, [term])
+
+    def _pin_fields(self, nodes: list[Node]) -> None:
+        for cell in (cell for node in nodes for cell in self.declared.cells_in(node.type)):
+            self.cells.fix(cell, REINTERPRETED)
 
     def _cast(self, node: Node, shape: Shape | None) -> Term | None:
         operand = node.children[0]
@@ -403,9 +406,7 @@ class _Reader:
             return Term("cast", shape.type, shape.lanes, parts=parts, word=word.span)
         function = self.dialect.function(name)
         if not (function and shape and parts) or shape.type not in self.dialect.types:
-            for argument in arguments:
-                for cell in self.declared.cells_in(argument.type):
-                    self.cells.fix(cell, REINTERPRETED)
+            self._pin_fields(arguments)
             return self._opaque(node, shape, terms)
         widest = shape._replace(lanes=max(term.lanes for term in parts))
         cell = self._operation(function, widest, node.begin.written)
@@ -436,7 +437,4 @@ class _Reader:
             self._assign(parameter, argument, Need.SAME if exact else Need.ANY)
         if shape is None or helper.id not in declared.cell_of:
             return self._opaque(node, shape, [])
-        cell = declared.cell_of[helper.id]
-        if shape.indirect or node.facts["valueCategory"] != "prvalue":
-            return Term("memory", shape.type, shape.lanes, cell)
-        return self._value(node, shape, cell, in_body=True)
+        return self._result(node, shape, declared.cell_of[helper.id])

@@ -33,10 +33,9 @@ class Names:
 
 def _variables(kernel: Node) -> Iterator[tuple[int, str, Metadata]]:
     """Its own and those of what was inlined: the value that each takes, its name and its type."""
-    context = api["GetTypeContext"](kernel.type.handle)
-    for node in (node for block in kernel.blocks().values() for node in block):
-        if node.opcode == "call" and node.operands[-1].name in _RECORDS:
-            value, variable = (Metadata(o.handle, context) for o in node.operands[:2])
+    for node in kernel.instructions():
+        if node.opcode == "call" and node.callee.name in _RECORDS:
+            value, variable = (Metadata(o.handle) for o in node.operands[:2])
             is_local = value.get("GetMetadataKind") == _LOCAL_VALUE
             _, name, _, type, *_ = variable.operands()
             yield value.operands()[0].handle if is_local else 0, name.string, type
@@ -56,5 +55,5 @@ def gather_names(module: Module, found: dict[str, Names]) -> None:
                 size, members = pointer_members(pointee(type) if name == "this" else type)
                 for offset, member in members.items():  # Where two disagree, neither is named.
                     agrees = names.members.get((size, offset), member) == member
-                    names.members[size, offset] = member * agrees
+                    names.members[size, offset] = member if agrees else ""
     api["SetIsNewDbgInfoFormat"](module.handle, True)

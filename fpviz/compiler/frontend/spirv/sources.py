@@ -103,13 +103,13 @@ class Listing:
         name = demangled(kernel.name)
         lines = kernel.printed().strip("\n").split("\n")
         stem = re.sub(r"\W+", "_", name).strip("_")[:40]
-        self.file = SourceFile(f"{stem}{f'.{number}' * bool(number)}.ll", "\n".join(lines) + "\n")
+        file_name = f"{stem}.{number}.ll" if number else f"{stem}.ll"
+        self.file = SourceFile(file_name, "\n".join(lines) + "\n")
         self.start = Location(self.file.name, 1, 1, name)
         rows = (n for n, line in enumerate(lines) if re.match(r"  \S", line))
-        nodes = (node for block in kernel.blocks().values() for node in block)
         self._known = {
             node: Location(self.file.name, row + 1, lines[row].find("= ") + 3, name)
-            for node, row in zip(nodes, rows, strict=True)
+            for node, row in zip(kernel.instructions(), rows, strict=True)
         }
 
     def of(self, instruction: Node) -> Location | None:

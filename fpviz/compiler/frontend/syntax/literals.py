@@ -32,24 +32,11 @@ _PI = Fraction("3.14159265358979323846264338327950288")
 _LN2 = Fraction("0.693147180559945309417232121458176568")
 _LN10 = Fraction("2.30258509299404568401799145468436421")
 _SQRT2 = Fraction("1.41421356237309504880168872420969808")
+_E = Fraction("2.71828182845904523536028747135266250")
+_TWO_OVER_ROOT_PI = Fraction("1.12837916709551257389615890312154517")
 # What M_PI_F and its kin stand for. The headers spell the floats, and not the numbers.
-_NAMED = (
-    *(
-        _PI,
-        _PI / 2,
-        _PI / 4,
-        1 / _PI,
-        2 / _PI,
-        _LN2,
-        _LN10,
-        1 / _LN2,
-        1 / _LN10,
-        _SQRT2,
-        1 / _SQRT2,
-    ),
-    Fraction("2.71828182845904523536028747135266250"),
-    Fraction("1.12837916709551257389615890312154517"),
-)
+_NAMED = [_PI, _PI / 2, _PI / 4, 1 / _PI, 2 / _PI, _LN2, _LN10, 1 / _LN2, 1 / _LN10]
+_NAMED += [_SQRT2, 1 / _SQRT2, _E, _TWO_OVER_ROOT_PI]
 _LONGEST_TEXT = 40
 
 
@@ -128,12 +115,9 @@ def _split_constants(literals: list[Literal]) -> set[Literal]:
         if high.type is None or not high.value or not (lack := abs(high.lack)):
             continue
         digits = re.sub(r"e.*|\D", "", high.text.lower()).strip("0")
-        spells_the_float = len(
-            digits
-        ) >= high.type.precision * 0.29 and f"{high.value:.{len(digits) - 1}e}".replace(
-            ".", ""
-        ).startswith(digits)
-        if spells_the_float:
+        is_long = len(digits) >= high.type.precision * 0.29
+        # A text that spells the float itself says nothing of the low part's size.
+        if is_long and f"{high.value:.{len(digits) - 1}e}".replace(".", "").startswith(digits):
             low, top = high.value * 2.0 ** -(high.type.precision + 8), high.value * 2.0**-10
         else:
             low, top = 0.75 * lack, 1.25 * lack
@@ -175,17 +159,10 @@ class _Reader:
             # An operator may stand a line before its operand, or after it.
             (file, first), (_, last) = self._place(child), self._place(child, end=True)
             if literal.type and file:
-                lines = range(
-                    max(first - 1, self._place(node)[1]),
-                    min(last + 1, self._place(node, end=True)[1]) + 1,
-                )
-                yield (
-                    replace(
-                        literal, value=abs(literal.value), exact=abs(literal.exact), folds=True
-                    ),
-                    file,
-                    lines,
-                )
+                start = max(first - 1, self._place(node)[1])
+                end = min(last + 1, self._place(node, end=True)[1])
+                size = replace(literal, value=abs(literal.value), exact=abs(literal.exact))
+                yield replace(size, folds=True), file, range(start, end + 1)
 
     def _place(self, node: Node, end: bool = False) -> tuple[str, int]:
         written = (node.end if end else node.begin).written

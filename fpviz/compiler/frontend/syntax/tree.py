@@ -55,6 +55,11 @@ class Node:
             waiting += reversed(node.children)
 
     @property
+    def names_a_struct(self) -> bool:
+        """Of a typedef that also defines it."""
+        return any("ownedTagDecl" in child.facts for child in self.children)
+
+    @property
     def refers_to(self) -> str:
         target: Node | None = self.facts.get("referencedDecl")
         return target.id if target else str(self.facts.get("referencedMemberDecl", ""))
@@ -130,13 +135,10 @@ class _Reader:
     def _span(self, offset: int, length: int) -> Span | None:
         name = self._name_of(self._file)
         if self._file == "<stdin>":
-            name = max((n for n, at in self._starts.items() if at <= offset), key=self._start)
-            offset -= self._start(name)
+            start, name = max((at, name) for name, at in self._starts.items() if at <= offset)
+            offset -= start
         inside = offset < len(self._texts.get(name, ""))
         return Span(name, offset, offset + length) if inside else None
-
-    def _start(self, name: str) -> int:
-        return self._starts[name]
 
     def _node(self, facts: dict[str, Any]) -> Node:
         ends, type = facts.pop("range", {}), facts.pop("type", {})

@@ -30,7 +30,7 @@ class Types:
                 self._records.setdefault(node.name, []).append(node)
             elif node.kind in ("TypedefDecl", "TypeAliasDecl"):
                 self._meanings[node.name] = node.type
-                if any("ownedTagDecl" in child.facts for child in node.children):
+                if node.names_a_struct:
                     self._records[node.name] = latest
             elif node.kind == "TemplateTypeParmDecl":
                 self.parameters.add(node.name)

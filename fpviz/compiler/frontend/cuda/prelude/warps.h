@@ -16,7 +16,7 @@ FPVIZ void part() { built_in<void>("syncwarp"); }
 
 // Gives the warp's values, which last until it parts.
 template <class T> FPVIZ T *post(T value) {
-  static __shared__ T __fpviz_board[1];  // variables.py makes it as long as the block.
+  static __shared__ T __fpviz_board[1];  // device_variables.py makes it as long as the block.
   __fpviz_board[rank()] = value;
   return __fpviz_board + (rank() - lane());
 }
