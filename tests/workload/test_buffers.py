@@ -1,4 +1,4 @@
-"""Fills and data files, for element types that are built here without a compiler."""
+"""Fills and data files, for element types that are built without a compiler."""
 
 import tracemalloc
 
@@ -8,52 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
 from fpviz.workload import fills
-from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.conversion import convert
-from fpviz.workload.document import BufferTable
-from fpviz.workload.files import Folder
-from fpviz.workload.messages import Place
-
-
-def scalar(name, dtype):
-    return Element(name, np.dtype(dtype), (Leaf("", dtype),))
-
-
-def vector(lanes):
-    dtype = np.dtype(("f4", (lanes + lanes % 2,)))
-    return Element(f"float{lanes}", dtype, (Leaf("", "float32", 0, (lanes,), (4,)),))
-
-
-FLOAT, DOUBLE = scalar("float", "float32"), scalar("double", "float64")
-INT, LONG = scalar("int", "int32"), scalar("long", "int64")
-POINT = Element(
-    "Point",
-    np.dtype(
-        {
-            "names": ["at", "tag", "mass"],
-            "formats": [("f4", 4), "i4", "f8"],
-            "offsets": [0, 16, 24],
-            "itemsize": 32,
-        }
-    ),
-    (Leaf("at", "float32", 0, (3,), (4,)), Leaf("tag", "int32", 16), Leaf("mass", "float64", 24)),
-)
-
-
-@pytest.fixture
-def make(tmp_path):
-    def make(*elements, name="x", seed=0, array=None, text=None, **keys):
-        if array is not None:
-            np.save(tmp_path / keys.setdefault("file", "x.npy"), array)
-        if text is not None:
-            (tmp_path / keys.setdefault("file", "x.csv")).write_bytes(text.encode())
-        maker = BufferMaker(Place("w.toml", ""), {"n": 5}, Folder(tmp_path, True), seed)
-        return maker.make(name, BufferTable(**keys), elements)
-
-    return make
+from tests.support.elements import DOUBLE, FLOAT, INT, LONG, POINT, vector
 
 
 @pytest.fixture

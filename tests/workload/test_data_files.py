@@ -16,9 +16,7 @@ from numpy.testing import assert_array_equal
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
 from fpviz.workload.bfloats import with_bfloats
-from tests.workload.test_buffers import DOUBLE, FLOAT, INT, POINT, make, scalar, vector  # noqa: F401
-
-# ruff: noqa: F811
+from tests.support.elements import DOUBLE, FLOAT, INT, POINT, scalar, vector
 
 HALF = scalar("half", "float16")
 BFLOAT = Element("__nv_bfloat16", FLOAT.dtype, FLOAT.leaves, "bf16")

@@ -1,7 +1,7 @@
 """A patch leaves all that host code uses, and still narrows what only the kernel does."""
 
 from fpviz.compiler.frontend.source_model.edits import rewrite
-from tests.compiler.frontend.test_source_model import Model
+from tests.support.source_models import Model
 
 SHARED = """\
 typedef double real;

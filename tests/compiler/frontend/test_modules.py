@@ -1,6 +1,5 @@
 """SPIR-V and LLVM bitcode, made here from C++ for OpenCL and from LLVM's own text."""
 
-import subprocess
 from collections import deque
 from dataclasses import replace
 
@@ -11,12 +10,10 @@ import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings, stages
 from fpviz.analysis.local import run_once
-from fpviz.compiler import toolchain
 from fpviz.compiler.ir.core import NULL_START
-from fpviz.compiler.ir.program import Compilation
-from fpviz.runtime.compiling import compile_program
 from fpviz.workload.model import Buffer, Launch, Workload
 from tests.support.engine import assert_reference, caveats
+from tests.support.modules import bitcode, read, spirv
 
 LIBRARY = "template <class T> T less(T a, T b) { return a - b; }\n"
 SOURCE = """#include "include/sycl/library.hpp"
@@ -29,28 +26,6 @@ __kernel void lose(View view, float one) {
 }
 """
 HEAD = 'target triple = "spir64"\ndeclare i64 @_Z13get_global_idj(i32)\n'
-
-
-def tool(*command, folder):
-    environment = toolchain.ensure().environment()
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-
-
-def bitcode(folder, name, text, *options):
-    (folder / name).write_text(text)
-    command = ["--no-default-config", "--target=spir64", "-c", "-emit-llvm", "-o", "k.bc"]
-    tool(toolchain.ensure().clang, *command, *options, name, folder=folder)
-    return (folder / "k.bc").read_bytes()
-
-
-def spirv(folder, name, text, *options):
-    bitcode(folder, name, text, *options)
-    tool(toolchain.ensure().llvm_spirv, "--spirv-ext=+all", "k.bc", "-o", "k.spv", folder=folder)
-    return (folder / "k.spv").read_bytes()
-
-
-def read(module, folder, **options):
-    return compile_program(Compilation((), (), folder, module=module, **options))
 
 
 def launched(program, items, *arguments, starts=(), **arrays):

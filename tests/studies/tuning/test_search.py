@@ -22,7 +22,7 @@ from fpviz.studies.tuning.model import Timing
 from fpviz.studies.tuning.screens import Screen
 from fpviz.studies.tuning.sentences import advice
 from fpviz.studies.tuning.tuner import Goal, Tuner
-from tests.compiler.frontend.test_modules import read, spirv
+from tests.support.modules import read, spirv
 from tests.support.tuning import FAR, applied, far_case, pretend_clock
 
 QUIET = fpviz.Monitor()
