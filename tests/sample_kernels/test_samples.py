@@ -96,7 +96,7 @@ def test_a_sample_fits_its_pane(name):
             bounds.check(value)
 
 
-@pytest.mark.parametrize("name", slow_but(samples(), *EXACT))
+@pytest.mark.parametrize("name", slow_but(samples(), "variance", "gemm"))
 def test_the_corners_of_the_bounds_run(name):
     """The program is built once."""
     bounds, programs = samples()[name].bounds, {}

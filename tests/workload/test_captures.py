@@ -60,6 +60,7 @@ def essence(loaded):
     return loaded.launches, inputs, loaded.program.compilation.sources
 
 
+@pytest.mark.one_device
 def test_aliases_offsets_structs_local_memory_and_null_replay_exactly(tmp_path, device):
     folder, after = lose(tmp_path)
     result = analysed(folder, device)

@@ -122,6 +122,7 @@ def test_a_wrong_view_names_its_fault(raw_case, view, message):
         workload.load(raw_case("AT(float, 4 * i) = v", table=f"shape = 256, view = {view}")[0])
 
 
+@pytest.mark.one_device
 def test_regions_are_judged_whether_inferred_or_stated(raw_case, device):
     body = """AT(int, 4 * i) = i; AT(float, 64 + 4 * i) = v; AT(int, 128 + 4 * i) = 8 * v;
               __builtin_memcpy(raw + 192 + n * (i / 4) + 4 * (i % 4), &v, 4)"""
@@ -188,6 +189,7 @@ def test_a_pipeline_has_views_and_gives_back_what_it_got(rng):
     assert [buffers[name].element.dtype for name in ("raw", "y")] == [records.dtype, "i4"]
 
 
+@pytest.mark.one_device
 def test_a_format_reaches_floats_however_they_are_packed(tmp_path, device, rng):
     source = """
         #include <cuda_fp16.h>

@@ -46,6 +46,9 @@ INDEPENDENT = {
 }
 
 
+QUICK = ("variance", "stalled_sum", "half_softmax", "bin_edges")
+
+
 def test_there_are_at_least_ten_and_each_is_a_minutes_reading():
     assert len(LESSONS) >= 10 and LESSONS.keys() >= INDEPENDENT.keys()
     for lesson in LESSONS.values():
@@ -54,7 +57,7 @@ def test_there_are_at_least_ten_and_each_is_a_minutes_reading():
             assert max(map(len, sample.source.read_text().splitlines())) < 72
 
 
-@pytest.mark.parametrize("name", slow_but(LESSONS, *INDEPENDENT, "warp_softmax"))
+@pytest.mark.parametrize("name", slow_but(LESSONS, *QUICK))
 def test_the_slider_brings_the_fault_out_and_the_repair_cures_it(name):
     lesson = LESSONS[name]
     stops = lesson.start, lesson.fault, lesson.cure

@@ -14,6 +14,7 @@ def reference(output):
     return (output.value - output.error).values
 
 
+@pytest.mark.one_device
 def test_work_group_functions(write_case, rng, device):
     x = rng.uniform(-1, 1, (3, 24)).astype("f4")
     source = """
@@ -72,6 +73,7 @@ def test_a_sub_group_function_that_only_some_lanes_reach(write_case):
         fpviz.analyze(write_case(source, 32, 32, header=STANDARD, y=np.zeros(32, "f4")))
 
 
+@pytest.mark.one_device
 def test_generic_pointers_and_pointers_in_memory(write_case, rng, device):
     x = rng.uniform(1, 2, 48).astype("f4")
     source = """

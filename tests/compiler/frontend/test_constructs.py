@@ -1,6 +1,7 @@
 """Corners of OpenCL C that random kernels do not reach. Each has a result that is known exactly."""
 
 import numpy as np
+import pytest
 
 import fpviz
 from tests.support.engine import sites_at
@@ -51,6 +52,7 @@ CONSTRUCTS = {
 }
 
 
+@pytest.mark.one_device
 def test_constructs_mean_what_the_language_says(write_case, device):
     lines = "".join(
         f"  {{ float r = 0; __global float *out = y + {k}; {text} *out = r; }}\n"

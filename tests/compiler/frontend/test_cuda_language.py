@@ -13,6 +13,7 @@ from tests.support.cuda import launch, values, write
 from tests.support.engine import assert_reference, caveats, rounded, shadowed
 
 
+@pytest.mark.one_device
 def test_a_kernel_in_both_languages_gives_the_same_bits(tmp_path, write_case, device, rng):
     body = "{ float v = x[I]; y[I] = (v * v + 0.3f) / sqrt(v) + exp(v) * pow(v, 1.5f) + v / 3; }"
     x = rng.uniform(0.1, 4, 256).astype("f4")

@@ -16,6 +16,7 @@ MODES = {
 }
 
 
+@pytest.mark.one_device
 def test_every_sampler_against_scipy(write_case, rng, device):
     picture = rng.uniform(0, 1, (8, 16, 4)).astype("f4")
     points = rng.uniform(-1.5, 2.5, (64, 2)).astype("f4")
@@ -45,6 +46,7 @@ def test_every_sampler_against_scipy(write_case, rng, device):
     assert result.faithful is not None
 
 
+@pytest.mark.one_device
 def test_shadows_cross_an_image_between_launches(write_case, rng, device):
     x = rng.uniform(100, 101, (6, 16)).astype("f4")
     source = """
