@@ -1,35 +1,36 @@
-"""The functions that `import fpviz` offers."""
+"""The functions that `import fpviz` offers. Each study's own function is in its folder."""
 
+import zlib
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, Unpack
-
-import xarray as xr
+from typing import Unpack
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
 from fpviz.analysis.pipeline import Pipeline
 from fpviz.analysis.rerun import rerun
 from fpviz.monitor import Monitor
-from fpviz.reports.exports.whole import export
+from fpviz.reports.report import Report
 from fpviz.results.result import Result
+from fpviz.results.saved import Saved
 from fpviz.runtime.devices import list_devices as devices
-from fpviz.runtime.pool import start_runner
-from fpviz.studies.bits import course as needs
-from fpviz.studies.comparison import course
+from fpviz.studies.any_kind import load, report, study
+from fpviz.studies.bits.study import bits_needed
 from fpviz.studies.comparison.model import Comparison
+from fpviz.studies.comparison.study import compare
+from fpviz.studies.request import Request
 from fpviz.studies.sweeps.model import Sweep
-from fpviz.studies.sweeps.storage import load
 from fpviz.studies.sweeps.study import stress, sweep
-from fpviz.studies.triage.course import PER_KERNEL, triage_stages
+from fpviz.studies.triage.study import triage
 from fpviz.studies.tuning.model import Tuning
 from fpviz.studies.tuning.study import tune
 
 __all__ = [
     "Comparison",
     "Pipeline",
+    "Report",
     "Result",
     "Sweep",
     "Tuning",
@@ -39,26 +40,14 @@ __all__ = [
     "devices",
     "export",
     "load",
+    "report",
     "rerun",
     "stress",
+    "study",
     "sweep",
     "triage",
     "tune",
 ]
-
-
-def _loaded(
-    target: workload.Target, settings: Settings, monitor: Monitor | None, **options: Any
-) -> workload.Workload:
-    start_runner(settings.threads, monitor)
-    return workload.load(
-        target,
-        seed=settings.seed,
-        device=settings.device,
-        threads=settings.threads,
-        monitor=monitor,
-        **options,
-    )
 
 
 def analyze(
@@ -100,71 +89,43 @@ def analyze(
         blame=blame,
         inspect=inspect,
     )
-    loaded = _loaded(target, settings, monitor, **choices)
+    loaded = Request(target, choices, settings, monitor or Monitor()).load()
     return deque(stages(loaded, settings, monitor), maxlen=1)[0]
 
 
-def bits_needed(
-    target: workload.Target,
-    max_error: float,
-    device: str | None = None,
-    seed: int = 0,
+def export(
+    result: Saved | str | Path,
+    folder: str | Path,
     *,
-    norm_only: bool = False,
-    timeout: float = 60.0,
-    threads: int | None = None,
-    scheduler: str | None = None,
+    formats: str | Sequence[str] = "pdf",
+    preset: str = "two-column",
+    captioned: bool = False,
+    only: str | Sequence[str] = (),
+    name: str | None = None,
     monitor: Monitor | None = None,
-    **choices: Unpack[workload.Choices],
-) -> xr.Dataset:
-    """On "place": `file`, `line`, the fewest significand `bits` it needs, and its `precision`."""
-    settings = Settings(
-        device,
-        seed=seed,
-        timeout=timeout,
-        threads=threads,
-        scheduler=scheduler,
-        max_error=max_error,
-        norm_only=norm_only,
-    )
-    loaded = _loaded(target, settings, monitor, **choices)
-    return needs.bits_needed(loaded, settings, monitor)
+) -> list[Path]:
+    """Write every figure and table of a result, or of its file, and an HTML report.
+
+    The files' names start with `name`, which is by default the file's or the workload's. Returns
+    their paths. Raises `fpviz.Error`, and writes nothing, if a person's own file is in the way.
+    """
+    # The plotting libraries are slow to import.
+    from fpviz.plots.gallery import slug
+    from fpviz.reports.exports.files import all_files, netcdf, usual_name
+    from fpviz.reports.exports.folder import write
+    from fpviz.reports.exports.style import Style
+
+    style = Style(tuple(dict.fromkeys(map(str.lower, _listed(formats)))), preset, captioned)
+    if isinstance(result, str | Path):
+        found, name, copy = load(result), name or Path(result).stem, Path(result).read_bytes()
+    else:
+        found, name, copy = result, name or usual_name(result), netcdf(result)
+    stem = slug(name)
+    if stem != name:  # Two names must not become one.
+        stem += f"-{zlib.crc32(ascii(name).encode()) & 0xFFFF:04x}"
+    files = all_files(report(found), stem, style, _listed(only), monitor)
+    return write(Path(folder), stem, chain([(f"{stem}.nc", copy)], files))
 
 
-def compare(
-    target: workload.Target,
-    device: str | None = None,
-    seed: int = 0,
-    *,
-    against: str = "as written",
-    only: Sequence[str] = (),
-    timeout: float = 60.0,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    monitor: Monitor | None = None,
-    **choices: Unpack[workload.Choices],
-) -> Comparison:
-    """Error, time and the first line that differs, under other options and on other devices."""
-    settings = Settings(device, seed=seed, timeout=timeout, threads=threads, scheduler=scheduler)
-    loaded = _loaded(target, settings, monitor, **choices)
-    return course.compare(loaded, settings, monitor, against=against, only=only)
-
-
-def triage(
-    capture: str | Path,
-    device: str | None = None,
-    *,
-    per_kernel: int = PER_KERNEL,
-    max_error: float | None = None,
-    norm_only: bool = False,
-    timeout: float = 60.0,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    monitor: Monitor | None = None,
-    **choices: Unpack[workload.Choices],
-) -> xr.Dataset:
-    """On "kernel", the largest error first: a capture's kernels, ranked by error and by time."""
-    settings = Settings(device, timeout=timeout, threads=threads, scheduler=scheduler)
-    settings = replace(settings, max_error=max_error, norm_only=norm_only)
-    tables = triage_stages(capture, choices, settings, monitor or Monitor(), per_kernel)
-    return deque(tables, maxlen=1)[0]
+def _listed(words: str | Sequence[str]) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words

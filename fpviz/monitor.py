@@ -20,3 +20,15 @@ class Monitor:
     def raise_if_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise Cancelled("Cancelled.")
+
+
+class Part(Monitor):
+    """For one part of larger work. It stops with the whole, and its own progress is not told."""
+
+    def __init__(self, whole: Monitor) -> None:
+        super().__init__()
+        self.whole = whole
+
+    def raise_if_cancelled(self) -> None:
+        super().raise_if_cancelled()
+        self.whole.raise_if_cancelled()

@@ -19,3 +19,7 @@ def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """The first few, and how many more there are."""
     shown = separator.join(names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def inert_lines(text: str) -> str:
+    return "\n".join(map(inert, text.split("\n")))

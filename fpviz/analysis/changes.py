@@ -10,8 +10,8 @@ import xarray as xr
 from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.analysis.running.output_errors import same_bits
 from fpviz.compiler.ir.names import Names
-from fpviz.results.earlier_results import NORM_ALONE
 from fpviz.results.result import Caveat, Finding, Result
+from fpviz.results.saved import NORM_ALONE
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
 _SETTINGS = (

@@ -18,7 +18,6 @@ from fpviz.compiler.frontend.languages import MODULE_SUFFIXES
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results import storage
 from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices
 from fpviz.scratch import scratch_folder
@@ -51,7 +50,7 @@ def rerun(
     `inputs` is its capture, or the folder of its data files. By default, unchanged files beside
     the result are used.
     """
-    saved, monitor = storage.load(path), monitor or Monitor()
+    saved, monitor = Result.load(path), monitor or Monitor()
     chosen = Settings(**_settings(saved) | settings)
     if not settings.keys() & {"device", "scheduler"}:
         chosen = replace(chosen, device=_same_device(saved, chosen, monitor))

@@ -12,6 +12,8 @@ MEASURES = {L2: "L2 error", WEAK: "error of the weak bins"}
 WEAK_SHARE = 0.1
 # Bins that are zero on paper have no relative error, so they count as this far under the rest.
 DEEPEST = 1e8
+# Tests draw their budgets evenly between these, on a logarithmic scale.
+BUDGETS = {L2: (1e-10, 1e-1), WEAK: (1e-6, 1e-1)}
 
 
 def _weak_count(bins: int, share: float) -> int:

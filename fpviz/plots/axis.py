@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fpviz.results import wording
-from fpviz.studies import sweeps
+from fpviz.results import grid, wording
 
 _LETTERS = 72  # About as many as fit along a plot.
 _MOST_SLANTED = 30
@@ -83,7 +82,7 @@ def labelled(
     return Axis(low, high, sorted(ticks), list(positions))
 
 
-def cell_axis(swept: sweeps.Axis) -> Axis:
+def cell_axis(swept: grid.Axis) -> Axis:
     """Each value has a cell of unit width."""
     labels, centres = [label[:24] for label in swept.labels], np.arange(len(swept.values)) + 0.5
     if swept.kind == "inputs":
@@ -98,7 +97,7 @@ def cell_axis(swept: sweeps.Axis) -> Axis:
     return Axis(axis.low, axis.high, ticks, axis.positions, slant=45)
 
 
-def value_axis(swept: sweeps.Axis) -> tuple[Axis, str]:
+def value_axis(swept: grid.Axis) -> tuple[Axis, str]:
     """Numbers stand to scale, which is logarithmic if that spaces them more evenly."""
     if not swept.is_numeric or len(swept.values) < 2:
         return cell_axis(swept), swept.title

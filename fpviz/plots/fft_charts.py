@@ -5,18 +5,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from fpviz.fft.candidates import CANDIDATES
-from fpviz.fft.error_measures import L2, MEASURES, WEAK
+from fpviz.fft.error_measures import BUDGETS, L2, MEASURES, WEAK
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import Curves, Series, finish_paper, frame, rule
 from fpviz.results import wording
-from fpviz.studies.calibration.model import BUDGETS, Assessment
 
 POOL_TITLES = {"all": "All candidates", "device": "On the device"}
 # The dark theme turns a grey dark, so only the cells without a candidate have one.
@@ -24,11 +24,18 @@ _SHADES = {"double": "#8fb8dc", "float": "#f6d58c", "half": "#fff6d0", "": "#fff
 _STEPS_IN_DECADE = 10
 
 
+class Tested(Protocol):
+    @property
+    def cases(self) -> xr.Dataset: ...
+
+    def best(self, pool: str, measure: str, budgets: list[float]) -> xr.DataArray: ...
+
+
 @dataclass(frozen=True)
 class PredictedError:
     """`checked` takes the weak bins' depth from each result, and not from the input."""
 
-    assessment: Assessment
+    assessment: Tested
     measure: str = L2
     checked: bool = False
 
@@ -65,16 +72,17 @@ class PredictedError:
     @property
     def title(self) -> str:
         verb = "checked" if self.checked else "predicted"
-        return f"FFT: {verb} against measured error{' of the weak bins' * (self.measure == WEAK)}"
+        of = " of the weak bins" if self.measure == WEAK else ""
+        return f"FFT: {verb} against measured error{of}"
 
     @property
     def caption(self) -> str:
-        points, weak = self._points, self.measure == WEAK
+        points, redone = self._points, self.measure == WEAK and not self.checked
         above = (points["measured"] > points["predicted"]).mean() if len(points) else 0
         return wording.joined(
             "A point is one candidate on a batch of a length that the model was not trained on.",
             f"The bound is too low for {above:.1%} of them, which lie above the diagonal.",
-            "Every result is then checked, and redone if need be." * (weak and not self.checked),
+            "Every result is then checked, and redone if need be." if redone else "",
             "Inputs that the model declines are left out.",
         )
 
@@ -84,7 +92,7 @@ class PredictedError:
 
 @dataclass(frozen=True)
 class BestChoice:
-    assessment: Assessment
+    assessment: Tested
     measure: str = L2
     pool: str = "all"
     family: str = "noise"
@@ -144,8 +152,9 @@ class BestChoice:
     @property
     def caption(self) -> str:
         rows = dict(zip(self._bands["length"], self._bands["rows"], strict=True)).values()
+        where = " on the device" if self.pool == "device" else ""
         return (
-            f"The fastest candidate{' on the device' * (self.pool == 'device')} that kept each "
+            f"The fastest candidate{where} that kept each "
             f"budget, for {'complex64' if self.single else 'complex128'} input. The measure is the "
             f"{MEASURES[self.measure]}. Times count conversions and transfers, not features. "
             f"The batches have {', '.join(map(str, rows))} rows."
@@ -171,11 +180,11 @@ def _sizes(bands: Sequence[Any]) -> Axis:
 
 def _budgets(measure: str) -> Axis:
     low, high = (round(math.log10(end)) for end in BUDGETS[measure])
-    powers = range(high, low - 1, -1 - (high - low > 6))
+    powers = range(high, low - 1, -2 if high - low > 6 else -1)
     return Axis(low, high, [(float(each), wording.power_of_ten(each)) for each in powers][::-1], [])
 
 
-def fft_charts(assessment: Assessment) -> dict[str, PredictedError | BestChoice]:
+def fft_charts(assessment: Tested) -> dict[str, PredictedError | BestChoice]:
     """The maps of weak bins are for tones, as those of noise hardly differ from the L2 error's."""
     charts: dict[str, PredictedError | BestChoice] = {
         "predicted-l2": PredictedError(assessment),

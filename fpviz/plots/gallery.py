@@ -7,9 +7,6 @@ import numpy as np
 import xarray as xr
 
 from fpviz.plots.arrangement import Arrangement
-from fpviz.plots.captions import Saved
-from fpviz.plots.configurations import Configurations
-from fpviz.plots.fft_charts import fft_charts
 from fpviz.plots.heatmap import Heatmap
 from fpviz.plots.histogram import SiteHistogram
 from fpviz.plots.listing import Listing
@@ -21,15 +18,10 @@ from fpviz.plots.steps import StepGrowth, has_steps
 from fpviz.plots.sweep_curves import ErrorGrowth, TimeGrowth
 from fpviz.plots.sweep_maps import ErrorMap, SweepHeatmap
 from fpviz.plots.tradeoff import Tradeoff
-from fpviz.plots.trsm_charts import trsm_charts
-from fpviz.plots.tuning import TuningFront
+from fpviz.results.grid import Grid
 from fpviz.results.result import Result
-from fpviz.results.wording import SHOWN
-from fpviz.studies.calibration.model import Assessment
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.trsm.model import TrsmStudy
-from fpviz.studies.tuning.model import Tuning
+from fpviz.results.saved import Saved
+from fpviz.results.wording import shown_in
 
 _MOST_OUTPUTS = 4
 
@@ -37,24 +29,13 @@ Named = Iterator[tuple[str, Exportable]]
 
 
 def charts(found: Saved) -> dict[str, Exportable]:
-    if isinstance(found, Comparison):
-        return {"error": Configurations(found), "time": Configurations(found, times=True)}
-    if isinstance(found, Tuning):
-        return {"variants": TuningFront(found)}
-    if isinstance(found, Assessment):
-        return dict(fft_charts(found))
-    if isinstance(found, TrsmStudy):
-        return dict(trsm_charts(found))
-    if isinstance(found, Sweep):
-        return dict(_of_sweep(found))
-    assert isinstance(found, Result)
-    return dict(_of_result(found))
+    return dict(_of_result(found)) if isinstance(found, Result) else found.figures()
 
 
 def telling_metrics(sites: xr.Dataset) -> list[str]:
     """The worst error, and every other metric that is not zero throughout."""
-    first, *others = SHOWN
-    telling = (name for name in others if name in sites and np.nan_to_num(sites[name]).any())
+    first, *others = shown_in(sites)
+    telling = (name for name in others if np.nan_to_num(sites[name]).any())
     return [first, *telling] if sites.sizes.get("site") else []
 
 
@@ -91,14 +72,14 @@ def _of_outputs(result: Result) -> Named:
             yield f"samples-{slug(name)}", ElementSamples(result, name, shown.worst)
 
 
-def _of_sweep(sweep: Sweep) -> Named:
-    yield "error", ErrorGrowth(sweep)
-    if len(sweep.axes) == 2:
-        yield "error-map", ErrorMap(sweep)
-    if TimeGrowth.exists(sweep):
-        yield "time", TimeGrowth(sweep)
-    for metric in telling_metrics(sweep.sites):
-        yield f"heatmap-{metric}", SweepHeatmap(sweep, metric)
+def grid_charts(grid: Grid) -> dict[str, Exportable]:
+    found: dict[str, Exportable] = {"error": ErrorGrowth(grid)}
+    if len(grid.axes) == 2:
+        found["error-map"] = ErrorMap(grid)
+    if TimeGrowth.exists(grid):
+        found["time"] = TimeGrowth(grid)
+    metrics = telling_metrics(grid.sites)
+    return found | {f"heatmap-{metric}": SweepHeatmap(grid, metric) for metric in metrics}
 
 
 def slug(words: str) -> str:

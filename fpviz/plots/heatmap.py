@@ -65,6 +65,8 @@ class Heatmap(SiteGrid):
             return f"{what} measured only for the kernel as written."
         if self._across == "output" and not self.result.blame:
             return "Blame has not been measured."
+        if self.metric not in self.sites:
+            return f"This result was saved before fpviz measured “{title}”."
         if self._across == "step" and self.result.steps.sizes.get("step", 0) < 2:
             return "This workload has no time steps."
         if self.arrangement.matching and not self.count:

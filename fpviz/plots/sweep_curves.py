@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis, value_axis
 from fpviz.plots.curves import MOST_SERIES, Curves, Series
 from fpviz.results import wording
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.sweeps.model import DONE
+from fpviz.results.grid import DONE, Grid
 
 
-def point_table(sweep: Sweep) -> pd.DataFrame:
+def point_table(sweep: Grid) -> pd.DataFrame:
     """One record for each point and output."""
     order = [*(axis.dimension for axis in sweep.axes), "output"]
     table = sweep.points.to_dataframe(order).reset_index()
@@ -25,7 +24,7 @@ def point_table(sweep: Sweep) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class _AgainstFirstAxis:
-    sweep: Sweep
+    sweep: Grid
 
     inches = (5.2, 2.9)
 
@@ -109,7 +108,7 @@ class ErrorGrowth(_AgainstFirstAxis):
 
 class TimeGrowth(_AgainstFirstAxis):
     @staticmethod
-    def exists(sweep: Sweep) -> bool:
+    def exists(sweep: Grid) -> bool:
         return bool(sweep.points["seconds"].notnull().any())
 
     def plot(self) -> hv.Overlay:

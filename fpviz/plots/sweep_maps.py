@@ -17,15 +17,15 @@ from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
 from fpviz.plots.sweep_curves import point_table
 from fpviz.results import wording
+from fpviz.results.grid import Grid
 from fpviz.results.wording import SHOWN
-from fpviz.studies.sweeps import Sweep
 
 
 @dataclass(frozen=True, eq=False)
 class SweepHeatmap(SiteGrid):
     """With two axes, each value of the second has a block of columns."""
 
-    sweep: Sweep
+    sweep: Grid
     metric: str = "error_bits_max"
     window: tuple[int, int] | None = None
     room: float = 1.0
@@ -64,7 +64,7 @@ class SweepHeatmap(SiteGrid):
     def units(self) -> str:
         precision = self.sites["precision"]
         varies = self.scale.unit == "bits" and bool(precision.min() < precision.max())
-        return "Bits count in each point's own format, and end at its precision." * varies
+        return "Bits count in each point's own format, and end at its precision." if varies else ""
 
     @property
     def caption(self) -> str:
@@ -84,7 +84,7 @@ def _brief(error: float) -> str:
 class ErrorMap:
     """The first axis runs right, and the second down."""
 
-    sweep: Sweep
+    sweep: Grid
 
     def plot(self) -> hv.Image:
         first, second = self.sweep.axes

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import holoviews as hv
 import pandas as pd
@@ -11,8 +11,7 @@ import pandas as pd
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.curves import finish_paper, frame, rule
 from fpviz.results import wording
-from fpviz.studies.tuning import sentences
-from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.results.saved import Provenance
 
 _INK, _GREY, _BLUE, _ORANGE, _RED = "#1f2733", "#9aa3af", "#0072b2", "#d55e00", "#cf222e"
 _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
@@ -25,36 +24,62 @@ _TICKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.2, 1.5, 2, 3, 5, 10, 2
 _LINE, _LETTER = 0.055, 0.016  # As shares of the plot.
 
 
+class Tuned(Protocol):
+    METHOD: ClassVar[str]
+
+    @property
+    def provenance(self) -> Provenance: ...
+
+    @property
+    def max_error(self) -> float: ...
+
+    def summary(self) -> str: ...
+
+    def table(self) -> pd.DataFrame:
+        """A row for each variant. One that was not timed has no `rounds`."""
+
+
+Row = Any  # Of that table, as a named tuple.
+
+
 @dataclass(frozen=True, eq=False)
 class TuningFront:
-    tuning: Tuning
+    tuning: Tuned
     marked: bool = True  # With the budget and the best variant.
 
     inches = (6.5, 3.6)
 
     @cached_property
+    def _rows(self) -> list[Row]:
+        return list(self.table().itertuples())
+
+    @property
+    def _front(self) -> list[Row]:
+        return sorted((row for row in self._rows if row.on_front), key=lambda row: row.least_budget)
+
+    @cached_property
     def _errors(self) -> Axis:
         """The last position is the budget's."""
-        errors = [point.least_budget for point in self.tuning.points]
+        errors = [row.least_budget for row in self._rows]
         return error_axis([*errors, self.tuning.max_error], margin=0.1, gap=0.15)
 
     @cached_property
     def _least_to_scale(self) -> float:
         """Half can be 50 times as slow on a CPU, and would squeeze the front into a corner."""
-        return min([1, *(each.timing.ratio for each in self.tuning.front if each.timing)]) / 2
+        return min([1, *(row.ratio for row in self._front)]) / 2
 
-    def _band(self, point: Point) -> str:
+    def _band(self, row: Row) -> str:
         """Empty for a point that is drawn to scale."""
-        if point.timing is None:
+        if not row.rounds:
             return "not timed"
-        return f"< {self._least_to_scale:.2g}×" * (point.timing.ratio < self._least_to_scale)
+        return f"< {self._least_to_scale:.2g}×" if row.ratio < self._least_to_scale else ""
 
     @cached_property
     def _speeds(self) -> Axis:
         """Logarithmic. What has no time, or is far slower than the front, stands on the left."""
-        points = self.tuning.points
-        timings = [point.timing for point in points if point.timing and not self._band(point)]
-        ends = [math.log10(end) for each in timings for end in each.interval]
+        points = self._rows
+        to_scale = [row for row in points if not self._band(row)]
+        ends = [math.log10(end) for row in to_scale for end in (row.ratio_low, row.ratio_high)]
         margin = max(0.1 * (max(ends) - min(ends)), 0.04)
         low, high = min(ends) - margin, max(ends) + margin
         ticks: list[tuple[float, str]] = []
@@ -65,8 +90,8 @@ class TuningFront:
         width, names = 0.18 * (high - low), sorted(set(map(self._band, points)) - {""})
         bands = {name: low - (at + 0.5) * width for at, name in enumerate(names)}
         positions = [
-            math.log10(point.timing.ratio) if point.timing and not band else bands[band]
-            for point, band in zip(points, map(self._band, points), strict=True)
+            bands[band] if band else math.log10(row.ratio)
+            for row, band in zip(points, map(self._band, points), strict=True)
         ]
         ticks += [(at, name) for name, at in bands.items()]
         breaks = [at + width / 2 for at in bands.values()]
@@ -75,8 +100,8 @@ class TuningFront:
     @cached_property
     def places(self) -> dict[str, tuple[float, float]]:
         """Where each variant is drawn, in the plot's coordinates."""
-        rows = zip(self.tuning.points, self._speeds.positions, self._errors.positions, strict=False)
-        return {point.name: (x, y) for point, x, y in rows}
+        rows = zip(self._rows, self._speeds.positions, self._errors.positions, strict=False)
+        return {row.variant: (x, y) for row, x, y in rows}
 
     def height_of(self, error: float) -> float:
         """Within the plot, whatever the error."""
@@ -95,24 +120,25 @@ class TuningFront:
             return tied[(tied.index(selected) + 1) % len(tied)]
         return near[0] if near else None
 
-    def _kind(self, point: Point) -> str:
-        if point.timing is None:
+    def _kind(self, row: Row) -> str:
+        if not row.rounds:
             return "emulated"
-        if point.name.startswith(("by hand", "rewrite")):
+        if row.variant.startswith(("by hand", "rewrite")):
             return "own"
-        return "front" if any(point is each for each in self.tuning.front) else "other"
+        return "front" if row.on_front else "other"
 
     def _labels(self) -> hv.Labels:
         """Above its point, or below where the front rises from it, unless that place is taken."""
-        across, up, best = self._speeds, self._errors, self.tuning.best
-        front = {point.name for point in self.tuning.front}
+        across, up = self._speeds, self._errors
         placed: list[tuple[float, float, str]] = []
-        for point in self.tuning.points:
-            numbered = point.name.startswith("variant")
-            if text := "best" * (self.marked and point is best) if numbered else point.name:
-                (x, y), reach = self.places[point.name], len(text) * _LETTER * across.span / 2
+        for row in self._rows:
+            text = row.variant
+            if text.startswith("variant"):  # Numbers would only crowd the plot.
+                text = "best" if self.marked and row.best else ""
+            if text:
+                (x, y), reach = self.places[row.variant], len(text) * _LETTER * across.span / 2
                 x = min(max(x, across.low + reach), across.high - reach)
-                step = _LINE * up.span * (-1 if point.name in front else 1)
+                step = _LINE * up.span * (-1 if row.on_front else 1)
                 slots = [y + lines * step for lines in (1, -1, 2, -2, 3, -3)]
                 taken = [b for a, b, _ in placed if abs(a - x) < 2 * reach]
                 free = (s for s in slots if all(abs(s - b) > 0.9 * _LINE * up.span for b in taken))
@@ -121,15 +147,15 @@ class TuningFront:
         labels.opts(backend="bokeh", text_color=_INK, text_font_size="11px")
         return labels.opts(backend="matplotlib", color=_INK, size=7)
 
-    def _dots(self, kind: str, points: list[Point]) -> hv.Points:
+    def _dots(self, kind: str, points: list[Row]) -> hv.Points:
         colour, on_screen, on_paper = _STYLES[kind]
         rows = [
             (
-                *self.places[p.name],
-                p.name,
-                wording.relative_error(p.worst_error),
+                *self.places[p.variant],
+                p.variant,
+                wording.relative_error(p.error),
                 wording.relative_error(p.least_budget),
-                sentences.speed(p),
+                f"{p.speedup:.2f}×" if p.rounds else "not timed",
             )
             for p in points
         ]
@@ -138,20 +164,20 @@ class TuningFront:
             ("Variant", "@variant"),
             ("Worst error", "@error"),
             ("Least budget", "@budget"),
-            ("Speed", "@speed"),
+            ("Speed-up", "@speed"),
         ]
         dots.opts(backend="bokeh", color=colour, marker=on_screen, size=9, hover_tooltips=hover)
         return dots.opts(backend="matplotlib", color=colour, marker=on_paper, s=18)
 
     def plot(self) -> hv.Overlay:
-        tuning, places = self.tuning, self.places
+        places = self.places
         bars = [
-            (low, places[point.name][1], high, places[point.name][1])
-            for point in tuning.points
-            if point.timing and not self._band(point)
-            for low, high in [map(math.log10, point.timing.interval)]
+            (low, places[row.variant][1], high, places[row.variant][1])
+            for row in self._rows
+            if not self._band(row)
+            for low, high in [map(math.log10, (row.ratio_low, row.ratio_high))]
         ]
-        corners = [places[point.name] for point in tuning.front]
+        corners = [places[row.variant] for row in self._front]
         rises = [y for _, y in corners[1:]] + [self._errors.high]
         stairs = [
             at for (x, y), top in zip(corners, rises, strict=False) for at in ((x, y), (x, top))
@@ -160,14 +186,14 @@ class TuningFront:
         layers += [rule(hv.HLine(y), _GREY, 1, "dotted") for y in self._errors.breaks]
         layers += [rule(hv.VLine(x), _GREY, 1, "dotted") for x in self._speeds.breaks]
         for kind in _STYLES:
-            if points := [point for point in tuning.points if self._kind(point) == kind]:
+            if points := [row for row in self._rows if self._kind(row) == kind]:
                 layers.append(self._dots(kind, points))
         if self.marked:
-            ring = hv.Points([places[tuning.best.name]])
+            ring = hv.Points([places[row.variant] for row in self._rows if row.best])
             ring.opts(backend="bokeh", size=19, fill_color=None, line_color=_INK)
             ring.opts(backend="matplotlib", s=110, facecolors="none", edgecolors=_INK)
             layers += [ring, rule(hv.HLine(self._errors.positions[-1]), _RED, 1.2, "dashed")]
-        by_norm = all(point.least_budget == point.worst_error for point in tuning.points)
+        by_norm = all(row.least_budget == row.error for row in self._rows)
         labels = "Speed-up (logarithmic)", "Relative error" if by_norm else "Least budget"
         axes = frame(self._speeds, self._errors, labels)
         overlay = hv.Overlay([*layers, self._labels()]).opts(backend="bokeh", **axes)
@@ -182,7 +208,7 @@ class TuningFront:
         return (
             "Each point is a measured variant. Squares are on the Pareto front, diamonds were made "
             "by hand, and triangles are emulated. Bars are 98% intervals, and the dashed line is "
-            f"the budget. {sentences.METHOD} {sentences.verdict(self.tuning)}"
+            f"the budget. {self.tuning.METHOD} {self.tuning.summary()}"
         )
 
     def table(self) -> pd.DataFrame:

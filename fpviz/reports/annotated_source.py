@@ -8,9 +8,8 @@ from dataclasses import dataclass, fields
 from rich.cells import cell_len
 from rich.text import Text
 
-from fpviz.apps.cli.streams import inert
-from fpviz.reports.terminal import heading, width
 from fpviz.results.result import Result
+from fpviz.text import inert
 
 WHOLE_FILE_LINES = 60  # A longer file shows only the lines around its sites.
 CONTEXT_LINES = 2
@@ -34,7 +33,7 @@ class _Site:
     cancelled_bits_max: float
 
 
-def listing(result: Result) -> Iterator[Text]:
+def listing(result: Result, width: int) -> Iterator[Text]:
     columns = (result.sites[field.name].values.tolist() for field in fields(_Site))
     sites = [_Site(*row) for row in zip(*columns, strict=True)]
     if not sites:
@@ -43,10 +42,10 @@ def listing(result: Result) -> Iterator[Text]:
     files: dict[str, dict[int, list[_Site]]] = defaultdict(lambda: defaultdict(list))
     for site in sites:
         files[site.file][site.line].append(site)
-    worst, room = _worst(sites), width() - len(_gutter())
+    worst, room = _worst(sites), width - len(_gutter())
     for file, by_line in files.items():
         lines = result.provenance.sources.get(file, "").removesuffix("\n").split("\n")
-        yield heading(file)
+        yield Text.assemble("\n", (inert(file), "bold"))
         yield Text(_gutter("line", "error", "local"), "dim")
         previous = 0
         for number in _shown(len(lines), list(by_line)):

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterator
 
-from fpviz.reports.of_result import Table
+from fpviz.reports.table import Table
 from fpviz.text import inert
 
 _MOST_ROWS = 40  # A table cannot run over a page's end.
@@ -50,20 +50,20 @@ def figure(name: str, title: str, caption: str, wide: bool) -> str:
         rf"\includegraphics[width=\linewidth]{{{name}}}",
         *_caption(title, caption, f"fig:{name}"),
     ]
-    return _float("figure" + "*" * wide, body)
+    return _float("figure*" if wide else "figure", body)
 
 
-def table(name: str, table: Table, terms: str) -> str:
-    rows, parts = table.cells(), []
+def table(name: str, table: Table, title: str, terms: str) -> str:
+    rows, parts = table.cells(typeset=True), []
     columns = "".join("r" if numeric else "l" for numeric in table.numeric)
     for start in range(0, len(rows), _MOST_ROWS):
         said = "Continued." if start else f"{table.note} {terms}"
         body = [
-            *_caption(table.title, f"{table.title}. {said}", "" if start else f"tab:{name}"),
+            *_caption(title, f"{title}. {said}", "" if start else f"tab:{name}"),
             r"\medskip\small",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
-            *_rows([list(table.records.columns)]),
+            *_rows([table.headers]),
             r"\midrule",
             *_rows(rows[start : start + _MOST_ROWS]),
             r"\bottomrule",
@@ -80,7 +80,7 @@ def _rows(rows: list[list[str]]) -> Iterator[str]:
 def _caption(title: str, caption: str, label: str) -> list[str]:
     return [
         rf"\caption[{escaped(title)}]{{{escaped(caption)}}}",
-        *[rf"\label{{{label}}}"] * bool(label),
+        *([rf"\label{{{label}}}"] if label else []),
     ]
 
 

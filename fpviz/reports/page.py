@@ -16,29 +16,24 @@ from markupsafe import Markup
 from matplotlib.colors import to_rgba_array
 from matplotlib.image import imsave
 
-from fpviz.plots.captions import Saved, caveats, conditions
-from fpviz.plots.gallery import charts, telling_metrics
 from fpviz.plots.heatmap import Heatmap
 from fpviz.plots.listing import Listing
 from fpviz.plots.rendering import export
 from fpviz.plots.scale import NOT_MEASURED
 from fpviz.plots.source_text import OPERATOR, lines_of
 from fpviz.plots.sweep_maps import SweepHeatmap
-from fpviz.reports.of_result import tables
+from fpviz.reports import markup
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Remark
 from fpviz.results import wording
-from fpviz.results.result import Result
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.trsm.model import TrsmStudy
-from fpviz.studies.tuning import sentences
-from fpviz.studies.tuning.model import Tuning
+from fpviz.results.saved import Saved
 from fpviz.text import inert
 
 _HERE = Path(__file__).parent
 _MANY_SITES = 40  # Past this, the scrolling heatmap gives no overview.
 
 
-def html_report(found: Saved, drawn: Mapping[str, bytes] | None = None) -> str:
+def html_report(report: Report, drawn: Mapping[str, bytes] | None = None) -> str:
     """`drawn` has those of its figures that are at hand as SVG."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
@@ -48,28 +43,31 @@ def html_report(found: Saved, drawn: Mapping[str, bytes] | None = None) -> str:
         lstrip_blocks=True,
         finalize=lambda value: inert(value) if _is_plain(value) else value,
     )
-    grids, script = _grids(found), (_HERE / "page.js").read_text("utf-8")
+    found, charts, script = report.found, report.figures(), (_HERE / "page.js").read_text("utf-8")
+    grids = {name: chart for name, chart in charts.items() if name.startswith("heatmap-")}
     sites = next(iter(grids.values())).sites if grids else None
     figures = [
         (chart, _address("svg+xml", (drawn or {}).get(name) or export(chart, "svg")))
-        for name, chart in charts(found).items()
+        for name, chart in charts.items()
         if not _repeats_the_heatmap(name, chart, 0 if sites is None else sites.sizes["site"])
     ]
     return templates.get_template("page.html").render(
         origin=found.provenance,
-        verdict=_verdict(found),
-        remarks=_remarks(found),
-        # A sweep's remarks have the rest, with the points that they are about.
-        caveats=found.caveats if isinstance(found, Sweep) else caveats(found),
-        patch=found.best.patch.splitlines() if isinstance(found, Tuning) else [],
-        conditions=conditions(found),
+        headline=Markup(markup.prose(report.headline)),
+        remarks=[
+            (each.title, Markup("".join(_remark(item, bool(grids)) for item in each.items)))
+            for each in report.remarks
+        ],
+        patch=report.patch and (report.patch.title, Markup(markup.diff(report.patch.lines()))),
+        conditions=found.conditions(),
+        prose=lambda text: Markup(markup.prose(text)),
         linked={
             "metrics": [_metric(grid) for grid in grids.values()],
             "labels": [] if sites is None else list(map(inert, wording.site_labels(sites))),
             "places": [] if sites is None else list(map(inert, wording.site_places(sites))),
         },
         files=_files(found, sites),
-        tables=tables(found).values(),
+        tables=[(each, Markup(markup.table(each))) for each in report.tables.values()],
         figures=figures,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -88,15 +86,6 @@ def _repeats_the_heatmap(name: str, chart: object, sites: int) -> bool:
 def _address(kind: str, picture: bytes) -> Markup:
     """As an image, an SVG can neither run nor load anything."""
     return Markup(f"data:image/{kind};base64,{base64.b64encode(picture).decode()}")
-
-
-def _grids(found: Saved) -> dict[str, Heatmap | SweepHeatmap]:
-    if isinstance(found, Sweep):
-        return {metric: SweepHeatmap(found, metric) for metric in telling_metrics(found.sites)}
-    if isinstance(found, Result):
-        maps = (Heatmap(found, metric) for metric in telling_metrics(found.sites))
-        return {heatmap.metric: heatmap for heatmap in maps if not heatmap.absence}
-    return {}
 
 
 def _metric(grid: Heatmap | SweepHeatmap) -> dict[str, Any]:
@@ -146,7 +135,7 @@ def _files(found: Saved, sites: Any) -> dict[str, list[dict[str, Any]]]:
     for file, text in found.provenance.sources.items():
         for line, pieces in enumerate(lines_of(text, at[file]), 1):
             runs = groupby(
-                pieces, lambda piece: (piece.kind, piece.column * (piece.kind == OPERATOR))
+                pieces, lambda piece: (piece.kind, piece.column if piece.kind == OPERATOR else 0)
             )
             spans = [
                 (kind, at[file].get((line, column)), "".join(piece.text for piece in run))
@@ -156,31 +145,7 @@ def _files(found: Saved, sites: Any) -> dict[str, list[dict[str, Any]]]:
     return files
 
 
-def _verdict(found: Saved) -> str:
-    if isinstance(found, Tuning):
-        return sentences.verdict(found)
-    if isinstance(found, TrsmStudy):
-        return found.verdict
-    if isinstance(found, Sweep):
-        return found.verdict or f"A sweep over {' and '.join(axis.title for axis in found.axes)}."
-    if isinstance(found, Comparison):
-        return f"Compilers' options and devices, each set against {found.baseline.name}."
-    if not isinstance(found, Result):
-        return ""
-    return wording.joined(
-        found.headline,
-        "Blame was not measured, so its causes were not looked for." * (not found.blame),
-    )
-
-
-def _remarks(found: Saved) -> list[tuple[str, str, int | None]]:
-    """Each has a heading, a sentence, and perhaps a site."""
-    if isinstance(found, Result):
-        return [
-            (f.kind, wording.joined(f.message, str(f.case or "")), f.site) for f in found.findings
-        ]
-    if isinstance(found, Sweep):
-        return [(where, text, None) for text, where in found.remarks().items()]
-    if isinstance(found, Comparison):
-        return [(each.name, each.verdict, None) for each in found.configurations[1:]]
-    return []
+def _remark(remark: Remark, linked: bool) -> str:
+    shown = linked and remark.site is not None
+    button = f' <button data-show="{remark.site}">Show</button>' if shown else ""
+    return markup.remark(remark, after=button)

@@ -1,14 +1,21 @@
-"""Tables and paragraphs for the terminal. No text is ever read as markup."""
+"""A report's sections, as text for a terminal. No text is ever read as markup."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.table import Table as Grid
 from rich.text import Text
 
-from fpviz.apps.cli.streams import inert
+from fpviz.reports.annotated_source import listing
+from fpviz.reports.sections import Patch, Remark, Remarks, Section, Source
+from fpviz.reports.table import Table
+from fpviz.results.saved import Provenance
+from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
+from fpviz.text import inert, inert_lines
 
-FILE_WIDTH, CODE_WIDTH = 120, 48
+FILE_WIDTH = 120
+_VERDICTS = {WITHIN: "green", OVER: "red", UNKNOWN: "yellow"}
+_DIFF = {"+": "green", "-": "red", "@": "dim"}
 
 
 def width() -> int:
@@ -21,7 +28,7 @@ def render(blocks: Iterable[RenderableType]) -> str:
     console = Console(width=width(), markup=False, emoji=False, highlight=False)
     with console.capture() as captured:
         for block in blocks:
-            console.print(block, soft_wrap=not isinstance(block, Table))
+            console.print(block, soft_wrap=not isinstance(block, Grid))
     return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
 
 
@@ -29,23 +36,50 @@ def heading(text: str) -> Text:
     return Text.assemble("\n", (inert(text), "bold"))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> Table:
-    """The first `left` columns are words, and the rest numbers."""
-    made = Table(box=None, pad_edge=False, header_style="underline")
-    for index, header in enumerate(headers):
-        made.add_column(
-            Text(inert(header)), justify="left" if index < left else "right", overflow="fold"
-        )
+def grid(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[bool] = ()
+) -> Grid:
+    made = Grid(box=None, pad_edge=False, header_style="underline")
+    for header, right in zip(headers, numeric or [False] * len(headers), strict=True):
+        made.add_column(Text(inert(header)), justify="right" if right else "left", overflow="fold")
     for row in rows:
         made.add_row(*(Text(inert(cell)) for cell in row))
     return made
 
 
-def code_at(sources: Mapping[str, str], file: str, line: int) -> str:
-    lines = sources.get(file, "").split("\n")
-    code = lines[line - 1].strip() if 0 < line <= len(lines) else ""
-    return code if len(code) <= CODE_WIDTH else code[: CODE_WIDTH - 3] + "..."
+def title(origin: Provenance, headline: str, verdict: str | None) -> Iterator[Text]:
+    settings = [f"{name} = {value}" for name, value in origin.params.items()]
+    settings += [f"format {choice}" for choice in origin.format]
+    settings += [f"rounding {origin.rounding}"] if origin.rounding else []
+    settings += [f"seed {origin.seed}"]
+    yield Text.assemble((inert(origin.name), "bold"), inert(f" ({', '.join(settings)})"))
+    yield Text(inert(f"Device: {origin.device}, driver {origin.driver}"))
+    yield Text(f"\n{inert_lines(headline)}", f"bold {_VERDICTS.get(verdict or '', '')}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def text(sections: Iterable[Section]) -> str:
+    return render(block for section in sections for block in _blocks(section))
+
+
+def _blocks(section: Section) -> Iterator[RenderableType]:
+    match section:
+        case Remarks(name, items):
+            yield from [heading(name)] if name else []
+            yield from map(_remark, items)
+        case Table(minor=False):
+            yield heading(section.title)
+            yield grid(section.headers, section.cells(), section.numeric)
+            yield Text(inert(section.note), "dim")
+        case Source(result):
+            yield from listing(result, width())
+        case Patch():
+            yield heading(section.title)
+            yield from (Text(inert(line), _DIFF.get(line[:1], "")) for line in section.lines())
+
+
+def _remark(remark: Remark) -> Text:
+    words = inert_lines(remark.text).replace("\n", "\n  ")
+    if not remark.heading:
+        return Text(words, "yellow" if remark.tone in ("caveat", "finding") else "")
+    detail = f"\n  {inert(remark.detail)}" if remark.detail else ""
+    return Text.assemble("- ", (inert(remark.heading), "bold"), ": ", words, (detail, "dim"))

@@ -3,12 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from fpviz.results.verdict import TITLES, reason_for, verdict_of, worst
+from fpviz.results.saved import NORM_ALONE, UNFAITHFUL, Dataset, Saved
+from fpviz.results.saved import Caveat as Caveat
+from fpviz.results.saved import Provenance as Provenance
+from fpviz.results.verdict import (
+    ARBITRARY,
+    TITLES,
+    WIDENED,
+    reason_for,
+    verdict_of,
+    with_norm_verdict,
+    worst,
+)
+
+_SITE_VARIABLES = ("file", "line", "column", "op", "type", "executions", "error_bits_max")
 
 
 def work_item_name(position: tuple[int, ...]) -> str:
@@ -32,8 +46,8 @@ class Case:
             9 if all(float(np.float32(min(abs(x), 1e38))) == abs(x) for x in self.operands) else 17
         )
         operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
-        plural = "s" * (len(self.operands) > 1)
-        launch = f" of launch {self.launch + 1}" * bool(self.launch)
+        plural = "s" if len(self.operands) > 1 else ""
+        launch = f" of launch {self.launch + 1}" if self.launch else ""
         return (
             f"In {work_item_name(self.work_item)}{launch}, the operand{plural} {operands} gave "
             f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
@@ -75,16 +89,6 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Caveat:
-    """Something to know before quoting the numbers."""
-
-    kind: str
-    message: str
-    file: str = ""
-    line: int = 0
-
-
-@dataclass(frozen=True)
 class Variant:
     """The kernel with all its arithmetic in one precision. Buffers keep their types."""
 
@@ -92,8 +96,8 @@ class Variant:
     error: float  # As `Result.error`, against the reference of the original.
     seconds: tuple[float, ...]  # Device time in each round, without transfers.
     changed: tuple[int, ...]  # The sites whose type differs from the source's.
-    sites: xr.Dataset  # As `Result.sites`, in this variant's formats; no stochastic metric.
-    tiles: xr.Dataset
+    sites: Dataset  # As `Result.sites`, in this variant's formats; no stochastic metric.
+    tiles: Dataset
 
     @property
     def label(self) -> str:
@@ -106,38 +110,19 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Provenance:
-    """What it takes to repeat the analysis."""
-
-    name: str
-    sources: dict[str, str]  # File name → text; the main files first, then their headers.
-    options: tuple[str, ...]
-    workload: str
-    params: dict[str, int | float]
-    input_hashes: dict[str, str]  # Buffer → SHA-256 of its initial bytes.
-    seed: int
-    samples: int  # As asked for. Each output's `sample_count` says how many were usable.
-    versions: dict[str, str]
-    device: str
-    driver: str
-    format: tuple[str, ...] = ()
-    rounding: str | None = None
-    max_error: float | None = None
-    norm_only: bool = False
-
-
-@dataclass(frozen=True)
-class Result:
+class Result(Saved):
     """`docs/api.md` lists the variables of each dataset, and `docs/metrics.md` defines them."""
 
+    KIND = "result"
+
     # On "site": file, line, column, ordinal, calls, kernel, op, type, tile_size, and the metrics.
-    sites: xr.Dataset
+    sites: Dataset
     # The metrics on ("site", "tile"). Tile t holds work-items t * tile_size up to the next tile's.
-    tiles: xr.Dataset
+    tiles: Dataset
     # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
     # Attributes: relative_error, nonfinite, unreliable, those of `verdict.py` and, once sampled,
     # sample_count. Where the verdict is about some elements only, `wrong` is true of them.
-    outputs: Mapping[str, xr.Dataset]
+    outputs: Mapping[str, Dataset]
     provenance: Provenance
     faithful: bool | None = None  # None until, or unless, the driver's own build has run.
     seconds: Mapping[str, float] = field(default_factory=dict)
@@ -145,9 +130,9 @@ class Result:
     caveats: tuple[Caveat, ...] = ()
     variants: tuple[Variant, ...] = ()
     # The metrics on ("site", "step"). A step stands for those up to the next one listed.
-    steps: xr.Dataset = field(default_factory=xr.Dataset)
+    steps: Dataset = field(default_factory=xr.Dataset)
     # share on ("output", "site"); left_over and flips on "output". Empty until it is measured.
-    blame: xr.Dataset = field(default_factory=xr.Dataset)
+    blame: Dataset = field(default_factory=xr.Dataset)
     inspections: tuple[Inspection, ...] = ()  # Of the sites that matter most, if asked for.
     links: tuple[tuple[int, int], ...] = ()  # A site, and one that may take its result.
 
@@ -180,8 +165,62 @@ class Result:
         output = self.outputs[name].assign_attrs(verdict=verdict, reason=reason)
         return replace(self, outputs={**self.outputs, name: output})
 
-    def save(self, path: str | Path) -> None:
-        """Write a NetCDF file. An existing file is replaced only by a complete one."""
-        from fpviz.results.storage import save
+    def implied_caveats(self) -> list[Caveat]:
+        if self.faithful is None:
+            return [Caveat("unchecked", "It was not compared with the driver's own build.")]
+        unfaithful = f"{UNFAITHFUL}. These numbers are of the kernel as written."
+        return [] if self.faithful else [Caveat("unfaithful", unfaithful)]
 
-        save(self, path)
+    @property
+    def reference(self) -> str:
+        wider, doubles = self.wider_types, set((self.sites["type"] == "double").values.tolist())
+        if len(doubles) == 1 and wider != "float-float":
+            wider = "double-double" if True in doubles else "double"
+        if self.has_caveat(WIDENED):
+            wider = "double-double"
+        if self.has_caveat(ARBITRARY):
+            wider += ", and in arbitrary precision where that was in doubt"
+        if any(variant.name == "double" and variant.changed for variant in self.variants):
+            wider += " (double-double for the variants' errors)"
+        if self.sites["flips"].any():
+            wider += ", taking its own decisions for the outputs"
+        return f"the same operations in {wider}"
+
+    def conditions(self) -> dict[str, str]:
+        stated, asked = {"Verdict": self.verdict} | super().conditions(), self.provenance.samples
+        counts = [int(output.attrs.get("sample_count", 0)) for output in self.outputs.values()]
+        if usable := min(counts, default=0):
+            stated["Stochastic samples"] = (
+                f"{usable}" if usable == asked else f"{usable} of {asked}"
+            )
+        return stated
+
+    def opened(self, path: Path) -> "Result":
+        _check_whole(self)
+        # One that was saved before its checks were finished has a `reason`, and stays as it is.
+        if not self.outputs or any("reason" in output.attrs for output in self.outputs.values()):
+            return self
+        spoilt = {finding.output for finding in self.findings if finding.spoils}
+        ran, budget = bool(self.sites["executions"].any()), self.provenance.max_error
+        outputs = {
+            name: with_norm_verdict(name, output, budget, name in spoilt, ran)
+            for name, output in self.outputs.items()
+        }
+        return replace(self, outputs=outputs, caveats=(NORM_ALONE, *self.caveats))
+
+
+def _check_whole(result: Result) -> None:
+    if missing := [name for name in _SITE_VARIABLES if name not in result.sites]:
+        raise ValueError(f"its sites lack {', '.join(missing)}")
+    for name, output in result.outputs.items():
+        relative_error = output.attrs.get("relative_error")
+        if not ("value" in output and "error" in output and isinstance(relative_error, Real)):
+            raise ValueError(f"output {name!r} lacks its value or its error")
+    mentioned = [site for finding in result.findings for site in finding.origins]
+    mentioned += [finding.site for finding in result.findings if finding.site is not None]
+    mentioned += [site for variant in result.variants for site in variant.changed]
+    mentioned += [site for link in result.links for site in link]
+    mentioned += [each.site for each in result.inspections]
+    mentioned += [site for each in result.inspections for site, _ in each.origins or ()]
+    if not all(0 <= site < result.sites["line"].size for site in mentioned):
+        raise ValueError("it refers to a site that it does not have")

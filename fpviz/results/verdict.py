@@ -59,3 +59,19 @@ def against_budget(name: str, error: float, budget: float) -> str:
     spellings = ((f"{error:.{digits}g}", f"{budget:.{digits}g}") for digits in range(3, 18))
     ours, most = next((pair for pair in spellings if pair[0] != pair[1]), (f"{error:.3g}",) * 2)
     return f"The relative error of `{name}` is {ours}, and its budget is {most}."
+
+
+def with_norm_verdict(
+    name: str, output: xr.Dataset, budget: float | None, spoilt: bool, ran: bool
+) -> xr.Dataset:
+    """For an output that was saved before there were verdicts."""
+    error = float(output.attrs["relative_error"])
+    if budget is None:
+        budget = default_budget(int(output.attrs.get("precision", 24)), output["value"].dtype)
+    verdict, why = OVER if error > budget else WITHIN, against_budget(name, error, budget)
+    if spoilt:
+        verdict, why = OVER, f"The kernel makes a NaN or an infinity that reaches `{name}`."
+    elif math.isnan(error) or not ran:
+        verdict, why = UNKNOWN, f"The error of `{name}` was not measured."
+    reason = f"{why} The verdict rests on the norm alone."
+    return output.assign_attrs(budget=budget, verdict=verdict, reason=reason)

@@ -1,4 +1,4 @@
-"""How numbers and sites are written on plots and beside them."""
+"""How numbers and sites are written in plots and reports."""
 
 import math
 from collections import Counter
@@ -18,7 +18,13 @@ _BLAME = (
 )
 SHOWN = METRICS | {"blame": Metric("Blame", _BLAME, "share")}
 
+_CODE_WIDTH = 48
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def shown_in(sites: xr.Dataset) -> list[str]:
+    """A file has only the metrics that there were when it was saved."""
+    return [name for name in SHOWN if name in sites]
 
 
 def power_of_ten(exponent: int) -> str:
@@ -39,20 +45,11 @@ def relative_error(error: float) -> str:
     return f"{error:.2e}" if error else "0"
 
 
-def error_in_bits(error: float) -> str:
-    """The relative error in the unit of significant bits, so that the two compare."""
-    if math.isnan(error):
-        return ""
-    if not error:
-        return "exact"
-    return f"{-math.log2(error):.1f} bits" if error < 1 else "0 bits"
-
-
-def significant_bits(output: xr.Dataset) -> str:
-    """The median and the worst element, or "" where there are no samples."""
+def significant_bits(output: xr.Dataset) -> tuple[float, float]:
+    """The least and the median over the elements; NaN where none was measured."""
     bits = output.significant_bits.values if "significant_bits" in output else np.empty(0)
     bits = bits[~np.isnan(bits)]
-    return f"median {np.median(bits):.3g}, worst {bits.min():.3g}" if bits.size else ""
+    return (float(bits.min()), float(np.median(bits))) if bits.size else (math.nan, math.nan)
 
 
 def metric_value(metric: str, value: float) -> str:
@@ -98,7 +95,7 @@ def distinct_site_labels(sites: xr.Dataset) -> list[str]:
     labels = site_labels(sites)
     counts = Counter(labels)
     pairs = zip(labels, sites.column.values, strict=True)
-    return [label + f", column {column}" * (counts[label] > 1) for label, column in pairs]
+    return [f"{label}, column {column}" if counts[label] > 1 else label for label, column in pairs]
 
 
 def site_places(sites: xr.Dataset) -> list[str]:
@@ -122,9 +119,10 @@ def site_code(sites: xr.Dataset, sources: Mapping[str, str]) -> list[str]:
 
 
 def histogram_terms(inspection: Inspection) -> str:
+    counted, nonfinite = inspection.counted, inspection.nonfinite
     return joined(
-        f"Sampled: about {inspection.counted:.2%} of the work-items." * (inspection.counted < 1),
-        f"Not finite, and left out: {inspection.nonfinite:,}." * bool(inspection.nonfinite),
+        f"Sampled: about {counted:.2%} of the work-items." if counted < 1 else "",
+        f"Not finite, and left out: {nonfinite:,}." if nonfinite else "",
     )
 
 
@@ -134,3 +132,9 @@ def kind(type: str, format: str) -> str:
 
 def joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
+
+
+def code_at(sources: Mapping[str, str], file: str, line: int) -> str:
+    lines = sources.get(file, "").split("\n")
+    code = lines[line - 1].strip() if 0 < line <= len(lines) else ""
+    return code if len(code) <= _CODE_WIDTH else code[: _CODE_WIDTH - 3] + "..."

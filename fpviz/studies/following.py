@@ -1,33 +1,48 @@
-"""Follows a sweep to its end or its interruption, and saves it on the way."""
+"""Follows a study to its end or its interruption, and saves it on the way."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.results.result import Caveat
-from fpviz.studies.sweeps.model import Sweep
+from fpviz.results import storage
+from fpviz.results.saved import STOPPED, Caveat
+from fpviz.studies.definition import Found
 
-_WORK_PER_SAVE = 10  # A large sweep is saved less often, so that saving takes a tenth of the time.
+UNFINISHED = Caveat(STOPPED, "The work was stopped before it finished, so this is only a part.")
+_WORK_PER_SAVE = 10  # What is large is saved less often, so that saving takes a tenth of the time.
 
 
-def follow(stages: Iterator[Sweep], path: str | Path | None) -> Sweep:
+def follow(stages: Iterator[Found], path: str | Path | None) -> Found:
     """The last stage reached, which the caller is to save. With none, the interruption passes."""
-    sweep, due = None, 0.0
+    found, due = None, 0.0
     try:
-        for sweep in stages:
+        for found in stages:
             if path is not None and (start := time.monotonic()) >= due:
                 with suppress(Error):  # The last save says so, if the fault lasts.
-                    sweep.save(path)
+                    found.with_caveat(UNFINISHED).save(path)
                 due = start + _WORK_PER_SAVE * (time.monotonic() - start)
-    except (Cancelled, KeyboardInterrupt):
-        if sweep is None:
+    except (Cancelled, KeyboardInterrupt, Unreachable) as cause:
+        if found is None:
             raise
-    except Unreachable as error:
-        if sweep is None:
-            raise
-        sweep = replace(sweep, caveats=(*sweep.caveats, Caveat("stopped", str(error))))
-    assert sweep is not None
-    return sweep
+        lost = isinstance(cause, Unreachable)
+        return found.with_caveat(Caveat(STOPPED, str(cause)) if lost else UNFINISHED)
+    assert found is not None
+    return found
+
+
+def finish(stages: Iterator[Found], path: str | Path | None = None) -> Found:
+    """For a caller in Python, who gets warnings where an error would lose what was found."""
+    if path is not None:
+        storage.check_destination(path)
+    found = follow(stages, path)
+    try:
+        if path is not None:
+            found.save(path)
+    except Error as error:
+        warnings.warn(str(error), stacklevel=3)
+    if found.has_caveat(STOPPED):
+        warnings.warn(f"The {found.KIND} was stopped before it finished.", stacklevel=3)
+    return found

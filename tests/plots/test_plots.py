@@ -18,7 +18,7 @@ from fpviz.plots.marks import source_marks
 from fpviz.plots.scale import NOT_MEASURED, Scale
 from fpviz.plots.site_grid import MAX_ROWS
 from fpviz.results import wording
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from tests.support.made_up_results import made_up_result
 
 ERRORS = {"as written": 1e-3, "double": 0.0, "float": 1e-3, "half": math.inf}

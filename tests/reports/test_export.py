@@ -25,7 +25,8 @@ from fpviz.plots.captions import full_caption, subjects
 from fpviz.plots.listing import Listing
 from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
-from fpviz.results.result import Caveat, Finding
+from fpviz.results.result import Finding
+from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.model import Point, Timing, Tuning
 from tests.support.made_up_results import made_up_result
 

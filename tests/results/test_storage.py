@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from fpviz import Result, load
 from fpviz.errors import Error
-from fpviz.results.storage import load, save
 from tests.support.awkward_results import awkward_result, output
 
 
@@ -40,7 +40,7 @@ def assert_same(actual, expected):
 
 @pytest.fixture
 def saved(tmp_path):
-    save(dataclasses.replace(awkward_result(), variants=()), tmp_path / "result.nc")
+    Result.save(dataclasses.replace(awkward_result(), variants=()), tmp_path / "result.nc")
     return tmp_path / "result.nc"
 
 
@@ -75,7 +75,7 @@ def test_any_output_comes_back(tmp_path_factory, values):
     outputs = {name: output(value, 0.5) for name, value in values.items()}
     result = dataclasses.replace(awkward_result(), outputs=outputs, variants=())
     path = tmp_path_factory.mktemp("outputs") / "result.nc"
-    save(result, path)
+    Result.save(result, path)
     assert_same(load(path), result)
 
 
@@ -95,7 +95,7 @@ def test_a_failed_save_harms_nothing(saved, monkeypatch):
     before, result = saved.read_bytes(), awkward_result()
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(Error, match=r"result\.nc: No space left"):
-        save(result, saved)
+        Result.save(result, saved)
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
     assert_same(result, awkward_result())
 
@@ -104,7 +104,7 @@ def test_a_save_goes_through_a_link_and_keeps_the_mode(saved):
     saved.chmod(0o600)
     link = saved.with_name("link.nc")
     link.symlink_to(saved)
-    save(awkward_result(), link)
+    Result.save(awkward_result(), link)
     assert link.is_symlink() and saved.stat().st_mode & 0o777 == 0o600 and load(saved).variants
 
 
@@ -115,7 +115,7 @@ def test_a_save_goes_through_a_link_and_keeps_the_mode(saved):
 def test_a_bad_destination_is_named(tmp_path, name, cause):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(Error, match=cause):
-        save(awkward_result(), tmp_path / name)
+        Result.save(awkward_result(), tmp_path / name)
 
 
 def test_foreign_and_missing_files_are_refused(tmp_path):
@@ -198,6 +198,6 @@ def test_a_result_whose_parts_disagree_is_refused(saved):
         ({"sites": result.sites.isel(site=[0])}, "a site that it does not have"),
         ({"seconds": {"native": "slow"}}, r"seconds\.native"),
     ):
-        save(dataclasses.replace(result, variants=(), **change), saved)
+        Result.save(dataclasses.replace(result, variants=(), **change), saved)
         with pytest.raises(Error, match=cause):
             load(saved)

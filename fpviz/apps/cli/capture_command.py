@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from fpviz.apps.cli import flags
 from fpviz.apps.cli.streams import Progress, tell
 from fpviz.errors import Error
+from fpviz.text import counted
 
 if TYPE_CHECKING:
     from fpviz.apps.capture.launcher import Process
@@ -83,7 +84,6 @@ def capture(arguments: argparse.Namespace, progress: Progress) -> int:
 
 
 def _report(processes: "list[Process]", arguments: argparse.Namespace) -> Iterator[str]:
-    from fpviz.reports.terminal import counted
     from fpviz.workload.messages import suggest
 
     reasons = dict.fromkeys(reason for process in processes for reason in process.skipped)
@@ -96,11 +96,11 @@ def _report(processes: "list[Process]", arguments: argparse.Namespace) -> Iterat
     elif not kept:
         kernels = dict.fromkeys(kernel for process in processes for kernel in process.kernels)
         hint = suggest(" ".join(arguments.kernel), kernels, "The program launched")
-        yield "Nothing was recorded." + f" No launch passed the filter.{hint}" * (not reasons)
+        yield "Nothing was recorded." + ("" if reasons else f" No launch passed the filter.{hint}")
     else:
         count = sum(len(process.launches) for process in kept)
-        launches = f"{count:,} launch{'es' * (count > 1)}"
-        where = f", in {counted(len(kept), 'folder')}, one for each process" * (len(kept) > 1)
+        launches = counted(count, "launch", "launches")
+        where = f", in {len(kept):,} folders, one for each process" if len(kept) > 1 else ""
         alone = len(kept) == 1 and not kept[0].folder.name.startswith("rank")
         target = arguments.output if alone else kept[0].folder
         verb = "triage" if len(kept[0].launches) > 1 else "analyze"

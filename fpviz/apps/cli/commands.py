@@ -7,35 +7,37 @@ from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fpviz.apps.cli.requests import load_options, load_target, reopened, settings_of
-from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, emit, inert_lines, tell
+from fpviz.apps.cli.flags import is_saved
+from fpviz.apps.cli.requests import load_options, request_of
+from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, emit, tell
 from fpviz.errors import Error
+from fpviz.text import inert_lines
 
 if TYPE_CHECKING:
     from fpviz.analysis.rerun import Rerun
     from fpviz.results.result import Result
 
-_COMPARED = ("against", "only")
-
 
 def analyze(arguments: Namespace, progress: Progress) -> int:
     from fpviz import analysis
+    from fpviz.apps.cli import destination
 
-    if Path(arguments.target[0]).suffix.lower() == ".nc":
+    if is_saved(arguments.target[0]):
         return _rerun(arguments, progress)
     if "inputs" in arguments:
         raise Error("--inputs is for a saved result. A workload's files are where it says.")
-    settings = dataclasses.replace(settings_of(arguments), inspect=_is_kept(arguments))
     job = arguments.write_job
+    request = request_of(arguments, progress, [job, arguments.output])
+    settings = dataclasses.replace(request.settings, inspect=_is_kept(arguments))
     if job:
         _refuse_what_a_job_ignores(arguments)
-    loaded = load_target(arguments, settings, progress)
-    if job:
-        analysis.write_job(loaded, settings, job)
+        destination.check_file(job, ".pyz")
+        analysis.write_job(request.load_with(settings.seed, {}, progress), settings, job)
         command = shlex.join(["python", job.name, "-o", "outcome.npz"])
         tell(f"Wrote {job}. On the node, run `{command}`; then here, `fpviz collect outcome.npz`.")
         return DONE
-    (result,) = deque(analysis.stages(loaded, settings, progress), maxlen=1)
+    destination.check(arguments.output, arguments.figures)
+    (result,) = deque(analysis.stages(request.load(), settings, progress), maxlen=1)
     progress.clear()
     return _deliver(result, arguments)
 
@@ -58,8 +60,7 @@ def _rerun(arguments: Namespace, progress: Progress) -> int:
         )
     if arguments.output:
         destination.refuse_inputs(arguments.output, [Path(saved)])
-        destination.check_replaceable(arguments.output)
-    destination.check_folder(arguments.figures)
+    destination.check(arguments.output, arguments.figures)
     given = {f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(Settings)}
     settings = {name: value for name, value in given.items() if value is not None}
     settings["inspect"] = _is_kept(arguments)
@@ -74,48 +75,9 @@ def collect(arguments: Namespace, progress: Progress) -> int:
 
     if arguments.output:
         destination.refuse_inputs(arguments.output, [arguments.outcome])
-        destination.check(arguments.output, ".nc")
-    destination.check_folder(arguments.figures)
+    destination.check(arguments.output, arguments.figures)
     result = analysis.collect_job(arguments.outcome, arguments.max_error, bool(arguments.norm_only))
     return _deliver(result, arguments)
-
-
-def bits(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.format_list import bits_report
-    from fpviz.apps.cli.record import records, to_json
-    from fpviz.studies.bits.course import bits_needed
-
-    settings = settings_of(arguments)
-    loaded = load_target(arguments, settings, progress)
-    needs = bits_needed(loaded, settings, progress)
-    progress.clear()
-    if arguments.json:
-        emit(to_json({**needs.attrs, "invented_inputs": loaded.invented, "lines": records(needs)}))
-    else:
-        files = (*loaded.program.compilation.sources, *loaded.program.headers)
-        emit(bits_report(needs, {file.name: file.text for file in files}))
-        emit("The inputs are invented, and the answer depends on them.\n" * loaded.invented)
-    return DONE
-
-
-def compare(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli import destination
-    from fpviz.apps.cli.record import to_json
-    from fpviz.studies.comparison import course
-    from fpviz.studies.comparison.model import Comparison
-    from fpviz.studies.comparison.report import compare_report
-
-    if not (found := reopened(arguments, Comparison)):
-        settings = settings_of(arguments)
-        choice = {name: value for name, value in vars(arguments).items() if name in _COMPARED}
-        loaded = load_target(arguments, settings, progress)
-        found = course.compare(loaded, settings, progress, **choice)
-    progress.clear()
-
-    def text() -> str:
-        return to_json(dataclasses.asdict(found)) if arguments.json else compare_report(found)
-
-    return DONE if destination.deliver(found, text, arguments) else FAILED
 
 
 def formats(arguments: Namespace, progress: Progress) -> int:
@@ -149,18 +111,18 @@ def starter(arguments: Namespace, progress: Progress) -> int:
 
 def samples(arguments: Namespace, progress: Progress) -> int:
     from fpviz import workload
-    from fpviz.reports.terminal import render, table
+    from fpviz.reports.terminal import grid, render
 
     for noun, shelf in (("Sample", workload.samples()), ("Pitfall", workload.pitfalls())):
         rows = [(name, f"{item.title}. {item.summary}") for name, item in shelf.items()]
-        emit(render([table((noun, "What it shows"), rows, left=2)]) + "\n")
+        emit(render([grid((noun, "What it shows"), rows)]) + "\n")
     emit("Each pitfall has a repaired twin, NAME_fixed.\n")
     return DONE
 
 
 def devices(arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli.device_list import device_list
-    from fpviz.apps.cli.record import to_json
+    from fpviz.results.json_text import to_json
     from fpviz.runtime.devices import list_devices
 
     found = list_devices(progress, scheduler=arguments.scheduler)
@@ -168,7 +130,7 @@ def devices(arguments: Namespace, progress: Progress) -> int:
     if not found:
         raise Error("No OpenCL device was found. `fpviz setup` shows which drivers are in use.")
     if arguments.json:
-        emit(to_json({"devices": [dataclasses.asdict(device) for device in found]}))
+        emit(to_json({"devices": found}))
     else:
         emit(device_list(found))
     return DONE
@@ -215,19 +177,12 @@ def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
 
 def _deliver(result: "Result", arguments: Namespace, again: "Rerun | None" = None) -> int:
     from fpviz.apps.cli import destination
-    from fpviz.apps.cli.record import record, to_json
-    from fpviz.apps.cli.report import report
-    from fpviz.apps.cli.rerun_report import rerun_record, rerun_report
+    from fpviz.reports.of_rerun import with_changes
+    from fpviz.reports.of_result import describe
 
     # A job and a saved result bring their budgets with them.
     gated = arguments.check or result.provenance.max_error is not None
-
-    def text() -> str:
-        if arguments.json:
-            return to_json(record(result, gated) | (rerun_record(again) if again else {}))
-        whole = report(result, with_ranges=arguments.ranges)
-        return whole + rerun_report(again) if again else whole
-
-    if not destination.deliver(result, text, arguments):
+    report = describe(result, gated=gated, ranges=arguments.ranges)
+    if not destination.deliver(with_changes(report, again) if again else report, arguments):
         return FAILED
     return STATUSES[result.verdict] if gated else DONE

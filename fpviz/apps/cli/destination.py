@@ -4,7 +4,7 @@ import os
 import tempfile
 import tomllib
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,18 +12,35 @@ from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.apps.cli import export_command
 from fpviz.apps.cli.streams import emit, tell
 from fpviz.errors import Error
+from fpviz.reports.report import Report
 from fpviz.results import storage
+from fpviz.results.json_text import to_json
 from fpviz.results.result import Result
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.tuning.model import Tuning
+from fpviz.results.saved import Saved
+from fpviz.text import first_few
 from fpviz.workload.model import Workload
 
-Saveable = Result | Sweep | Comparison | Tuning
 _MOST_NAMED = 6
 
 
-def check(path: Path, suffix: str) -> None:
+def check(output: Path | None, figures: Path | None) -> None:
+    """No input is a NetCDF-4 file, so this holds before the inputs are known."""
+    if output is not None:
+        check_file(output, ".nc")
+        with suppress(OSError), output.open("rb") as file:
+            if file.read(len(storage.HDF5_SIGNATURE)) not in (b"", storage.HDF5_SIGNATURE):
+                raise Error(
+                    f"Will not overwrite {output}: it may be an input, as it is not NetCDF-4."
+                )
+    if figures is not None:
+        try:
+            figures.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(f"Cannot make the folder {figures}: {error.strerror}.") from None
+        storage.check_destination(figures / "figure.pdf")
+
+
+def check_file(path: Path, suffix: str) -> None:
     """Refuse, before the work, a place that cannot be written or holds another kind of file."""
     storage.check_destination(path)
     if path.exists() and path.stat().st_size and path.resolve().suffix.lower() != suffix:
@@ -31,23 +48,6 @@ def check(path: Path, suffix: str) -> None:
             f"Will not overwrite {path}: it may be an input, as it is not a {suffix} file. "
             "Choose another name, or remove it first."
         )
-
-
-def check_replaceable(path: Path) -> None:
-    """For a sweep, whose inputs are not all known beforehand. No input is a NetCDF-4 file."""
-    check(path, ".nc")
-    with suppress(OSError), path.open("rb") as file:
-        if file.read(len(storage.HDF5_SIGNATURE)) not in (b"", storage.HDF5_SIGNATURE):
-            raise Error(f"Will not overwrite {path}: it may be an input, as it is not NetCDF-4.")
-
-
-def check_folder(folder: Path | None) -> None:
-    if folder is not None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Error(f"Cannot make the folder {folder}: {error.strerror}.") from None
-        storage.check_destination(folder / "figure.pdf")
 
 
 def check_new_workload(path: Path) -> None:
@@ -82,33 +82,33 @@ def refuse_inputs(path: Path, files: Iterable[Path]) -> None:
                 raise Error(f"Will not overwrite {path}: it is an input. Choose another name.")
 
 
-def deliver(found: Saveable, text: Callable[[], str], arguments: Namespace) -> bool:
+def deliver(report: Report, arguments: Namespace, after: str = "") -> bool:
     """Save first: whatever becomes of stdout, the work is kept. False if the save failed."""
-    path = arguments.output
+    found, path = report.found, arguments.output
     failure = _save_or_rescue(found, path) if path else None
     try:
-        emit(text())
+        emit(to_json(report.data()) if arguments.json else f"{report}{after}")
     finally:
         if path:
             tell(f"fpviz: {failure}" if failure else f"Saved {path}. {_contents(found)}")
-    if folder := getattr(arguments, "figures", None):
+    if folder := arguments.figures:
         export_command.write(path if path and not failure else found, folder)
     return not failure
 
 
-def _contents(found: Saveable) -> str:
+def _contents(found: Saved) -> str:
     """People publish these files."""
-    names = list(found.provenance.sources)
-    more = len(names) - _MOST_NAMED
-    listed = ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    if not found.provenance.sources:
+        return "It holds no source text."
+    listed = first_few(list(found.provenance.sources), _MOST_NAMED)
     data = ", and the outputs' values" if isinstance(found, Result) else ""
     words = f"It holds the text of the workload and of {listed}{data}."
-    if any(caveat.kind == OUTSIDE_HEADERS for caveat in found.caveats):
+    if found.has_caveat(OUTSIDE_HEADERS):
         words += " Some of that text is from outside the kernel's folder, as a caveat says."
     return words
 
 
-def _save_or_rescue(result: Saveable, path: Path) -> str | None:
+def _save_or_rescue(result: Saved, path: Path) -> str | None:
     """Save the result. If that fails, try elsewhere, and return the words for what happened."""
     try:
         result.save(path)
@@ -119,7 +119,7 @@ def _save_or_rescue(result: Saveable, path: Path) -> str | None:
     return None
 
 
-def _rescue(result: Saveable) -> Path | None:
+def _rescue(result: Saved) -> Path | None:
     for folder in (Path.cwd, tempfile.gettempdir, Path.home):
         with suppress(OSError, RuntimeError):
             descriptor, name = tempfile.mkstemp(".nc", "fpviz-result-", folder())

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from rich.filesize import decimal
 from rich.text import Text
 
-from fpviz.apps.cli.streams import inert
-from fpviz.reports.terminal import counted, render
+from fpviz.reports.terminal import render
 from fpviz.runtime.devices import ClusterDevice, Device
+from fpviz.text import counted, inert
 
 
 def device_list(devices: Sequence[Device]) -> str:
     blocks = []
     for device in devices:
-        types = ["half"] * device.fp16 + ["float"] + ["double"] * device.fp64
+        types = [
+            name
+            for name, has in (("half", device.fp16), ("float", True), ("double", device.fp64))
+            if has
+        ]
         default = " (default)" if device is devices[0] else ""
         blocks.append(
             Text.assemble((inert(device.key), "bold"), inert(f"{default}: {device.name}"))

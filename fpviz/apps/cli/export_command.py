@@ -6,6 +6,7 @@ from typing import Any
 
 from fpviz.apps.cli import flags
 from fpviz.apps.cli.streams import DONE, Progress, tell
+from fpviz.text import counted
 
 
 def add_commands(command: flags.Command) -> None:
@@ -51,10 +52,9 @@ def export(arguments: Namespace, progress: Progress) -> int:
 
 
 def write(result: Any, folder: Path, **choices: Any) -> None:
-    from fpviz.reports.exports import whole
-    from fpviz.reports.terminal import counted
+    from fpviz import api
 
-    written = whole.export(result, folder, **choices)
+    written = api.export(result, folder, **choices)
     figures = counted(sum(path.suffix == ".py" for path in written), "figure")
     report = "".join(f" Start at {path}." for path in written if path.suffix == ".html")
     tell(f"Wrote {figures} to {folder}, in {counted(len(written), 'file')}.{report}")

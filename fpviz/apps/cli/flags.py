@@ -16,8 +16,12 @@ Run = Callable[[argparse.Namespace, Progress], int]
 Command = Callable[[Run, str], argparse.ArgumentParser]
 
 
-def add_target(parser: argparse.ArgumentParser, more: str = "") -> None:
-    parser.add_argument("target", nargs="+", metavar="TARGET", help=f"{TARGET}; {JOINED}{more}")
+def is_saved(target: str) -> bool:
+    return Path(target).suffix.lower() == ".nc"
+
+
+def add_target(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("target", nargs="+", metavar="TARGET", help=meaning)
     add_workload_options(parser)
     add_run_options(parser)
 
@@ -26,8 +30,8 @@ def add_json(group: argparse._ActionsContainer) -> None:
     group.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_budget(group: argparse._ActionsContainer, meaning: str, required: bool = False) -> None:
-    group.add_argument("--max-error", metavar="E", type=budget, required=required, help=meaning)
+def add_budget(group: argparse._ActionsContainer, meaning: str) -> None:
+    group.add_argument("--max-error", metavar="E", type=budget, help=meaning)
     group.add_argument(
         "--norm-only",
         action="store_true",
@@ -49,14 +53,20 @@ def add_ranges(group: argparse._ActionsContainer) -> None:
     group.add_argument("--ranges", action="store_true", help=meaning)
 
 
-def add_report_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_report_options(
+    parser: argparse.ArgumentParser, saves: bool = True, gated: bool = True
+) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("report")
     add_json(group)
-    group.add_argument("-o", "--output", metavar="RESULT.nc", type=Path, help="save the result")
+    if saves:
+        group.add_argument(
+            "-o", "--output", metavar="FILE.nc", type=Path, help="save what is found"
+        )
     group.add_argument(
         "--figures", metavar="FOLDER", type=Path, help="also do there what `fpviz export` does"
     )
-    add_gate(group)
+    if gated:
+        add_gate(group)
     return group
 
 
@@ -95,7 +105,7 @@ def add_workload_options(parser: argparse.ArgumentParser) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     # What is not given stays out of the namespace, and so takes the default of `Settings`.
     group = parser.add_argument_group("run", argument_default=argparse.SUPPRESS)
-    group.add_argument("--device", help="a key from `fpviz devices`, or part of a name")
+    add_device(group)
     for flag, metavar, kind, meaning in (
         ("--seed", "N", int, "seeds the inputs and the rounding (default: 0)"),
         ("--timeout", "SECONDS", float, "the limit on each device run (default: 60)"),
@@ -103,6 +113,11 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     ):
         group.add_argument(flag, metavar=metavar, type=kind, help=meaning)
     add_scheduler(group)
+
+
+def add_device(group: argparse._ActionsContainer) -> None:
+    meaning = "a key from `fpviz devices`, or part of a name"
+    group.add_argument("--device", default=argparse.SUPPRESS, help=meaning)
 
 
 def add_scheduler(group: argparse._ActionsContainer) -> None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from fpviz.apps.cli import flags
 from fpviz.apps.cli.requests import settings_of
-from fpviz.apps.cli.streams import DONE, OVER_BUDGET, Progress, emit, inert
+from fpviz.apps.cli.streams import DONE, OVER_BUDGET, Progress, emit
+from fpviz.text import inert
 
 if TYPE_CHECKING:
     from fpviz.analysis import Settings
@@ -29,12 +30,12 @@ def add_commands(command: flags.Command) -> None:
 def lessons(arguments: Namespace, progress: Progress) -> int:
     from dataclasses import replace
 
-    from fpviz.reports.terminal import render, table
+    from fpviz.reports.terminal import grid, render
 
     chosen = _chosen(arguments.names)
     if not arguments.check:
         rows = [(lesson.name, lesson.about.title) for lesson in chosen]
-        emit(render([table(("Lesson", "Title"), rows, left=2)]))
+        emit(render([grid(("Lesson", "Title"), rows)]))
         return DONE
     settings = replace(settings_of(arguments), samples=0)
     holding = [_check(lesson, settings, progress) for lesson in chosen]
@@ -62,7 +63,7 @@ def _chosen(names: list[str]) -> "list[Lesson]":
 def _check(lesson: "Lesson", settings: "Settings", progress: Progress) -> bool:
     from fpviz.apps.lessons import Stop, claims
     from fpviz.apps.lessons.readings import TITLES, measured, spelt
-    from fpviz.reports.terminal import heading, render, table
+    from fpviz.reports.terminal import grid, heading, render
 
     about = lesson.about
     results = claims.analysed(lesson, lesson.stops, settings, progress)
@@ -82,6 +83,6 @@ def _check(lesson: "Lesson", settings: "Settings", progress: Progress) -> bool:
     ]
     progress.clear()
     title = heading(f"{lesson.name}: {TITLES[about.measure]}")
-    grid = table((about.slider.parameter, "As written", "Repaired"), rows, left=0)
-    emit(render([title, grid, *(inert(" ".join(line.split())) for line in lines)]))
+    table = grid((about.slider.parameter, "As written", "Repaired"), rows, [True] * 3)
+    emit(render([title, table, *(inert(" ".join(line.split())) for line in lines)]))
     return not objections

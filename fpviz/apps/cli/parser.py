@@ -10,17 +10,14 @@ from fpviz.apps.cli import (
     capture_command,
     commands,
     export_command,
-    fft_command,
     flags,
     header_command,
     lessons_command,
     serve_command,
-    sweep_commands,
-    triage_command,
-    tune_command,
 )
 from fpviz.apps.cli.flags import JOINED
-from fpviz.apps.cli.streams import inert
+from fpviz.studies.table import STUDIES
+from fpviz.text import inert
 
 
 class _Parser(argparse.ArgumentParser):
@@ -44,20 +41,20 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     choices = parser.add_subparsers(title="commands", metavar="COMMAND")
 
+    def named(name: str, summary: str) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return choices.add_parser(name, help=summary, description=description, allow_abbrev=False)
+
     def command(run: flags.Run, summary: str) -> argparse.ArgumentParser:
-        added = choices.add_parser(
-            run.__name__,
-            help=summary,
-            description=f"{summary[0].upper()}{summary[1:]}.",
-            allow_abbrev=False,
-        )
+        added = named(run.__name__, summary)
         added.set_defaults(run=run)
         return added
 
     serve_command.add_commands(command)
 
     analyze = command(commands.analyze, "print annotated source, errors and findings")
-    flags.add_target(analyze, "; or a saved result, to rerun it and report what differs")
+    again = "or a saved result, to rerun it and report what differs"
+    flags.add_target(analyze, f"{flags.TARGET}; {JOINED}; {again}")
     analyze.add_argument(
         "--inputs",
         metavar="FOLDER",
@@ -75,59 +72,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     flags.add_arithmetic_options(analyze)
     flags.add_analysis_options(analyze)
 
-    tune_command.add_commands(command)
-
-    sweep = command(sweep_commands.sweep, "measure error and time against one or two parameters")
-    flags.add_target(sweep, "; or a saved sweep, to show it again")
-    sweep.add_argument(
-        "--over",
-        metavar="AXIS=VALUES",
-        type=flags.assignment,
-        action="append",
-        default=[],
-        help="AXIS is a parameter, define:MACRO, format, format:WHERE or rounding. VALUES is a "
-        "list, such as 1,10,100, or a range: FIRST:LAST:STEP or FIRST:LAST:xFACTOR",
-    )
-    sweep.add_argument("--blame", action="store_true", help="find the cause at every point")
-    stress = command(sweep_commands.stress, "scale and shift the inputs until accuracy breaks")
-    flags.add_target(stress)
-    stress.add_argument(
-        "--buffer",
-        dest="buffers",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="change only this input (default: all that hold floating-point data)",
-    )
-    for each in (sweep, stress):
-        flags.add_report_options(each)
-        flags.add_arithmetic_options(each)
+    for name, entry in STUDIES.items():
+        named(name, entry.summary)
 
     capture_command.add_commands(command)
     header_command.add_commands(command)
-    triage_command.add_commands(command)
-
-    bits = command(commands.bits, "find the fewest significand bits that each line needs")
-    flags.add_target(bits)
-    flags.add_budget(bits, "the relative error that the outputs may have", required=True)
-    flags.add_json(bits)
-
-    compare = command(commands.compare, "compare compilers' options and devices")
-    flags.add_target(compare, "; or a saved comparison, to show it again")
-    group = compare.add_argument_group("configurations", argument_default=argparse.SUPPRESS)
-    group.add_argument("--against", metavar="NAME", help="the baseline (default: as written)")
-    group.add_argument(
-        "--only",
-        metavar="NAME",
-        action="append",
-        help="contraction-off, contraction-on, fast-math, flush-to-zero, native-functions, strict "
-        "or a device's key. May be repeated (default: all that change something)",
-    )
-    flags.add_json(compare)
-    compare.add_argument("-o", "--output", metavar="FILE.nc", type=Path, help="save the comparison")
-
     export_command.add_commands(command)
-    fft_command.add_commands(command)
 
     collect = command(commands.collect, "report on the outcome of a job that ran elsewhere")
     collect.add_argument("outcome", metavar="OUTCOME.npz", type=Path, help="what the job wrote")
@@ -164,6 +114,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         return parser.parse_args([first])
     if first == "capture":  # What follows the program's name is the program's.
         return choices.choices[first].parse_args(argv[1:])
+    if first in STUDIES:
+        from fpviz.apps.cli.study_command import add_options
+
+        add_options(choices.choices[first], STUDIES[first].study())
     if first in choices.choices:
         return choices.choices[first].parse_intermixed_args(argv[1:])
     meant = difflib.get_close_matches(first, choices.choices, 1, cutoff=0.75)

@@ -7,15 +7,11 @@ from typing import Self, TextIO
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.text import inert as inert
+from fpviz.text import inert, inert_lines
 
 DONE, OVER_BUDGET, FAILED = 0, 1, 2
 STATUSES = {"within": DONE, "over": OVER_BUDGET, "unknown": 3}  # Of a gate, by its verdict.
 _ERASE_LINE = "\x1b[K"
-
-
-def inert_lines(text: str) -> str:
-    return "\n".join(map(inert, text.split("\n")))
 
 
 def emit(text: str) -> None:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.plots.captions import Saved, full_caption, subjects, terms
-from fpviz.plots.gallery import charts, slug
+from fpviz.plots.captions import full_caption, subjects, terms
+from fpviz.plots.gallery import slug
 from fpviz.plots.rendering import Exportable, pictures, to_csv
 from fpviz.reports import latex
 from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
-from fpviz.reports.of_result import tables
 from fpviz.reports.page import html_report
+from fpviz.reports.report import Report
 from fpviz.results.result import Result
+from fpviz.results.saved import Saved
 from fpviz.scratch import scratch_folder
 from fpviz.text import inert
 from fpviz.workload.messages import suggest
@@ -58,11 +59,15 @@ def figure_files(chart: Exportable, style: Style) -> Files:
 
 
 def all_files(
-    found: Saved, stem: str, style: Style, only: Sequence[str] = (), monitor: Monitor | None = None
+    report: Report,
+    stem: str,
+    style: Style,
+    only: Sequence[str] = (),
+    monitor: Monitor | None = None,
 ) -> Files:
     """Scripts read `STEM.nc`, which is not here. `only` names figures, tables or "report"."""
-    monitor, figures = monitor or Monitor(), charts(found)
-    tabled = {f"table-{name}": table for name, table in tables(found).items()}
+    monitor, figures = monitor or Monitor(), report.figures()
+    tabled = {f"table-{name}": table for name, table in report.tables.items()}
     known = [*figures, *tabled, "report"]
     for name in only:
         if name not in known:
@@ -75,18 +80,21 @@ def all_files(
         if name in wanted:
             monitor.raise_if_cancelled()
             monitor.progress("Drawing the figures", number / len(figures))
-            formats = list({*style.formats, *["svg"] * shared})
+            formats = list({*style.formats, "svg"} if shared else style.formats)
             drawn = pictures(chart, formats, style.preset, style.captioned)
             for_report |= {name: drawn["svg"]} if shared else {}
             saved = dict.fromkeys(subjects(chart), f"{stem}.nc")
             yield from _with_companions(chart, f"{stem}-{name}", drawn, saved, style)
     for name, table in tabled.items():
         if name in wanted:
-            yield f"{stem}-{name}.tex", latex.table(f"{stem}-{name}", table, terms(found)).encode()
+            title = f"{report.found.provenance.name}: {table.title[:1].lower()}{table.title[1:]}"
+            # A table is quoted without the rest of its report.
+            said = " ".join([report.headline, terms(report.found)])
+            yield f"{stem}-{name}.tex", latex.table(f"{stem}-{name}", table, title, said).encode()
             yield f"{stem}-{name}.csv", to_csv(table.records)
     if "report" in wanted:
         monitor.progress("Writing the report")
-        yield f"{stem}-report.html", html_report(found, for_report).encode()
+        yield f"{stem}-report.html", html_report(report, for_report).encode()
 
 
 def zipped(files: Iterable[tuple[str, bytes]]) -> bytes:

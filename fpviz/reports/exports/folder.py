@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.scratch import scratch_folder
+from fpviz.text import first_few
 
 _MOST_NAMED = 5
 
@@ -45,8 +46,7 @@ def _move_in(drafts: Path, folder: Path, stem: str, made: dict[str, str]) -> Non
     ours = {name for name, digest in present.items() if digest and f"{digest}  {name}" in recorded}
     moving = [name for name in made if present.get(name) != made[name]]
     if theirs := [name for name in moving if os.path.lexists(folder / name) and name not in ours]:
-        more = len(theirs) - _MOST_NAMED
-        named = ", ".join(theirs[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+        named = first_few(theirs, _MOST_NAMED)
         raise Error(
             f"Will not overwrite {named} in {folder}: fpviz did not export that, or it has been "
             "changed since. Nothing was written. Move it away, or choose another folder."

@@ -81,9 +81,8 @@ class _Writer:
             return ascii(value)
         if isinstance(value, list | tuple):
             items = ", ".join(map(self.literal, value))
-            return (
-                f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-            )
+            comma = "," if len(value) == 1 else ""
+            return f"[{items}]" if isinstance(value, list) else f"({items}{comma})"
         if isinstance(value, dict):
             pairs = (f"{self.literal(key)}: {self.literal(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"

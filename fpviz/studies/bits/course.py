@@ -1,6 +1,7 @@
 """The fewest significand bits that each line needs."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,30 +9,28 @@ import xarray as xr
 
 from fpviz.analysis.judging.judge import judged
 from fpviz.analysis.local import prepared
-from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.planning.tasks import like_the_value
 from fpviz.analysis.running.output_errors import values_of
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
-from fpviz.monitor import Monitor
 from fpviz.results.verdict import OVER, WITHIN
-from fpviz.workload.model import Workload
+from fpviz.studies.bits.model import Needs
+from fpviz.studies.request import Request
 
 _EXPONENT_BITS = {"half": 5, "float": 8, "double": 11}
 
 
-def bits_needed(
-    workload: Workload, settings: Settings, monitor: Monitor | None = None
-) -> xr.Dataset:
+def stages(request: Request) -> Iterator[Needs]:
     """Each line is narrowed alone, and keeps its exponent's range. The budget is `max_error`.
 
     The search is a bisection, which takes it that fewer bits never help.
     """
+    settings = request.settings
     if settings.max_error is None:
-        raise Error("Give the error budget, max_error, that the lines are to keep.")
+        raise Error("Give the error budget that the lines are to keep, such as 1e-3.")
     budget = settings.max_error
     settings = replace(settings, format=(), rounding="nearest", precisions=False, blame=False)
-    with prepared(workload, settings, monitor or Monitor()) as runs:
+    with prepared(request.load(), settings, request.monitor) as runs:
         plan = runs.plan
         judge = judged(runs)
         result = judge.result
@@ -66,4 +65,7 @@ def bits_needed(
             needed.append(high)
     columns = {"file": [file for file, _ in lines], "line": [line for _, line in lines]}
     columns |= {"bits": needed, "precision": available}
-    return xr.Dataset({n: ("place", c) for n, c in columns.items()}, attrs={"max_error": budget})
+    places = xr.Dataset({n: ("place", c) for n, c in columns.items()}, attrs={"max_error": budget})
+    # Only the narrowed runs are emulated, and the report says how.
+    caveats = tuple(each for each in dict.fromkeys(runs.caveats) if each.kind != "emulated")
+    yield Needs(places, replace(result.provenance, rounding=request.settings.rounding), caveats)

@@ -118,23 +118,16 @@ def _mishaps(bench: Bench) -> list[Caveat]:
         Caveat("failed", f"{name} failed {how.removesuffix('.')}.")
         for name, how in bench.failures.items()
     ]
-    return (
-        failures
-        + [Caveat("crowded", "Other work shared the device while it was timed.")] * bench.crowded
-    )
+    crowded = Caveat("crowded", "Other work shared the device while it was timed.")
+    return [*failures, crowded] if bench.crowded else failures
 
 
 def _provenance(device: Device, model: Model, longest: int, seed: int) -> Provenance:
     versions = {"numpy": np.__version__, **model.versions}
     return Provenance(
         name="FFT",
-        sources={},
-        options=(),
-        workload="",
         params={"longest": longest},
-        input_hashes={},
         seed=seed,
-        samples=0,
         versions=versions,
         device=f"{device.key}: {device.name}",
         driver=f"{device.platform} {device.driver}",

@@ -1,22 +1,17 @@
-"""How a model did on what it was not trained on. Plain data, which needs no device to open."""
+"""How a model did on what it was not trained on."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import h5netcdf
-import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from fpviz.fft.candidates import CANDIDATES, GROUPS
-from fpviz.fft.error_measures import L2, WEAK
-from fpviz.results import storage
-from fpviz.results.netcdf import Layout, Reader, write_dataset
 from fpviz.results.result import Caveat, Provenance
+from fpviz.results.saved import Dataset, Saved
 
-# Tests draw their budgets evenly between these, on a logarithmic scale.
-BUDGETS = {L2: (1e-10, 1e-1), WEAK: (1e-6, 1e-1)}
 POOLS = ("all", "device")
 POLICIES = ("model", "size only", "hindsight")
 SCORES = ("right", "near", "missed", "redone", "speedup", "over_device")
@@ -32,18 +27,13 @@ _DIMENSIONS = {
 }
 
 
-@dataclass(frozen=True)
-class _Manifest:
-    cases: Layout
-    provenance: Provenance
-    caveats: tuple[Caveat, ...]
-
-
 @dataclass(frozen=True, eq=False)
-class Assessment:
+class Assessment(Saved):
     """A case is one batch of signals. `docs/fft.md` lists the variables."""
 
-    cases: xr.Dataset
+    KIND = "calibration"
+
+    cases: Dataset
     provenance: Provenance
     caveats: tuple[Caveat, ...] = ()
 
@@ -65,26 +55,18 @@ class Assessment:
         seconds = cases["seconds"].where(kept).fillna(np.inf)
         return seconds.idxmin("candidate").where(kept.any("candidate"), "").astype(str)
 
-    def save(self, path: str | Path) -> None:
-        def fill(file: h5netcdf.File) -> _Manifest:
-            file.attrs[storage.KIND] = "calibration"
-            return _Manifest(
-                write_dataset(file, "cases", self.cases), self.provenance, self.caveats
-            )
+    @property
+    def reference(self) -> str:
+        return "SciPy's FFT in long double"
 
-        storage.write(path, fill)
+    def figures(self) -> dict[str, Any]:
+        from fpviz.plots.fft_charts import fft_charts
 
-    @staticmethod
-    def load(path: str | Path) -> "Assessment":
-        return storage.read(path, _decode)
+        return fft_charts(self)
 
-
-def _decode(file: h5py.File) -> Assessment:
-    reader = Reader(file)
-    manifest = storage.read_manifest(file, reader, _Manifest)
-    cases = reader.dataset(manifest.cases)
-    if any(cases[name].dims != dims for name, dims in _DIMENSIONS.items()):
-        raise ValueError("its variables do not have the dimensions that they should")
-    if cases["candidate"].values.tolist() != list(CANDIDATES):
-        raise ValueError("it has other candidates")
-    return Assessment(cases, manifest.provenance, manifest.caveats)
+    def opened(self, path: Path) -> "Assessment":
+        if any(self.cases[name].dims != dims for name, dims in _DIMENSIONS.items()):
+            raise ValueError("its variables do not have the dimensions that they should")
+        if self.cases["candidate"].values.tolist() != list(CANDIDATES):
+            raise ValueError("it has other candidates")
+        return self

@@ -1,14 +1,16 @@
-"""The scores of a calibration's test, as the makings of tables."""
+"""The report of a calibration's test."""
 
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Section, of_caveats
+from fpviz.reports.table import Table, Writer
 from fpviz.studies.calibration.model import NEAR, Assessment
 
 _SHARE, _TIMES = "{:.1%}".format, "{:.2f}×".format
-_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+_COLUMNS: dict[str, tuple[str, Writer]] = {
     "right": ("Accuracy", _SHARE),
     "near": (f"Within {NEAR - 1:.0%}", _SHARE),
     "missed": ("Missed", "{:.2%}".format),
@@ -32,27 +34,35 @@ _NOTE = (
     "for choosing."
 )
 
-Makings = tuple[str, str, pd.DataFrame, dict[str, Callable[[Any], str]]]
+
+def describe(assessment: Assessment) -> Report:
+    def of_the_model(by: str) -> pd.DataFrame:
+        return assessment.scores(by).query("policy == 'model'").drop(columns="policy")
+
+    sections: list[Section] = [
+        _table("scores", "The selection's scores", assessment.scores()),
+        _table("by-families", "The model's scores, by families", of_the_model("held_out")),
+        _table("by-input", "The model's scores, by the input's type", of_the_model("single")),
+        of_caveats(assessment.caveats),
+    ]
+    return Report(
+        assessment,
+        "How the choice of an FFT did on lengths that were left out of the training.",
+        sections,
+        record=lambda: {
+            "scores": assessment.scores().to_dict("records"),
+            "caveats": assessment.caveats,
+            "provenance": assessment.provenance,
+        },
+    )
 
 
-def _makings(title: str, scores: pd.DataFrame) -> Makings:
+def _table(name: str, title: str, scores: pd.DataFrame) -> Table:
     words = {
         heading: scores[name].map(lambda value, labels=labels: labels.get(value, value))
         for name, (heading, labels) in _WORDS.items()
         if name in scores
     }
     numbers = {heading: scores[name] for name, (heading, _) in _COLUMNS.items()}
-    return f"FFT: {title}", _NOTE, pd.DataFrame(words | numbers), dict(_COLUMNS.values())
-
-
-def fft_tables(assessment: Assessment) -> dict[str, Makings]:
-    """Each has a title, a note, the records and how their numbers are written."""
-
-    def of_the_model(by: str) -> pd.DataFrame:
-        return assessment.scores(by).query("policy == 'model'").drop(columns="policy")
-
-    return {
-        "scores": _makings("the selection's scores", assessment.scores()),
-        "by-families": _makings("the model's scores, by families", of_the_model("held_out")),
-        "by-input": _makings("the model's scores, by the input's type", of_the_model("single")),
-    }
+    records, writers = pd.DataFrame(words | numbers), dict(_COLUMNS.values())
+    return Table(name, title, _NOTE, records, writers, minor=name != "scores")

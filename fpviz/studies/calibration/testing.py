@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from fpviz.fft.candidates import CANDIDATES, GROUPS, Array
-from fpviz.fft.error_measures import MEASURES, WEAK
+from fpviz.fft.error_measures import BUDGETS, MEASURES, WEAK
 from fpviz.fft.lengths import kind_of
 from fpviz.fft.prediction import Bounds, Model
 from fpviz.fft.selection import Request, choose, objection_to_range
@@ -18,7 +18,7 @@ from fpviz.fft.signal_batch import Batch
 from fpviz.fft.transforms import fft, may_narrow
 from fpviz.studies.calibration import signals
 from fpviz.studies.calibration.bench import Bench
-from fpviz.studies.calibration.model import BUDGETS, NEAR, POLICIES, POOLS, SCORES
+from fpviz.studies.calibration.model import NEAR, POLICIES, POOLS, SCORES
 
 # Each is tested in a batch half the size of those that were timed, but for the one that is alone.
 LENGTHS = (128, 360, 1021, 4096, 6000, 8192, 2**15, 37000, 44100, 2**17, 2**19)

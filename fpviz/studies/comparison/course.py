@@ -17,7 +17,7 @@ from fpviz.analysis.running import faults
 from fpviz.analysis.running.output_errors import same_bits, values_of, worst_error
 from fpviz.analysis.running.runs import Runner, Runs
 from fpviz.errors import Error, Unreachable
-from fpviz.monitor import Monitor
+from fpviz.monitor import Monitor, Part
 from fpviz.runtime.devices import list_devices
 from fpviz.runtime.job import Build, Outcome, Task
 from fpviz.runtime.session import Session
@@ -59,18 +59,11 @@ def compare(
         return course.compare(course.chosen(against, [only] if isinstance(only, str) else only))
 
 
-class _Quiet(Monitor):
+class _Quiet(Part):
     """An analysis's fractions are not a comparison's."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        super().__init__()
-        self._monitor = monitor
-
     def progress(self, activity: str, fraction: float | None = None) -> None:
-        self._monitor.progress(activity)
-
-    def raise_if_cancelled(self) -> None:
-        self._monitor.raise_if_cancelled()
+        self.whole.progress(activity)
 
 
 class _Course:

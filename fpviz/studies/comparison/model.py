@@ -1,20 +1,14 @@
-"""What `compare` found. Plain data, like a `Result`."""
+"""What `compare` found."""
 
-import dataclasses
-import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import h5netcdf
-import h5py
 import numpy as np
 import xarray as xr
 
-from fpviz.errors import Error
-from fpviz.results import storage
-from fpviz.results.netcdf import Reader, write_dataset
+from fpviz.results.json_text import plain
 from fpviz.results.result import Caveat, Provenance
+from fpviz.results.saved import Saved
 
 
 @dataclass(frozen=True)
@@ -56,17 +50,10 @@ class Configuration:
         return float(np.median(self.seconds))
 
 
-def _strict(item: Any) -> Any:
-    """JSON has no word for these numbers."""
-    if isinstance(item, dict):
-        return {key: _strict(value) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return list(map(_strict, item))
-    return str(item) if isinstance(item, float) and not math.isfinite(item) else item
-
-
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Saved):
+    KIND = "comparison"
+
     configurations: tuple[Configuration, ...]  # The baseline comes first.
     provenance: Provenance
     caveats: tuple[Caveat, ...] = ()
@@ -79,7 +66,7 @@ class Comparison:
         return {each.name: each for each in self.configurations}[name]
 
     def to_dict(self) -> dict[str, Any]:
-        record: dict[str, Any] = _strict(dataclasses.asdict(self))
+        record: dict[str, Any] = plain(self, nonfinite=str)
         return record
 
     def to_dataset(self) -> xr.Dataset:
@@ -95,21 +82,16 @@ class Comparison:
         )
         return dataset.assign(seconds=(("configuration", "round"), [row.seconds for row in rows]))
 
-    def save(self, path: str | Path) -> None:
-        """Write a NetCDF file. An existing file is replaced only by a complete one."""
+    def for_other_readers(self) -> dict[str, xr.Dataset]:
+        return {"configurations": self.to_dataset()}
 
-        def fill(file: h5netcdf.File) -> Comparison:
-            file.attrs[storage.KIND] = "comparison"
-            write_dataset(file, "configurations", self.to_dataset())
-            return self
+    @property
+    def other_devices(self) -> str:
+        usual = self.baseline.device
+        names = ", ".join(row.name for row in self.configurations if row.device != usual)
+        return f"On other devices than the baseline's, {usual}: {names}." if names else ""
 
-        storage.write(path, fill)
+    def figures(self) -> dict[str, Any]:
+        from fpviz.plots.configurations import Configurations
 
-    @staticmethod
-    def load(path: str | Path) -> "Comparison":
-        def decode(file: h5py.File) -> Comparison:
-            if file.attrs.get(storage.KIND) not in ("comparison", b"comparison"):
-                raise Error(f"{path} does not hold a comparison.")
-            return storage.read_manifest(file, Reader(file), Comparison)
-
-        return storage.read(path, decode)
+        return {"error": Configurations(self), "time": Configurations(self, times=True)}

@@ -1,43 +1,44 @@
-"""A comparison of compilers' options and devices, for a person at a terminal."""
+"""The report of a comparison."""
 
-from rich.text import Text
+import pandas as pd
 
-from fpviz.apps.cli.report import milliseconds, notes, title
-from fpviz.apps.cli.streams import inert, inert_lines
-from fpviz.reports.terminal import heading, render, table
-from fpviz.studies.comparison.model import Comparison, Configuration
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Remark, Remarks, Section, of_caveats
+from fpviz.reports.table import TIMED, Table, times
+from fpviz.results.wording import joined
+from fpviz.studies.comparison.model import Comparison, Configuration, Parting
 
 
-def compare_report(comparison: Comparison) -> str:
-    headers = ("Configuration", "Parts at", "Elements changed", "Error", "Median ms", "Spread, ms")
-    terms = (
-        f"Each is set against {comparison.baseline.name}. Error is |value - reference| / "
-        "|reference| of the worst output, in the 2-norm. Times are the device's, without transfers."
+def describe(comparison: Comparison) -> Report:
+    first, *others = comparison.configurations
+    records = pd.DataFrame(
+        {"Configuration": each.name, "Parts at": each.parting and _place(each.parting)}
+        | {"Changed": each.differing, "Relative error": each.error}
+        | times(each.median_seconds, min(each.seconds), max(each.seconds))
+        for each in comparison.configurations
     )
-    verdicts = (
-        Text.assemble("- ", (inert(each.name), "bold"), ": ", inert_lines(each.verdict))
-        for each in comparison.configurations[1:]
+    note = joined(
+        f"Changed counts those of the {first.elements:,} output elements whose bits are not the "
+        "first row's. The error is |value - reference| / |reference| of the worst output, in the "
+        f"2-norm. {TIMED}",
+        comparison.other_devices,
     )
-    return render(
-        [
-            *title(comparison.provenance),
-            Text(),
-            table(headers, map(_row, comparison.configurations), left=2),
-            Text(inert(terms), "dim"),
-            Text(),
-            *verdicts,
-            *([heading("Caveats"), *notes(comparison.caveats)] if comparison.caveats else []),
-        ]
-    )
+    sections: list[Section] = [
+        Table("configurations", "Compilers and devices", note, records),
+        Remarks("Differences", list(map(_difference, others))),
+        of_caveats(comparison.caveats),
+    ]
+    headline = f"Compilers' options and devices, each set against {first.name}."
+    return Report(comparison, headline, sections)
 
 
-def _row(each: Configuration) -> tuple[str, ...]:
-    at = each.parting
-    return (
-        each.name,
-        f"{at.file}:{at.line}:{at.column} {at.op}{' (inferred)' * at.inferred}" if at else "",
-        f"{each.differing:,} of {each.elements:,}",
-        f"{each.error:.2e}",
-        milliseconds(each.median_seconds),
-        f"{milliseconds(min(each.seconds))} to {milliseconds(max(each.seconds))}",
+def _place(at: Parting) -> str:
+    place = f"{at.file}:{at.line}:{at.column} {at.op}" if at.column else f"{at.file}:{at.line}"
+    return f"{place} (inferred)" if at.inferred else place
+
+
+def _difference(each: Configuration) -> Remark:
+    names = ("file", "line", "column", "calls") if each.parting else ()
+    return Remark(
+        each.name, each.verdict, place={name: getattr(each.parting, name) for name in names}
     )

@@ -4,64 +4,19 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Literal, cast
+from typing import cast
 
 from fpviz.compiler.ir.formats import parse_format, parse_rounding
 from fpviz.errors import Error
-from fpviz.results.metrics import METRICS
+from fpviz.results.grid import Axis, Kind, Value
 from fpviz.workload.expressions import Number, evaluate
 
 MOST_POINTS = 400
 NATIVE = "native"  # As a format or a rounding: nothing is emulated, so the point has a time.
 
-Value = int | float | str
-Kind = Literal["param", "define", "format", "rounding", "inputs"]
 Over = Mapping[str, str | Iterable[Value]]
-
-# The names that a sweep's datasets use themselves.
-_TAKEN = {*METRICS, *"site output file line column ordinal calls kernel op type precision".split()}
-_TAKEN |= {
-    *"status reason verdict error relative_error budget over_budget nonfinite unreliable".split()
-}
-_TAKEN |= {*"emulated unfaithful seconds seconds_min seconds_max finding notes blame".split()}
-
-
-@dataclass(frozen=True)
-class Axis:
-    kind: Kind
-    name: str  # Of the parameter or the macro; for a format, where it applies, or "".
-    values: tuple[Value, ...]
-
-    @property
-    def title(self) -> str:
-        if self.kind == "format" and self.name:
-            return f"format of {'line ' * self.name[0].isdigit()}{self.name}"
-        return {"param": self.name, "define": f"-D{self.name}"}.get(self.kind, self.kind)
-
-    @property
-    def dimension(self) -> str:
-        """Its name in the datasets."""
-        words = self.name if self.kind in ("param", "define") else f"{self.kind} {self.name}"
-        name = re.sub(r"\W+", "_", words.strip(), flags=re.ASCII)
-        return name + "_" * (name in _TAKEN or name.endswith("_bytes"))
-
-    @property
-    def is_numeric(self) -> bool:
-        return not any(isinstance(value, str) for value in self.values)
-
-    @property
-    def labels(self) -> list[str]:
-        return [_label(self.kind, value) for value in self.values]
-
-
-def _label(kind: Kind, value: Value) -> str:
-    if kind == "inputs":
-        return "as given" if value == "x1" else str(value).replace("x", "×")
-    short = f"{value:g}" if isinstance(value, float) else ""
-    return short if short and float(short) == value else str(value)
 
 
 def make_axes(over: Over) -> tuple[Axis, ...]:

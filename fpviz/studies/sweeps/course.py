@@ -4,24 +4,25 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
 from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
+from fpviz.monitor import Part
+from fpviz.results.grid import DONE, FAILED, SKIPPED, Axis, Index, Value
+from fpviz.results.saved import Caveat
 from fpviz.runtime.devices import pick_device, query_for, width_of
-from fpviz.studies.sweeps.axes import NATIVE, Axis, Value
-from fpviz.studies.sweeps.model import DONE, FAILED, SKIPPED, Index, Sweep
+from fpviz.studies.request import Request
+from fpviz.studies.sweeps.axes import NATIVE
+from fpviz.studies.sweeps.model import Sweep
 from fpviz.studies.sweeps.points import Point, assemble, measure, timed
 from fpviz.studies.sweeps.stress import Stress
 from fpviz.workload.messages import suggest
@@ -34,18 +35,12 @@ _T = TypeVar("_T")
 _WIDEST = 16  # Points at once. This machine holds the inputs and outputs of them all.
 
 
-@dataclass(frozen=True)
-class Subject:
-    target: workload.Target
-    options: Mapping[str, Any] = field(default_factory=dict)  # Keywords of `workload.load`.
-
-
-class _Bench(Monitor):
+class _Bench(Part):
     """Loads and measures. It stands in as the monitor, so that progress is told in points."""
 
-    def __init__(self, subject: Subject, settings: Settings, monitor: Monitor) -> None:
-        super().__init__()
-        self._subject, self._monitor = subject, monitor
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.monitor)
+        self._request, settings, monitor = request, request.settings, request.monitor
         device = pick_device(settings.device, monitor, settings.threads)
         self.settings = replace(settings, device=query_for(device), samples=0, precisions=False)
         self.width = min(width_of(device), _WIDEST)
@@ -53,24 +48,18 @@ class _Bench(Monitor):
         self._builds: dict[object, Builds] = {}
         self._latest: tuple[object, Workload] | None = None
 
-    def raise_if_cancelled(self) -> None:
-        super().raise_if_cancelled()
-        self._monitor.raise_if_cancelled()
-
     def announce(self, done: int, count: int, name: str) -> None:
         self.raise_if_cancelled()
-        self._monitor.progress(f"Point {done + 1} of {count}: {name}", done / count)
+        self.whole.progress(f"Point {done + 1} of {count}: {name}", done / count)
 
     def load(self, choice: Choice) -> Workload:
-        options, settings = dict(self._subject.options), self.settings
         params = {axis.name: value for axis, value in choice if axis.kind == "param"}
         defines = [f"{axis.name}={value}" for axis, value in choice if axis.kind == "define"]
         if self._latest is None or self._latest[0] != (params, defines):
-            options["params"] = {**(options.get("params") or {}), **params}
-            options["defines"] = [*options.get("defines", ()), *defines]
-            options |= {"seed": settings.seed, "device": settings.device, "monitor": self}
-            options |= {"threads": settings.threads, "programs": self._programs}
-            self._latest = (params, defines), workload.load(self._subject.target, **options)
+            choices = {**self._request.choices, "programs": self._programs}
+            choices["defines"] = [*choices.get("defines", ()), *defines]
+            request = replace(self._request, choices=choices, settings=self.settings)
+            self._latest = (params, defines), request.load_with(self.settings.seed, params, self)
         return self._latest[1]
 
     def settings_at(self, choice: Choice) -> Settings:
@@ -124,17 +113,19 @@ def _or_failure(attempt: Callable[[], _T]) -> _T | Point:
         return Point(FAILED, "There is not enough memory.")
 
 
-def sweep_stages(
-    subject: Subject, axes: tuple[Axis, ...], settings: Settings, monitor: Monitor | None = None
-) -> Iterator[Sweep]:
+def sweep_stages(request: Request, axes: tuple[Axis, ...]) -> Iterator[Sweep]:
     """The sweep as it grows, from the first point that works. Raises `Error` if none does."""
-    _refuse_conflicts(subject, axes, settings)
-    bench = _Bench(subject, settings, monitor or Monitor())
+    _refuse_conflicts(request.choices, axes, request.settings)
+    bench = _Bench(request)
     indices = list(np.ndindex(*(len(axis.values) for axis in axes)))
     points: dict[Index, Point] = {}
 
     def recipe(choice: Choice) -> Recipe:
-        return lambda: (bench.load(choice), bench.settings_at(choice), lambda over: settings.blame)
+        return lambda: (
+            bench.load(choice),
+            bench.settings_at(choice),
+            lambda over: bench.settings.blame,
+        )
 
     for done in range(0, len(indices), bench.width):
         batch = indices[done : done + bench.width]
@@ -151,11 +142,13 @@ def sweep_stages(
         raise Error(f"Every point failed. The first: {points[indices[0]].reason}")
 
 
-def _refuse_conflicts(subject: Subject, axes: tuple[Axis, ...], settings: Settings) -> None:
+def _refuse_conflicts(
+    choices: Mapping[str, Any], axes: tuple[Axis, ...], settings: Settings
+) -> None:
     places = [choice.rpartition("=")[0].strip() for choice in settings.formats]
     fixed = {
-        "param": subject.options.get("params") or (),
-        "define": [text.partition("=")[0] for text in subject.options.get("defines", ())],
+        "param": choices.get("params") or (),
+        "define": [text.partition("=")[0] for text in choices.get("defines", ())],
         "format": places,
         "rounding": [""] if settings.rounding else [],
     }
@@ -189,12 +182,12 @@ def _unused_macros(sweep: Sweep) -> Iterator[Caveat]:
             yield Caveat("unused macro", f"The source never mentions {axis.name}.")
 
 
-def stress_stages(
-    subject: Subject, buffers: Sequence[str], settings: Settings, monitor: Monitor | None = None
-) -> Iterator[Sweep]:
+def stress_stages(request: Request, buffers: Sequence[str] = ()) -> Iterator[Sweep]:
     """As `sweep_stages`, with scaled and shifted inputs: `buffers`, or all that hold floats."""
-    bench = _Bench(subject, replace(settings, blame=True), monitor or Monitor())
-    stress = Stress(bench.load([]), settings.formats, buffers)
+    bench = _Bench(replace(request, settings=replace(request.settings, blame=True)))
+    stress = Stress(
+        bench.load([]), bench.settings.formats, [buffers] if isinstance(buffers, str) else buffers
+    )
     points: dict[Index, Point] = {}
     order = [stress.given, *(index for way in stress.ways.values() for index in way)]
 

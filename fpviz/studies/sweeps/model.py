@@ -1,48 +1,25 @@
-"""What a sweep found. Plain data: opening or drawing it needs no device and no toolchain."""
+"""What a sweep found."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from fpviz.results.result import Caveat, Provenance
-from fpviz.studies.sweeps.axes import Axis
+from fpviz.results.grid import DONE, FAILED, Grid
+from fpviz.results.saved import NORM_ALONE, UNFAITHFUL, Caveat
+from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
+from fpviz.results.wording import shown_in
+from fpviz.text import first_few
 
-DONE, FAILED, SKIPPED, PENDING = "done", "failed", "skipped", "pending"
 _REMARKED = ("status", "reason", "notes", "finding", "unfaithful")
-
-Index = tuple[int, ...]  # A point's place along each axis.
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """`docs/sweeps.md` lists the variables of each dataset."""
-
-    axes: tuple[Axis, ...]
-    points: xr.Dataset  # On the axes, and some variables on "output" too.
-    sites: xr.Dataset  # What a site is, on "site"; its metrics, on "site" and the axes.
-    provenance: Provenance  # What all measured points have in common, as have the caveats.
-    caveats: tuple[Caveat, ...] = ()
-    verdict: str = ""  # Of a stress run.
-
-    @property
-    def complete(self) -> bool:
-        return not self.count(PENDING)
-
-    def count(self, status: str) -> int:
-        return int((self.points["status"] == status).sum())
-
-    def each_point(self) -> Iterator[tuple[Index, xr.Dataset]]:
-        dimensions = [axis.dimension for axis in self.axes]
-        for index in np.ndindex(self.points["status"].shape):
-            yield index, self.points.isel(dict(zip(dimensions, index, strict=True)))
-
-    def name_of(self, index: Index) -> str:
-        pairs = zip(self.axes, index, strict=True)
-        return ", ".join(f"{axis.title} = {axis.labels[at]}" for axis, at in pairs)
+class Sweep(Grid):
+    KIND = "sweep"
 
     def remarks(self) -> dict[str, str]:
         """Each failure, finding or caveat that is not about all points, and which it is about."""
@@ -57,13 +34,46 @@ class Sweep:
             texts += ["The driver's own build gave other bits."] if point["unfaithful"] else []
             for text in filter(None, texts):
                 about[text].append(self.name_of(index))
-        return {
-            text: "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-            for text, names in about.items()
-        }
+        return {text: first_few(names, 3, "; ") for text, names in about.items()}
 
-    def save(self, path: str | Path) -> None:
-        """Write a NetCDF file. An existing file is replaced only by a complete one."""
-        from fpviz.studies.sweeps.storage import save
+    def implied_caveats(self) -> list[Caveat]:
+        points, total = self.points, self.points["status"].size
+        caveats = [
+            Caveat(kind, f"{words} at {int(where.sum())} of {total} points.")
+            for kind, words, where in (
+                ("not measured", "There are no numbers", points["status"] != DONE),
+                ("emulated", "The arithmetic is emulated, and so not timed,", points["emulated"]),
+                ("unfaithful", UNFAITHFUL, points["unfaithful"]),
+            )
+            if where.any()
+        ]
+        alike = defaultdict(list)  # Notes that differ only in their numbers.
+        for note in filter(None, "\n".join(points["notes"].values.flat).splitlines()):
+            alike[re.sub(r"\d[\d,.e+-]*", "0", note)].append(note.removesuffix("."))
+        for notes in alike.values():
+            varied = ", with other numbers" if len(set(notes)) > 1 else ""
+            message = f"{notes[0]} ({len(notes)} of {total}{varied})."
+            caveats.append(Caveat("at some points", message))
+        return caveats
 
-        save(self, path)
+    def figures(self) -> dict[str, Any]:
+        from fpviz.plots.gallery import grid_charts
+
+        return grid_charts(self)
+
+    def opened(self, path: Path) -> "Sweep":
+        sizes = {axis.dimension: len(axis.values) for axis in self.axes}
+        # An axis gives way to a metric of its name, which may be newer than the file.
+        stored = map(str, self.points["status"].dims)
+        renamed = {name: f"{name}_" for name in stored if f"{name}_" in sizes and name not in sizes}
+        points, sites = self.points.rename(renamed), self.sites.rename(renamed)
+        if not 1 <= len(sizes) <= 2 or any(points[n].sizes != sizes for n in ("status", "error")):
+            raise ValueError("its points do not match its axes")
+        metrics = {"executions", "error_bits_max", *shown_in(sites)}
+        if any(sites[name].dims != ("site", *sizes) for name in metrics):
+            raise ValueError("its sites do not match its axes")
+        if "verdict" in points:
+            return replace(self, points=points, sites=sites)
+        judged = np.where(points["over_budget"], OVER, WITHIN)
+        points["verdict"] = tuple(sizes), np.where(points["status"] == DONE, judged, UNKNOWN)
+        return replace(self, points=points, sites=sites, caveats=(NORM_ALONE, *self.caveats))

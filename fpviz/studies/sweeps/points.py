@@ -15,11 +15,12 @@ from fpviz.analysis.course import study
 from fpviz.analysis.planning.builds import NATIVE
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.formats import parse_format
+from fpviz.results.grid import DONE, PENDING, Axis, Index
 from fpviz.results.metrics import METRICS
-from fpviz.results.result import Caveat, Finding, Provenance, Result
+from fpviz.results.result import Finding, Result
+from fpviz.results.saved import Caveat, Provenance
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
-from fpviz.studies.sweeps.axes import Axis
-from fpviz.studies.sweeps.model import DONE, PENDING, Index, Sweep
+from fpviz.studies.sweeps.model import Sweep
 
 ROUNDS = 5
 _TIMING_BUDGET = 1.0  # Seconds, after which a point takes no more rounds than three.

@@ -1,96 +1,85 @@
-"""A sweep, for a person at a terminal and as JSON."""
+"""The report of a sweep."""
 
-import dataclasses
-import math
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from rich.console import RenderableType
-from rich.text import Text
 
-from fpviz.apps.cli.report import milliseconds, notes, title
-from fpviz.apps.cli.streams import inert, inert_lines
-from fpviz.reports.terminal import counted, heading, render, table
-from fpviz.results.verdict import UNKNOWN
-from fpviz.studies.sweeps.model import DONE, PENDING, Index, Sweep
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Remark, Remarks, of_caveats
+from fpviz.reports.table import TIMED, Table, scientific, times
+from fpviz.results.grid import DONE, FAILED, PENDING, Index
+from fpviz.results.verdict import OVER, TITLES, worst
+from fpviz.studies.sweeps.model import Sweep
+from fpviz.text import counted
 
-MOST_OUTPUTS = 4
-
-
-def sweep_report(sweep: Sweep) -> str:
-    verdict = [Text(f"\n{inert_lines(sweep.verdict)}", "bold")] if sweep.verdict else []
-    caveats = [heading("Caveats"), *notes(sweep.caveats)] if sweep.caveats else []
-    return render([*title(sweep.provenance), *verdict, *_table(sweep), *_remarks(sweep), *caveats])
+_MOST_OUTPUTS = 4
 
 
-def _table(sweep: Sweep) -> Iterator[RenderableType]:
-    outputs = sweep.points["output"].values.tolist()
-    outputs = outputs if 1 < len(outputs) <= MOST_OUTPUTS else []
-    rows = []
-    for index, point in sweep.each_point():
-        cells = [axis.labels[at] for axis, at in zip(sweep.axes, index, strict=True)]
-        if (status := point["status"].item()) == DONE:
-            errors = [point["error"], *(point["relative_error"].sel(output=o) for o in outputs)]
-            cells += [_local(sweep, index), *(_error(error.item()) for error in errors)]
-            cells += [_time(point), _budget(point)]
-        elif status == PENDING:
-            continue
-        else:
-            cells += ["", status]
-        rows.append(cells)
-    headers = [axis.title for axis in sweep.axes] + ["Largest local error", "Error", *outputs]
-    yield Text()
-    yield table([*headers, "Median ms (spread)", "Budget"], rows, left=len(sweep.axes) + 1)
-    budget = sweep.provenance.max_error
-    yield Text(
-        "Error is |value - reference| / |reference| of the worst output, in the 2-norm; inf where "
-        "the kernel made a NaN or an infinity that reached one. The budget is "
-        f"{'the default for each format' if budget is None else budget}. Times are those of "
-        "the driver's own build, without transfers; an emulated point has none.",
-        "dim",
-    )
+def describe(sweep: Sweep) -> Report:
+    notes = [Remark(where, text, "caveat") for text, where in sweep.remarks().items()]
     if left := sweep.count(PENDING):
-        yield Text(f"Unfinished: {counted(left, 'point')} not reached.", "yellow")
+        notes.append(Remark("", f"Unfinished: {counted(left, 'point')} not reached.", "caveat"))
+    return Report(
+        sweep,
+        sweep.verdict or f"A sweep over {' and '.join(axis.title for axis in sweep.axes)}.",
+        [_table(sweep), Remarks("Notes", notes), of_caveats(sweep.caveats)],
+        # A point that failed has not been shown to keep the budget.
+        OVER if sweep.count(FAILED) else worst(sweep.points["verdict"].values.ravel()),
+        record=partial(_record, sweep),
+    )
 
 
-def _error(error: float) -> str:
-    return "" if math.isnan(error) else f"{error:.2e}"
-
-
-def _budget(point: xr.Dataset) -> str:
-    """It is named, since by default it follows the format."""
-    budgets = np.unique(point["budget"].dropna("output"))
-    verdict = str(point["verdict"].item())
-    return f"{verdict} {budgets[0]:.2g}" if len(budgets) == 1 and verdict != UNKNOWN else verdict
-
-
-def _time(point: xr.Dataset) -> str:
-    times = [point[name].item() for name in ("seconds", "seconds_min", "seconds_max")]
-    if math.isnan(times[0]):
-        return "emulated" if point["emulated"] else "not timed"
-    return "{} ({} to {})".format(*map(milliseconds, times))
+def _table(sweep: Sweep) -> Table:
+    # Whole columns at a time: xarray is slow to take one point, and a sweep is shown as it grows.
+    points, indices = sweep.points, list(np.ndindex(sweep.points["status"].shape))
+    flat = {name: points[name].values.ravel() for name in points.data_vars}
+    outputs = points["output"].values.tolist()
+    by_output = {
+        f"Error of {name}": points["relative_error"].sel(output=name).values.ravel()
+        for name in (outputs if 1 < len(outputs) <= _MOST_OUTPUTS else [])
+    }
+    budgets = pd.DataFrame(flat["budget"].reshape(len(indices), -1))
+    outcomes = zip(flat["status"], flat["verdict"], strict=True)
+    columns = {
+        "Largest local error": [_local(sweep, index) for index in indices],
+        "Relative error": flat["error"],
+        **by_output,
+        **times(flat["seconds"], flat["seconds_min"], flat["seconds_max"]),
+        "Budget": budgets.max(axis=1).where(budgets.nunique(axis=1) == 1),
+        "Outcome": [
+            TITLES[word].lower() if status == DONE else status for status, word in outcomes
+        ],
+    }
+    swept = {
+        f"{axis.title} (swept)" if axis.title in columns else axis.title: [
+            axis.labels[index[at]] for index in indices
+        ]
+        for at, axis in enumerate(sweep.axes)
+    }
+    budget = sweep.provenance.max_error
+    note = (
+        "The error is |value - reference| / |reference| of the worst output, in the 2-norm, and is "
+        "infinite where the kernel made a NaN or an infinity that reached one. The budget is "
+        f"{'the default for each format' if budget is None else budget}. {TIMED} They are those "
+        "of the driver's own build, so an emulated point has none."
+    )
+    records = pd.DataFrame(swept | columns)[flat["status"] != PENDING]
+    numbers = dict.fromkeys(by_output, scientific) | {"Budget": "{:.2g}".format}
+    return Table("points", "Points", note, records, numbers)
 
 
 def _local(sweep: Sweep, index: Index) -> str:
     bits = np.nan_to_num(sweep.sites["local_bits_max"][:, *index].values)
     if not bits.any():
         return ""
-    site = sweep.sites.isel(site=bits.argmax())
-    return f"{site['file'].item()}:{site['line'].item()} {site['op'].item()}, {bits.max():.1f} bits"
+    file, line, op = (sweep.sites[name].values[bits.argmax()] for name in ("file", "line", "op"))
+    return f"{file}:{line} {op}, {bits.max():.1f} bits"
 
 
-def _remarks(sweep: Sweep) -> Iterator[Text]:
-    remarks = sweep.remarks()
-    if remarks:
-        yield heading("Notes")
-    for text, where in remarks.items():
-        message = inert_lines(text).replace("\n", "\n  ")
-        yield Text.assemble("- ", (inert(where), "bold"), ": ", message)
-
-
-def sweep_record(sweep: Sweep) -> dict[str, Any]:
+def _record(sweep: Sweep) -> dict[str, Any]:
     def variables(dataset: xr.Dataset) -> dict[str, Any]:
         return {str(name): dataset[name].values for name in dataset.data_vars}
 
@@ -104,12 +93,12 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
     return {
         "complete": sweep.complete,
         "verdict": sweep.verdict,
-        "axes": [dataclasses.asdict(axis) for axis in sweep.axes],
+        "axes": sweep.axes,
         "points": points,
         "sites": [
             {"site": site, **{name: column[site] for name, column in columns.items()}}
             for site in range(sweep.sites.sizes["site"])
         ],
-        "caveats": [dataclasses.asdict(caveat) for caveat in sweep.caveats],
-        "provenance": dataclasses.asdict(sweep.provenance),
+        "caveats": sweep.caveats,
+        "provenance": sweep.provenance,
     }

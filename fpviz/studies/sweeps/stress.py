@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from fpviz.analysis.measures.phrases import listed
 from fpviz.compiler.ir.formats import Format, parse_format
 from fpviz.errors import Error
+from fpviz.results.grid import FAILED, Axis, Index
 from fpviz.results.verdict import UNKNOWN, WITHIN
-from fpviz.studies.sweeps.axes import Axis
-from fpviz.studies.sweeps.model import FAILED, Index
 from fpviz.studies.sweeps.points import Point
 from fpviz.workload.messages import suggest
 from fpviz.workload.model import Buffer, Workload

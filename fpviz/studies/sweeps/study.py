@@ -1,22 +1,76 @@
-"""`fpviz.sweep` and `fpviz.stress`."""
+"""`sweep` and `stress`."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fpviz.analysis import Settings
 from fpviz.errors import Error
-from fpviz.monitor import Monitor
-from fpviz.results import storage
-from fpviz.studies.following import follow
+from fpviz.studies.definition import Offer, Study
+from fpviz.studies.following import finish
+from fpviz.studies.request import Request
 from fpviz.studies.sweeps.axes import Over, make_axes
-from fpviz.studies.sweeps.course import Subject, stress_stages, sweep_stages
-from fpviz.studies.sweeps.model import PENDING, Sweep
-from fpviz.workload import Choices, Target
+from fpviz.studies.sweeps.course import stress_stages, sweep_stages
+from fpviz.studies.sweeps.model import Sweep
+from fpviz.studies.sweeps.report import describe
+from fpviz.workload import Target
 
-_LOADING = tuple(Choices.__annotations__)
-_SETTINGS = ("device", "seed", "timeout", "threads", "format", "rounding", "max_error")
+
+def _stages(
+    request: Request, over: Over | list[str] | None = None, blame: bool = False
+) -> Iterator[Sweep]:
+    axes = make_axes(_as_typed(over or []) if isinstance(over, list | None) else over)
+    return sweep_stages(replace(request, settings=replace(request.settings, blame=blame)), axes)
+
+
+def _as_typed(texts: Sequence[str]) -> Mapping[str, str]:
+    if not texts:
+        raise Error("Say what to vary, as in --over n=16:4096:x2, or use `fpviz stress`.")
+    over = {}
+    for text in texts:
+        name, _, values = (part.strip() for part in str(text).partition("="))
+        if not name or not values:
+            raise Error(f"{text!r} is not of the form AXIS=VALUES.")
+        if name in over:
+            raise Error("Give each axis once, with commas between its values.")
+        over[name] = values
+    return over
+
+
+SWEEP = Study(
+    Sweep,
+    _stages,
+    describe,
+    Offer(
+        "Sweeps",
+        "Sweep",
+        "Sweep measures error and time at each value. "
+        "Stress scales and shifts the inputs, and says where accuracy breaks.",
+    ),
+    options={
+        "--over": {
+            "metavar": "AXIS=VALUES",
+            "action": "append",
+            "help": "AXIS is a parameter, define:MACRO, format, format:WHERE or rounding. VALUES "
+            "is a list, such as 1,10,100, or a range: FIRST:LAST:STEP or FIRST:LAST:xFACTOR",
+        },
+        "--blame": {"action": "store_true", "help": "find the cause at every point"},
+    },
+    budget="optional",
+    emulates=True,
+)
+STRESS = replace(
+    SWEEP,
+    run=stress_stages,
+    options={
+        "--buffer": {
+            "dest": "buffers",
+            "metavar": "NAME",
+            "action": "append",
+            "help": "change only this input (default: all that hold floating-point data)",
+        }
+    },
+)
 
 
 def sweep(
@@ -25,7 +79,6 @@ def sweep(
     *,
     blame: bool = False,
     output: str | Path | None = None,
-    monitor: Monitor | None = None,
     **options: Any,
 ) -> Sweep:
     """Error and time at each point of one or two axes, such as {"n": "16:4096:x2"}.
@@ -33,42 +86,12 @@ def sweep(
     `options` are as for `analyze`. `output` is saved to as the points finish. After Ctrl-C or a
     cancel, the finished points are returned, with a warning.
     """
-    subject, settings = _split(target, options, blame)
-    return _kept(sweep_stages(subject, make_axes(over), settings, monitor), output)
+    return finish(_stages(Request.of("A sweep", target, options, SWEEP.takes), over, blame), output)
 
 
 def stress(
-    target: Target,
-    buffers: Sequence[str] = (),
-    *,
-    output: str | Path | None = None,
-    monitor: Monitor | None = None,
-    **options: Any,
+    target: Target, buffers: Sequence[str] = (), *, output: str | Path | None = None, **options: Any
 ) -> Sweep:
     """A `sweep` that scales and shifts the inputs. Its `verdict` says where accuracy breaks."""
-    subject, settings = _split(target, options, True)
-    names = [buffers] if isinstance(buffers, str) else buffers
-    return _kept(stress_stages(subject, names, settings, monitor), output)
-
-
-def _split(target: Target, options: dict[str, Any], blame: bool) -> tuple[Subject, Settings]:
-    known = (*_LOADING, *_SETTINGS, "norm_only", "float_float", "scheduler")
-    for name in (name for name in options if name not in known):
-        raise Error(f"A sweep has no option {name!r}. It takes {', '.join(known)}.")
-    loading = {name: options.pop(name) for name in _LOADING if name in options}
-    return Subject(target, loading), Settings(blame=blame, **options)
-
-
-def _kept(stages: Iterator[Sweep], output: str | Path | None) -> Sweep:
-    if output is not None:
-        storage.check_destination(output)
-    reached = follow(stages, output)
-    try:
-        if output is not None:
-            reached.save(output)
-    except Error as error:  # Raising it would lose the sweep.
-        warnings.warn(str(error), stacklevel=3)
-    if not reached.complete:
-        message = f"The sweep was stopped, with {reached.count(PENDING)} points still to do."
-        warnings.warn(message, stacklevel=3)
-    return reached
+    request = Request.of("A sweep", target, options, STRESS.takes)
+    return finish(stress_stages(request, buffers), output)

@@ -1,7 +1,7 @@
 """Ranks a capture's kernels by error and by time. Each launch is replayed by itself, once."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
@@ -16,10 +16,13 @@ from fpviz.analysis.local import prepared
 from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.analysis.planning.settings import Settings
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.monitor import Monitor
+from fpviz.monitor import Monitor, Part
+from fpviz.results.saved import Provenance
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.results.verdict import worst as worst_of
 from fpviz.runtime.devices import pick_device
+from fpviz.studies.request import Request
+from fpviz.studies.triage.model import Triage
 from fpviz.workload.building import Builder
 from fpviz.workload.captures import Capture, Entry, open_capture
 from fpviz.workload.captures.programs import kernel_name
@@ -27,6 +30,7 @@ from fpviz.workload.loading import replay
 from fpviz.workload.model import Workload
 
 PER_KERNEL = 8
+ORDERS = ("error", "time")
 
 
 @dataclass(frozen=True)
@@ -49,31 +53,24 @@ class _Kernel:
     failures: list[str] = field(default_factory=list)
 
 
-class _Quiet(Monitor):
-    """Progress is told in launches, and not in the stages of each."""
-
-    def __init__(self, monitor: Monitor) -> None:
-        super().__init__()
-        self._monitor = monitor
-
-    def raise_if_cancelled(self) -> None:
-        self._monitor.raise_if_cancelled()
+def capture_of(request: Request) -> str | Path:
+    targets = [request.target] if isinstance(request.target, str | Path) else request.target
+    if len(targets) != 1:
+        raise Error("Triage takes one capture.")
+    return targets[0]
 
 
-def triage_stages(
-    target: str | Path,
-    options: Mapping[str, Any],
-    settings: Settings,
-    monitor: Monitor,
-    per_kernel: int = PER_KERNEL,
-) -> Iterator[xr.Dataset]:
-    """The table after each kernel. `options` are keywords of `workload.load`."""
+def stages(request: Request, per_kernel: int = PER_KERNEL, by: str = "error") -> Iterator[Triage]:
+    """The table after each kernel."""
+    settings, monitor = request.settings, request.monitor
+    if by not in ORDERS:
+        raise Error(f"The rows are ordered by {' or '.join(ORDERS)}, not by {by!r}.")
     if not isinstance(per_kernel, Integral) or per_kernel < 0:
         raise Error(f"The launches for each kernel are a number from 0 up, not {per_kernel!r}.")
-    options = dict(options)
+    options = dict(request.choices)
     if options.pop("params", None):
         raise Error("Triage replays launches as they were recorded, so it takes no --set.")
-    capture = open_capture(Path(target), options.pop("confined", False))
+    capture = open_capture(Path(capture_of(request)), options.pop("confined", False))
     capture = capture.chosen(options.pop("kernel", None), options.pop("launches", None))
     device = pick_device(settings.device, monitor, settings.threads)
     settings = replace(settings, samples=0, blame=False, precisions=False)
@@ -81,8 +78,16 @@ def triage_stages(
     chosen = [_spread(kernel.entries, per_kernel) for kernel in kernels]
     recorded = bool(devices) and not any(None in kernel.recorded for kernel in kernels)
     about = {"capture": capture.path.name, "device": f"{device.name} ({device.key})"}
-    about["recorded_on"] = " and ".join(devices) * recorded
-    done, total, quiet = 0, sum(map(len, chosen)), _Quiet(monitor)
+    about["recorded_on"] = " and ".join(devices) if recorded else ""
+    origin = Provenance(
+        capture.path.name,
+        seed=settings.seed,
+        device=about["device"],
+        driver=f"{device.platform} {device.driver}",
+        max_error=settings.max_error,
+        norm_only=settings.norm_only,
+    )
+    done, total, quiet = 0, sum(map(len, chosen)), Part(monitor)
     builder = Builder(capture.root, quiet, **options)
     for count, (kernel, entries) in enumerate(zip(kernels, chosen, strict=True), 1):
         kernel.name = kernel_name(replace(capture, entries=(entries[0],)), builder)
@@ -96,7 +101,8 @@ def triage_stages(
                 raise
             except Error as error:
                 kernel.failures.append(f"Launch {entry.number}: {error}")
-        yield _table(kernels[:count], recorded).assign_attrs(about)
+        table = _table(kernels[:count], recorded).assign_attrs(about)
+        yield Triage(table.sortby(f"{by}_rank"), origin)
 
 
 def _by_kernel(capture: Capture, monitor: Monitor) -> tuple[list[_Kernel], list[str]]:
@@ -181,24 +187,4 @@ def _table(kernels: Sequence[_Kernel], recorded: bool) -> xr.Dataset:
     by_error = np.lexsort((-errors, verdicts, np.isnan(errors)))
     table["error_rank"] = "kernel", np.argsort(by_error) + 1
     table["time_rank"] = "kernel", np.argsort(np.argsort(-table.seconds.values, stable=True)) + 1
-    return table.sortby("error_rank")
-
-
-def remarks(table: xr.Dataset) -> list[str]:
-    """What a reader of the table must know."""
-    where, device = table.attrs["recorded_on"], table.attrs["device"]
-    sampled = ((table.analysed < table.launches) & (table.analysed > 0)).any()
-    return [
-        "The verdict and the error are those of a kernel's worst launch, replayed by itself on "
-        f"{device}."
-        + " Not all launches were analysed, so a worse one may be missed."
-        * bool(sampled),
-        f"The time is the sum over its launches, as recorded on {where}."
-        if where
-        else "The time is an estimate: the mean of the replays, times the number of launches.",
-        *(
-            f"{row.name}: {row.reason}"
-            for row in table.to_dataframe().itertuples()
-            if row.reason and row.verdict != WITHIN
-        ),
-    ]
+    return table

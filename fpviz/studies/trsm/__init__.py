@@ -1,1 +1,1 @@
-"""What inverting blocks costs a triangular solve, and what it buys. Start at `study.py`."""
+"""What inverting blocks costs a triangular solve, and what it buys. Start at `course.py`."""

@@ -1,11 +1,14 @@
 """What inverting blocks costs as the condition number grows, and the lines that are to blame."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from fpviz import api
+from fpviz.analysis import Settings, stages
+from fpviz.results.result import Result
+from fpviz.studies.request import Request
 from fpviz.studies.trsm.bench import SAMPLES, Bench
 from fpviz.studies.trsm.model import (
     BLOCKS,
@@ -46,14 +49,18 @@ def errors(bench: Bench, scope: Scope, precision: Precision, clblast: bool) -> I
                 yield Solved(name, precision, system.condition, solver, block, *system.errors(x))
 
 
+def analysed(bench: Bench, params: dict[str, int], blame: bool) -> Result:
+    settings = Settings(bench.device.key, samples=0, blame=blame)
+    loaded = Request(SAMPLES[BLOCKS], {"params": params}, settings, bench.monitor).load()
+    return deque(stages(loaded, settings, bench.monitor), maxlen=1)[0]
+
+
 def blame(bench: Bench, scope: Scope) -> Iterator[Share]:
     """Of the sample in float, at its own condition number."""
     for residual, measure in enumerate(MEASURES):
         for block in scope.blocks:
             params = {"n": scope.order, "block": block, "residual": residual}
-            result = api.analyze(
-                SAMPLES[BLOCKS], bench.device.key, samples=0, params=params, monitor=bench.monitor
-            )
+            result = analysed(bench, params, blame=True)
             bench.caveats |= dict.fromkeys(result.caveats)
             lines = result.sites.to_dataframe().groupby(["kernel", "file", "line"])["blame"].sum()
             for (kernel, file, line), share in lines[lines != 0].items():

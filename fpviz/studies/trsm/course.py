@@ -6,14 +6,13 @@ from ctypes.util import find_library
 from dataclasses import replace
 from importlib.metadata import version
 
-from fpviz import api
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Provenance
 from fpviz.runtime.devices import ClusterDevice, pick_device
 from fpviz.studies.trsm import accuracy, speed
-from fpviz.studies.trsm.bench import SAMPLES, Bench
-from fpviz.studies.trsm.model import BLOCKS, CLBLAST, CLBLAST_TUNED, TYPES, Precision, TrsmStudy
+from fpviz.studies.trsm.bench import Bench
+from fpviz.studies.trsm.model import CLBLAST, CLBLAST_TUNED, TYPES, Precision, TrsmStudy
 from fpviz.studies.trsm.scope import Scope
 
 
@@ -80,8 +79,7 @@ def _supported(bench: Bench, scope: Scope) -> Iterator[Precision]:
 
 def _provenance(bench: Bench, scope: Scope, versions: dict[str, str]) -> Provenance:
     """That of the sample, which has its sources and the condition number of the blame."""
-    device, monitor = bench.device.key, bench.monitor
-    origin = api.analyze(SAMPLES[BLOCKS], device, 0, blame=False, monitor=monitor).provenance
+    origin = accuracy.analysed(bench, {}, blame=False).provenance
     params = {
         "order": scope.order,
         "blamed_condition": origin.params["condition"],

@@ -1,23 +1,30 @@
-"""What the study of triangular solves found on one device. Plain data, like a `Result`."""
+"""What the study of triangular solves found on one device."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from dataclasses import asdict, dataclass
 from statistics import median
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-import h5netcdf
+import pandas as pd
 from pydantic import Field
 
-from fpviz.results import storage
-from fpviz.results.netcdf import Reader
 from fpviz.results.result import Caveat, Provenance
+from fpviz.results.saved import Saved
 
 Precision = Literal[16, 32, 64]
 Seconds = Annotated[tuple[float, ...], Field(min_length=1)]  # By the host's clock, in each round.
 
-TYPES: dict[Precision, str] = {16: "half", 32: "float", 64: "double"}
+TYPES: dict[int, str] = {16: "half", 32: "float", 64: "double"}
 MEASURES = {"forward": "Forward error", "residual": "Residual"}
+MEANINGS = {
+    "forward": "The forward error is ‖x − exact‖ / ‖exact‖.",
+    "residual": "The residual is ‖A x − b‖ / ‖b‖.",
+}
+CLOCK = (
+    "Times are medians by the host's clock, from the call until the queue is empty. They count "
+    "every kernel and the allocation of work arrays, and no building or transfers."
+)
 BLOCKS, SUBSTITUTION, SCIPY, CLBLAST = "blocks", "substitution", "SciPy", "CLBlast"
 CLBLAST_BLOCK = 16  # It inverts blocks too, always of this size.
 TUNED, TUNED_LIKE_CLBLAST, CLBLAST_TUNED = "Tuned", f"Block {CLBLAST_BLOCK}", "CLBlast, tuned"
@@ -67,6 +74,11 @@ class Trial:
         return median(self.seconds)
 
     @property
+    def label(self) -> str:
+        type = TYPES[self.precision]
+        return type if self.solver == BLOCKS else f"{type}, {self.solver}"
+
+    @property
     def settings(self) -> str:
         return " ".join(f"{name}={value}" for name, value in self.params.items())
 
@@ -94,7 +106,18 @@ class Race:
 
 
 @dataclass(frozen=True, eq=False)
-class TrsmStudy:
+class TrsmStudy(Saved):
+    KIND = "TRSM study"
+    # The charts take their words from here.
+    MEASURES: ClassVar[dict[str, str]] = MEASURES
+    MEANINGS: ClassVar[dict[str, str]] = MEANINGS
+    TYPES: ClassVar[dict[int, str]] = TYPES
+    CLOCK: ClassVar[str] = CLOCK
+    BLAMED: ClassVar[str] = (
+        "Each line's share of the error in float, on the sample's own system, blur, and at its "
+        "own condition number. A negative share is an error that happens to undo others."
+    )
+
     provenance: Provenance
     solved: tuple[Solved, ...] = ()
     shares: tuple[Share, ...] = ()
@@ -123,15 +146,44 @@ class TrsmStudy:
             f"{sum(each > 1 for each in speedups)} of {len(self.races)} cases."
         )
 
-    def save(self, path: str | Path) -> None:
-        """Write a NetCDF file. An existing file is replaced only by a complete one."""
+    @property
+    def reference(self) -> str:
+        return "mpmath at 200 bits, on up to 4 columns; for blame, the same operations in double"
 
-        def fill(file: h5netcdf.File) -> TrsmStudy:
-            file.attrs[storage.KIND] = "TRSM study"
-            return self
+    def errors(self, system: str, precision: int) -> pd.DataFrame:
+        rows = (row for row in self.solved if (row.system, row.precision) == (system, precision))
+        return pd.DataFrame(asdict(row) | {"label": row.label} for row in rows)
 
-        storage.write(path, fill)
+    def blame(self, measure: str) -> pd.DataFrame:
+        return pd.DataFrame(asdict(row) for row in self.shares if row.measure == measure)
 
-    @staticmethod
-    def load(path: str | Path) -> "TrsmStudy":
-        return storage.read(path, lambda file: storage.read_manifest(file, Reader(file), TrsmStudy))
+    def blame_by_block(self, measure: str) -> pd.DataFrame:
+        """Lines by blocks, without the lines that never reach 2%."""
+        rows = self.blame(measure).set_index(["kernel", "file", "line", "block"])
+        shares = rows["share"].unstack(fill_value=0.0)
+        return shares[shares.abs().max(axis="columns") >= 0.02]
+
+    def speeds(self, measure: str) -> pd.DataFrame:
+        front = self.front(measure)
+        return pd.DataFrame(
+            {"solver": trial.solver, "precision": trial.precision, **trial.params}
+            | {"seconds": trial.median_seconds, measure: getattr(trial, measure)}
+            | {"on_front": trial in front, "label": trial.label, "settings": trial.settings}
+            for trial in self.trials
+        )
+
+    def figures(self) -> dict[str, Any]:
+        from fpviz.plots.trsm_charts import InversionCost, LineBlame, SolverFront
+
+        charts: dict[str, Any] = {}
+        systems = dict.fromkeys((row.system, row.precision) for row in self.solved)
+        for measure in reversed(MEASURES):
+            for system, precision in sorted(systems, key=lambda each: each[1] != 32):
+                words = f"{measure} {system} {'' if precision == 32 else TYPES[precision]}"
+                name = "-".join(re.findall(r"\w+", words))
+                charts[name] = InversionCost(self, measure, system, precision)
+            if not self.blame(measure).empty:
+                charts[f"{measure}-blame"] = LineBlame(self, measure)
+            if self.trials:
+                charts[f"{measure}-front"] = SolverFront(self, measure)
+        return charts

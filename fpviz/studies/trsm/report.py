@@ -1,27 +1,47 @@
-"""A study of triangular solves, as the makings of tables."""
+"""The report of a study of triangular solves."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from fpviz.plots.trsm_charts import CLOCK, MEANINGS, LineBlame
-from fpviz.studies.calibration.report import Makings
-from fpviz.studies.trsm.model import CLBLAST, MEASURES, SUBSTITUTION, TUNED, TYPES, TrsmStudy
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Section, of_caveats
+from fpviz.reports.table import SHARE, Table, Writer
+from fpviz.studies.trsm.model import (
+    CLBLAST,
+    CLOCK,
+    MEANINGS,
+    MEASURES,
+    SUBSTITUTION,
+    TUNED,
+    TYPES,
+    TrsmStudy,
+)
 
 _ERROR, _TIME, _TIMES = "{:.1e}".format, "{:.3g}".format, "{:,.1f}×".format
 
-Writers = dict[str, Callable[[Any], str]]
+
+def describe(study: TrsmStudy) -> Report:
+    sections: list[Section] = [_races(study)]
+    for measure in reversed(MEASURES):
+        sections.append(_cost(study, measure))
+        if not study.blame(measure).empty:
+            sections.append(_blame(study, measure))
+        sections.append(_front(study, measure))
+    return Report(study, study.verdict, [*sections, of_caveats(study.caveats)])
 
 
-def _frame(records: Iterable[dict[str, Any]], usual: Any, others: Writers) -> tuple[Any, Writers]:
+def _frame(
+    records: Iterable[dict[str, Any]], usual: Writer, others: dict[str, Writer]
+) -> tuple[pd.DataFrame, dict[str, Writer]]:
     """`usual` writes the columns of fractions that `others` leaves out."""
     frame = pd.DataFrame(records)
     return frame, dict.fromkeys(frame.select_dtypes(float), usual) | others
 
 
-def _cost(study: TrsmStudy, measure: str) -> Makings:
+def _cost(study: TrsmStudy, measure: str) -> Table:
     errors: dict[tuple[str, str, float], dict[str, float]] = defaultdict(dict)
     for row in study.solved:
         errors[row.system, TYPES[row.precision], row.condition][row.label] = getattr(row, measure)
@@ -33,31 +53,35 @@ def _cost(study: TrsmStudy, measure: str) -> Makings:
     )
     note = f"{MEANINGS[measure]} The others are multiples of substitution's."
     frame = _frame(records, _TIMES, dict.fromkeys(["Condition", "Substitution"], _ERROR))
-    return f"TRSM: {MEASURES[measure].lower()}", note, *frame
+    return Table(measure, MEASURES[measure], note, *frame, minor=measure != "residual")
 
 
-def _blame(study: TrsmStudy, measure: str) -> Makings:
-    chart = LineBlame(study, measure)
+def _blame(study: TrsmStudy, measure: str) -> Table:
     records = (
         {"Line": f"{file}:{line}", "Kernel": kernel}
         | {f"block {block}": share for block, share in row.items()}
-        for (kernel, file, line), row in chart.shares.iterrows()
+        for (kernel, file, line), row in study.blame_by_block(measure).iterrows()
     )
-    return chart.title, chart.caption, *_frame(records, "{:z.0%}".format, {})
+    title, frame = (
+        f"The lines to blame for the {MEASURES[measure].lower()}",
+        _frame(records, SHARE, {}),
+    )
+    return Table(f"{measure}-blame", title, study.BLAMED, *frame, minor=measure != "residual")
 
 
-def _front(study: TrsmStudy, measure: str) -> Makings:
+def _front(study: TrsmStudy, measure: str) -> Table:
     records = (
         {"Solver": trial.solver, "Type": TYPES[trial.precision], "Parameters": trial.settings}
         | {"Time (ms)": 1e3 * trial.median_seconds}
         | {title: getattr(trial, name) for name, title in MEASURES.items()}
         for trial in study.front(measure)
     )
-    title = f"TRSM: the Pareto front of time and {MEASURES[measure].lower()}"
-    return title, CLOCK, *_frame(records, _ERROR, {"Time (ms)": _TIME})
+    title = f"The Pareto front of time and {MEASURES[measure].lower()}"
+    frame = _frame(records, _ERROR, {"Time (ms)": _TIME})
+    return Table(f"{measure}-front", title, CLOCK, *frame, minor=measure != "residual")
 
 
-def races(study: TrsmStudy) -> Makings:
+def _races(study: TrsmStudy) -> Table:
     records = (
         {"Type": TYPES[race.precision], "Size": race.size, "Case": race.case}
         | {f"{each[:1].upper()}{each[1:]} (ms)": 1e3 * race.time(each) for each in race.seconds}
@@ -69,15 +93,10 @@ def races(study: TrsmStudy) -> Makings:
         f"{CLOCK} The speed-up is over the faster CLBlast. Differences are relative, from SciPy's "
         "solution in double: the tuned solve's, and then CLBlast's."
     )
-    others: Writers = {"Size": str, "Speed-up": _TIMES, "Difference": _ERROR, "CLBlast's": _ERROR}
-    return "TRSM: beside CLBlast", note, *_frame(records, _TIME, others)
-
-
-def trsm_tables(study: TrsmStudy) -> dict[str, Makings]:
-    tables = {"clblast": races(study)}
-    for measure in MEASURES:
-        tables[measure] = _cost(study, measure)
-        if any(row.measure == measure for row in study.shares):
-            tables[f"{measure}-blame"] = _blame(study, measure)
-        tables[f"{measure}-front"] = _front(study, measure)
-    return tables
+    others: dict[str, Writer] = {
+        "Size": str,
+        "Speed-up": _TIMES,
+        "Difference": _ERROR,
+        "CLBlast's": _ERROR,
+    }
+    return Table("clblast", "Beside CLBlast", note, *_frame(records, _TIME, others))

@@ -1,33 +1,37 @@
-"""What a search found. Plain data: opening or drawing it needs no device and no toolchain."""
+"""What a search found."""
 
 import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import Any, ClassVar
 
-import h5netcdf
-import h5py
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.compiler.ir.names import ALIAS, are_related, renamed
-from fpviz.results import storage
-from fpviz.results.earlier_results import NORM_ALONE
-from fpviz.results.netcdf import Reader, write_dataset
 from fpviz.results.result import Caveat, Provenance
+from fpviz.results.saved import NORM_ALONE, Saved
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 
-AS_WRITTEN, ALL_FLOAT, KIND = "as written", "all float", "tuning"
+AS_WRITTEN, ALL_FLOAT = "as written", "all float"
 OUT_OF_TIME = "out of time"
 # Two builds of one text can differ this much for good, through where their code lies in memory.
 LEAST_DIFFERENCE = 1.03
 _BRIEF = 5e-5  # Seconds.
 _HEADING = re.compile(r'(?m)^(--- "?a|\+\+\+ "?b)(/.*)')
-_KERNEL_FILES = (".cl", ".ocl", ".cu", ".hip")
+
+_NOT_BY_NORM = (
+    "A small relative error is not enough where single elements are wrong, updates are lost, or "
+    "literals and data are rounded."
+)
 
 
 @dataclass(frozen=True)
@@ -107,9 +111,39 @@ class Point:
         """The least `max_error` within which it is. Wrong small elements put it over the error."""
         return max(self.least_budgets, default=self.worst_error)
 
+    @property
+    def speed(self) -> str:
+        if self.timing is None:
+            return "emulated, and so not timed"
+        if self.speedup == 1:
+            return "as fast as the original, within the noise"
+        if self.speedup < 1:
+            return f"{1 / self.speedup:.2f} times as slow as the original"
+        return f"{self.speedup:.2f} times as fast as the original"
+
+    def advice(self) -> list[str]:
+        """Its changes, line by line."""
+        lines: dict[tuple[str, int, str, str], list[str]] = defaultdict(list)
+        for change in self.changes:
+            lines[change.file, change.line, change.was, change.now].append(change.what)
+        return [
+            f"{file}:{line}: {was} → {now} ({', '.join(names)})"
+            for (file, line, was, now), names in sorted(lines.items())
+        ]
+
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Saved):
+    KIND = "tuning"
+    METHOD: ClassVar[str] = (
+        "An error is the worst over the seeds that were tried, and the least budget is the "
+        "smallest "
+        "that a variant is within. A speed-up is the median over rounds in "
+        "which the variant and the original ran in turn, by the device's clock and without "
+        "transfers. "
+        "One within the noise counts as 1."
+    )
+
     points: tuple[Point, ...]  # The original comes first.
     max_error: float
     provenance: Provenance
@@ -196,7 +230,7 @@ class Tuning:
             )
         if any(change.now == "native" for change in best.changes):
             notes["native"] = "The accuracy of the quick math functions differs between devices."
-        if headers := [name for name in best.sources if not name.lower().endswith(_KERNEL_FILES)]:
+        if headers := [name for name in best.sources if not name.lower().endswith(KERNEL_SUFFIXES)]:
             notes["header"] = (
                 f"The patch changes {', '.join(headers)}. Check any other code that includes it."
             )
@@ -210,9 +244,9 @@ class Tuning:
         """The same measurements, judged by another budget."""
         return replace(self, max_error=max_error)
 
-    def published(self, base: Path) -> "Tuning":
-        """With no absolute path. The points' folders then start at `base`."""
-        points = (_published(point, self.folders, base.resolve()) for point in self.points)
+    def published(self, folder: Path) -> "Tuning":
+        """The points' folders then start at this one."""
+        points = (_published(point, self.folders, folder.resolve()) for point in self.points)
         return replace(self, points=tuple(points), folders={})
 
     def table(self) -> pd.DataFrame:
@@ -238,28 +272,93 @@ class Tuning:
             "best": point is self.best,
         }
 
-    def save(self, path: str | Path) -> None:
-        """Write a NetCDF file, which `fpviz.load` opens."""
+    def for_other_readers(self) -> dict[str, xr.Dataset]:
+        return {"points": self.table().rename_axis("point").to_xarray()}
 
-        def fill(file: h5netcdf.File) -> Tuning:
-            file.attrs[storage.KIND] = KIND
-            write_dataset(file, "points", self.table().rename_axis("point").to_xarray())
-            return self.published(Path(path).resolve().parent)
-
-        storage.write(path, fill)
-
-    def placed(self, file: Path) -> "Tuning":
-        """Of one that was read from this file, with its folders absolute again."""
-        base = file.resolve().parent
+    def opened(self, path: Path) -> "Tuning":
+        """With its folders absolute again."""
+        timings = [point.timing for point in self.points if point.timing]
+        if not self.points or not self.original.timing:
+            raise ValueError("it lacks the original")
+        if not all(0 < len(timing.seconds) == len(timing.original) <= 1000 for timing in timings):
+            raise ValueError("its timings do not pair up")
+        base = path.resolve().parent
         points = (
             replace(point, folder=os.path.normpath(base / point.folder)) if point.folder else point
             for point in self.points
         )
         return replace(self, points=tuple(points))
 
-    @staticmethod
-    def load(path: str | Path) -> "Tuning":
-        return storage.read(path, _decode).placed(Path(path))
+    def with_caveat(self, caveat: Caveat) -> "Tuning":
+        return replace(self, notes=(*self.notes, caveat))
+
+    @property
+    def wider_types(self) -> str:
+        if self.has_caveat("float-float reference"):
+            return super().wider_types
+        return "double, or in double-double where the original or the variant has doubles"
+
+    def figures(self) -> dict[str, Any]:
+        from fpviz.plots.tuning import TuningFront
+
+        return {"variants": TuningFront(self)}
+
+    def objection(self, point: Point) -> str:
+        """Empty for a point that is within the budget."""
+        if self.doubt:
+            return "unknown"
+        return "over budget" if point.least_budget > self.max_error else ""
+
+    def summary(self, searching: bool = False) -> str:
+        """Only a search that came to its end says that there is nothing better."""
+        if self.doubt:
+            return f"Unknown: no variant can be judged. {self.doubt}"
+        if self.conclusive:
+            return self._outcome()
+        if searching:
+            return f"So far: the search is looking for a better variant. {self._outcome()}"
+        if not self.complete:
+            why = "was stopped before it finished"
+        elif self.ran_out:
+            why = "ran out of time"
+        else:
+            why = f"aimed at a budget of {self.provenance.max_error:.3g}"
+        return f"The search {why}, so it may have missed a better variant. {self._outcome()}"
+
+    def _outcome(self) -> str:
+        best, budget, original = self.best, f"{self.max_error:.3g}", self.original
+        if not self.met:
+            least = min(point.worst_error for point in self.points)
+            errors = (
+                f"The error is {original.worst_error:.3g} as written, and {least:.3g} at the least."
+            )
+            if least <= self.max_error:
+                errors += f" {_NOT_BY_NORM}"
+            if self.conclusive:
+                return f"No variant keeps the budget of {budget}. {errors}"
+            return f"It has not yet found one that keeps the budget of {budget}. {errors}"
+        if best is self.original:
+            if self.conclusive:
+                return (
+                    f"The source stays as it is: no variant within {budget} is measurably faster."
+                )
+            return f"It has not yet found a faster one within {budget}."
+        missed = ""
+        if original.worst_error > self.max_error and original.least_budget > self.max_error:
+            missed = f"As written, the error is {original.worst_error:.3g}. "
+        elif original.least_budget > self.max_error:
+            missed = "As written, the kernel is over budget, though its relative error is not. "
+        setting = f", with {describe(best.params.items())}" if best.params else ""
+        which = "best variant" if self.conclusive else "best that it measured"
+        words = f"{missed}Within {budget}, the {which} is {best.speed}{setting}."
+        if self.share_of_ideal > 0:
+            words += f" That is {self.share_of_ideal:.0%} of what all-float gains."
+        words += f" Its error is {best.error:.3g}"
+        if best.fresh_errors:
+            words += (
+                f", and up to {max(best.fresh_errors):.3g} on {len(best.fresh_errors)} fresh seeds"
+            )
+        return words + "."
 
 
 def describe(params: Iterable[tuple[str, int | float]]) -> str:
@@ -278,13 +377,3 @@ def _published(point: Point, folders: dict[str, str], base: Path) -> Point:
         folder = os.path.relpath(point.folder, base)
     sources = {name: hidden(text) for name, text in point.sources.items()}
     return replace(point, source=hidden(point.source), patch=patch, folder=folder, sources=sources)
-
-
-def _decode(file: h5py.File) -> Tuning:
-    tuning = storage.read_manifest(file, Reader(file), Tuning)
-    timings = [point.timing for point in tuning.points if point.timing]
-    if not tuning.points or not tuning.original.timing:
-        raise ValueError("it lacks the original")
-    if not all(0 < len(timing.seconds) == len(timing.original) <= 1000 for timing in timings):
-        raise ValueError("its timings do not pair up")
-    return tuning

@@ -1,34 +1,85 @@
-"""`fpviz.tune`."""
+"""`tune`."""
 
-import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from fpviz import workload
-from fpviz.analysis import Settings
-from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
-from fpviz.runtime.pool import start_runner
-from fpviz.studies.tuning.bench import Params
+from fpviz.errors import Error
+from fpviz.studies.definition import Offer, Study
+from fpviz.studies.following import finish
+from fpviz.studies.request import Request
 from fpviz.studies.tuning.model import Tuning
-from fpviz.studies.tuning.tuner import SECONDS, Goal, Loader, Tuner
+from fpviz.studies.tuning.report import describe
+from fpviz.studies.tuning.tuner import SECONDS, Goal, Tuner
+from fpviz.workload import Target
 from fpviz.workload.files import read_text
 
-_LOADING = tuple(workload.Choices.__annotations__)
-_SETTINGS = ("device", "seed", "timeout", "threads", "scheduler", "norm_only")
+
+def _stages(
+    request: Request,
+    seconds: float = SECONDS,
+    storage: bool | Collection[str] = False,
+    buffers: Sequence[str] = (),
+    rewrites: Sequence[str | Path] = (),
+) -> Iterator[Tuning]:
+    settings, monitor = request.settings, request.monitor
+    if settings.max_error is None:
+        raise Error("Give the error budget, as in --max-error 1e-6.")
+    held = tuple(request.choices.get("params") or ())
+    goal = Goal(settings.max_error, seconds, storage or buffers, held)
+    paths = [rewrites] if isinstance(rewrites, str | Path) else rewrites
+    texts = [read_text(Path(path)) for path in paths]
+    tuner = Tuner(request.load(), request.load_with, settings, goal, monitor)
+    yield tuner.found()
+    for text in texts:
+        tuner.rewritten({tuner.record.main_file: text}, monitor)
+        yield tuner.found()
+    yield from tuner.search(monitor)
+
+
+TUNE = Study(
+    Tuning,
+    _stages,
+    describe,
+    Offer(
+        "Speed",
+        "Tune",
+        "Tune finds the fastest mix of types within the error, as a patch.",
+    ),
+    options={
+        "--seconds": {
+            "metavar": "S",
+            "type": float,
+            "help": f"to search for (default: {SECONDS:g})",
+        },
+        "--storage": {"action": "store_true", "help": "let buffers' types change too"},
+        "--buffer": {
+            "dest": "buffers",
+            "metavar": "NAME",
+            "action": "append",
+            "help": "let this buffer's type change. May be repeated",
+        },
+        "--rewrite": {
+            "dest": "rewrites",
+            "metavar": "FILE",
+            "type": Path,
+            "action": "append",
+            "help": "also measure your own version of the kernel's file. May be repeated",
+        },
+    },
+    budget="required",
+    patches=True,
+    rejudge=Tuning.with_budget,
+)
 
 
 def tune(
-    target: workload.Target,
+    target: Target,
     max_error: float,
     *,
     seconds: float = SECONDS,
     storage: bool | Collection[str] = False,
     rewrites: Sequence[str | Path] = (),
-    monitor: Monitor | None = None,
     **options: Any,
 ) -> Tuning:
     """The fastest variant within the budget is the result's `best`. No file is written.
@@ -37,62 +88,5 @@ def tune(
     measure in the kernel's place. `options` are as for `analyze`. After Ctrl-C, a cancel or the
     loss of a cluster, what was found is returned, with a warning.
     """
-    for name in (name for name in options if name not in (*_LOADING, *_SETTINGS)):
-        raise Error(f"Tuning has no option {name!r}. It takes {', '.join(_LOADING + _SETTINGS)}.")
-    loading = {name: options.pop(name) for name in _LOADING if name in options}
-    goal = Goal(max_error, seconds, storage, tuple(loading.get("params") or ()))
-    settings, monitor = Settings(**options), monitor or Monitor()
-    load = loader(target, loading, settings)
-    start_runner(settings.threads, monitor)
-    found = follow(
-        course(load(settings.seed, {}, monitor), load, settings, goal, rewrites, monitor)
-    )
-    if not found.complete:
-        warnings.warn("The search was stopped. Its best variant is not confirmed.", stacklevel=2)
-    return found
-
-
-def loader(target: workload.Target, options: Mapping[str, Any], settings: Settings) -> Loader:
-    """`options` are keywords of `workload.load`."""
-
-    def load(seed: int, params: Params, monitor: Monitor) -> workload.Workload:
-        given = {**options, "params": {**(options.get("params") or {}), **params}}
-        given |= {"device": settings.device, "threads": settings.threads}
-        return workload.load(target, **given, seed=seed, monitor=monitor)
-
-    return load
-
-
-def course(
-    loaded: workload.Workload,
-    load: Loader,
-    settings: Settings,
-    goal: Goal,
-    rewrites: Sequence[str | Path],
-    monitor: Monitor,
-) -> Iterator[Tuning]:
-    paths = [rewrites] if isinstance(rewrites, str | Path) else rewrites
-    texts = [read_text(Path(path)) for path in paths]
-    tuner = Tuner(loaded, load, settings, goal, monitor)
-    yield tuner.found()
-    for text in texts:
-        tuner.rewritten({tuner.record.main_file: text}, monitor)
-        yield tuner.found()
-    yield from tuner.search(monitor)
-
-
-def follow(stages: Iterator[Tuning]) -> Tuning:
-    """The last stage reached. With none, the interruption passes."""
-    found = None
-    try:
-        for found in stages:  # noqa: B007
-            pass
-    except (Cancelled, KeyboardInterrupt):
-        if found is None:
-            raise
-    except Unreachable as error:
-        if found is None:
-            raise
-        found = replace(found, notes=(*found.notes, Caveat("stopped", str(error))))
-    assert found is not None
-    return found
+    request = Request.of("Tuning", target, options | {"max_error": max_error}, TUNE.takes)
+    return finish(_stages(request, seconds, storage, rewrites=rewrites))

@@ -9,10 +9,10 @@ import pytest
 import fpviz
 from fpviz.apps.cli import main
 from fpviz.apps.cli.format_list import ROUNDINGS
-from fpviz.apps.cli.record import record, to_json
-from fpviz.apps.cli.report import report
 from fpviz.compiler.ir.formats import FORMATS, Mode, parse_rounding
 from fpviz.plots import Heatmap, Ranges, StepGrowth, charts, to_bokeh
+from fpviz.reports.of_result import describe, record
+from fpviz.results.json_text import to_json
 
 SHIFT = """
 __kernel void f(__global const float *x, __global float *y) {
@@ -21,6 +21,10 @@ __kernel void f(__global const float *x, __global float *y) {
 }
 """
 X = np.random.default_rng(0).uniform(1, 2, 64).astype("f4")
+
+
+def report(result):
+    return str(describe(result))
 
 
 @pytest.fixture
@@ -82,7 +86,7 @@ def test_bits_needed_is_the_least_that_keeps_the_budget(write_case, capsys):
     least = next(bits for bits in range(1, 25) if error(bits) <= 1e-3 * np.linalg.norm(X))
     assert fpviz.bits_needed(case, 1e-3).bits.values.tolist() == [least]
     assert main(["bits", str(case), "--max-error", "1e-3"]) == 0
-    assert re.search(rf"^kernel.cl:2 +{least} of 24 +y\[", capsys.readouterr().out, re.M)
+    assert re.search(rf"^kernel.cl:2 +{least} +24 +y\[", capsys.readouterr().out, re.M)
 
 
 def test_compare_names_the_line_and_is_shown_again(tmp_path, capsys):

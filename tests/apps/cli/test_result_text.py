@@ -7,10 +7,14 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from fpviz.apps.cli.record import record, to_json
-from fpviz.apps.cli.report import report
+from fpviz.reports.of_result import describe, record
+from fpviz.results.json_text import to_json
 from fpviz.results.result import Finding
 from tests.support.awkward_results import awkward_result
+
+
+def report(result):
+    return str(describe(result))
 
 
 @pytest.fixture(autouse=True)
@@ -49,16 +53,14 @@ def test_a_long_file_shows_only_what_is_near_its_sites():
 
 def test_the_error_stands_beside_the_spread_and_the_sample_count():
     text = report(awkward_result())
-    assert re.search(
-        r"^y +float32\[2, 2\] +within +1\.20e-02 +17\.5, 17\.5 +3$", text, re.MULTILINE
-    )
+    assert re.search(r"^y +float32 +within +4 +1 +1\.20e-02 +17\.5 +17\.5 +3$", text, re.MULTILINE)
     assert "Not faithful" in text and "The inputs are invented." in text
 
 
 def test_timings_come_with_their_spread_and_their_terms():
     text = report(awkward_result())
-    assert re.search(r"^as written +1\.20e-02 +2 +1 to 4 +3$", text, re.MULTILINE)
-    assert "on made-up device; transfers are not counted" in text
+    assert re.search(r"^as written +1\.20e-02 +2\.00 +1\.00 +4\.00 +3$", text, re.MULTILINE)
+    assert "Device: made-up device" in text and "without transfers" in text
 
 
 def test_no_findings_is_not_a_clean_bill():

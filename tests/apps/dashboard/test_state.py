@@ -12,12 +12,12 @@ from fpviz.apps.dashboard.state import on_request, run, uploads
 from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
 from fpviz.apps.dashboard.state.place import Place
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.viewing import SWEEP
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.tabs import offered
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.errors import Error
 from fpviz.results.result import Caveat, Finding, Inspection
+from fpviz.studies.sweeps.study import STRESS
 from tests.support.made_up_results import made_up_result
 from tests.support.tabs import rerun, type_into
 
@@ -392,7 +392,7 @@ def test_a_format_makes_the_result_stale_and_bad_text_is_named(open_tab):
 def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
     tab = open_tab(trusted=False)
     assert not {"Sweeps", "Compilers"} & set(offered(tab))
-    tab.study(SWEEP, on_request.stress)
+    tab.study("Sweeps", partial(on_request.study, STRESS, {}))
     assert not tab.progress.running
     for name, text in (("format", "ieee-e3m3"), ("places", "12=fp16"), ("budget", "0")):
         tab.kernels.set_arithmetic(name, text)
@@ -404,18 +404,18 @@ def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
 def test_a_cancelled_sweep_keeps_its_points_and_opens_again(open_tab, tmp_path):
     tab = open_tab(params={"rows": 16, "offset": 5.0})
     analysed = tab.viewing.result
-    tab.study(SWEEP, partial(on_request.sweep, {"param:offset": "1:400"}))
-    tab.until(lambda: tab.studies.found(SWEEP) or not tab.progress.running)
+    tab.study("Sweeps", partial(on_request.sweep, {"param:offset": "1:400"}))
+    tab.until(lambda: tab.studies.found("Sweeps") or not tab.progress.running)
     tab.progress.cancel()
     tab.until()
-    sweep = tab.studies.found(SWEEP)
+    sweep = tab.studies.found("Sweeps")
     assert sweep.count("done") and not sweep.complete and tab.viewing.result is analysed
-    assert not tab.studies.is_stale(SWEEP)
+    assert not tab.studies.is_stale("Sweeps")
     tab.kernels.set_parameter("n", "32")
-    assert tab.studies.is_stale(SWEEP)
+    assert tab.studies.is_stale("Sweeps")
     sweep.save(tmp_path / "sweep.nc")
     reopened = open_tab(str(tmp_path / "sweep.nc"))
-    assert reopened.viewing.view == SWEEP and reopened.studies.found(SWEEP).points.identical(
+    assert reopened.viewing.view == "Sweeps" and reopened.studies.found("Sweeps").points.identical(
         sweep.points
     )
 

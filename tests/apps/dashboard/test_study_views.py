@@ -6,8 +6,9 @@ import xarray as xr
 from bokeh.models import GlyphRenderer, Text
 from matplotlib.colors import to_rgb
 
-from fpviz.apps.dashboard.views.trsm_view import TrsmView
+from fpviz.apps.dashboard.views.tabs import offered
 from fpviz.apps.dashboard.views.tuning_view import TuningView
+from fpviz.apps.dashboard.widgets.clickable import Clickable
 from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.plots import TuningFront, to_bokeh
@@ -66,14 +67,10 @@ def test_a_trsm_study_says_when_and_why_it_has_no_times(opened):
     shares = tuple(Share("residual", block, "invert", "trsm.cl", 11, 1.0) for block in (8, 16))
     caveats = (Caveat("no CLBlast", "CLBlast was not found."),)
     tab = opened(TrsmStudy(made_up_result().provenance, shares=shares, caveats=caveats))
-    view = TrsmView(tab)
-    assert "not timed" in words(view) and "was not found" in words(view)
-    [switch] = view.layout.select(pn.widgets.RadioButtonGroup)
-    for kind in ("Blame", "CLBlast", "Blame"):
-        switch.value = kind
-        assert ("share of the error" in words(view)) == (kind == "Blame")
-    tab.progress.running = True
-    assert "not timed" not in words(view)
+    view = offered(tab)["TRSM"].make(tab)
+    [text] = view.layout.select(Clickable)
+    assert "not timed" in text.html and "was not found" in text.html
+    assert "<td" in text.html and "share of the error" in words(view)
 
 
 def test_the_best_ffts_can_be_read_on_the_dark_page():

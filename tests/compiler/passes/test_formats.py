@@ -8,10 +8,7 @@ import numpy as np
 import pytest
 
 import fpviz
-from fpviz import workload
-from fpviz.analysis import Settings
 from fpviz.compiler.ir.formats import FORMATS, parse_format, parse_rounding
-from fpviz.studies.bits.course import bits_needed
 
 DTYPES = {
     "fp16": np.float16,
@@ -177,7 +174,7 @@ def test_a_format_for_one_line_one_site_or_one_buffer(write_case, rng):
 def test_the_bits_that_each_line_needs(write_case, rng):
     x = rng.uniform(1, 2, 256).astype("f4")
     case = write_case(LINES, 256, x=x, y=0 * x)
-    needs = bits_needed(workload.load(case), Settings(max_error=1e-3))
+    needs = fpviz.bits_needed(case, 1e-3)
     assert needs.line.values.tolist() == [2, 3, 4, 5]
     for line, bits in zip(needs.line.values, needs.bits.values, strict=True):
         enough, too_few = (

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fpviz.errors import Error
-from fpviz.studies.sweeps import MOST_POINTS, make_axes
+from fpviz.studies.sweeps.axes import MOST_POINTS, make_axes
 
 
 @pytest.mark.parametrize(

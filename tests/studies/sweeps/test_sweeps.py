@@ -128,7 +128,7 @@ def test_a_stopped_sweep_keeps_and_saves_its_finished_points(shift, tmp_path, st
                     raise stop
                 self.cancel()
 
-    with pytest.warns(UserWarning, match="2 points still to do"):
+    with pytest.warns(UserWarning, match="stopped before it finished"):
         sweep = fpviz.sweep(shift, {"offset": "1:4"}, output=tmp_path / "s.nc", monitor=Stopper())
     for kept in (sweep, fpviz.load(tmp_path / "s.nc")):
         assert kept.points.status.values.tolist() == ["done", "done", "pending", "pending"]

@@ -15,12 +15,11 @@ from fpviz.analysis import Settings
 from fpviz.apps.cli import main
 from fpviz.errors import Unreachable
 from fpviz.plots import TuningFront
+from fpviz.studies.request import Request
 from fpviz.studies.tuning.costs import measure_costs
 from fpviz.studies.tuning.cuts import Step, needed_costs
 from fpviz.studies.tuning.model import Timing
 from fpviz.studies.tuning.screens import Screen
-from fpviz.studies.tuning.sentences import advice
-from fpviz.studies.tuning.study import loader
 from fpviz.studies.tuning.tuner import Goal, Tuner
 from tests.support.modules import read, spirv
 from tests.support.tuning import FAR, applied, far_case, pretend_clock
@@ -43,7 +42,7 @@ def clock():
 
 
 def tuner_for(target, budget=1e-6, **settings):
-    load = loader(target, {}, Settings(**settings))
+    load = Request(target, {}, Settings(**settings)).load_with
     return Tuner(load(0, {}, QUIET), load, Settings(**settings), Goal(budget), QUIET)
 
 
@@ -292,7 +291,7 @@ def test_a_module_gets_advice_for_each_line(far, tmp_path):
     tuner = Tuner(compiled, lambda *_: compiled, Settings(), Goal(1e-6), QUIET)
     best = list(tuner.search(QUIET))[-1].best
     assert not best.patch and 1e-9 < best.error < 1e-6
-    assert [line.split(" (")[0] for line in advice(best)] == [
+    assert [line.split(" (")[0] for line in best.advice()] == [
         f"kernel.cl:{line}: double → float" for line in (5, 6)
     ]
     with pytest.raises(fpviz.Error, match="buffers cannot change type"):

@@ -8,7 +8,6 @@ import pytest
 
 import fpviz
 from fpviz.apps.cli import main
-from fpviz.studies.tuning.sentences import verdict
 from tests.support.tuning import pretend_clock
 
 VERSINE = """
@@ -82,4 +81,4 @@ def test_a_tuning_from_before_the_verdict_goes_by_its_errors(tmp_path):
     assert earlier.best.patch and earlier.caveats[0].kind == "norm alone"
     assert "norm alone" not in [caveat.kind for caveat in tuned.caveats]
     tuned.save(tmp_path / "t.nc")
-    assert verdict(fpviz.load(tmp_path / "t.nc")) == verdict(tuned)
+    assert fpviz.load(tmp_path / "t.nc").summary() == tuned.summary()

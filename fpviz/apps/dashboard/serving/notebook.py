@@ -14,10 +14,8 @@ from fpviz.apps.dashboard.state.uploads import Uploads
 from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.errors import Error
 from fpviz.results.result import Result
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
-
-_LOADING = ("params", "kernel", "defines", "includes", "launches", "source_dirs", "sub_group_size")
+from fpviz.results.saved import Saved
+from fpviz.studies.request import LOADING
 
 
 class Explorer:
@@ -40,7 +38,7 @@ class Explorer:
 
 
 def explore(
-    target: str | Path | Result | Sweep | Comparison | None = None,
+    target: str | Path | Saved | None = None,
     *,
     height: int = 760,
     **settings: Any,
@@ -55,7 +53,7 @@ def explore(
         holder = Uploads()
         target.save(path := holder.folder / "result.nc")
         target = path
-    options: dict[str, Any] = {name: settings.pop(name) for name in _LOADING if name in settings}
+    options: dict[str, Any] = {name: settings.pop(name) for name in LOADING if name in settings}
     service = Service(str(target) if target else None, Settings(**settings), options, trusted=True)
     pn.extension(*EXTENSIONS, inline=True)
     tab = Tab(service, lambda work: loop.call_soon_threadsafe(contained, work))

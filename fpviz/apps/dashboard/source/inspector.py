@@ -27,18 +27,15 @@ from fpviz.results.matching import matched_sites
 from fpviz.results.result import Inspection, Result, Variant
 from fpviz.results.wording import SHOWN
 
-_SHORT = {
+_SHORTER = {
     "error_bits_max": "Worst",
     "error_bits_mean": "Mean",
     "local_bits_max": "Local",
     "stochastic_bits_mean": "Stochastic",
     "cancelled_bits_max": "Cancelled",
-    "blame": "Blame",
-    "executions": "Executions",
-    "absorbed": "Absorbed",
     "nonfinite_born": "NaN, ∞",
-    "flips": "Flips",
 }
+_SHORT = {name: _SHORTER.get(name, metric.title) for name, metric in SHOWN.items()}
 _FROM = (
     "Whose rounding made the worst case's error. Each share is measured, by adding that site's "
     "rounding errors to the reference. A share may be negative."

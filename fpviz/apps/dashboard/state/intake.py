@@ -4,13 +4,9 @@ from fpviz.apps.dashboard.state.desk import Done
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.apps.dashboard.state.studies import Studies
-from fpviz.apps.dashboard.state.triaged import TRIAGE
-from fpviz.apps.dashboard.state.viewing import COMPILERS, FFT, SPEED, SWEEP, TRSM, Viewing
+from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.errors import Cancelled
-from fpviz.studies.calibration.model import Assessment
-from fpviz.studies.sweeps import Sweep
-from fpviz.studies.trsm.model import TrsmStudy
-from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.any_kind import maker_of
 
 INSPECTION = "inspection"  # A study that adds to the result, and has no view.
 
@@ -21,7 +17,7 @@ class Intake:
     def __init__(
         self, run: Run, studying: str | None, parts: tuple[Kernels, Studies, Viewing]
     ) -> None:
-        self.run, self._studying = run, studying
+        self.run, self.studying = run, studying
         self._kernels, self._studies, self._viewing = self.parts = parts
         self._merged, self._shown = run.submitted, False
 
@@ -41,14 +37,12 @@ class Intake:
         unchanged = draft is self._merged
         kernels.keep(kernels.draft if unchanged else kernels.draft.merged(self._merged, draft))
         self._merged = draft
-        if finished and not (self._studying or isinstance(run.error, Cancelled)):
+        if finished and not (self.studying or isinstance(run.error, Cancelled)):
             kernels.desk.unfinished = None
 
     def _take(self, studied: Done) -> None:
         analysed, viewing = self._kernels.desk.analysed, self._viewing
-        views = {Sweep: SWEEP, Tuning: SPEED, Assessment: FFT, TrsmStudy: TRSM}
-        saved = views.get(type(studied.found), COMPILERS)
-        view = self._studying or (TRIAGE if studied.draft.captured else saved)
+        view = self.studying or maker_of(studied.found.KIND).offer.title
         if view == INSPECTION:
             analysed[studied.draft.key] = studied
             if viewing.baseline is viewing.result:
@@ -56,7 +50,7 @@ class Intake:
             viewing.result = studied.found
         elif studied.found is not self._studies.found(view):
             self._studies.keep(view, studied)
-            if not self._studying:
+            if not self.studying:
                 analysed.pop(studied.draft.key, None)
                 viewing.show(None)
                 viewing.view = view

@@ -1,29 +1,33 @@
-"""Work that is done only on request: sweeps, stress runs, bits needed, and comparisons."""
+"""Work that is done only on request: studies, and a closer look at a site."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from fpviz.analysis.reinspection import with_inspection
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.run import Run
-from fpviz.errors import Error
 from fpviz.results.result import Result
-from fpviz.studies import sweeps
-from fpviz.studies.bits.course import bits_needed
-from fpviz.studies.comparison.course import compare
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
+from fpviz.studies.definition import Study
+from fpviz.studies.sweeps.axes import make_axes
+from fpviz.studies.sweeps.course import sweep_stages
+from fpviz.studies.sweeps.model import Sweep
 from fpviz.workload.model import Workload
+
+
+def study(
+    chosen: Study[Any], options: Mapping[str, Any], run: Run, loaded: Workload
+) -> Iterator[Any]:
+    return chosen.run(run.request(run.draft), **options)
 
 
 def sweep(over: Mapping[str, str], run: Run, loaded: Workload) -> Iterator[Sweep]:
     """What is swept takes the place of its fixed value, which the inputs always show."""
-    axes, settings, subject = sweeps.make_axes(over), run.settings, run.subject(run.draft)
+    axes, settings, request = make_axes(over), run.settings, run.request(run.draft)
     swept = {(axis.kind, axis.name) for axis in axes}
-    options = dict(subject.options)
+    options = dict(request.choices)
     options["params"] = {k: v for k, v in options["params"].items() if ("param", k) not in swept}
     options["defines"] = [
         text for text in options.get("defines", ()) if ("define", text.split("=")[0]) not in swept
@@ -34,25 +38,11 @@ def sweep(over: Mapping[str, str], run: Run, loaded: Workload) -> Iterator[Sweep
         rounding=None if ("rounding", "") in swept else settings.rounding,
         blame=False,
     )
-    return sweeps.sweep_stages(replace(subject, options=options), axes, settings, run)
-
-
-def stress(run: Run, loaded: Workload) -> Iterator[Sweep]:
-    return sweeps.stress_stages(run.subject(run.draft), (), run.settings, run)
-
-
-def needs(run: Run, loaded: Workload) -> Iterator[xr.Dataset]:
-    if run.settings.max_error is None:
-        raise Error("Give the error budget that the lines are to keep, such as 1e-3.")
-    yield bits_needed(loaded, run.settings, run)
+    return sweep_stages(replace(request, choices=options, settings=settings), axes)
 
 
 def inspection(result: Result, site: int, run: Run, loaded: Workload) -> Iterator[Result]:
     yield with_inspection(loaded, run.settings, run, result, site)
-
-
-def comparison(run: Run, loaded: Workload) -> Iterator[Comparison]:
-    yield compare(loaded, run.settings, run)
 
 
 def suggested_values(draft: Draft, axis: str) -> str:

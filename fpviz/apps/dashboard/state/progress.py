@@ -21,6 +21,11 @@ class Progress(param.Parameterized):
         self._post, self._trusted = post, trusted
         self._intake: Intake | None = None
 
+    @property
+    def studying(self) -> str | None:
+        """The view whose study is being made."""
+        return self._intake.studying if self._intake else None
+
     def follow(self, intake: Intake) -> None:
         self._intake = intake
         self.param.update(running=True, error=None, notice="")

@@ -19,7 +19,8 @@ from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.compiling import compile_program
 from fpviz.runtime.devices import Device, list_devices, pick_device
-from fpviz.studies.sweeps import Subject, storage
+from fpviz.studies.any_kind import load
+from fpviz.studies.request import Request
 from fpviz.workload.model import Workload
 
 _log = logging.getLogger(__name__)
@@ -77,7 +78,7 @@ class Run(Monitor):
         self.listener()
 
     def _open_saved(self) -> None:
-        saved = storage.load(self.draft.target)
+        saved = load(self.draft.target)
         self.draft = self.draft.with_provenance(saved.provenance)
         if isinstance(saved, Result):
             self.result = saved
@@ -180,16 +181,13 @@ class Run(Monitor):
             return tuple(compile_program(compilation, self).kernels)
         return ()
 
-    @staticmethod
-    def subject(draft: Draft) -> Subject:
+    def request(self, draft: Draft) -> Request:
         # A starter spells out the command line's options, and may have been edited since.
         kept = ("confined", "source_dirs") if draft.bare else draft.options
         options = {name: value for name, value in draft.options.items() if name in kept}
-        given = {"edits": draft.edits(), "params": draft.overrides}
+        given = {"edits": draft.edits(), "params": draft.overrides, "programs": draft.programs}
         target = draft.target if draft.captured else draft.path(draft.workload_name)
-        return Subject(target, {**options, **given})
+        return Request(target, {**options, **given}, self.settings, self)
 
     def _load(self, draft: Draft) -> Workload:
-        subject = self.subject(draft)
-        options = {**subject.options, "programs": draft.programs}
-        return workload.load(subject.target, seed=self.settings.seed, monitor=self, **options)
+        return self.request(draft).load_with(self.settings.seed, {}, self)

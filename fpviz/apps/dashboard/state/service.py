@@ -16,7 +16,7 @@ from fpviz.apps.dashboard.state.sharing import SharedRuns
 from fpviz.apps.dashboard.state.turns import Turns
 from fpviz.apps.lessons import all_lessons
 from fpviz.errors import Error
-from fpviz.studies.sweeps import storage
+from fpviz.studies.any_kind import load
 
 DEFAULT_SAMPLE = "variance"
 
@@ -58,7 +58,7 @@ class Service:
             )
         draft = Draft(f"file:{path.name}", path, overrides=overrides, options=options).reread()
         if draft.saved:
-            storage.load(path)  # A bad file is refused in the terminal, before anything listens.
+            load(path)  # A bad file is refused in the terminal, before anything listens.
         return draft
 
     def sample(self, name: str) -> Draft:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import xarray as xr
-
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.monitor import Monitor
-from fpviz.studies.triage.course import triage_stages
+from fpviz.studies.request import Request
+from fpviz.studies.triage import study
+from fpviz.studies.triage.model import Triage
 from fpviz.workload.captures import open_capture
 
-TRIAGE = "Triage"
+TRIAGE = study.TRIAGE.offer.title
 ALL_LAUNCHES = "0-"
 _OF = " ▸ "
 
@@ -23,9 +23,9 @@ def wants_triage(draft: Draft) -> bool:
     return len(capture.chosen(draft.options.get("kernel"), None).entries) > 1
 
 
-def tables(draft: Draft, settings: Settings, monitor: Monitor) -> Iterator[xr.Dataset]:
+def tables(draft: Draft, settings: Settings, monitor: Monitor) -> Iterator[Triage]:
     as_written = replace(settings, format=(), rounding=None)
-    return triage_stages(draft.target, draft.options, as_written, monitor)
+    return study.TRIAGE.run(Request(draft.target, draft.options, as_written, monitor))
 
 
 def capture_key(draft: Draft) -> str:

@@ -8,7 +8,6 @@ from fpviz.apps.dashboard.state.run import Run
 from fpviz.errors import Error
 from fpviz.results.result import Variant
 from fpviz.studies.tuning.model import Point, Tuning
-from fpviz.studies.tuning.study import loader
 from fpviz.studies.tuning.tuner import Goal, Tuner
 from fpviz.workload.model import Workload
 
@@ -33,10 +32,8 @@ class Tuned:
 def search(storage: bool, run: Run, loaded: Workload) -> Iterator[Tuned]:
     if run.settings.max_error is None:
         raise Error("Give the error budget that the variants are to keep, such as 1e-6.")
-    subject = run.subject(run.draft)
     goal = Goal(run.settings.max_error, storage=storage, held=tuple(run.draft.overrides))
-    load = loader(subject.target, subject.options, run.settings)
-    tuner = Tuner(loaded, load, run.settings, goal, run)
+    tuner = Tuner(loaded, run.request(run.draft).load_with, run.settings, goal, run)
     for found in tuner.search(run):
         yield Tuned(found, tuner, run.draft, run.device)
 

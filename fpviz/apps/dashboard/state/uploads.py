@@ -6,12 +6,12 @@ import shutil
 import weakref
 from pathlib import Path
 
+from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.errors import Error
 from fpviz.scratch import lasting_folder
 from fpviz.workload.captures import LAUNCH_MARKS
 
 LIMIT_MEGABYTES = 256
-_KERNELS = (".cl", ".ocl", ".cu", ".hip", ".spv", ".bc")
 
 
 def safe_name(name: str) -> str:
@@ -58,7 +58,7 @@ class Uploads:
         for names, suffixes in (
             (latest[:1], (".nc", ".zip")),
             (latest, ".toml"),
-            (latest, _KERNELS),
+            (latest, KERNEL_SUFFIXES),
             (latest, ".cuh"),  # Alone, it holds the kernel.
         ):
             for name in names:

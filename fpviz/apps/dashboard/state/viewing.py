@@ -16,8 +16,7 @@ from fpviz.results.matching import matched_sites
 from fpviz.results.result import Finding, Result, Variant
 from fpviz.results.wording import SHOWN
 
-HEATMAP, STEPS, RANGES, SWEEP, COMPILERS = "Heatmap", "Steps", "Ranges", "Sweeps", "Compilers"
-OUTPUTS, BASELINE, SPEED, FFT, TRSM = "Outputs", "Baseline", "Speed", "FFT", "TRSM"
+HEATMAP, OUTPUTS, STEPS, RANGES, BASELINE = "Heatmap", "Outputs", "Steps", "Ranges", "Baseline"
 _LONGEST_FILTER = 200
 
 

@@ -1,46 +1,34 @@
 """The FFT's calibration: how well error was predicted, and what is best at each size and budget."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from html import escape
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import panel as pn
 
-from fpviz import fft
-from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
-from fpviz.apps.dashboard.state.viewing import FFT
 from fpviz.apps.dashboard.state.watching import follow
-from fpviz.apps.dashboard.views.study_views import study_button
+from fpviz.apps.dashboard.views.report_view import study_button
+from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack
+from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.errors import Error
 from fpviz.fft import store
 from fpviz.fft.error_measures import L2, WEAK
 from fpviz.plots.fft_charts import POOL_TITLES, BestChoice, PredictedError
+from fpviz.reports.markup import faint
+from fpviz.reports.markup import table as table_html
 from fpviz.studies.calibration.model import Assessment
-from fpviz.workload.model import Workload
+from fpviz.studies.calibration.study import CALIBRATE
 
-_INVITATION = (
-    "This device has no calibration. Calibrate measures the error and the time of each FFT "
-    "library and precision, so that fpviz.fft can choose among them. It takes a few minutes."
-)
+_TITLE, _INVITATION = CALIBRATE.offer.title, CALIBRATE.offer.invitation
 _MEASURES = {
     "L2 error": (L2, False),
     "Weak bins": (WEAK, False),
     "Weak bins, once checked": (WEAK, True),
 }
-
-
-def about_ffts(tab: Tab) -> bool:
-    sample = tab.kernels.draft.sample
-    is_the_sample = sample is not None and sample.folder.name == "fft"
-    return is_the_sample or tab.studies.found(FFT) is not None
-
-
-def _calibration(run: Run, loaded: Workload) -> Iterator[Assessment]:
-    yield fft.calibrate(run.settings.device, monitor=run)
 
 
 @lru_cache(maxsize=4)
@@ -66,7 +54,8 @@ class FftView:
         inputs = {"complex128": False, "complex64": True}
         self._input = menu("Input", self._show, "fft-input", options=inputs, width=120)
         self._scores = markup("padded", "fft-scores")
-        start = study_button(tab, "Calibrate", lambda: tab.study(FFT, _calibration))
+        work = partial(on_request.study, CALIBRATE, {})
+        start = study_button(tab, CALIBRATE.offer.button, partial(tab.study, _TITLE, work))
         heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
         top = top_card(heading, self._scores)
         self.layout = stack(
@@ -79,14 +68,14 @@ class FftView:
 
     def _assessment(self) -> Assessment | str:
         """A saved one that was opened, or else the device's."""
-        kernels, saved = self._tab.kernels, self._tab.studies.found(FFT)
+        kernels, saved = self._tab.kernels, self._tab.studies.found(_TITLE)
         try:
             return (saved if kernels.draft.saved else _stored(kernels.device)) or _INVITATION
         except Error as error:
             return str(error) if kernels.trusted else _INVITATION
 
     def _show(self, *_: object) -> None:
-        if self._tab.viewing.view != FFT:
+        if self._tab.viewing.view != _TITLE:
             return
         assessment = self._assessment()
         for part in (self._measure, self._pool, self._family, self._input, self._scores):
@@ -110,18 +99,15 @@ class FftView:
 
 @lru_cache(maxsize=4)
 def _scores(assessment: Assessment, pool: str, measure: str) -> str:
-    scores = assessment.scores()
-    rows = scores[(scores["pool"] == pool) & (scores["measure"] == measure)].set_index("policy")
-    lines = [
-        f"{title}: <b>{row.right:.1%}</b> right, <b>{row.missed:.2%}</b> over budget, "
-        f"<b>{row.speedup:.2f}×</b> as fast as always-double."
-        for policy, title in (("model", "The model"), ("size only", "Ignoring the input"))
-        for row in rows[rows.index == policy].itertuples()
+    """The rows of its report's table that the menus choose."""
+    report = CALIBRATE.describe(assessment)
+    table = report.tables["scores"]
+    rows = table.records[
+        (table.records["Candidates"] == pool) & (table.records["Measure"] == measure)
     ]
-    notes = [
-        "A choice is right if it is the fastest that kept the budget.",
-        "Only the model is charged the time that choosing takes.",
-        f"Measured on {assessment.provenance.device}.",
-        *(c.message for c in assessment.caveats),
-    ]
-    return f"<p>{'<br>'.join(lines)}</p><p class=faint>{escape(' '.join(notes))}</p>"
+    chosen = replace(table, records=rows).only(["Chosen by", "Accuracy", "Missed", "Speed-up"])
+    return (
+        table_html(chosen, header=explained(table.note))
+        + report_text.sections(report.remarks)
+        + faint(f"Measured on {assessment.provenance.device}.")
+    )

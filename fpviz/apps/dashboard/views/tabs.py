@@ -1,8 +1,12 @@
-"""The views on the right of the page. A new one is a class with a `layout`, and a line here."""
+"""The views on the right of the page. A new one is a class with a `layout`, and a line here.
+
+A study needs neither: it gets a `ReportView`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import panel as pn
 
@@ -12,28 +16,30 @@ from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.triaged import TRIAGE
 from fpviz.apps.dashboard.state.viewing import (
     BASELINE,
-    COMPILERS,
-    FFT,
     HEATMAP,
     OUTPUTS,
     RANGES,
-    SPEED,
     STEPS,
-    SWEEP,
-    TRSM,
     Viewing,
 )
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.baseline_view import BaselineView
 from fpviz.apps.dashboard.views.chart_views import HeatmapView, StepsView
-from fpviz.apps.dashboard.views.fft_view import FftView, about_ffts
+from fpviz.apps.dashboard.views.fft_view import FftView
 from fpviz.apps.dashboard.views.outputs_view import OutputsView
-from fpviz.apps.dashboard.views.study_views import CompilersView, RangesView, SweepView
+from fpviz.apps.dashboard.views.ranges_view import RangesView
+from fpviz.apps.dashboard.views.report_view import ReportView
+from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
-from fpviz.apps.dashboard.views.trsm_view import TrsmView, about_solves
 from fpviz.apps.dashboard.views.tuning_view import TuningView
 from fpviz.apps.dashboard.widgets.style import shares, stack, styled
 from fpviz.plots.steps import has_steps
+from fpviz.studies.any_kind import named
+from fpviz.studies.calibration.study import CALIBRATE
+from fpviz.studies.definition import Study
+from fpviz.studies.sweeps.study import SWEEP
+from fpviz.studies.table import STUDIES
+from fpviz.studies.tuning.study import TUNE
 
 
 class Viewer(Protocol):
@@ -51,7 +57,7 @@ def _has_steps(tab: Tab) -> object:
 
 
 def _has_speed(tab: Tab) -> object:
-    return (tab.trusted and _has_result(tab)) or tab.studies.found(SPEED)
+    return (tab.trusted and _has_result(tab)) or tab.studies.found(TUNE.offer.title)
 
 
 @dataclass(frozen=True)
@@ -66,8 +72,11 @@ def _of_result(make: Callable[[Viewing, Kernels, Progress], Viewer]) -> Callable
     return lambda tab: make(tab.viewing, tab.kernels, tab.progress)
 
 
-def _study(title: str, make: Callable[[Tab], Viewer]) -> View:
-    return View(title, make, lambda tab: tab.kernels.can_study or tab.studies.found(title))
+def _is_offered(study: Study[Any], tab: Tab, to_visitors: bool = False) -> object:
+    offer, sample = study.offer, tab.kernels.draft.sample
+    fits = not offer.sample or (sample is not None and sample.folder.name == offer.sample)
+    can_start = offer.button and (to_visitors or tab.kernels.can_study)
+    return (can_start and fits) or tab.studies.found(offer.title)
 
 
 VIEWS = (
@@ -76,22 +85,28 @@ VIEWS = (
     View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
     View(STEPS, _of_result(StepsView), _has_steps),
     View(RANGES, RangesView),
-    View(SPEED, TuningView, _has_speed),
-    _study(SWEEP, SweepView),
-    _study(COMPILERS, CompilersView),
-    View(FFT, FftView, about_ffts),
-    View(TRSM, TrsmView, about_solves),
-    View(
-        BASELINE,
-        lambda tab: BaselineView(tab.viewing, tab.kernels),
-        lambda tab: tab.viewing.baseline and _has_result(tab),
-        tall=False,
-    ),
+    View(TUNE.offer.title, TuningView, _has_speed),
+    View(SWEEP.offer.title, SweepView, partial(_is_offered, SWEEP)),
+    View(CALIBRATE.offer.title, FftView, partial(_is_offered, CALIBRATE, to_visitors=True)),
+)
+_BASELINE = View(
+    BASELINE,
+    lambda tab: BaselineView(tab.viewing, tab.kernels),
+    lambda tab: tab.viewing.baseline and _has_result(tab),
+    tall=False,
 )
 
 
+def _all_views() -> list[View]:
+    views = {view.title: view for view in VIEWS}
+    for study in map(named, STUDIES):
+        usual = View(study.offer.title, partial(ReportView, study), partial(_is_offered, study))
+        views.setdefault(usual.title, usual)
+    return [*views.values(), _BASELINE]
+
+
 def offered(tab: Tab) -> dict[str, View]:
-    return {view.title: view for view in VIEWS if view.offered(tab)} or {HEATMAP: VIEWS[0]}
+    return {view.title: view for view in _all_views() if view.offered(tab)} or {HEATMAP: VIEWS[0]}
 
 
 def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:

@@ -1,24 +1,25 @@
 """The table of a capture's kernels."""
 
-from html import escape
+from dataclasses import replace
 
 import panel as pn
-import xarray as xr
 
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.triaged import ALL_LAUNCHES, TRIAGE, capture_key, launch_draft
 from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.clickable import clickable
+from fpviz.apps.dashboard.widgets.downloads import save_button
 from fpviz.apps.dashboard.widgets.style import button, card_heading, menu, styled
-from fpviz.apps.dashboard.widgets.summary import prose
-from fpviz.studies.triage.course import remarks
-from fpviz.studies.triage.report import HEADERS, cells, failures
+from fpviz.reports.markup import faint
+from fpviz.studies.triage.model import Triage
+from fpviz.studies.triage.report import describe
 
 _ORDERS = {"Worst first": "error_rank", "Longest time first": "time_rank"}
 
 
-def table_of(tab: Tab) -> xr.Dataset | None:
-    table: xr.Dataset | None = tab.studies.found(TRIAGE, capture_key(tab.kernels.draft))
+def table_of(tab: Tab) -> Triage | None:
+    table: Triage | None = tab.studies.found(TRIAGE, capture_key(tab.kernels.draft))
     return table
 
 
@@ -29,37 +30,40 @@ class TriageView:
             self.open_row, "padded", "scrolls", sheet="triage.css", sizing_mode="stretch_both"
         )
         self._order = menu("Order", self._show, "order", options=_ORDERS)
-        whole = button("Replay all as one pipeline", lambda: self.open(ALL_LAUNCHES))
-        heading = card_heading("Kernels", self._order, pn.HSpacer(), whole)
+        self._whole = button("Replay all as one pipeline", lambda: self.open(ALL_LAUNCHES))
+        save = save_button("Save (.nc)", "triage", self._ordered)
+        heading = card_heading("Kernels", self._order, pn.HSpacer(), self._whole, save)
         look = styled("card", "triage", sizing_mode="stretch_both")
         self.layout = pn.Column(heading, self._table, **look)
         follow(self._show, {tab.studies: ["done"], tab.kernels: ["draft"]})
 
     def open(self, launches: str) -> None:
-        if table_of(self._tab) is not None:
+        if table_of(self._tab) is not None and not self._tab.kernels.draft.saved:
             capture = self._tab.kernels.desk.drafts[capture_key(self._tab.kernels.draft)]
             self._tab.open(launch_draft(capture, launches))
 
     def open_row(self, index: int) -> None:
         table = self._ordered()
-        for folder in () if table is None else table.worst_folder.values[index : index + 1]:
+        for folder in () if table is None else table.kernels.worst_folder.values[index : index + 1]:
             self.open(str(folder))
 
-    def _ordered(self) -> xr.Dataset | None:
+    def _ordered(self) -> Triage | None:
         table = table_of(self._tab)
-        return None if table is None else table.sortby(self._order.value)
+        return (
+            None
+            if table is None
+            else replace(table, kernels=table.kernels.sortby(self._order.value))
+        )
 
     def _show(self, *_: object) -> None:
         if (table := self._ordered()) is None:
             return
-        rows = "".join(
-            f"<tr data-item={index} tabindex=0>{''.join(f'<td>{escape(cell)}' for cell in row)}"
-            for index, row in enumerate(cells(table))
-        )
-        header = "".join(f"<th>{name}" for name in HEADERS)
-        notes = ["Pick a row to see the heatmap of its worst launch.", *remarks(table)]
-        self._table.html = (
-            f"<table><tr>{header}{rows}</table>"
-            f"{''.join(f'<p class=faint>{prose(note)}</p>' for note in notes)}"
-            f"<ul>{''.join(f'<li class=caveat>{escape(text)}' for text in failures(table))}</ul>"
-        )
+        sections = describe(table).sections
+        self._whole.visible = not self._tab.kernels.draft.saved  # A file has no launches to open.
+        if self._whole.visible:
+            hint = faint("Pick a row to see the heatmap of its worst launch.")
+            self._table.html = hint + report_text.sections(
+                sections, "data-item={} tabindex=0".format
+            )
+        else:
+            self._table.html = report_text.sections(sections)

@@ -1,32 +1,19 @@
 """The tuning view's HTML. People's text is escaped here."""
 
-import re
 from collections.abc import Iterable
-from html import escape
 
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
+from fpviz.reports import markup
+from fpviz.reports.markup import prose, shown
+from fpviz.reports.sections import Patch, of_caveats
 from fpviz.results.result import Caveat
 from fpviz.results.wording import duration, relative_error
-from fpviz.studies.tuning import sentences
 from fpviz.studies.tuning.model import Point, Tuning
 from fpviz.studies.tuning.tuner import Tuner
-from fpviz.text import inert
-
-_CLASSES = {"+": "added", "-": "removed", "@": "faint"}
-_HEADINGS = ("--- a/", "+++ b/")
-
-
-def _shown(text: str) -> str:
-    return escape(inert(text))
-
-
-def _unbroken(html: str) -> str:
-    """A browser would end a line inside 3.5e-07, at its hyphen."""
-    return re.sub(r"[\d.]+e-\d+", r"<span class=unbroken>\g<0></span>", html)
 
 
 def verdict(tuning: Tuning, searching: bool) -> str:
-    return f"<p>{_unbroken(_shown(sentences.verdict(tuning, searching)))}</p>"
+    return f"<p>{prose(tuning.summary(searching))}</p>"
 
 
 def about(point: Point, tuning: Tuning) -> str:
@@ -35,27 +22,20 @@ def about(point: Point, tuning: Tuning) -> str:
         facts.append(f"up to {relative_error(max(point.fresh_errors))} on fresh seeds")
     if point.least_budget > point.worst_error and not tuning.doubt:
         facts.append(f"least budget {relative_error(point.least_budget)}")
-    facts += [] if point is tuning.original else [sentences.speed(point)]
+    facts += [] if point is tuning.original else [point.speed]
     facts += [duration(point.timing.median_seconds)] if point.timing else []
-    objection = sentences.objection(point, tuning)
+    objection = tuning.objection(point)
     over = f"<span class=badge>{objection}</span> " if objection else ""
-    return f"<p>{over}<b>{_shown(point.name)}</b>: {_unbroken(', '.join(facts))}</p>"
+    return f"<p>{over}<b>{shown(point.name)}</b>: {prose(', '.join(facts))}</p>"
 
 
 def diff(point: Point) -> str:
-    lines = point.patch.replace("\r", "").splitlines() or sentences.advice(point)
-    looks = (
-        "faint" if line.startswith(_HEADINGS) else _CLASSES.get(line[:1], "") for line in lines
-    )
-    rows = (
-        f'<p class="{look}">{_shown(line)}</p>' for look, line in zip(looks, lines, strict=True)
-    )
-    return f"<div class=diff>{''.join(rows)}</div>" if lines else "<p class=faint>No change.</p>"
+    lines = Patch("", point.patch, "").lines() or point.advice()
+    return markup.diff(lines) if lines else markup.faint("No change.")
 
 
 def notes(listed: Iterable[Caveat]) -> str:
-    items = "".join(f"<li>{_shown(note.message)}</li>" for note in listed)
-    return f"<ul class=notes>{items}</ul>" if items else "<p class=faint>None.</p>"
+    return markup.remarks(of_caveats(listed).items)
 
 
 def lines(tuner: Tuner, point: Point) -> str:
@@ -73,7 +53,7 @@ def lines(tuner: Tuner, point: Point) -> str:
         )
         code = "".join(texts.get(file, [])[line - 1 : line]).strip()
         rows.append(
-            f'<div class=choice><span class=faint title="{_shown(file)}">{line}</span>'
-            f"<code>{_shown(code)}</code><span>{''.join(buttons)}</span></div>"
+            f'<div class=choice><span class=faint title="{shown(file)}">{line}</span>'
+            f"<code>{shown(code)}</code><span>{''.join(buttons)}</span></div>"
         )
     return "".join(rows) or "<p class=faint>No line can be changed.</p>"

@@ -12,17 +12,18 @@ from fpviz.apps.dashboard.state import tuning_work
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.tuning_work import Tuned
-from fpviz.apps.dashboard.state.viewing import SPEED
 from fpviz.apps.dashboard.views import tuning_text
 from fpviz.apps.dashboard.views.chart_views import TradeoffView
-from fpviz.apps.dashboard.views.study_views import follow_study
+from fpviz.apps.dashboard.views.report_view import follow_study
 from fpviz.apps.dashboard.widgets.cards import ChartCard, contained, top_card
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
 from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
+from fpviz.reports.markup import faint
 from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.study import TUNE
 
 _DIFF, _LINES, _FIXED, _CAVEATS = "Diff", "Lines", "Not rewritten", "Caveats"
 _AS_WRITTEN = {"format": "", "rounding": "", "places": ""}
@@ -30,7 +31,7 @@ _HINT = (
     "Click a point for its diff and its heat, or drag the dashed budget. The best within it has a "
     "ring. The steps are the Pareto front, and bars are 98% intervals."
 )
-_INVITATION = "<p class=faint>Tune finds the fastest mix of types within the error, as a patch.</p>"
+_TITLE, _INVITATION = TUNE.offer.title, faint(TUNE.offer.invitation)
 _NO_BUDGET = "<p class=faint>The field needs a number that is not negative, such as 1e-6.</p>"
 
 
@@ -38,6 +39,7 @@ class TuningView:
     def __init__(self, tab: Tab) -> None:
         self._tab, self._card = tab, ChartCard(tab.viewing, "tuning")
         self._drawn: TuningFront | None = None
+        self._drawn_points: tuple[Point, ...] = ()
         self._picked: str | None = None  # Until the person picks, the best is shown.
         self._seen: Tuned | Tuning | None = None
         self._line, self._rings = Span(), ColumnDataSource({"x": [], "y": [], "fill": []})
@@ -75,13 +77,15 @@ class TuningView:
     @property
     def _tuned(self) -> Tuned | None:
         """None also for a saved tuning, to which nothing can be added."""
-        found = self._tab.studies.found(SPEED)
+        found = self._tab.studies.found(_TITLE)
         return found if isinstance(found, Tuned) else None
 
     @property
     def tuning(self) -> Tuning | None:
         """Judged by the budget that is shown."""
-        found: Tuning | None = self._tuned.tuning if self._tuned else self._tab.studies.found(SPEED)
+        found: Tuning | None = (
+            self._tuned.tuning if self._tuned else self._tab.studies.found(_TITLE)
+        )
         budget = self._typed_budget
         return found.with_budget(budget) if found and budget is not None else found
 
@@ -103,12 +107,12 @@ class TuningView:
         self._picked = None
         self._tab.viewing.show_variant(None)
         work = partial(tuning_work.search, self._storage.value)
-        self._tab.study(SPEED, work, budget=self._budget.value or "", **_AS_WRITTEN)
+        self._tab.study(_TITLE, work, budget=self._budget.value or "", **_AS_WRITTEN)
 
     def _add(self, make: Callable[[Run], Point]) -> None:
         if self._tuned and self.tuning and not self._tab.progress.running:
             work = partial(tuning_work.add, self._tuned, self.tuning.max_error, make)
-            self._tab.study(SPEED, work, **_AS_WRITTEN)
+            self._tab.study(_TITLE, work, **_AS_WRITTEN)
 
     def pick(self, name: str | None) -> None:
         self._picked = name or self._picked
@@ -145,7 +149,7 @@ class TuningView:
         return self.point.patch.encode(errors="surrogateescape") if self.point else b""
 
     def _show(self, *_: object) -> None:
-        tab, tuned, found = self._tab, self._tuned, self._tab.studies.found(SPEED)
+        tab, tuned, found = self._tab, self._tuned, self._tab.studies.found(_TITLE)
         if found is not (seen := self._seen):
             self._seen, self._picked = found, (tuned and tuned.added) or self._picked
             # A search that is new to the view, as after a reload, brings its own budget.
@@ -153,7 +157,7 @@ class TuningView:
                 budget = (tuned.tuning if tuned else found).max_error
                 if budget != self._typed_budget:
                     self._budget.value = repr(budget)
-        if tab.viewing.view != SPEED:
+        if tab.viewing.view != _TITLE:
             return
         tuning, point = self.tuning, self.point
         self._start.param.update(visible=tab.kernels.can_study, disabled=tab.progress.running)
@@ -201,7 +205,8 @@ class TuningView:
 
     def _show_chart(self, tuning: Tuning, point: Point) -> None:
         """The budget and the rings are layers of their own, so that a drag redraws nothing."""
-        if self._drawn is None or self._drawn.tuning.points != tuning.points:
+        if self._drawn is None or self._drawn_points != tuning.points:
+            self._drawn_points = tuning.points
             self._drawn = TuningFront(tuning, marked=False)
             plot = self._card.draw(self._drawn, self._tap)
             look: dict[str, Any] = {"line_color": "#cf222e", "line_dash": "dashed", "line_width": 2}

@@ -18,6 +18,7 @@ from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
 from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.plots import Chart, to_bokeh
+from fpviz.reports.markup import faint
 
 ACCENT, _FAINT = "#0b63ce", "#5d6775"
 _FONT = "Inter, system-ui, Helvetica, Arial, sans-serif"
@@ -115,7 +116,7 @@ class ChartCard:
                 self._lighting.set(self._viewing.dark)
 
     def explain(self, text: str) -> None:
-        self.note.object = f"<p class=faint>{escape(text)}</p>"
+        self.note.object = faint(text)
 
     def dim(self, stale: bool) -> None:
         self._body.css_classes = ["stale"] if stale else []

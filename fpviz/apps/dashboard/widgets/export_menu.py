@@ -17,6 +17,7 @@ from fpviz.plots.rendering import FORMATS, PICTURES, Exportable, export
 from fpviz.reports.exports import files as contents
 from fpviz.reports.exports.style import Style
 from fpviz.reports.page import html_report
+from fpviz.studies.any_kind import report
 
 
 def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tuple[str, bytes]:
@@ -26,9 +27,12 @@ def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tupl
     if item == "figure":
         return file_name(chart.title, "zip"), contents.zipped(contents.figure_files(chart, style))
     if item == "report":
-        return f"{stem}-report.html", html_report(found).encode()
+        return f"{stem}-report.html", html_report(report(found)).encode()
     if item == "everything":
-        files = [(f"{stem}.nc", contents.netcdf(found)), *contents.all_files(found, stem, style)]
+        files = [
+            (f"{stem}.nc", contents.netcdf(found)),
+            *contents.all_files(report(found), stem, style),
+        ]
         return f"{stem}.zip", contents.zipped(files)
     return file_name(chart.title, item), export(chart, item, preset, captioned=captioned)
 
