@@ -8,9 +8,11 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.analysis.running.site_metrics import Totals
 from fpviz.compiler.ir.core import Constant, Type
 from fpviz.compiler.passes.shadows.experiments import EXPOSING_BITS
+from fpviz.compiler.passes.shadows.measures import Measure
 from fpviz.results.result import Finding
 
 # The measure whose worst execution shows each kind of finding. For the rest it is the error.
+_FIELDS: dict[str, Measure]
 _FIELDS = {"cancellation": "local_max", "amplification": "local_max", "contraction": "local_max"}
 _FIELDS |= {"absorption": "absorbed", "nan": "nan_born", "overflow": "nonfinite_born"}
 _FIELDS |= {"flip": "flips", "underflow": "smallest_max", "flush-to-zero": "smallest_max"}

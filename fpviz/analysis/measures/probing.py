@@ -10,6 +10,7 @@ from fpviz.analysis.planning.tasks import chosen_table, like_the_value
 from fpviz.analysis.running.output_errors import doubles
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.passes.shadows import probes
+from fpviz.compiler.passes.shadows.measures import Measure
 from fpviz.compiler.passes.shadows.probes import CASE_WORDS, NO_ITEM, WANTED_WORDS, Probe
 from fpviz.results.result import Case
 
@@ -19,7 +20,7 @@ Words = NDArray[np.uint32]  # A row for each target.
 @dataclass(frozen=True)
 class Target:
     row: int
-    field: str
+    field: Measure
     threshold: int
     finite: bool = False
     share: float = 0.0  # Of the work-items, to count in the histogram.

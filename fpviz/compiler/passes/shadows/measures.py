@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import TRUE, Constant, Instruction, Operand, Type
@@ -9,12 +10,29 @@ from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.emulate import ALONE, read_row
 from fpviz.compiler.passes.arithmetic.exact import Number, widen
 
+# Those named `_max` are maxima of 32-bit numbers. The rest count truths, but for `error_sum`.
+Measure = Literal[
+    "executions",
+    "results",  # The executions that give a float.
+    "unmeasured",  # Those whose value or reference is not finite.
+    "error_max",  # A growth: the bits of the float 1 + |error| / ulp(reference).
+    "error_sum",  # Given as a growth, of which `fpviz_bits` is what adds up.
+    "local_max",
+    "cancelled_max",
+    "largest_max",
+    "smallest_max",
+    "absorbed",
+    "nonfinite_born",
+    "nan_born",
+    "flips",
+]
+MEASURES: set[Measure] = set(get_args(Measure))
 BIT_UNITS = 2**20  # `error_sum` counts in these parts of a bit, as `fpviz_bits` makes them.
 # Below these, a low part runs out of exponent.
 SMALLEST_PAIR, SMALLEST_FLOAT_PAIR = 2.0**-969, 2.0**-102
 
 _ZERO, _NO_GROWTH = Constant(Type.I32, 0), Constant(Type.I32, Constant.of(Type.FLOAT, 1).bits)
-Fields = Iterator[tuple[str, Operand]]
+Fields = Iterator[tuple[Measure, Operand]]
 
 
 @dataclass(frozen=True)
@@ -28,16 +46,12 @@ class Execution:
 
 @dataclass(frozen=True)
 class Measures:
-    """Each field is a truth or a 32-bit number. Those named `_max` are maxima; the rest add up.
-
-    What adds up of `error_sum`, which is a growth, is its `fpviz_bits`.
-    """
-
     builder: Builder
     float_float: bool
     emulated: bool  # Each site's format is in the table that `Emulate` reads.
 
     def of(self, execution: Execution) -> Fields:
+        """A measure that is not yielded for a site is zero there."""
         instruction = execution.instruction
         if execution.flipped is not None:
             yield "flips", execution.flipped
@@ -66,7 +80,7 @@ class Measures:
         return finite
 
     def _growth(self, instruction: Instruction, value: Operand, reference: Operand) -> Operand:
-        """The bits of 1 + |error| / ulp(reference), which are ordered as integers are."""
+        """Growths are ordered as integers are."""
         name = "fpviz_growth_pair" if reference.type is Type.PAIR else "fpviz_growth"
         wide = self.double(value).operand
         return self.builder.helper(name, Type.I32, wide, reference, *self._shape(instruction))

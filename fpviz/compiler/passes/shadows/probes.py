@@ -12,7 +12,7 @@ from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import Constant, Operand, Type
 from fpviz.compiler.passes.arithmetic.exact import Number, widen
 from fpviz.compiler.passes.shadows import experiments
-from fpviz.compiler.passes.shadows.measures import Execution, Measures
+from fpviz.compiler.passes.shadows.measures import Execution, Measure, Measures
 
 # A probe's 32-bit words in `wanted`. While ITEM is NO_ITEM, the run searches, and counts in the
 # histogram the work-items whose hash is below SHARE. Then ITEM writes, from its execution TURN on.
@@ -29,7 +29,7 @@ _GOLDEN = 0x9E3779B9  # Its multiples spread evenly.
 @dataclass(frozen=True)
 class Probe:
     site: int
-    field: str
+    field: Measure
     finite: bool = False  # Executions whose value or reference is not finite are passed over.
     traced: bool = False  # It has a histogram, and is in a build for blame.
 
@@ -71,7 +71,7 @@ class _Probing:
         if probe.finite:
             amount = builder.select(fields["unmeasured"], zero, amount)
         # The quick measures, which set the threshold, may differ in a growth's last bits.
-        slack = 4 * (probe.field in ("error_max", "local_max"))
+        slack = 4 if probe.field in ("error_max", "local_max") else 0
         reached = builder.compare(
             "uge", builder.binary("add", amount, slack), self._wanted(THRESHOLD)
         )

@@ -10,12 +10,16 @@ from fpviz.compiler.ir.core import Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.exact import Number
 from fpviz.compiler.passes.checks.guard import report_unusual
-from fpviz.compiler.passes.shadows.measures import Execution, Fields, Measures
+from fpviz.compiler.passes.shadows.measures import MEASURES, Execution, Fields, Measure, Measures
 
 _ZERO = Constant(Type.I32, 0)
 _EXPONENT, _FRACTION = 0x7F800000, 0x007FFFFF
 # The upper halves of the doubles 2⁻¹⁰⁰ and 2¹²⁰.
 _SMALLEST, _LARGEST = (1023 - 100) << 20, (1023 + 120) << 20
+# These have quick forms here, or need none: `Recorder` counts them, or ordinary floats have none.
+_COVERED: set[Measure] = {"error_max", "error_sum", "local_max", "largest_max", "smallest_max"}
+_COVERED |= {"absorbed", "cancelled_max", "executions", "results"}
+_COVERED |= {"unmeasured", "nonfinite_born", "nan_born", "flips"}
 
 
 class QuickMeasures:
@@ -54,6 +58,11 @@ class QuickMeasures:
         if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
             yield from self._addition(instruction)
 
+    def others(self, execution: Execution) -> Fields:
+        """The measures that have no quick form, in their usual one. `Strict` drops the rest."""
+        if wanted := MEASURES - _COVERED:
+            yield from (each for each in self._measures.of(execution) if each[0] in wanted)
+
     def _addition(self, instruction: Instruction) -> Fields:
         builder = self.builder
         both, either = partial(builder.binary, "and"), partial(builder.binary, "or")
@@ -84,7 +93,7 @@ class QuickMeasures:
         difference = builder.binary("sub", larger, left)
         yield "cancelled_max", builder.select(both(vanishes, has_addend), whole, difference)
 
-    def finished(self, field: str, amount: Operand) -> Operand:
+    def finished(self, field: Measure, amount: Operand) -> Operand:
         builder = self.builder
         match field:
             case "error_max" | "local_max":

@@ -12,12 +12,15 @@ from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, 
 from fpviz.compiler.ir.flow import blocks_in_loops
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.passes.drivers.batch import slot
-from fpviz.compiler.passes.shadows.measures import BIT_UNITS, Execution, Measures
+from fpviz.compiler.passes.shadows.measures import BIT_UNITS, Execution, Measure, Measures
 from fpviz.compiler.passes.shadows.outlining import Routine, accumulate, inputs, outline, shape
 from fpviz.compiler.passes.shadows.quick_measures import QuickMeasures
 
-Key = tuple[str, int]  # A field, and its site or its block.
+Key = tuple[Measure, int]  # A field, and its site or its block.
+_EXECUTIONS: Measure = "executions"
 _ONE = Constant.of(Type.FLOAT, 1).bits
+# Other sums count truths, so none can exceed `executions`, which the host checks.
+_LONG: tuple[Measure, ...] = ("executions", "error_sum")
 _QUICK_RESULTS = 2**27  # Up to here, 32 bits hold the sum of a site's bits of error.
 
 
@@ -42,7 +45,7 @@ class Recorder:
         self._in_loop = False
         self._tallies: list[Tally] = []
         # A site's field has a plane. In a loop it is gathered in a variable, and written once.
-        self._planes: dict[Key, int] = {}
+        self._planes: dict[tuple[str, int], int] = {}
         self._variables: dict[Key, _Variable] = {}
         # Sites in one block run equally often, so they share a counter.
         self._executed: dict[int, list[int]] = defaultdict(list)
@@ -75,6 +78,8 @@ class Recorder:
         quick = self._quick if QuickMeasures.suits(instruction) else None
         for field, amount in (quick or self._measures).of(execution):
             self._gather((field, instruction.site), amount, quick is not None)
+        for field, amount in quick.others(execution) if quick else ():
+            self._gather((field, instruction.site), amount, quick=False)
 
     @property
     def subroutines(self) -> tuple[Function, ...]:
@@ -111,7 +116,7 @@ class Recorder:
                 sites=tuple(self._executed[tally.sites[0]]),
                 measured=tuple(self._measured[tally.sites[0]]),
             )
-            if tally.field == "executions"
+            if tally.field == _EXECUTIONS
             else tally
             for tally in self._tallies
         )
@@ -128,12 +133,12 @@ class Recorder:
         whole = builder.binary("mul", builder.resize(total, Type.I64), BIT_UNITS)
         return builder.binary("add", whole, builder.resize(rest, Type.I64))
 
-    def _finished(self, field: str, amount: Operand, quick: bool) -> Operand:
+    def _finished(self, field: Measure, amount: Operand, quick: bool) -> Operand:
         if field == "error_sum":
             return self.builder.helper("fpviz_bits", Type.I32, amount)
         return self._quick.finished(field, amount) if quick and self._quick else amount
 
-    def _offset(self, key: Key, further: int = 0) -> Operand:
+    def _offset(self, key: tuple[str, int], further: int = 0) -> Operand:
         start = self.builder.binary("mul", self._stride, self._planes[key] + further)
         return self.builder.binary("add", start, self._item)
 
@@ -143,9 +148,9 @@ class Recorder:
         self._tallies.append(Tally(field, (owner,)))
         if not self._in_loop:
             return
-        # No other count can exceed `executions`, which the host checks.
-        is_long = field in ("executions", "error_sum")
-        self._tallies += [Tally(field, (owner,), weight=2**32)] * is_long
+        is_long = field in _LONG
+        if is_long:
+            self._tallies.append(Tally(field, (owner,), weight=2**32))
         significand = None
         if field == "error_sum":
             one = _ONE.to_bytes(4, "little")
@@ -157,7 +162,9 @@ class Recorder:
         builder, is_new = self.builder, key not in self._planes
         if is_new:
             self._declare(key, quick)
-        tally, amount = self._tallies[self._planes[key]], builder.resize(amount, Type.I32)
+        tally = self._tallies[self._planes[key]]
+        assert tally.is_maximum or key[0] in _LONG or amount.type is Type.BOOL, "it could overflow"
+        amount = builder.resize(amount, Type.I32)
         # A quick measure of cancellation is negative where the sum is the larger.
         flags = SIGNED if quick and key[0] == "cancelled_max" else frozenset()
         if (variable := self._variables.get(key)) is None:
