@@ -25,9 +25,8 @@ from fpviz.errors import Error
 from fpviz.runtime.job import Job, Launch, given_number
 
 Watcher = Callable[[int, Any, Any], None]  # Takes a site, and the operands of `WATCH`.
-Waits = Iterator[
-    tuple[Instruction, list[Any]]
-]  # The barriers that an item comes to, and their operands.
+# The barriers that an item comes to, and their operands.
+Waits = Iterator[tuple[Instruction, list[Any]]]
 
 
 class Machine:
@@ -46,7 +45,7 @@ class Machine:
         }
         for parameter in function.parameters:
             self._bind(job, parameter, buffers)
-        self._together = any(instruction.op == "barrier" for instruction in function.instructions())
+        self._together = function.has_barrier
         self.parts = math.prod(self._groups if self._together else self._global)
         self.spent = 0
         self.written = {self._passed[each] for each in function.written() & self._passed.keys()}

@@ -20,7 +20,7 @@ from fpviz.compiler.ir.core import Function, Type
 from fpviz.compiler.ir.formats import Format
 from fpviz.runtime.job import Job
 
-# In the costs of `program.py`, and not in seconds, so that a result repeats.
+# In the costs of `register_code.py`, and not in seconds, so that a result repeats.
 _USUAL_WORK, _MOST_WORK = 1_000_000, 12_000_000
 _TROUBLING_BITS = 8
 

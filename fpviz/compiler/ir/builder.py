@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 from fpviz.compiler.ir.core import (
     ENTRY,
     FALSE,
+    INTEGERS,
     NOWHERE,
     TRUE,
     Allocation,
@@ -118,6 +120,15 @@ class Builder:
         self.parameters.append(Parameter(allocation, role))
         return allocation
 
+    def argument_of(self, memory: Allocation) -> int:
+        [argument] = (p.argument for p in self.parameters if p.target == memory)
+        return argument
+
+    def size_of(self, memory: Allocation) -> Operand:
+        if memory.size is None:
+            return self.host_value("size", Type.I64, self.argument_of(memory))
+        return Constant(Type.I64, memory.size)
+
     def enter(self, label: int) -> None:
         self.label = label
         self.blocks.setdefault(label, [])
@@ -136,18 +147,23 @@ class Builder:
         self.append(Instruction(op, result, operands, location=self.location, **fields))
         return result
 
+    def copy_of(self, instruction: Instruction, type: Type | None = None, **changes: Any) -> Value:
+        """Appends the instruction with a result of its own, by default of the same type."""
+        result = self.new_value(type or instruction.value.type)
+        self.append(replace(instruction, result=result, **changes))
+        return result
+
     def define(self, result: Value, operand: Operand) -> None:
         self.append(Instruction("copy", result, (operand,), location=self.location))
 
     def binary(self, op: str, left: Operand, right: Operand | int, **fields: Any) -> Operand:
         """Folds integer constants, so that constant offsets can be seen to be in bounds."""
-        if isinstance(right, int):
-            right = Constant.of(left.type, right)
+        right = _operand(right, left.type)
         if op in ("add", "mul") and isinstance(right, Constant):
             if isinstance(left, Constant):
                 total = left.bits + right.bits if op == "add" else left.bits * right.bits
                 return Constant.of(left.type, total)
-            if right.bits == (op == "mul"):
+            if right.bits == (1 if op == "mul" else 0):
                 return left
         if op == "add" and left == Constant(left.type, 0):
             return right
@@ -156,13 +172,20 @@ class Builder:
         return self.emit(op, left.type, left, right, **fields)
 
     def compare(self, predicate: str, left: Operand, right: Operand | int) -> Value:
-        if isinstance(right, int):
-            right = Constant.of(left.type, right)
         op = "fcmp" if left.type.is_float else "icmp"
-        return self.emit(op, Type.BOOL, left, right, name=predicate)
+        return self.emit(op, Type.BOOL, left, _operand(right, left.type), name=predicate)
 
     def invert(self, condition: Operand) -> Operand:
         return self.binary("xor", condition, TRUE)
+
+    def all(self, *conditions: Operand) -> Operand:
+        return reduce(partial(self.binary, "and"), conditions, TRUE)
+
+    def any(self, *conditions: Operand) -> Operand:
+        return reduce(partial(self.binary, "or"), conditions or [FALSE])
+
+    def builtin(self, name: str, left: Operand, right: Operand | int) -> Value:
+        return self.emit("builtin", left.type, left, _operand(right, left.type), name=name)
 
     def select(self, condition: Operand, chosen: Operand, other: Operand) -> Operand:
         if chosen == other or condition == TRUE:
@@ -189,18 +212,20 @@ class Builder:
             return Constant(type, operand.bits)
         return operand if operand.type is type else self.emit("bitcast", type, operand)
 
+    def bits(self, operand: Operand) -> Operand:
+        return self.bitcast(operand, INTEGERS[operand.type.size])
+
     def helper(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
-        """Call a function of `codegen/device`."""
+        """Call a function of `render/device`."""
         return self.emit("helper", type, *operands, name=name, **fields)
 
+    def report(self, name: str, *operands: Operand) -> None:
+        """Call one that writes to the status buffer."""
+        self.effect("helper", *operands, name=name, allocation=self.host_memory("status"))
+
     def query(self, name: str, dimension: int) -> Value:
-        return self.emit(
-            "query",
-            Type.I64,
-            Constant(Type.I32, dimension),
-            name=name,
-            flags=frozenset({"internal"}),
-        )
+        asked, flags = Constant(Type.I32, dimension), frozenset({"internal"})
+        return self.emit("query", Type.I64, asked, name=name, flags=flags)
 
     def linear_id(self, position: str, extent: str) -> Operand:
         """A position in three dimensions as one number; the first dimension varies fastest."""
@@ -210,6 +235,9 @@ class Builder:
             linear = self.binary("add", scaled, self.query(position, dimension))
         return linear
 
+    def local_id(self) -> Operand:
+        return self.linear_id("get_local_id", "get_local_size")
+
     def volume(self, extent: str) -> Operand:
         area = self.binary("mul", self.query(extent, 0), self.query(extent, 1))
         return self.binary("mul", area, self.query(extent, 2))
@@ -217,12 +245,12 @@ class Builder:
     def load(
         self, type: Type, memory: Allocation, offset: Operand | int = 0, guard: Operand = TRUE
     ) -> Value:
-        return self.emit("load", type, _offset(offset), guard, allocation=memory)
+        return self.emit("load", type, _operand(offset, Type.I64), guard, allocation=memory)
 
     def store(
         self, value: Operand, memory: Allocation, offset: Operand | int = 0, guard: Operand = TRUE
     ) -> None:
-        self.effect("store", _offset(offset), guard, value, allocation=memory)
+        self.effect("store", _operand(offset, Type.I64), guard, value, allocation=memory)
 
     def jump(self, target: int) -> None:
         self.effect("jump", labels=(target,))
@@ -241,5 +269,5 @@ class Builder:
         return Constant(Type.I32, len(self.checks))
 
 
-def _offset(offset: Operand | int) -> Operand:
-    return Constant.of(Type.I64, offset) if isinstance(offset, int) else offset
+def _operand(given: Operand | int, type: Type) -> Operand:
+    return Constant.of(type, given) if isinstance(given, int) else given

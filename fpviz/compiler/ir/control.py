@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import TRUE, Instruction, Operand, Value
+from fpviz.compiler.ir.core import TRUE, Allocation, Constant, Instruction, Operand, Type, Value
+from fpviz.compiler.ir.signature import Space
 
 
 @contextmanager
@@ -44,6 +45,21 @@ def count_up(
         return builder.binary("add", index, step)
 
     _loop(builder, start, once)
+
+
+def fill(builder: Builder, memory: Allocation, value: Operand) -> None:
+    """The items of a group share the work of filling local memory, so a barrier must follow."""
+    start: Operand = Constant(Type.I64, 0)
+    step: Operand = Constant(Type.I64, value.type.size)
+    if memory.space is Space.LOCAL:
+        start = builder.binary("mul", builder.local_id(), step)
+        step = builder.binary("mul", builder.volume("get_local_size"), step)
+    stop = builder.binary("and", builder.size_of(memory), -value.type.size)
+
+    def put(offset: Operand) -> None:  # It has no location, being none of the source's stores.
+        builder.append(Instruction("store", None, (offset, TRUE, value), allocation=memory))
+
+    count_up(builder, start, stop, step, put)
 
 
 def retry(

@@ -1,7 +1,8 @@
 """The data structures of the IR. `verify.py` says which operations exist and what they take."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -194,6 +195,20 @@ class Instruction:
         return self.op in ("load", "store", "atomic")
 
     @property
+    def is_addition(self) -> bool:
+        return self.op in ("fadd", "fsub", "fma") or self.name == "mad"
+
+    @property
+    def is_between_floats(self) -> bool:
+        return self.op == "convert" and all(type.is_float for type in self.types)
+
+    @property
+    def is_in_bounds(self) -> bool:
+        """Of an access: plainly so, whatever the launch."""
+        offset, size = self.operands[0], self.memory.size or 0
+        return isinstance(offset, Constant) and offset.bits + self.accessed_type.size <= size
+
+    @property
     def accessed_type(self) -> Type:
         return self.operands[2].type if self.op == "store" else self.value.type
 
@@ -246,9 +261,27 @@ class Function:
         """Then compiling it takes longer than running it, and its code is kept small."""
         return sum(instruction.site is not None for instruction in self.instructions()) > 100
 
+    @property
+    def has_barrier(self) -> bool:
+        return any(instruction.op == "barrier" for instruction in self.instructions())
+
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks.values():
             yield from block
+
+    def definitions(self) -> dict[Operand, Instruction]:
+        return {i.result: i for i in self.instructions() if i.result}
+
+    def users(self) -> dict[Operand, list[Instruction]]:
+        found: dict[Operand, list[Instruction]] = defaultdict(list)
+        for instruction in self.instructions():
+            for operand in instruction.operands:
+                found[operand].append(instruction)
+        return found
+
+    def mapped(self, change: Callable[[Instruction], Instruction]) -> "Function":
+        blocks = {label: list(map(change, block)) for label, block in self.blocks.items()}
+        return replace(self, blocks=blocks)
 
     def allocations(self) -> list[Allocation]:
         """Those that instructions touch, in order of first use."""

@@ -10,6 +10,7 @@ import networkx as nx
 from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Operand, Value
 
 EXIT = -1
+IDENTITIES = ("get_local_id", "get_global_id")  # The queries that tell a group's items apart.
 
 
 def graph_of(successors: Mapping[int, Sequence[int]]) -> Any:

@@ -119,13 +119,13 @@ _MODES |= {"ieee": Mode.NEAREST, "sr": Mode.STOCHASTIC, "ud": Mode.UP_OR_DOWN, "
 @dataclass(frozen=True)
 class Rounding:
     mode: Mode = Mode.NEAREST
-    bits: int = (
-        0  # Random bits, or Monte Carlo arithmetic's virtual precision; 0 for all there are.
-    )
+    # Random bits, or Monte Carlo arithmetic's virtual precision; 0 for all there are.
+    bits: int = 0
 
     @property
     def name(self) -> str:
-        return self.mode.name.lower().replace("_", "-") + f":{self.bits}" * bool(self.bits)
+        mode = self.mode.name.lower().replace("_", "-")
+        return f"{mode}:{self.bits}" if self.bits else mode
 
     @property
     def is_random(self) -> bool:

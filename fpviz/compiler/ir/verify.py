@@ -66,7 +66,7 @@ def _well_typed(instruction: Instruction) -> bool:
         case "barrier", None, [Type.I32]:  # Only for a sub-group, of this size.
             return True
         case "jump" | "return", None, []:
-            return len(instruction.labels) == (instruction.op == "jump")
+            return len(instruction.labels) == (1 if instruction.op == "jump" else 0)
         case "branch", None, [Type.BOOL]:
             return len(set(instruction.labels)) == 2
     return False

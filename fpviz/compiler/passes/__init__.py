@@ -1,6 +1,6 @@
 """Passes from IR to IR. Each is a frozen dataclass that is called on a function.
 
-They compose in this order, and any may be left out: Transfers or Retype or Uncontract, Guard,
-Batch, Shadow, Stochastic or Emulate, Barriers, Strict.
+`analysis/planning/builds.py` has the order in which they compose.
+
 What a pass adds has no site, so later passes leave it alone.
 """

@@ -32,7 +32,9 @@ class Expressions:
 
     def pair(self, type: Type) -> str:
         """The name of the type, if it is one that `device/` computes in, and else nothing."""
-        return "dd" if type is Type.PAIR else "ff" * (self.float_float and type is Type.DOUBLE)
+        if type is Type.PAIR:
+            return "dd"
+        return "ff" if self.float_float and type is Type.DOUBLE else ""
 
     def type(self, type: Type) -> str:
         if type is Type.HALF and not self.has_half:
@@ -57,7 +59,7 @@ class Expressions:
         integer = {8: f"{bits}UL", 4: f"{bits}u", 2: f"(ushort){bits}", 1: f"(uchar){bits}"}
         if type.is_float:
             return f"as_{self.type(type)}({integer[type.size]})"
-        return ("false", "true")[bits] if type is Type.BOOL else integer[type.size]
+        return str(bool(bits)).lower() if type is Type.BOOL else integer[type.size]
 
     def signed(self, operand: Operand, signed: bool = True) -> str:
         if operand.type.is_float or not signed:
@@ -74,7 +76,7 @@ class Expressions:
             call = f"{instruction.name}({', '.join(map(self.operand, instruction.operands))}"
             whole = instruction.name in WHOLE_SECOND_RESULT
             if instruction.part:
-                return f"{call}, {'(int *)' * whole}&{result});"
+                return f"{call}, {'(int *)' if whole else ''}&{result});"
             return f"{{ {'int' if whole else self.type(type)} other; {result} = {call}, &other); }}"
         if instruction.op == "convert" and type is Type.HALF and self._via_memory(instruction):
             mode = "".join(f"_{flag}" for flag in instruction.flags & ROUNDING_MODES)
@@ -170,7 +172,9 @@ class Expressions:
         if target is Type.PAIR:
             return f"dd_from_{whole if source is Type.I64 else 'double'}({text})"
         name = _SIGNED[target] if signed and target in _SIGNED else self.type(target)
-        suffix = "_sat" * ("sat" in flags) + "".join(f"_{f}" for f in flags & ROUNDING_MODES)
+        suffix = ("_sat" if "sat" in flags else "") + "".join(
+            f"_{f}" for f in flags & ROUNDING_MODES
+        )
         return f"convert_{name}{suffix}({text})" if suffix else f"({name}){text}"
 
     def _math(self, instruction: Instruction) -> str:

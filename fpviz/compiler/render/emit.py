@@ -43,9 +43,8 @@ class Emitted:
 
 
 def needs_half_arithmetic(instruction: Instruction) -> bool:
-    types = instruction.types
-    between_floats = instruction.op == "convert" and all(type.is_float for type in types)
-    return Type.HALF in types and instruction.op not in _MOVES and not between_floats
+    computes = instruction.op not in _MOVES and not instruction.is_between_floats
+    return computes and Type.HALF in instruction.types
 
 
 def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
@@ -71,7 +70,7 @@ def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
     )
     pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in extensions]
     helpers = helpers_for(code, inline=not any(function.is_large for function in functions))
-    macros = ["#define FPVIZ_BARRIERS"] * any(i.op == "barrier" for i in instructions)
+    macros = ["#define FPVIZ_BARRIERS"] if any(f.has_barrier for f in functions) else []
     parts = ["#pragma OPENCL FP_CONTRACT OFF", *pragmas, *macros, helpers, code]
     return Emitted("\n".join(parts), entries, extensions)
 
@@ -82,8 +81,7 @@ class _Kernel:
         passed = [p.target for p in function.parameters if isinstance(p.target, Allocation)]
         self.own = [allocation for allocation in function.allocations() if allocation not in passed]
         self.names = {a: f"{entry}_m{index}" for index, a in enumerate([*passed, *self.own])}
-        self.definitions: dict[Operand | None, Instruction]
-        self.definitions = {i.result: i for i in function.instructions()}
+        self.definitions = function.definitions()
         self.typedefs: dict[str, str] = {}
         held = defaultdict(set)
         for instruction in function.instructions():
@@ -105,9 +103,9 @@ class _Kernel:
         for instruction in function.instructions():
             if instruction.result:
                 name = expressions.operand(instruction.result)
-                values[instruction.result.type] += [name, f"{name}_next"][
-                    : 1 + (instruction.op == "phi")
-                ]
+                values[instruction.result.type] += (
+                    [name, f"{name}_next"] if instruction.op == "phi" else [name]
+                )
         tables = [self._declaration(a) for a in self.own if a.space is Space.CONSTANT]
         arrays = [self._declaration(a) for a in self.own if a.space is not Space.CONSTANT]
         variables = [f"{expressions.type(t)} {', '.join(names)};" for t, names in values.items()]
@@ -184,9 +182,8 @@ class _Kernel:
             case "return":
                 return "return;"
             case "barrier" | "fence":
-                spaces = "CLK_LOCAL_MEM_FENCE" + " | CLK_GLOBAL_MEM_FENCE" * (
-                    "global" in instruction.flags
-                )
+                spaces = "CLK_LOCAL_MEM_FENCE"
+                spaces += " | CLK_GLOBAL_MEM_FENCE" if "global" in instruction.flags else ""
                 return f"{'barrier' if instruction.op == 'barrier' else 'mem_fence'}({spaces});"
             case "helper" if instruction.allocation:
                 arguments = ", ".join([self.names[instruction.memory], *operands])
@@ -199,7 +196,8 @@ class _Kernel:
     def _access(self, access: Instruction, result: str, operands: list[str]) -> str:
         guarded = access.operands[1] != TRUE
         if access.op == "store":
-            return f"if ({operands[1]}) " * guarded + f"*{self._address(access)} = {operands[2]};"
+            write = f"*{self._address(access)} = {operands[2]};"
+            return f"if ({operands[1]}) {write}" if guarded else write
         read = f"*{self._address(access)}"
         if access.op == "atomic":
             signed = "signed" in access.flags
@@ -243,6 +241,6 @@ class _Kernel:
             spelling = alias
         if allocation.space is Space.PRIVATE and allocation not in self.own:
             name = f"&{name}"
-        volatile = "volatile " * ("volatile" in access.flags or access.op == "atomic")
+        volatile = "volatile " if "volatile" in access.flags or access.op == "atomic" else ""
         distance = self.expressions.signed(offset)
         return f"({volatile}{space} {spelling} *)(({space} char *){name} + {distance})"

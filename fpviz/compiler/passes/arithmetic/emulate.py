@@ -1,6 +1,6 @@
 """Any format and any rounding at each site, chosen by a table that the host passes at run time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from fpviz.compiler.ir.builder import Builder
@@ -65,8 +65,7 @@ class Emulate:
                 builder.append(instruction)
                 continue
             row, result = read_row(builder, instruction.site), instruction.value
-            native = builder.new_value(result.type)
-            builder.append(replace(instruction, result=native))
+            native = builder.copy_of(instruction)
             # An input is rounded once, however often it is read.
             plain = instruction.flags >= ALONE or function.sites[instruction.site].op == "load"
             emulated = self._site(builder, instruction, row, None if plain else state)
@@ -76,11 +75,8 @@ class Emulate:
     def _site(
         self, builder: Builder, instruction: Instruction, row: Row, state: Draws | None
     ) -> Operand:
-        type, operands, zero = (
-            instruction.value.type,
-            list(instruction.operands),
-            Constant(Type.I32, 0),
-        )
+        type, operands = instruction.value.type, list(instruction.operands)
+        zero = Constant(Type.I32, 0)
 
         def draw() -> Operand:
             return state.next() if state else zero
@@ -101,15 +97,12 @@ class Emulate:
                 to_format(o, o.type, zero, zero) if o.type.is_float else o for o in operands
             ]
         if not rounds(instruction):
-            computed: Operand = builder.new_value(type)
-            builder.append(replace(instruction, result=computed, operands=tuple(operands)))  # type: ignore[arg-type]
+            computed: Operand = builder.copy_of(instruction, operands=tuple(operands))
             if not type.is_float:
                 return computed
         else:
             # A double holds the product of floats, and shows whether a quotient or root is exact.
-            loses = (
-                instruction.op in ("fadd", "fsub", "fma", "convert") or instruction.name == "mad"
-            )
+            loses = instruction.is_addition or instruction.op == "convert"
             wide = Type.PAIR if loses else wider(type)
             if self.perturbs_operands and state:
                 wanted = builder.compare("uge", row.mode, Mode.PB)

@@ -31,6 +31,10 @@ class Number:
     builder: Builder
     operand: Operand
 
+    @staticmethod
+    def of(builder: Builder, operand: Operand, type: Type = Type.DOUBLE) -> "Number":
+        return Number(builder, widen(builder, operand, type))
+
     def _operands(self, others: tuple["Number | float", ...]) -> list[Operand]:
         type = self.operand.type
         rest = (o.operand if isinstance(o, Number) else Constant.of(type, o) for o in others)
@@ -92,7 +96,7 @@ def exact(builder: Builder, instruction: Instruction, wide: list[Operand], type:
         answer = builder.emit("math", result, *rounded, name=name, part=instruction.part)
         if instruction.part:
             return answer
-        start, end = (Number(builder, widen(builder, o, type)) for o in (rounded[0], answer))
+        start, end = (Number.of(builder, o, type) for o in (rounded[0], answer))
         return end.unless(start.is_finite(), end + (numbers[0] - start)).operand
     if not result.is_float:
         return _question(name, numbers[0], instruction.operands[0].type)
@@ -113,7 +117,7 @@ def _conversion(builder: Builder, instruction: Instruction, source: Operand, typ
 
 
 def _function(name: str, part: int, numbers: list[Number]) -> Number:
-    x, builder = numbers[0], numbers[0].builder
+    x = numbers[0]
     match name, numbers:
         case "mad", [_, y, z]:
             return x.apply("fma", y, z)
@@ -144,9 +148,7 @@ def _function(name: str, part: int, numbers: list[Number]) -> Number:
             return whole if part else fraction(x, whole)
         case "frexp", _:
             return significand(x, _question(name, x, x.operand.type))
-    return replace(
-        x, operand=builder.emit("math", x.operand.type, *(n.operand for n in numbers), name=name)
-    )
+    return x.call(name, *numbers[1:])
 
 
 def fraction(x: Number, whole: Number) -> Number:

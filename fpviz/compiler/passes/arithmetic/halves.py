@@ -8,9 +8,8 @@ from fpviz.compiler.ir.functions import ROUNDING_MODES, behaviour
 
 
 def _computes_in_half(instruction: Instruction) -> bool:
-    types = instruction.types
-    between_floats = instruction.op == "convert" and all(type.is_float for type in types)
-    return Type.HALF in types and behaviour(instruction) is not None and not between_floats
+    computes = behaviour(instruction) is not None and not instruction.is_between_floats
+    return computes and Type.HALF in instruction.types
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import (
-    ENTRY,
-    Allocation,
-    Constant,
-    Function,
-    Instruction,
-    Operand,
-    Type,
-    Value,
-)
+from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import ROUNDING_MODES, standard_name
 from fpviz.compiler.ir.signature import Space
 
@@ -65,7 +56,6 @@ class _Retyping:
                 new, held = self.resized[parameter.target]
                 scale = self.type.size / held.size
                 builder.parameters[index] = replace(parameter, target=new, scale=scale)
-        builder.enter(ENTRY)
         given: list[Operand] = [p.target for p in builder.parameters if isinstance(p.target, Value)]
         for instruction in self.function.instructions():
             given += [operand for operand in instruction.operands if isinstance(operand, Constant)]
@@ -102,8 +92,7 @@ class _Retyping:
             if old.result is None or not old.result.type.is_float:
                 builder.append(replace(new, operands=originals))
             else:
-                result = builder.new_value(old.result.type)
-                builder.append(replace(old, result=result, operands=originals, site=None))
+                result = builder.copy_of(old, operands=originals, site=None)
                 builder.append(Instruction("convert", new.result, (result,), site=old.site))
         elif old.op == "math" and self.type is not Type.FLOAT:
             builder.append(replace(new, name=standard_name(old.name)))  # Quick forms are float's.

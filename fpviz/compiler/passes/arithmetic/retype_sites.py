@@ -34,9 +34,9 @@ class RetypeSites:
             operands = tuple(
                 builder.convert(o, type) if o.type.is_float else o for o in old.operands
             )
-            result = builder.new_value(type if old.value.type.is_float else old.value.type)
             name = old.name if type is Type.FLOAT else standard_name(old.name)
-            builder.append(replace(old, result=result, operands=operands, name=name))
+            gives = type if old.value.type.is_float else old.value.type
+            result = builder.copy_of(old, gives, operands=operands, name=name)
             builder.define(old.value, builder.convert(result, old.value.type))
             assert old.site is not None
             builder.sites[old.site] = replace(builder.sites[old.site], type=type)

@@ -32,15 +32,10 @@ def _brought_in_range(builder: Builder, instruction: Instruction) -> tuple[Opera
     size = Number(builder, builder.emit(instruction.op, Type.DOUBLE, *operands)).call("fabs")
     tiny = size.test("olt", 2.0**-900)
     for operand in operands[scaled]:
-        tiny = builder.binary(
-            "and", tiny, Number(builder, operand).call("fabs").test("olt", 2.0**500)
-        )
+        tiny = builder.all(tiny, Number(builder, operand).call("fabs").test("olt", 2.0**500))
     # Division by a tiny number overflows too, and must not lose its small dividend.
-    huge = builder.binary(
-        "and",
-        size.test("oeq", math.inf),
-        Number(builder, operands[0]).call("fabs").test("oge", 2.0**-900),
-    )
+    overflows = size.test("oeq", math.inf)
+    huge = builder.all(overflows, Number(builder, operands[0]).call("fabs").test("oge", 2.0**-900))
     scale = size.constant(1).unless(tiny, 2.0**200).unless(huge, 0.25).operand
     operands[scaled] = [builder.emit("fmul", Type.DOUBLE, o, scale) for o in operands[scaled]]
     return scale, operands

@@ -57,8 +57,7 @@ class _Transferring:
             if instruction.allocation not in self.buffers or not self._has_site(instruction):
                 builder.append(instruction)
             elif instruction.op == "load":
-                raw = builder.new_value(instruction.value.type)
-                builder.append(replace(instruction, result=raw))
+                raw = builder.copy_of(instruction)
                 site = self._site(instruction, "load", raw)
                 builder.append(
                     Instruction("convert", result, (raw,), site=site, location=builder.location)

@@ -22,7 +22,7 @@ from fpviz.compiler.ir.core import (
     Type,
     Value,
 )
-from fpviz.compiler.ir.flow import dependents, loop_bodies, skipped_in_loops
+from fpviz.compiler.ir.flow import IDENTITIES, dependents, loop_bodies, skipped_in_loops
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 from fpviz.compiler.passes.checks import warps
 from fpviz.compiler.passes.checks.guard import unsteady
@@ -48,10 +48,7 @@ class Barriers:
         def differs_between_items(instruction: Instruction) -> bool:
             if instruction.op == "load":
                 return instruction.allocation not in self.read_only
-            return instruction.op == "atomic" or instruction.name in (
-                "get_local_id",
-                "get_global_id",
-            )
+            return instruction.op == "atomic" or instruction.name in IDENTITIES
 
         doubtful = waiting & dependents(function, differs_between_items).blocks
         is_cuda = any("live" in i.flags for n in waiting for i in function.blocks[n])
@@ -146,7 +143,7 @@ def _in_rounds(function: Function, is_cuda: bool) -> Function:
             builder.append(instruction)
         if waits:
             builder.location = body[-1].location
-            kind = SUB_GROUP * len(body[-1].operands) + bool(body[-1].allocation)
+            kind = (SUB_GROUP if body[-1].operands else 0) + (1 if body[-1].allocation else 0)
             check = Constant(Type.I32, 2 * builder.new_check("barrier").bits + kind)
             width, came = next(iter(body[-1].operands), width), body[-1].allocation or came
             resumes[check] = terminator.labels[0]
@@ -173,8 +170,7 @@ def _in_rounds(function: Function, is_cuda: bool) -> Function:
         builder.jump_if(builder.compare("eq", wanted, place), resume)
     builder.jump(start)
     builder.enter(end)
-    status = builder.host_memory("status")
-    builder.effect("helper", fault, Constant(Type.I64, 0), name="fpviz_report", allocation=status)
+    builder.report("fpviz_report", fault, Constant(Type.I64, 0))
     builder.effect("return")
     return replace(builder.finish(), tangled=True)
 
@@ -183,14 +179,14 @@ def _vote(builder: Builder, mine: Operand, width: Operand | None) -> Verdict:
     """In OpenCL, all of a group or a sub-group must stop at one barrier."""
     ballot = builder.allocate("ballot", Space.LOCAL, 12)
     stops = builder.allocate("stops", Space.LOCAL, 4 * (LARGEST_COLLECTIVE_GROUP if width else 1))
-    item = builder.linear_id("get_local_id", "get_local_size")
+    item = builder.local_id()
 
     def cast(slot: int, condition: Operand, stop: Operand) -> None:
         offset = Constant(Type.I64, slot)
         builder.emit("atomic", Type.I32, offset, condition, stop, name="max", allocation=ballot)
 
     def object_to(slot: int, other: Operand) -> None:
-        later = builder.emit("builtin", Type.I32, mine, other, name="max")
+        later = builder.builtin("max", mine, other)
         cast(slot, builder.compare("ne", mine, other), later)
 
     builder.effect("barrier", flags=frozenset({"global"}))
@@ -204,12 +200,8 @@ def _vote(builder: Builder, mine: Operand, width: Operand | None) -> Verdict:
     at_sub_group = builder.compare("uge", mine, SUB_GROUP)
     if width:
         lane = builder.binary("rem", item, builder.resize(width, Type.I64))
-        object_to(
-            4,
-            builder.load(
-                Type.I32, stops, builder.binary("mul", builder.binary("sub", item, lane), 4)
-            ),
-        )
+        first = builder.binary("mul", builder.binary("sub", item, lane), 4)
+        object_to(4, builder.load(Type.I32, stops, first))
         cast(8, at_sub_group, mine)
     builder.effect("barrier")
     in_group, in_sub_group, moving = (builder.load(Type.I32, ballot, slot) for slot in (0, 4, 8))

@@ -23,9 +23,7 @@ def unsteady(read_only: frozenset[Allocation]) -> Callable[[Instruction], bool]:
 
 def report_unusual(builder: Builder, unusual: Operand) -> None:
     """Tells the host to make this run again, with the thorough build."""
-    builder.effect(
-        "helper", unusual, name="fpviz_unusual", allocation=builder.host_memory("status")
-    )
+    builder.report("fpviz_unusual", unusual)
 
 
 @dataclass(frozen=True)
@@ -61,12 +59,11 @@ class _Guarding:
     def run(self) -> Function:
         builder, settings = self.builder, self.settings
         headers = {header for _, header in back_edges(self.function)}
-        has_barrier = any(i.op == "barrier" for i in self.function.instructions())
-        work = (
-            builder.variable("work", Type.I32)
-            if settings.first and self.function.is_large
-            else None
+        has_barrier, counts_work = (
+            self.function.has_barrier,
+            settings.first and self.function.is_large,
         )
+        work = builder.variable("work", Type.I32) if counts_work else None
         for label, instruction in builder.walk():
             if work and instruction is self.function.blocks[label][-1]:
                 self._count(work, sum(i.site is not None for i in self.function.blocks[label]))
@@ -87,34 +84,23 @@ class _Guarding:
         builder.enter(self.exit)
         if builder.checks:
             fault, offset = builder.load(Type.I32, self.fault), builder.load(Type.I64, self.offset)
-            status = builder.host_memory("status")
             item = (builder.query("get_global_id", dimension) for dimension in range(3))
-            builder.effect(
-                "helper", fault, offset, *item, name="fpviz_report_item", allocation=status
-            )
+            builder.report("fpviz_report_item", fault, offset, *item)
         if settings.first and (self.counted or work):
             done = builder.load(Type.I32, work) if work else Constant(Type.I32, 0)
-            counts = builder.load(Type.I32, self.trips), done
-            status = builder.host_memory("status")
-            builder.effect("helper", *counts, name="fpviz_report_counts", allocation=status)
+            builder.report("fpviz_report_counts", builder.load(Type.I32, self.trips), done)
         builder.effect("return")
         return builder.finish()
 
     def _needs_check(self, label: int, access: Instruction) -> bool:
-        offset, size = access.operands[0], access.memory.size
-        if isinstance(offset, Constant) and offset.bits + access.accessed_type.size <= (size or 0):
+        if access.is_in_bounds:
             return False
         varies = any(operand in self.unsteady.values for operand in access.operands[:2])
         return self.settings.first or varies or label in self.unsteady.blocks
 
     def _check(self, access: Instruction) -> None:
         builder, (offset, guard, *rest) = self.builder, access.operands
-        if access.memory.size is None:
-            [argument] = (p.argument for p in builder.parameters if p.target == access.memory)
-            size: Operand = builder.host_value("size", Type.I64, argument)
-        else:
-            size = Constant(Type.I64, access.memory.size)
-        width = access.accessed_type.size
+        size, width = builder.size_of(access.memory), access.accessed_type.size
         fits = builder.compare("uge", size, width)
         inside = builder.compare("ule", offset, builder.binary("add", size, -width))
         valid = builder.binary("and", fits, inside)
@@ -134,11 +120,8 @@ class _Guarding:
         builder.store(builder.select(first, offset, kept), self.offset)
 
     def _count(self, counter: Allocation, amount: int) -> Operand:
-        builder, more = self.builder, Constant(Type.I32, amount)
-        total = builder.emit(
-            "builtin", Type.I32, builder.load(Type.I32, counter), more, name="add_sat"
-        )
-        builder.store(total, counter)
+        total = self.builder.builtin("add_sat", self.builder.load(Type.I32, counter), amount)
+        self.builder.store(total, counter)
         return total
 
     def _count_trip(self) -> None:

@@ -5,17 +5,15 @@ in global memory too, since a device has little of the first, with a share for e
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
-    INTEGERS,
     TRUE,
     Allocation,
     Constant,
     Function,
     Instruction,
-    Location,
     Operand,
     Parameter,
     Type,
@@ -67,10 +65,7 @@ class _Stamping:
         count = builder.volume("get_local_size")
         first = builder.binary("mul", builder.linear_id("get_group_id", "get_num_groups"), count)
         first = builder.binary("and", first, 2**30 - 1)
-        local, lanes = (
-            builder.linear_id("get_local_id", "get_local_size"),
-            builder.resize(width, Type.I64),
-        )
+        local, lanes = builder.local_id(), builder.resize(width, Type.I64)
         self.item = builder.binary("and", builder.binary("add", first, local), 2**30 - 1)
         leader = builder.binary("sub", self.item, builder.binary("rem", local, lanes))
         self.group = builder.binary("or", first, builder.binary("shl", count, 32))
@@ -80,7 +75,6 @@ class _Stamping:
         """Where each memory's stamps are, and the number of its first cell there."""
         builder = self.builder
         homes: dict[Allocation, tuple[Allocation, Operand]] = {}
-        positions = {p.target: p.argument for p in builder.parameters if p.role == "argument"}
         for memory, cell in self.cells.items():
             stamps = builder.allocate("stamps", Space.GLOBAL, None)
             start: Operand = Constant(Type.I64, 0)
@@ -89,11 +83,11 @@ class _Stamping:
                 size = _STAMP_BYTES * (memory.size // cell + 1)
                 builder.parameters.append(Parameter(stamps, "group stamps", len(homes), size))
             else:
-                position = positions[memory]
+                position = builder.argument_of(memory)
                 builder.parameters.append(
                     Parameter(stamps, "stamps", position, _STAMP_BYTES / cell)
                 )
-                count = builder.binary("div", builder.host_value("size", Type.I64, position), cell)
+                count = builder.binary("div", builder.size_of(memory), cell)
             if memory.space is Space.LOCAL:
                 start = builder.binary("mul", real_group(builder), count)
             homes[memory] = stamps, start
@@ -117,10 +111,10 @@ class _Stamping:
         else:
             last = Constant(Type.I32, _LAST_TIME)
             later = builder.binary("add", builder.binary("or", time, self.steps), 1)
-        builder.store(builder.emit("builtin", Type.I32, later, last, name="min"), self.time)
+        builder.store(builder.builtin("min", later, last), self.time)
 
     def _check(self, access: Instruction) -> Constant:
-        at: Location = access.location
+        at = access.location
         if (key := (access.op, access.memory, at.file, at.line)) not in self.checks:
             self.checks[key] = self.builder.new_check(KINDS[access.op], access.memory)
         return self.checks[key]
@@ -139,8 +133,7 @@ class _Stamping:
         changes: Operand = TRUE
         if access.op == "store":
             bits = self._bits(access.operands[2])
-            old = builder.new_value(access.accessed_type)
-            builder.append(replace(access, op="load", result=old, operands=(offset, guard)))
+            old = builder.copy_of(access, access.accessed_type, op="load", operands=(offset, guard))
             changes = builder.compare("ne", self._bits(old), bits)
             mine = builder.binary("or", mine, builder.helper("fpviz_digest", Type.I64, bits))
         size = self.cells[memory]
@@ -152,12 +145,10 @@ class _Stamping:
             operands += [] if access.op == "load" else [changes]
             operands.append(builder.binary("add", cell, builder.host_value("zero", Type.I64)))
             rival = builder.helper(name, Type.I32, *operands, allocation=stamps)
-            status = builder.host_memory("status")
-            builder.effect("helper", rival, check, name="fpviz_mark_pair", allocation=status)
+            builder.report("fpviz_mark_pair", rival, check)
 
     def _bits(self, operand: Operand) -> Operand:
-        bits = self.builder.bitcast(operand, INTEGERS[operand.type.size])
-        return self.builder.resize(bits, Type.I64)
+        return self.builder.resize(self.builder.bits(operand), Type.I64)
 
 
 def _cell_sizes(

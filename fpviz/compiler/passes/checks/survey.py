@@ -8,10 +8,9 @@ says whether a float was read from local memory before any was written there.
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.control import count_up
+from fpviz.compiler.ir.control import count_up, fill
 from fpviz.compiler.ir.core import (
     ENTRY,
-    INTEGERS,
     Allocation,
     Constant,
     Function,
@@ -44,10 +43,7 @@ def survey(function: Function) -> Survey:
 def _is_probed(instruction: Instruction) -> bool:
     if instruction.op in ("div", "rem"):
         return not isinstance(instruction.operands[1], Constant)
-    if not instruction.is_access:
-        return False
-    offset, size = instruction.operands[0], instruction.memory.size or 0
-    return not isinstance(offset, Constant) or offset.bits + instruction.accessed_type.size > size
+    return instruction.is_access and not instruction.is_in_bounds
 
 
 class _Surveying:
@@ -102,17 +98,10 @@ class _Surveying:
 
     def _user(self) -> Operand:
         """Barriers may order a group's work-items, so with them only groups can be told to race."""
-        waits = any(i.op == "barrier" for i in self.function.instructions())
-        queries = (
-            ("get_group_id", "get_num_groups") if waits else ("get_global_id", "get_global_size")
-        )
+        queries = "get_global_id", "get_global_size"
+        if self.function.has_barrier:
+            queries = "get_group_id", "get_num_groups"
         return self.builder.resize(self.builder.linear_id(*queries), Type.I32)
-
-    def _size(self, memory: Allocation) -> Operand:
-        if memory.size is not None:
-            return Constant(Type.I64, memory.size)
-        [argument] = (p.argument for p in self.function.parameters if p.target == memory)
-        return self.builder.host_value("size", Type.I64, argument)
 
     def _spoil_local_memory(self) -> None:
         """With a NaN that no operation makes, which shows if a group does not fill its tile."""
@@ -120,16 +109,7 @@ class _Surveying:
         accesses = (i for i in self.function.instructions() if i.is_access)
         types = {i.memory: i.accessed_type for i in accesses if i.memory.space is Space.LOCAL}
         for memory, type in types.items():
-            ones = Constant(type, 2**type.bits - 1 if type.is_float else 0)
-
-            def spoil(offset: Operand, memory: Allocation = memory, ones: Operand = ones) -> None:
-                builder.store(ones, memory, offset)
-
-            item = builder.linear_id("get_local_id", "get_local_size")
-            start = builder.binary("mul", item, type.size)
-            stop = builder.binary("and", self._size(memory), -type.size)
-            step = builder.binary("mul", builder.volume("get_local_size"), type.size)
-            count_up(builder, start, stop, step, spoil)
+            fill(builder, memory, Constant(type, 2**type.bits - 1 if type.is_float else 0))
         if types:
             builder.effect("barrier")
 
@@ -149,12 +129,11 @@ class _Surveying:
     def _access(self, access: Instruction, slot: int, user: Operand) -> None:
         builder, memory, (offset, guard, *rest) = self.builder, access.memory, access.operands
         width = Constant(Type.I64, access.accessed_type.size)
-        operands = Constant(Type.I32, slot), guard, offset, width, self._size(memory)
+        operands = Constant(Type.I32, slot), guard, offset, width, builder.size_of(memory)
         valid = builder.helper("fpviz_reach", Type.BOOL, *operands, allocation=self.tally)
         builder.append(replace(access, operands=(offset, valid, *rest)))
         if memory.space is Space.LOCAL and access.op == "load" and access.value.type.is_float:
-            bits = builder.bitcast(access.value, INTEGERS[access.value.type.size])
-            unset = builder.compare("eq", bits, -1)
+            unset = builder.compare("eq", builder.bits(access.value), -1)
             builder.store(Constant(Type.I32, 1), self.tally, 4 * (self.slots - 1), unset)
         if memory in self.claims:
             cell = builder.binary("div", offset, self.cells[memory])
@@ -173,5 +152,4 @@ class _Surveying:
         offset = builder.binary("mul", builder.resize(slot, Type.I64), 4)
         tally = builder.load(Type.I32, self.tally, offset)
         is_count = builder.compare("ult", slot, len(self.function.blocks))
-        status = builder.host_memory("status")
-        builder.effect("helper", slot, tally, is_count, name="fpviz_gather", allocation=status)
+        builder.report("fpviz_gather", slot, tally, is_count)

@@ -7,11 +7,10 @@ matters. With zero, which the first run has, nothing is marked.
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.control import count_up
+from fpviz.compiler.ir.control import fill
 from fpviz.compiler.ir.core import (
     ENTRY,
     INTEGERS,
-    TRUE,
     Allocation,
     Constant,
     Function,
@@ -111,24 +110,8 @@ class _Filling:
 
     def _fill_memory(self) -> None:
         builder = self.builder
-        positions = {p.target: p.argument for p in builder.parameters if p.role == "argument"}
         for memory, type in self.memories.items():
-            start: Operand = Constant(Type.I64, 0)
-            step: Operand = Constant(Type.I64, type.size)
-            if memory.space is Space.LOCAL:
-                start = builder.binary(
-                    "mul", builder.linear_id("get_local_id", "get_local_size"), step
-                )
-                step = builder.binary("mul", builder.volume("get_local_size"), step)
-            size: Operand = Constant(Type.I64, memory.size or 0)
-            if memory.size is None:
-                size = builder.host_value("size", Type.I64, positions[memory])
-            stop, value = builder.binary("and", size, -type.size), self._filled(type)
-
-            def put(offset: Operand, memory: Allocation = memory, value: Operand = value) -> None:
-                builder.append(Instruction("store", None, (offset, TRUE, value), allocation=memory))
-
-            count_up(builder, start, stop, step, put)
+            fill(builder, memory, self._filled(type))
         if any(memory.space is Space.LOCAL for memory in self.memories):
             builder.effect("barrier")
 
@@ -141,5 +124,4 @@ class _Filling:
         blank = builder.compare("eq", builder.bitcast(value, bits), builder.resize(self.fill, bits))
         if (key := (memory.label, builder.location.file, builder.location.line)) not in self.checks:
             self.checks[key] = builder.new_check(UNSET, memory)
-        happened, status = builder.binary("and", wanted, blank), builder.host_memory("status")
-        builder.effect("helper", happened, self.checks[key], name="fpviz_mark", allocation=status)
+        builder.report("fpviz_mark", builder.all(wanted, blank), self.checks[key])

@@ -75,7 +75,7 @@ def vote(
         builder.allocate(name, Space.LOCAL, size * LARGEST_COLLECTIVE_GROUP // _NARROWEST)
         for name, size in (("ranges", 8), ("masks", 16))
     )
-    item = builder.resize(builder.linear_id("get_local_id", "get_local_size"), Type.I32)
+    item = builder.resize(builder.local_id(), Type.I32)
     items = builder.resize(builder.volume("get_local_size"), Type.I32)
     zero, one = Constant(Type.I32, 0), Constant(Type.I32, 1)
 
@@ -98,7 +98,7 @@ def vote(
 
     def extreme(name: str, count: Operand, key: Callable[[Operand], Operand]) -> Operand:
         def step(best: Operand, index: Operand) -> Operand:
-            return builder.emit("builtin", Type.I32, best, key(index), name=name)
+            return builder.builtin(name, best, key(index))
 
         return fold(_NEVER if name == "min" else zero, count, step)
 
@@ -109,9 +109,7 @@ def vote(
     builder.effect("barrier", flags=frozenset({"global"}))
     warp = builder.binary("div", item, width)
     with when(builder, builder.compare("eq", builder.binary("rem", item, width), 0)):
-        size = builder.emit(
-            "builtin", Type.I32, width, builder.binary("sub", items, item), name="min"
-        )
+        size = builder.builtin("min", width, builder.binary("sub", items, item))
 
         def stop_of(lane: Operand) -> Operand:
             return builder.load(Type.I32, stops, at(builder.binary("add", item, lane), 4))
@@ -147,7 +145,7 @@ def vote(
     number = builder.binary("lshr", builder.binary("xor", first, SUB_GROUP), 1)
     leads = builder.compare("eq", rank, builder.load(Type.I32, ranges, at(warp, 8)))
     may = builder.binary("or", opens, builder.compare("ult", rank, SUB_GROUP))
-    goes = builder.binary("and", builder.binary("and", leads, may), builder.invert(done))
+    goes = builder.all(leads, may, builder.invert(done))
     return Verdict(
         builder.select(split, number, zero),
         builder.compare("eq", first, _NEVER),

@@ -21,10 +21,9 @@ _MOST_SITES = 32  # Beyond this, a GPU has no registers for their statistics.
 
 
 def can_repeat(function: Function) -> bool:
-    instructions = list(function.instructions())
     return (
-        sum(instruction.site is not None for instruction in instructions) <= _MOST_SITES
-        and not any(instruction.op == "barrier" for instruction in instructions)
+        sum(instruction.site is not None for instruction in function.instructions()) <= _MOST_SITES
+        and not function.has_barrier
         and not any(allocation.space is Space.LOCAL for allocation in function.allocations())
     )
 
@@ -41,7 +40,7 @@ def real_group(builder: Builder) -> Operand:
 def slot(builder: Builder) -> Operand:
     """The number of the real work-item within its batch."""
     first = builder.binary("mul", real_group(builder), builder.volume("get_local_size"))
-    return builder.binary("add", first, builder.linear_id("get_local_id", "get_local_size"))
+    return builder.binary("add", first, builder.local_id())
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,8 @@ class _Batching:
                     builder.enter(step)
                 self._locate(group if repeats else first)
             if repeats and blocks[label][-1].op == "return" and instruction is blocks[label][0]:
-                ends = (
-                    builder.binary("add", first, self._passed("repeats")),
-                    self._passed("all_groups"),
-                )
-                stop = builder.emit("builtin", self.type, *ends, name="min")
+                end = builder.binary("add", first, self._passed("repeats"))
+                stop = builder.builtin("min", end, self._passed("all_groups"))
                 following, latch = builder.binary("add", group, 1), builder.new_label()
                 builder.jump(latch)
                 builder.enter(latch)
@@ -126,10 +122,8 @@ class _Batching:
             if answer in self.narrowed:
                 self.narrowed[instruction.value] = self.narrowed[answer]
         elif instruction.op == "trunc" and operands[0] in self.narrowed:
-            builder.define(
-                instruction.value,
-                builder.resize(self.narrowed[operands[0]], instruction.value.type),
-            )
+            narrowed = builder.resize(self.narrowed[operands[0]], instruction.value.type)
+            builder.define(instruction.value, narrowed)
         else:
             builder.append(instruction)
             if instruction.op in ("add", "sub") and not self.narrowed.keys().isdisjoint(operands):

@@ -14,8 +14,8 @@ class Indices:
     narrow: bool  # Every global id fits an int.
 
     def __call__(self, function: Function) -> Function:
-        made = {i.result: i for i in function.instructions() if i.result}
-        small = {"get_local_id", *["get_global_id"] * self.narrow}
+        made = function.definitions()
+        small = ("get_local_id", "get_global_id") if self.narrow else ("get_local_id",)
 
         def source(operand: Operand, op: str) -> Instruction | None:
             return made[operand] if operand in made and made[operand].op == op else None
@@ -42,5 +42,4 @@ class Indices:
                 return replace(instruction, flags=SIGNED)
             return instruction
 
-        blocks = {label: list(map(respelled, block)) for label, block in function.blocks.items()}
-        return replace(function, blocks=blocks)
+        return function.mapped(respelled)

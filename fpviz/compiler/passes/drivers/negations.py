@@ -5,11 +5,10 @@ barrier, as when `s -= a * b` has its `-a` hoisted from a loop, all items get th
 `dd_minus` does the same for the helpers.
 """
 
-from collections import defaultdict
 from dataclasses import replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Instruction, Operand, Type, Value
+from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Type, Value
 from fpviz.compiler.passes.drivers.pins import pinned
 
 # With these constants, the optimiser turns each operation into a negation.
@@ -18,7 +17,7 @@ _ON_SIGN_BITS = ("xor", "or", "add")
 
 
 def without_negations(function: Function, pairs: tuple[Type, ...]) -> Function:
-    if not any(instruction.op == "barrier" for instruction in function.instructions()):
+    if not function.has_barrier:
         return function
     builder, varying = Builder(function), _varying(function)
     converted: dict[Operand | None, Operand]
@@ -55,14 +54,12 @@ def _sign_bit(type: Type) -> Constant:
 
 def _varying(function: Function) -> set[Operand]:
     """The values that are computed from more than literals and the source's tables."""
-    users: dict[Operand, list[Instruction]] = defaultdict(list)
+    users = function.users()
     work = [p.target for p in function.parameters if isinstance(p.target, Value)]
     for instruction in function.instructions():
         memory = instruction.allocation
         if instruction.result and (instruction.op == "query" or (memory and memory.data is None)):
             work.append(instruction.result)
-        for operand in instruction.operands:
-            users[operand].append(instruction)
     found: set[Operand] = set()
     while work:
         if (value := work.pop()) not in found:

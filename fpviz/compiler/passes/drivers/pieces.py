@@ -6,7 +6,7 @@ from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import TRUE, Constant, Function, Type
 
-_LENGTH = 160
+_LENGTH, _VOLATILE = 160, frozenset({"volatile"})
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,9 @@ class Pieces:
         for _, instruction in builder.walk():
             if len(builder.blocks[builder.label]) >= _LENGTH and instruction.op != "phi":
                 cuts += 1
-                with when(
-                    builder, builder.compare("eq", builder.host_value("zero", Type.I64), cuts)
-                ):
+                never = builder.compare("eq", builder.host_value("zero", Type.I64), cuts)
+                with when(builder, never):
                     operands = Constant(Type.I64, 0), TRUE, Constant(Type.I32, cuts)
-                    builder.effect(
-                        "store", *operands, allocation=cell, flags=frozenset({"volatile"})
-                    )
+                    builder.effect("store", *operands, allocation=cell, flags=_VOLATILE)
             builder.append(instruction)
         return builder.finish()

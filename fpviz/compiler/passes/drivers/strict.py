@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type
-from fpviz.compiler.ir.flow import back_edges, blocks_in_loops, dependents
+from fpviz.compiler.ir.flow import IDENTITIES, back_edges, blocks_in_loops, dependents
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.passes.drivers.negations import without_negations
 from fpviz.compiler.passes.drivers.pins import pinned
@@ -51,8 +51,7 @@ def _keep_sums_in_order(function: Function, pairs: tuple[Type, ...]) -> Function
     for label, instruction in builder.walk():
         at_risk = instruction.op in _REORDERED and instruction.result in carried
         if at_risk and label in looping and instruction.value.type not in pairs:
-            computed = builder.new_value(instruction.value.type)
-            builder.append(replace(instruction, result=computed))
+            computed = builder.copy_of(instruction)
             zero = builder.host_value("zero", Type.I64)
             builder.define(instruction.value, pinned(builder, computed, zero))
         else:
@@ -67,16 +66,15 @@ def _keep_items_apart(function: Function) -> Function:
     by the way that they came is made to depend on their identity too.
     """
 
-    def is_identity(instruction: Instruction) -> bool:
-        return instruction.name in ("get_local_id", "get_global_id")
-
     def is_private(instruction: Instruction) -> bool:
         return instruction.is_access and instruction.memory.space is Space.PRIVATE
 
-    steered = dependents(function, lambda i: is_identity(i) or is_private(i) or i.op == "atomic")
+    steered = dependents(
+        function, lambda i: i.name in IDENTITIES or is_private(i) or i.op == "atomic"
+    )
     own: set[Operand] = set()  # These plainly differ along the dimension that is vectorised.
     for instruction in function.instructions():
-        along = is_identity(instruction) and instruction.operands[0] == Constant(Type.I32, 0)
+        along = instruction.name in IDENTITIES and instruction.operands[0] == Constant(Type.I32, 0)
         if instruction.result and (along or not own.isdisjoint(instruction.operands)):
             own.add(instruction.result)
 
@@ -121,7 +119,7 @@ def _has_effect(instruction: Instruction) -> bool:
 
 
 def _without_dead_code(function: Function) -> Function:
-    definitions = {i.result: i for i in function.instructions() if i.result}
+    definitions = function.definitions()
     work = [o for i in function.instructions() if _has_effect(i) for o in i.operands]
     used: set[Operand] = set()
     while work:

@@ -46,18 +46,13 @@ class Atomics:
 
 class _Tracer:
     def __init__(self, function: Function) -> None:
-        self.definitions: dict[Operand, Instruction] = {
-            i.result: i for i in function.instructions() if i.result
-        }
+        self.definitions = function.definitions()
 
     def back(self, operand: Operand) -> tuple[Operand, list[Instruction]]:
         """Where a number comes from, and the changes of type on the way, earliest first."""
         steps: list[Instruction] = []
         while (step := self.definitions.get(operand)) and (
-            step.op in ("bitcast", "copy")
-            or (
-                step.op == "convert" and step.value.type.is_float and step.operands[0].type.is_float
-            )
+            step.op in ("bitcast", "copy") or step.is_between_floats
         ):
             steps.insert(0, step)
             operand = step.operands[0]
@@ -67,12 +62,9 @@ class _Tracer:
         """C11's compare-exchange keeps the expected value in a variable, and reads it twice."""
         origin = self.back(operand)[0]
         load = self.definitions.get(origin)
-        if load and load.op == "load" and load.memory.space is Space.PRIVATE:
-            return (
-                (load.memory, load.operands[0])
-                if isinstance(load.operands[0], Constant)
-                else origin
-            )
+        is_private = load and load.op == "load" and load.memory.space is Space.PRIVATE
+        if load and is_private and isinstance(load.operands[0], Constant):
+            return load.memory, load.operands[0]
         return origin
 
     def update(self, swap: Instruction) -> Update | None:

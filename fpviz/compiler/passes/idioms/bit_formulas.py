@@ -48,7 +48,7 @@ class BitFormulas:
 
     def __init__(self, function: Function, is_whole: Callable[[Value], bool]) -> None:
         self._is_whole = is_whole
-        self._definitions = {i.result: i for i in function.instructions() if i.result}
+        self._definitions = function.definitions()
         self._ranks = {value: rank for rank, value in enumerate(self._definitions)}
         self._known: dict[Value, Bits] = {}
 
@@ -74,7 +74,7 @@ class BitFormulas:
         if source is None or (value.type.is_float and source.op != "bitcast"):
             return None
         if source.op == "phi":
-            ranks = (self._ranks.get(o, -1) for o in source.operands if isinstance(o, Value))
+            ranks = (self._ranks.get(operand, -1) for operand in source.operands)
             loops = max(ranks, default=-1) >= self._ranks[value]
             return None if loops or self._is_whole(value) else source
         is_settled = source.op == "icmp" and all(isinstance(o, Constant) for o in source.operands)

@@ -13,15 +13,8 @@ from fpviz.compiler.ir.core import Allocation, Function, Instruction, Operand, T
 from fpviz.compiler.ir.functions import behaviour
 
 _FLOATS, _EDITS = "floats", "edits"
-_COPIES = (
-    "phi",
-    "select",
-    "copy",
-    "bitcast",
-    "load",
-    "store",
-    "atomic",
-)  # Atomics report for themselves.
+# Atomics report for themselves.
+_COPIES = ("phi", "select", "copy", "bitcast", "load", "store", "atomic")
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,8 @@ def _flows(instruction: Instruction) -> Iterable[tuple[Hashable, Hashable]]:
         if instruction.is_access:
             yield instruction.memory, result
     if instruction.site is not None or behaviour(instruction) or instruction.op == "amend":
-        yield from [(_FLOATS, result)] * bool(result and result.type.is_float)
+        if result and result.type.is_float:
+            yield _FLOATS, result
         return
     for operand in operands:
         if isinstance(operand, Value):
@@ -81,10 +75,7 @@ def find_carriers(
                     flow.add_edge(_EDITS, (name, target))
     # Once edited bits are a float again, it has a reference of its own.
     floats = [
-        (name, i.result)
-        for name, f in functions.items()
-        for i in f.instructions()
-        if i.result and i.result.type.is_float
+        (name, v) for name, f in functions.items() for v in f.definitions() if v.type.is_float
     ]
     edited = nx.descendants(nx.restricted_view(flow, floats, []), _EDITS)
     holding -= set(floats)

@@ -21,14 +21,9 @@ Term = tuple[int, Operand]  # A sign, and what it applies to.
 class MagicNumbers:
     def __call__(self, function: Function) -> Function:
         search = _Search(function)
-        blocks = {
-            label: [
-                replace(i, flags=i.flags | {TO_WHOLE}) if search.rounds_on_purpose(i) else i
-                for i in block
-            ]
-            for label, block in function.blocks.items()
-        }
-        return replace(function, blocks=blocks)
+        return function.mapped(
+            lambda i: replace(i, flags=i.flags | {TO_WHOLE}) if search.rounds_on_purpose(i) else i
+        )
 
 
 def _terms(instruction: Instruction) -> list[Term]:
@@ -50,13 +45,9 @@ def _terms(instruction: Instruction) -> list[Term]:
 
 class _Search:
     def __init__(self, function: Function) -> None:
-        self.definitions: dict[Operand | None, Instruction] = {}
-        self.users: dict[Operand, list[Instruction]] = defaultdict(list)
+        self.definitions, self.users = function.definitions(), function.users()
         self.loads: dict[Allocation, list[Instruction]] = defaultdict(list)
         for instruction in function.instructions():
-            self.definitions[instruction.result] = instruction
-            for operand in instruction.operands:
-                self.users[operand].append(instruction)
             if instruction.op == "load" and instruction.memory.space is Space.PRIVATE:
                 self.loads[instruction.memory].append(instruction)
 
@@ -81,7 +72,7 @@ class _Search:
         if source and source.name == "copysign":
             choices = source.operands[:1]
         elif source and source.op in ("select", "phi"):
-            choices = source.operands[source.op == "select" :]
+            choices = source.operands[1:] if source.op == "select" else source.operands
         sizes = {abs(choice.real) if isinstance(choice, Constant) else 0.0 for choice in choices}
         return sizes.pop() if len(sizes) == 1 else 0.0
 

@@ -48,7 +48,7 @@ class Offsets:
 
     def __init__(self, function: Function, given: Given) -> None:
         self._given, self._written = given, function.written()
-        self._definitions = {i.result: i for i in function.instructions() if i.result}
+        self._definitions = function.definitions()
         self._facts = self._find_facts(function)
         self._spans: dict[Operand, Span] = {
             parameter.target: given.values.get(parameter.target, ANY)
@@ -78,7 +78,7 @@ class Offsets:
             if not work:
                 break
             operand, factor = work.pop()
-            source = self._definitions.get(operand) if isinstance(operand, Value) else None
+            source = self._definitions.get(operand)
             if isinstance(operand, Constant):
                 constant += factor * operand.signed
             elif source and source.op in ("add", "copy", "sext", "zext"):
@@ -94,7 +94,7 @@ class Offsets:
         return frozenset(terms.items()), constant
 
     def _origin(self, operand: Operand) -> Operand:
-        while isinstance(operand, Value) and (source := self._definitions.get(operand)):
+        while source := self._definitions.get(operand):
             if source.op not in _RESIZES or min(t.size for t in source.types) < 4:
                 break
             operand = source.operands[0]
@@ -113,8 +113,7 @@ class Offsets:
         return facts
 
     def _implied(self, condition: Operand, holds: bool) -> Iterator[tuple[Operand, _Fact]]:
-        test = self._definitions.get(condition) if isinstance(condition, Value) else None
-        if test is None:
+        if (test := self._definitions.get(condition)) is None:
             return
         if test.op == "icmp":
             relation = test.name[-2:] if holds else _NEGATED[test.name[-2:]]

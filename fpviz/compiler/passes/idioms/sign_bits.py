@@ -44,11 +44,9 @@ class SignBits:
     given: Given
 
     def __call__(self, function: Function) -> Function:
-        return (
-            _Rewriting(function, self.given).run()
-            if mixes_types(function, self.given)
-            else function
-        )
+        if not mixes_types(function, self.given):
+            return function
+        return _Rewriting(function, self.given).run()
 
 
 @dataclass(frozen=True)
@@ -182,9 +180,7 @@ class _Rewriting:
         def final(operand: Operand) -> Operand:
             return final(renamed[operand]) if operand in renamed else operand
 
-        for block in builder.blocks.values():
-            block[:] = [replace(i, operands=tuple(map(final, i.operands))) for i in block]
-        return builder.finish()
+        return builder.finish().mapped(lambda i: replace(i, operands=tuple(map(final, i.operands))))
 
     def _choose(self, extreme: Instruction) -> None:
         """The larger of two floats' bits is one of those floats."""
@@ -201,9 +197,7 @@ class _Rewriting:
         if not any(found.values()):
             builder.append(instruction)
             return
-        original = builder.new_value(result.type)
-        builder.append(replace(instruction, result=original))
-        pieces = {}
+        original, pieces = builder.copy_of(instruction), {}
         for (byte, size), read in found.items():
             pieces[byte] = bits = cut(builder, original, byte, size)
             if read:

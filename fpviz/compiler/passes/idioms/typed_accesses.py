@@ -54,7 +54,7 @@ def _has_sign(access: Instruction, piece: _Piece) -> bool:
 
 
 def cut(builder: Builder, bits: Operand, byte: int, size: int) -> Operand:
-    whole = builder.bitcast(bits, INTEGERS[bits.type.size])
+    whole = builder.bits(bits)
     return builder.resize(
         builder.binary("lshr", whole, 8 * byte) if byte else whole, INTEGERS[size]
     )
@@ -64,9 +64,7 @@ def joined(builder: Builder, pieces: dict[int, Operand], type: Type) -> Operand:
     """The pieces go by the byte at which they start."""
 
     def placed(byte: int, piece: Operand) -> Operand:
-        wide = builder.resize(
-            builder.bitcast(piece, INTEGERS[piece.type.size]), INTEGERS[type.size]
-        )
+        wide = builder.resize(builder.bits(piece), INTEGERS[type.size])
         return builder.binary("shl", wide, 8 * byte) if byte else wide
 
     whole = reduce(partial(builder.binary, "or"), [placed(*each) for each in pieces.items()])
@@ -176,8 +174,7 @@ class _Typing:
     def _load_whole(self, load: Instruction, piece: _Piece) -> None:
         builder, loaded = self.builder, self.loaded[load.memory]
         if piece.owner not in loaded:
-            loaded[piece.owner] = whole = builder.new_value(piece.type)
-            builder.append(replace(self._moved(load, -piece.byte), result=whole))
+            loaded[piece.owner] = builder.copy_of(self._moved(load, -piece.byte), piece.type)
         builder.define(
             load.value, cut(builder, loaded[piece.owner], piece.byte, load.value.type.size)
         )
@@ -198,8 +195,7 @@ class _Typing:
         else:
             pieces: dict[int, Operand] = {}
             for byte, type in types.items():
-                pieces[byte] = value = builder.new_value(type)
-                builder.append(replace(self._moved(access, byte), result=value))
+                pieces[byte] = builder.copy_of(self._moved(access, byte), type)
             builder.define(access.value, joined(builder, pieces, access.value.type))
 
 
@@ -220,11 +216,6 @@ def _declared(function: Function, given: Given) -> Function:
         replace(p, target=memories[p.target]) if isinstance(p.target, Allocation) else p
         for p in function.parameters
     )
-    blocks = {
-        label: [
-            replace(i, allocation=memories[i.memory]) if i.allocation in memories else i
-            for i in block
-        ]
-        for label, block in function.blocks.items()
-    }
-    return replace(function, parameters=tuple(parameters), blocks=blocks)
+    return replace(function, parameters=tuple(parameters)).mapped(
+        lambda i: replace(i, allocation=memories[i.memory]) if i.allocation in memories else i
+    )

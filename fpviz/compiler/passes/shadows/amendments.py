@@ -12,7 +12,6 @@ import numpy as np
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
     ENTRY,
-    INTEGERS,
     Allocation,
     Constant,
     Function,
@@ -23,7 +22,7 @@ from fpviz.compiler.ir.core import (
     Value,
 )
 from fpviz.compiler.ir.signature import Space
-from fpviz.compiler.passes.arithmetic.exact import Number, widen
+from fpviz.compiler.passes.arithmetic.exact import Number
 
 # The table's words. Literals from FIRST_LITERAL up to LITERAL_STOP are taken as they are spelt.
 # MOVE is the bits of a float: the least share of itself by which an input moves, or 0 for none.
@@ -98,20 +97,16 @@ class _Amending:
         if not (table or in_struct or from_integer):
             builder.append(instruction)
             return
-        plain = builder.new_value(result.type)
-        builder.append(replace(instruction, result=plain))
+        plain = builder.copy_of(instruction)
         if table:
             offset, guard = instruction.operands
             row = builder.binary("mul", builder.binary("div", offset, result.type.size), 8)
             number = builder.load(Type.I32, table, row, guard)
             share = builder.load(Type.FLOAT, table, builder.binary("add", row, 4), guard)
-            remainder = self._double(plain) * self._double(share)
+            remainder = Number.of(builder, plain) * Number.of(builder, share)
             builder.define(result, self._spelt(plain, number, remainder.operand))
         else:
             builder.define(result, self._moved(plain, instruction.site or 0))
-
-    def _double(self, operand: Operand) -> Number:
-        return Number(self.builder, widen(self.builder, operand, Type.DOUBLE))
 
     def _spelt(self, literal: Operand, number: Operand, remainder: Operand) -> Operand:
         builder = self.builder
@@ -122,13 +117,13 @@ class _Amending:
 
     def _moved(self, value: Value, salt: int) -> Operand:
         builder = self.builder
-        bits = builder.resize(builder.bitcast(value, INTEGERS[value.type.size]), Type.I64)
+        bits = builder.resize(builder.bits(value), Type.I64)
         seed = builder.binary("add", builder.resize(self.seed, Type.I64), salt)
         seed = builder.binary("add", builder.binary("shl", seed, 32), bits)
         noise = Number(builder, builder.helper("fpviz_noise", Type.FLOAT, seed))
         least = Number(builder, builder.bitcast(self.move, Type.FLOAT))
         size = least.call("fmax", 2.0**-value.type.precision)
-        remainder = self._double(value) * self._double((noise * size).operand)
+        remainder = Number.of(builder, value) * Number.of(builder, (noise * size).operand)
         wanted = builder.binary("and", builder.compare("ne", self.move, 0), remainder.is_finite())
         taken = builder.select(wanted, remainder.operand, Constant(Type.DOUBLE, 0))
         return builder.emit("amend", value.type, value, taken)

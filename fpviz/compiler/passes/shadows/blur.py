@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import FALSE, TRUE, Constant, Function, Instruction, Operand, Type
+from fpviz.compiler.ir.core import FALSE, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.exact import Number
 from fpviz.compiler.passes.shadows.amendments import BLUR, audit_word
@@ -44,8 +44,7 @@ class Blur:
             plain = replace(instruction, flags=instruction.flags - OF_REFERENCE)
             rounds = behaviour(plain) is Behaviour.ROUNDS and plain.op != "convert"
             if rounds and instruction.flags >= OF_REFERENCE:
-                step = replace(plain, result=builder.new_value(plain.value.type))
-                builder.append(step)
+                step = replace(plain, result=builder.copy_of(plain))
                 blurred = _Step(builder, step, self.float_float).blurred(wanted)
                 builder.define(instruction.value, blurred)
             else:
@@ -72,25 +71,19 @@ class _Step:
     def _low(self, operand: Operand) -> Number:
         return Number(self.builder, self.builder.helper("fpviz_low", Type.DOUBLE, operand))
 
-    def _all(self, *conditions: Operand) -> Operand:
-        return reduce(partial(self.builder.binary, "and"), conditions, TRUE)
-
-    def _any(self, *conditions: Operand) -> Operand:
-        return reduce(partial(self.builder.binary, "or"), conditions or [FALSE])
-
     def blurred(self, wanted: Operand) -> Operand:
         builder, result, limits = self.builder, self.result, self.limits
-        sound = self._all(wanted, *(operand.is_finite() for operand in self.operands))
-        moved = self._all(sound, result.is_finite(), self._inexact())
+        sound = builder.all(wanted, *(operand.is_finite() for operand in self.operands))
+        moved = builder.all(sound, result.is_finite(), self._inexact())
         shift = result * self._noise() * limits.noise
         if (can_vanish := self._can_vanish()) != FALSE:
-            vanishes = self._all(
+            vanishes = builder.all(
                 sound, can_vanish, result.call("fabs").test("olt", limits.smallest)
             )
             shift = shift.unless(vanishes, result.constant(limits.grain).call("copysign", result))
-            moved = self._any(moved, vanishes)
+            moved = builder.any(moved, vanishes)
         # What overflowed is at least this large, and may be no larger.
-        overflows = self._all(sound, result.call("fabs").test("oeq", math.inf))
+        overflows = builder.all(sound, result.call("fabs").test("oeq", math.inf))
         largest = result.constant(limits.largest).call("copysign", result)
         if not self.is_pair:
             return result.unless(moved, result + shift).unless(overflows, largest).operand
@@ -123,18 +116,20 @@ class _Step:
             is_power = op in ("pow", "powr", "pown", "rootn", "rsqrt", "cbrt")
             plain = [operand.test("oeq", 0) for operand in operands]
             plain += [operands[0].test("oeq", 1)] if is_power else []
-            return self.builder.invert(self._any(*plain))
+            return self.builder.invert(self.builder.any(*plain))
         if self.is_pair:
             long = [o for o in self.floats if not isinstance(o, Constant)]
             long += [step.value] if op in ("fdiv", "fma", "sqrt") else []
-            return self._any(*(self._low(each).test("one", 0) for each in long))
+            return self.builder.any(*(self._low(each).test("one", 0) for each in long))
         return self._rounded(op)
 
     def _rounded(self, op: str) -> Operand:
         result, (first, *rest) = self.result, self.operands
 
         def sum_rounds(left: Number, right: Number) -> Operand:
-            return self._any((result - left).test("one", right), (result - right).test("one", left))
+            return self.builder.any(
+                (result - left).test("one", right), (result - right).test("one", left)
+            )
 
         def is_not_product(whole: Number, left: Number, right: Number) -> Operand:
             if self.float_float:  # Its own fma rounds the product.
@@ -152,17 +147,19 @@ class _Step:
                 return is_not_product(first, result, other)
             case "fma", [other, addend]:
                 product = first * other
-                return self._any(is_not_product(product, first, other), sum_rounds(product, addend))
+                return self.builder.any(
+                    is_not_product(product, first, other), sum_rounds(product, addend)
+                )
         return is_not_product(first, result, result)
 
     def _can_vanish(self) -> Operand:
         """Its exact result is not zero, unless a sum cancels."""
         step, operands = self.step, self.operands
         if step.op == "fmul":
-            return self._all(*(operand.test("one", 0) for operand in operands))
+            return self.builder.all(*(operand.test("one", 0) for operand in operands))
         if step.op == "fma":
             tiny = (operands[0] * operands[1]).call("fabs").test("olt", self.limits.smallest)
-            return self._all(tiny, *(operand.test("one", 0) for operand in operands[:2]))
+            return self.builder.all(tiny, *(operand.test("one", 0) for operand in operands[:2]))
         if step.op == "fdiv" or step.name in _VANISHING:
             return operands[0].test("one", 0)
         return FALSE

@@ -1,7 +1,5 @@
 """Changes to the reference at sites that the host chooses at run time. They find causes."""
 
-from dataclasses import replace
-
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen
@@ -21,7 +19,7 @@ def chosen(builder: Builder, instruction: Instruction) -> Operand:
 
 def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Operand:
     """A term was absorbed, or the result is out of range. `word` is the smallest normal's bits."""
-    result = Number(builder, widen(builder, instruction.value, Type.DOUBLE))
+    result = Number.of(builder, instruction.value)
     limit = widen(builder, builder.bitcast(word, Type.FLOAT), Type.DOUBLE)
     if instruction.value.type is Type.DOUBLE:  # Its own smallest normal is no float.
         limit = builder.select(
@@ -29,9 +27,9 @@ def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Oper
         )
     found = result.call("fabs").test("olt", Number(builder, limit))
     found = builder.binary("or", found, builder.invert(result.is_finite()))
-    if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
+    if instruction.is_addition:
         for term in instruction.operands[-1:] if instruction.operands[2:] else instruction.operands:
-            size = Number(builder, widen(builder, term, Type.DOUBLE)).call("fabs")
+            size = Number.of(builder, term).call("fabs")
             found = builder.binary("or", found, result.call("fabs").test("oeq", size))
     return found
 
@@ -44,7 +42,7 @@ def with_residual(builder: Builder, instruction: Instruction, reference: Operand
     type = reference.type
     operands = [widen(builder, operand, type) for operand in instruction.operands]
     unrounded = Number(builder, exact(builder, instruction, operands, type))
-    residual = Number(builder, widen(builder, instruction.value, type)) - unrounded
+    residual = Number.of(builder, instruction.value, type) - unrounded
     wanted = builder.binary("and", chosen(builder, instruction), unrounded.is_finite())
     word = _word(builder, instruction)
     counts = builder.select(
@@ -97,9 +95,7 @@ def flips_widely(builder: Builder, execution: Execution) -> Operand:
     apart = FALSE
     for value, reference in zip(execution.instruction.operands, execution.references, strict=True):
         if value.type.is_float:
-            ours, theirs = (
-                Number(builder, widen(builder, o, Type.DOUBLE)) for o in (value, reference)
-            )
+            ours, theirs = (Number.of(builder, o) for o in (value, reference))
             far = (ours - theirs).call("fabs").test("ogt", theirs.call("fabs") * 0.25)
             apart = builder.binary("or", apart, far)
     return builder.binary("and", execution.flipped or FALSE, apart)
@@ -108,7 +104,6 @@ def flips_widely(builder: Builder, execution: Execution) -> Operand:
 def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:
     """Emits a decision, which the reference takes in the value's place at a chosen site."""
     result = instruction.value
-    usual = builder.new_value(result.type)
-    builder.append(replace(instruction, result=usual))
+    usual = builder.copy_of(instruction)
     theirs = builder.convert(own, result.type)
     builder.define(result, builder.select(chosen(builder, instruction), theirs, usual))

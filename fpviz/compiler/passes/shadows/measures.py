@@ -1,14 +1,14 @@
 """What is measured of one execution of a site. `docs/metrics.md` has the definitions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.emulate import ALONE, read_row
-from fpviz.compiler.passes.arithmetic.exact import Number, widen
+from fpviz.compiler.passes.arithmetic.exact import Number
 
 # Those named `_max` are maxima of 32-bit numbers. The rest count truths, but for `error_sum`.
 Measure = Literal[
@@ -59,12 +59,11 @@ class Measures:
             yield from self._errors(instruction, execution.reference)
             yield from self._range(execution.reference)
             yield "local_max", self.local_error(instruction, execution.references, execution.own)[1]
-            adds = instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad"
-            if adds and behaviour(instruction) is Behaviour.ROUNDS:
+            if instruction.is_addition and behaviour(instruction) is Behaviour.ROUNDS:
                 yield from self._addition(instruction)
 
     def double(self, operand: Operand) -> Number:
-        return Number(self.builder, widen(self.builder, operand, Type.DOUBLE))
+        return Number.of(self.builder, operand)
 
     def _shape(self, instruction: Instruction) -> tuple[Operand, Operand]:
         if self.emulated and instruction.site is not None:
@@ -129,12 +128,10 @@ class Measures:
         ]
         if instruction.is_bfloat and instruction.op != "convert":
             rounded = [self._like(instruction, "convert", o, type=Type.FLOAT) for o in references]
-        alone = builder.new_value(instruction.value.type)
         site, flags = instruction.site if self.emulated else None, instruction.flags | ALONE
-        builder.append(
-            replace(instruction, result=alone, operands=tuple(rounded), site=site, flags=flags)
-        )
-        return alone, rounded
+        return builder.copy_of(
+            instruction, operands=tuple(rounded), site=site, flags=flags
+        ), rounded
 
     def local_error(
         self, instruction: Instruction, references: list[Operand], own: Operand
@@ -175,10 +172,8 @@ class Measures:
         others = [self.double(number.operand) for number in (addend, total)]
         if len(factors) == 2 and type is Type.DOUBLE:  # The product alone may overflow.
             scale = total.constant(1).unless(builder.invert(wide_term.is_finite()), 0.25)
-            wide_term, others = (
-                factors[0] * scale * factors[1],
-                [number * scale for number in others],
-            )
+            wide_term = factors[0] * scale * factors[1]
+            others = [number * scale for number in others]
         wide = [number.operand for number in (wide_term, *others)]
         precision, _ = self._shape(instruction)
         yield "cancelled_max", builder.helper("fpviz_cancelled", Type.I32, *wide, precision)

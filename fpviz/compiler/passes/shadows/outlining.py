@@ -7,16 +7,7 @@ out at each take minutes to compile, and calls take seconds.
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import (
-    NOWHERE,
-    Constant,
-    Function,
-    Operand,
-    Parameter,
-    Tally,
-    Type,
-    Value,
-)
+from fpviz.compiler.ir.core import NOWHERE, Function, Operand, Parameter, Tally, Type, Value
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
 
 
@@ -40,17 +31,12 @@ def shape(execution: Execution) -> object:
 
 
 def accumulate(
-    builder: Builder,
-    tally: Tally,
-    so_far: Operand,
-    amount: Operand,
-    flags: frozenset[str] = frozenset(),
+    builder: Builder, tally: Tally, so_far: Operand, amount: Operand, signed: bool = False
 ) -> Operand:
-    if tally.is_maximum:
-        return builder.select(
-            builder.compare("sgt" if flags else "ugt", amount, so_far), amount, so_far
-        )
-    return builder.binary("add", so_far, amount)
+    if not tally.is_maximum:
+        return builder.binary("add", so_far, amount)
+    larger = builder.compare("sgt" if signed else "ugt", amount, so_far)
+    return builder.select(larger, amount, so_far)
 
 
 def outline(name: str, example: Execution, float_float: bool) -> Routine:
@@ -71,16 +57,10 @@ def outline(name: str, example: Execution, float_float: bool) -> Routine:
     tallies: list[Tally] = []
 
     def gather(tally: Tally, amount: Operand) -> Operand:
-        offset = builder.binary(
-            "add", start, builder.binary("mul", stride, Constant(Type.I64, len(tallies)))
-        )
+        offset = builder.binary("add", start, builder.binary("mul", stride, len(tallies)))
         tallies.append(tally)
-        total = accumulate(
-            builder,
-            tally,
-            builder.load(Type.I32, scratch, offset),
-            builder.resize(amount, Type.I32),
-        )
+        so_far = builder.load(Type.I32, scratch, offset)
+        total = accumulate(builder, tally, so_far, builder.resize(amount, Type.I32))
         builder.store(total, scratch, offset)
         return total
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import Constant, Operand, Type
-from fpviz.compiler.passes.arithmetic.exact import Number, widen
+from fpviz.compiler.passes.arithmetic.exact import Number
 from fpviz.compiler.passes.shadows import experiments
 from fpviz.compiler.passes.shadows.measures import Execution, Measure, Measures
 
@@ -113,7 +113,7 @@ class _Probing:
         if reference.type.is_float:
             if self.probe.traced:  # This execution's own rounding is part of its error.
                 reference = experiments.with_residual(builder, instruction, reference)
-            value = Number(builder, widen(builder, instruction.value, reference.type))
+            value = Number.of(builder, instruction.value, reference.type)
             error = (value - Number(builder, reference)).operand
         numbers = (instruction.value, reference, error, *(n for pair in operands for n in pair))
         for index, number in enumerate(numbers):

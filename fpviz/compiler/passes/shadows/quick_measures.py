@@ -55,7 +55,7 @@ class QuickMeasures:
         if instruction.op == "math":  # It can make a finite result of an infinity.
             local = builder.select(self._measures.all_finite(rounded), local, _ZERO)
         yield "local_max", local
-        if instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad":
+        if instruction.is_addition:
             yield from self._addition(instruction)
 
     def others(self, execution: Execution) -> Fields:
@@ -81,9 +81,7 @@ class QuickMeasures:
         below = term.operand
         if len(factors) == 2:
             below = builder.helper("fpviz_product_below", Type.FLOAT, *instruction.operands[:2])
-        larger = builder.emit(
-            "builtin", Type.I32, exponent(below), exponent(addend.operand), name="max"
-        )
+        larger = builder.builtin("max", exponent(below), exponent(addend.operand))
         left = exponent(total.operand)
         vanishes = builder.compare("eq", left, 0)
         fraction = builder.select(vanishes, builder.bitcast(total.operand, Type.I32), _ZERO)
@@ -103,9 +101,7 @@ class QuickMeasures:
                 self.doubt(builder.compare("uge", amount, _LARGEST))
             case "smallest_max":
                 self.doubt(builder.compare("ugt", amount, -_SMALLEST))
-                return builder.emit(
-                    "builtin", Type.I32, amount, Constant(Type.I32, 1), name="sub_sat"
-                )
+                return builder.builtin("sub_sat", amount, 1)
             case "cancelled_max":
                 return builder.binary("ashr", amount, 23)
         return amount

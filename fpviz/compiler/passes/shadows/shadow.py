@@ -169,8 +169,7 @@ class _Shadowing:
         self._mark(builder.binary("and", guard, lost))
 
     def _mark(self, happened: Operand, kind: str = "restart") -> None:
-        check, status = self.builder.new_check(kind), self.builder.host_memory("status")
-        self.builder.effect("helper", happened, check, name="fpviz_mark", allocation=status)
+        self.builder.report("fpviz_mark", happened, self.builder.new_check(kind))
 
     def _movement(self, instruction: Instruction) -> None:
         """What rounds nothing: choices, copies, and arithmetic on integers."""
@@ -195,7 +194,7 @@ class _Shadowing:
         builder, (value, remainder) = self.builder, amendment.operands
         builder.define(amendment.value, value)
         reference = Number(builder, self.reference(value))
-        added = Number(builder, widen(builder, remainder, reference.operand.type))
+        added = Number.of(builder, remainder, reference.operand.type)
         # Adding a zero would lose a zero's sign.
         amended = reference.unless(added.test("one", 0), reference + added)
         self.references[amendment.value] = amended.operand
@@ -291,7 +290,7 @@ class _Shadowing:
             return value, builder.invert(agreed)
         x = Number(builder, references[0])
         if instruction.name in ("fmod", "remainder", "remquo"):
-            a, b = (Number(builder, widen(builder, o, own.type)) for o in instruction.operands)
+            a, b = (Number.of(builder, o, own.type) for o in instruction.operands)
             left, divisor = Number(builder, own), Number(builder, references[1])
             taken = ((a - Number(builder, value)) / b).call("rint")
             excess = ((x - left) / divisor).call("rint") - taken
@@ -303,4 +302,4 @@ class _Shadowing:
         decided = builder.emit("math", type, *instruction.operands, name=instruction.name, part=1)
         if instruction.name == "frexp":
             return significand(x, decided).operand, None
-        return fraction(x, Number(builder, widen(builder, decided, own.type))).operand, None
+        return fraction(x, Number.of(builder, decided, own.type)).operand, None

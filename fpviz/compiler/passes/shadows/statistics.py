@@ -7,7 +7,6 @@ Each work-item writes a few 32-bit numbers for each site into planes of scratch 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
-from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Tally, Type
 from fpviz.compiler.ir.flow import blocks_in_loops
 from fpviz.compiler.ir.signature import Space
@@ -166,10 +165,10 @@ class Recorder:
         assert tally.is_maximum or key[0] in _LONG or amount.type is Type.BOOL, "it could overflow"
         amount = builder.resize(amount, Type.I32)
         # A quick measure of cancellation is negative where the sum is the larger.
-        flags = SIGNED if quick and key[0] == "cancelled_max" else frozenset()
+        signed = quick and key[0] == "cancelled_max"
         if (variable := self._variables.get(key)) is None:
-            if flags:
-                amount = accumulate(builder, tally, Constant(Type.I32, 0), amount, flags)
+            if signed:
+                amount = accumulate(builder, tally, Constant(Type.I32, 0), amount, signed)
             amount, offset = self._finished(key[0], amount, quick), self._offset(key)
             if not is_new:
                 so_far = builder.load(Type.I32, self._scratch, offset)
@@ -178,11 +177,9 @@ class Recorder:
             return
         if variable.significand:
             amount = self._multiply(variable.significand, amount)
-        so_far, amount = (
-            builder.load(variable.type, variable.memory),
-            builder.resize(amount, variable.type),
-        )
-        builder.store(accumulate(builder, tally, so_far, amount, flags), variable.memory)
+        so_far = builder.load(variable.type, variable.memory)
+        amount = builder.resize(amount, variable.type)
+        builder.store(accumulate(builder, tally, so_far, amount, signed), variable.memory)
 
     def _multiply(self, significand: Allocation, growth: Operand) -> Operand:
         """Returns the product's exponent, and keeps the rest."""

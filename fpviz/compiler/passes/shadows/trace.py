@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.control import when
-from fpviz.compiler.ir.core import INTEGERS, TRUE, Constant, Function, Instruction, Operand, Type
+from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.flow import dependents
 from fpviz.compiler.passes.idioms.atomics import find_atomics
 
@@ -49,13 +49,12 @@ class _Tracing:
         # How often a compare-and-swap is tried, and on what, differs from one run to the next.
         attempts = dependents(self.function, lambda i: i.result in atomics.updates).values
         attempts.update(step.value for update in atomics.updates.values() for step in update.steps)
-        builder.enter(next(iter(self.function.blocks)))
         self.header = [builder.load(Type.I32, self.table, 4 * word) for word in range(HEADER_WORDS)]
         item = builder.resize(builder.linear_id("get_global_id", "get_global_size"), Type.I32)
         self.launch, self.item = builder.host_value("launch", Type.I32), item
         in_launch = builder.compare("eq", self.launch, self.header[LAUNCH])
         is_item = builder.compare("eq", item, self.header[ITEM])
-        self.recording = self._all(in_launch, is_item, self._at(EXECUTION))
+        self.recording = builder.all(in_launch, is_item, self._at(EXECUTION))
         for _, instruction in builder.walk():
             if instruction.op in ("barrier", "return"):
                 self._end_phase(in_launch)
@@ -65,12 +64,6 @@ class _Tracing:
                 self._observe(instruction)
         return builder.finish()
 
-    def _all(self, *conditions: Operand) -> Operand:
-        every = TRUE
-        for condition in conditions:
-            every = self.builder.binary("and", every, condition)
-        return every
-
     def _at(self, level: int) -> Operand:
         return self.builder.compare("eq", self.header[LEVEL], level)
 
@@ -78,7 +71,7 @@ class _Tracing:
         """Its offset in the table, and whether the coordinate is in the range at all."""
         builder, start = self.builder, self.header[START]
         index = builder.binary("lshr", builder.binary("sub", coordinate, start), self.header[SHIFT])
-        index = builder.emit("builtin", Type.I32, index, Constant(Type.I32, SLOTS - 1), name="min")
+        index = builder.builtin("min", index, SLOTS - 1)
         offset = builder.binary("mul", builder.resize(index, Type.I64), 4 * SLOT_WORDS)
         inside = builder.compare("uge", coordinate, start)
         return builder.binary("add", offset, 4 * HEADER_WORDS), inside
@@ -93,7 +86,7 @@ class _Tracing:
         """Its bits, low word first. All NaNs are one, by a test that fast-math cannot remove."""
         builder, type = self.builder, number.type
         if type.is_float:
-            bits = builder.bitcast(number, INTEGERS[type.size])
+            bits = builder.bits(number)
             size = builder.binary("and", bits, 2 ** (type.bits - 1) - 1)
             is_nan = builder.compare("ugt", size, Constant.of(type, float("inf")).bits)
             number = builder.select(is_nan, Constant.of(bits.type, -1), bits)
@@ -120,7 +113,7 @@ class _Tracing:
         builder = self.builder
         phase = builder.load(Type.I32, self.phase)
         builder.store(builder.binary("add", phase, 1), self.phase)
-        in_phase = self._all(in_launch, builder.compare("eq", phase, self.header[PHASE]))
+        in_phase = builder.all(in_launch, builder.compare("eq", phase, self.header[PHASE]))
         coordinate: Operand = self.launch
         wanted = self._at(LAUNCH)
         for level, own, fixed in ((PHASE, phase, in_launch), (ITEM, self.item, in_phase)):
@@ -129,5 +122,5 @@ class _Tracing:
         slot, inside = self._slot(coordinate)
         # A sum does not depend on the order of the work-items.
         term = self._mixed(self._mixed(builder.load(Type.I32, self.hash), self.item), phase)
-        guard = self._all(wanted, inside)
+        guard = builder.all(wanted, inside)
         builder.emit("atomic", Type.I32, slot, guard, term, name="add", allocation=self.table)

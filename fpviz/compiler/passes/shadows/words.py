@@ -11,7 +11,6 @@ double, and the others are zero. Such differences can be added up in any order.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import reduce
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
@@ -75,7 +74,7 @@ class ShadowMemory:
 
     def difference(self, reference: Operand, value: Operand) -> Operand:
         wanted = Number(self.builder, reference)
-        got = Number(self.builder, widen(self.builder, value, reference.type))
+        got = Number.of(self.builder, value, reference.type)
         return self.builder.convert(
             (wanted - got).unless(wanted.test("oeq", got), 0).operand, Type.DOUBLE
         )
@@ -93,21 +92,17 @@ class ShadowMemory:
 
     def present(self, words: Words) -> Operand:
         builder, words = self.builder, words[:1] if self.layout.differences else words
-        tests: list[Operand] = [builder.compare("ne", w or NO_REFERENCE, 0) for w in words]
-        return reduce(lambda left, right: builder.binary("and", left, right), tests)
+        return builder.all(*(builder.compare("ne", word or NO_REFERENCE, 0) for word in words))
 
     def decode(self, words: Words, value: Operand) -> Operand:
         builder, type = self.builder, self.layout.reference_type(value.type)
         restarted = widen(builder, value, type)
         if words and self.layout.differences:
             word = words[0] or NO_REFERENCE
-            difference = Number(builder, widen(builder, builder.bitcast(word, Type.DOUBLE), type))
+            difference = Number.of(builder, builder.bitcast(word, Type.DOUBLE), type)
             # Adding a zero would lose a zero's sign.
-            return (
-                (difference + Number(builder, restarted))
-                .unless(builder.compare("eq", word, 0), Number(builder, restarted))
-                .operand
-            )
+            own = Number(builder, restarted)
+            return (difference + own).unless(builder.compare("eq", word, 0), own).operand
         if not words or any(word in (None, NO_REFERENCE) for word in words):
             return restarted
         high, low = (
@@ -127,7 +122,7 @@ class ShadowMemory:
                 data=b"" if allocation.space is Space.PRIVATE else None,
             )
             if allocation.size is None:
-                [argument] = (p.argument for p in builder.parameters if p.target == allocation)
+                argument = builder.argument_of(allocation)
                 builder.parameters.append(Parameter(shadow, "shadow", argument, self.layout.scale))
         return self.shadows[allocation]
 
