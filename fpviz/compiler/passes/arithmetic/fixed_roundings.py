@@ -23,6 +23,7 @@ class FixedRoundings:
     """Each such operation is rounded once, from its exact result."""
 
     def __call__(self, function: Function) -> Function:
+        function = replace(function, subroutines=tuple(map(self, function.subroutines)))
         if not any(map(_is_fixed, function.instructions())):
             return function
         builder = Builder(function)
