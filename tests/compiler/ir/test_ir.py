@@ -1,9 +1,10 @@
-"""The verifier and the dump."""
+"""The verifier, the dump, and the tests' reader of that."""
 
 from dataclasses import replace
 
 import pytest
 
+from fpviz import workload
 from fpviz.compiler.ir.core import (
     TRUE,
     Allocation,
@@ -14,13 +15,20 @@ from fpviz.compiler.ir.core import (
     Parameter,
     Site,
     Type,
+    Undefined,
     Value,
 )
 from fpviz.compiler.ir.dump import dump
 from fpviz.compiler.ir.program import Compilation, SourceFile
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import Malformed, verify
+from fpviz.compiler.passes.checks.guard import Guard
+from fpviz.compiler.passes.idioms.carriers import find_carriers
+from fpviz.compiler.passes.shadows.shadow import Shadow
+from fpviz.compiler.passes.shadows.words import Layout
 from fpviz.runtime.compiling import compile_program
+from tests.support.engine import slow_but
+from tests.support.ir_text import mismatch, read
 
 Y, HERE = Allocation("y", Space.GLOBAL), Location("k.cl", 3, 9)
 FIRST, HALVED, MERGED, NEW = (Value(number, Type.FLOAT) for number in (0, 2, 3, 4))
@@ -54,6 +62,55 @@ def test_a_sound_function_passes_and_dumps_readably():
         "  store @y[-4] if %1, %3",
         "  return",
     ]
+
+
+def essence(instruction):
+    """All of it but what only the source knows."""
+    memory, at = instruction.allocation, instruction.location
+    return replace(
+        instruction,
+        operands=[
+            Undefined(o.type, 0) if isinstance(o, Undefined) else o for o in instruction.operands
+        ],
+        allocation=memory and (memory.name, memory.space, memory.size, memory.data),
+        location=None if instruction.site is None else str(at),
+    )
+
+
+@pytest.mark.parametrize(
+    "sample",
+    slow_but(
+        ["gemm", "fft", "warp_softmax_half", "hourglass", "trsm"], "gemm", "warp_softmax_half"
+    ),
+)
+def test_a_dump_reads_back_as_the_same_function(sample):
+    for kernel in workload.load(sample).program.kernels.values():
+        guarded = Guard(frozenset(), first=True)(kernel.function)
+        carriers = find_carriers({"f": guarded}, ())[0]["f"]
+        for function in (kernel.function, Shadow(Layout.of([guarded]), carriers)(guarded)):
+            again = verify(read(dump(function)))
+            assert dump(again) == dump(function)
+            assert list(map(essence, again.instructions())) == list(
+                map(essence, function.instructions())
+            )
+
+
+@pytest.mark.parametrize(
+    ("expected", "wrong"),
+    [
+        ("%one = a\n%two = b %one, %x\nc", None),
+        ("...\n%two = b ..., %x\n...\nnever d", None),
+        ("%one = a\n%two = b %one, %x", "(the end)"),
+        ("%one = a\nc", "c"),
+        ("...\nc\n...\n%one = a\n...", "%one = a"),
+        ("%one = a\n%two = b %other, %x\nc", "%two = b %other, %x"),
+        ("%one = a\n%one = b ...\nc", "%one = b ..."),
+        ("%x = a\n...", "%x = a"),
+        ("...\nnever %any = b ...", "never %any = b ..."),
+    ],
+)
+def test_expected_lines_must_fit_in_order_and_names_must_agree(expected, wrong):
+    assert mismatch(expected, "%1 = a\n%12 = b %1, %x\nc") == wrong
 
 
 def middle(**changes):
