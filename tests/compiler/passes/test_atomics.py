@@ -75,6 +75,7 @@ def test_a_sum_in_any_order_has_its_exact_error(write_case, rng, device, helper)
         assert additions.executions.values.tolist() == [ITEMS]
 
 
+@pytest.mark.one_device
 def test_sums_through_local_memory_and_variants(write_case, rng, device):
     x = rng.uniform(0, 1, ITEMS).astype("f4")
     source = f"""{UNION.replace("SPACE", "__global")}

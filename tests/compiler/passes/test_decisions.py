@@ -43,6 +43,7 @@ DECISIONS = {
 
 
 @pytest.mark.parametrize("type", ["float", "double"])
+@pytest.mark.one_device
 def test_flips_are_counted_and_outputs_get_a_free_run(write_case, device, type):
     dtype = DTYPES[type]
     lines = "".join(

@@ -86,6 +86,7 @@ APPROXIMATIONS = {
 
 
 @pytest.mark.parametrize("type", ["float", "double"])
+@pytest.mark.one_device
 def test_references_of_built_ins_match_mpmath(write_case, rng, device, type):
     dtype, functions = DTYPES[type], FUNCTIONS | (APPROXIMATIONS if type == "float" else {})
     calls = "".join(f"  y[{len(functions)} * i + {k}] = {f};\n" for k, f in enumerate(functions))

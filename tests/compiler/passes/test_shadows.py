@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 import fpviz
-from tests.support.engine import DTYPES, assert_reference, caveats, line_of, shadowed, typed
+from tests.support.engine import (
+    DTYPES,
+    assert_reference,
+    caveats,
+    line_of,
+    shadowed,
+    slow_but,
+    typed,
+)
 
 DECLARATIONS = """
 typedef struct { char tag; real a; double wide; short n; float narrow; real3 b; } Mixed;
@@ -59,7 +67,7 @@ ROUTES = {
 }
 
 
-@pytest.mark.parametrize("type", DTYPES)
+@pytest.mark.parametrize("type", slow_but(DTYPES, "float"))
 @pytest.mark.one_device
 def test_every_route_keeps_the_reference(write_case, rng, device, type):
     dtype = DTYPES[type]

@@ -71,6 +71,7 @@ def assert_followed(result, idioms, x, z):
     assert not caveats(result, "shadow restarted")
 
 
+@pytest.mark.one_device
 def test_opencl_idioms_keep_the_reference(write_case, device, rng):
     stores = "\n".join(f"y[{N * n} + i] = {idiom};" for n, idiom in enumerate(IDIOMS))
     source = f"""{PRELUDE}
@@ -87,6 +88,7 @@ def test_opencl_idioms_keep_the_reference(write_case, device, rng):
     assert_followed(shadowed(case, device), IDIOMS, x, z)
 
 
+@pytest.mark.one_device
 def test_cuda_idioms_keep_the_reference(tmp_path, device, rng):
     idioms = {
         "__uint_as_float(__float_as_uint(a) & 0x7fffffffu)": "abs(a)",

@@ -60,7 +60,7 @@ def under_oclgrind(tmp_path, monkeypatch):
 
 
 # Whole warps take minutes to interpret. The next test has a few lanes of one.
-@pytest.mark.parametrize("sample", slow_but(SMALL, "gemm", "summation"), indirect=True)
+@pytest.mark.parametrize("sample", slow_but(SMALL, "gemm"), indirect=True)
 def test_every_build_is_clean_under_oclgrind(sample, under_oclgrind):
     result, complaints = under_oclgrind(sample, SETTINGS)
     assert "Oclgrind" in result.provenance.device
@@ -101,7 +101,11 @@ def assert_compiles_for_gpus(sources, folder):
         assert len([path.unlink() for path in folder.glob("*.s")]) == len(sources)
 
 
-@pytest.mark.parametrize("sample", workload.samples(), indirect=True)
+@pytest.mark.parametrize(
+    "sample",
+    slow_but(workload.samples(), "fft", "half_softmax", "warp_layer_norm_half"),
+    indirect=True,
+)
 def test_every_sample_compiles_for_gpus(sample, tmp_path):
     assert_compiles_for_gpus({"shadow": Builds(sample, SETTINGS)["shadow"]["source"]}, tmp_path)
 

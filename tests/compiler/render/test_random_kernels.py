@@ -5,11 +5,12 @@ import runpy
 import pytest
 
 from tests.support import ROOT
+from tests.support.engine import slow_but
 
 Kernel = runpy.run_path(str(ROOT / "analyses" / "random_kernels.py"))["Kernel"]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", slow_but([1, 2], 1))
 @pytest.mark.one_device
 def test_random_kernels_agree_with_the_driver(device, seed):
     assert Kernel.generate(seed, length=5).verdict(device) == ("agrees", "")
