@@ -1,4 +1,4 @@
-"""Measures fpviz against its speed targets, beside LLVM's NSan. docs/speed.md has the method.
+"""Measures fpviz against its speed targets. docs/reference/figures.md has the method.
 
 python analyses/benchmark.py --clang PATH
 python analyses/benchmark.py --rows shadow,stochastic --workloads gemm

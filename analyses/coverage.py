@@ -2,7 +2,7 @@
 
 Every kernel with floating-point operations, in every .cl file, or with --cuda in every .cu file,
 is analysed with inferred inputs. Each outcome is appended to a log, so a study that is stopped goes
-on where it was. docs/coverage.md describes the options file and the table.
+on where it was. docs/internals/coverage.md describes the options file and the table.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python analyses/tuning.py [--device KEY] [--digits 3 6 9] [--keep-buffers] [SAMPLE ...]
 
-It prints the tables of docs/tuning.md. Run it on an idle machine.
+It prints the tables of docs/how-to/tuning.md. Run it on an idle machine.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python analyses/tuning_ceiling.py [--device KEY] [--digits 6] [--groups 10] [SAMPLE ...]
 
-It prints the ceiling's table of docs/tuning.md. Run it on an idle machine.
+It prints the ceiling's table of docs/how-to/tuning.md. Run it on an idle machine.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-// Short-range forces in SYCL, for the walk in captures.md.
+// Short-range forces in SYCL, for the walk in docs/how-to/captures.md.
 #include <sycl/sycl.hpp>
 #include <cstdio>
 #include <random>

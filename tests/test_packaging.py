@@ -52,7 +52,7 @@ def test_the_dependencies_are_what_the_code_imports():
 
 
 def test_the_documented_names_need_only_import_fpviz():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     names = {name for page in pages for name in re.findall(r"`(fpviz\.[\w.]+)", page.read_text())}
     assert "fpviz.workload.starter" in names
     # An earlier name's imports could supply a later one, so the public list is checked too.

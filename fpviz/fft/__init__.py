@@ -1,4 +1,4 @@
-"""FFTs in the fastest library and precision that keep an error budget. See `docs/fft.md`.
+"""FFTs in the fastest library and precision that keep an error budget. See `docs/how-to/fft.md`.
 
 The method is that of Lehner, Arima and Schulz (2025): a small model predicts each candidate's error
 from features of the input.

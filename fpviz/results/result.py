@@ -128,7 +128,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Result:
-    """`docs/api.md` lists the variables of each dataset, and `docs/metrics.md` defines them."""
+    """`docs/reference/api.md` lists the variables of each dataset."""
 
     # On "site": file, line, column, ordinal, calls, kernel, op, type, tile_size, and the metrics.
     sites: xr.Dataset

@@ -1,4 +1,4 @@
-"""Results to and from NetCDF. `docs/results.md` gives the format."""
+"""Results to and from NetCDF. `docs/reference/results.md` gives the format."""
 
 import dataclasses
 import io

@@ -1,7 +1,7 @@
 """The verdict, as a result holds it: three attributes of each output.
 
 `verdict` is one of the words below, `reason` says why in a sentence, and `budget` is the most that
-the output's relative error may be. `docs/verdict.md` has the rule.
+the output's relative error may be. `docs/reference/verdict.md` has the rule.
 """
 
 import math

@@ -1,10 +1,10 @@
-"""A teacher's lesson, in a folder of its own. It is the one that docs/teaching.md shows."""
+"""A teacher's lesson, in a folder of its own. It is the one that docs/how-to/teaching.md shows."""
 
 import re
 
 from tests.support import ROOT
 
-MANUAL = (ROOT / "docs" / "teaching.md").read_text("utf-8")
+MANUAL = (ROOT / "docs/how-to/teaching.md").read_text("utf-8")
 # Each of its files is a block of code after its name.
 FILES = dict(re.findall(r"^`tiny_step/(\S+)`.*\n\n```\w+\n((?:.*\n)*?)```", MANUAL, re.MULTILINE))
 

@@ -1,4 +1,4 @@
-"""The tests that one output's values must pass. `docs/verdict.md` has the rule and its reasons."""
+"""The tests that one output must pass. `docs/reference/verdict.md` has the rule and its reasons."""
 
 import math
 from dataclasses import dataclass, replace

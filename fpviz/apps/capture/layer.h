@@ -1,4 +1,4 @@
-// The recorder: an OpenCL layer that saves launches, in the format that docs/captures.md describes.
+// The recorder: an OpenCL layer that saves launches, in the format of docs/how-to/captures.md.
 // fpviz compiles it on first use. Its settings come from FPVIZ_CAPTURE_* in the environment.
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300

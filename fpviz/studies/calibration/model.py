@@ -41,7 +41,7 @@ class _Manifest:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """A case is one batch of signals. `docs/fft.md` lists the variables."""
+    """A case is one batch of signals. `docs/how-to/fft.md` lists the variables."""
 
     cases: xr.Dataset
     provenance: Provenance

@@ -65,7 +65,7 @@ def _label(kind: Kind, value: Value) -> str:
 
 
 def make_axes(over: Over) -> tuple[Axis, ...]:
-    """Keys are NAME, define:NAME, format, format:WHERE or rounding; see `docs/sweeps.md`."""
+    """Keys are NAME, define:NAME, format, format:WHERE or rounding; see `docs/how-to/sweeps.md`."""
     if not isinstance(over, Mapping) or not 1 <= len(over) <= 2:
         raise Error("A sweep takes one or two axes, each a name and its values.")
     axes = tuple(_axis(str(key).strip(), values) for key, values in over.items())

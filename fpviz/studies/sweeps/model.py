@@ -19,7 +19,7 @@ Index = tuple[int, ...]  # A point's place along each axis.
 
 @dataclass(frozen=True)
 class Sweep:
-    """`docs/sweeps.md` lists the variables of each dataset."""
+    """`docs/how-to/sweeps.md` lists the variables of each dataset."""
 
     axes: tuple[Axis, ...]
     points: xr.Dataset  # On the axes, and some variables on "output" too.

@@ -1,4 +1,4 @@
-"""Sweeps to and from NetCDF. `docs/results.md` gives the format."""
+"""Sweeps to and from NetCDF. `docs/reference/results.md` gives the format."""
 
 from dataclasses import dataclass
 from pathlib import Path

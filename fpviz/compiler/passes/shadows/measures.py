@@ -1,4 +1,4 @@
-"""What is measured of one execution of a site. `docs/metrics.md` has the definitions."""
+"""What is measured of one execution of a site. `docs/reference/metrics.md` has the definitions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

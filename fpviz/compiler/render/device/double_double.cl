@@ -1,5 +1,5 @@
 // Double-double arithmetic: a number is hi + lo, where hi is the double nearest to that sum.
-// Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/references.md.
+// Where hi is infinite or NaN, lo is 0. The methods and limits are in docs/internals/references.md.
 //
 // The double_double files are also the source of the float-float library: see precisions.py for
 // the substitution, and for EITHER(for doubles, for floats) and OF_FLOATS.
