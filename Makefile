@@ -8,7 +8,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test test-all lint vkfft
+.PHONY: run test test-all lint vkfft figures
 
 # For example: make run ARGS="kernel.cl --no-browser"
 run: $(VENV)/installed
@@ -27,6 +27,10 @@ vkfft: $(VENV)/installed
 	$(BIN)/fpviz devices
 	tools=$$($(BIN)/python -c '$(OPENCL_PREFIX)') && VKFFT_BACKEND=opencl CPATH="$$tools/include" \
 		LIBRARY_PATH="$$tools/lib" $(BIN)/python -m pip install 'pyvkfft>=2025.1'
+
+# For example: make figures ARGS="--clang ./nsan/bin/clang --only speed"
+figures: $(VENV)/installed-dev
+	$(BIN)/python analyses/figures.py $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check

@@ -2,7 +2,7 @@
 
 Every kernel with floating-point operations, in every .cl file, or with --cuda in every .cu file,
 is analysed with inferred inputs. Each outcome is appended to a log, so a study that is stopped goes
-on where it was. docs/internals/coverage.md describes the options file and the table.
+on where it was. docs/reference/figures.md describes the options file and the table.
 """
 
 import argparse
@@ -21,6 +21,8 @@ from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+
+from benchmarks.tables import table
 
 import fpviz
 from fpviz import workload
@@ -264,7 +266,7 @@ def study(
         yield whole
 
 
-def table(records: list[Record], under: str, cuda: bool) -> str:
+def summary(records: list[Record], under: str, cuda: bool) -> str:
     """A row for each folder in `under`."""
     suites = defaultdict(list)
     records = [record for record in records if Path(record.file).is_relative_to(under)]
@@ -286,17 +288,20 @@ def table(records: list[Record], under: str, cuda: bool) -> str:
     }
     if cuda:  # No driver builds it, so there is nothing to be faithful to.
         del columns["Faithful"]
-    rows = [["Folder", *columns], ["---", *["--:"] * len(columns)]]
-    for name, members in [*sorted(suites.items()), ("All", records)]:
-        rows.append([name, *(sum(map(test, members)) for test in columns.values())])
+    counts = (
+        {"Folder": name} | {column: sum(map(test, members)) for column, test in columns.items()}
+        for name, members in [*sorted(suites.items()), ("All", records)]
+    )
     causes = Counter(
         ("unfaithful" if r.outcome == "analysed" else r.outcome, r.cause)
         for r in records
         if r.cause
     )
-    rows += [[], ["Outcome", "Cause", "Kernels"], ["---", "---", "--:"]]
-    rows += [[*key, count] for key, count in sorted(causes.items())]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" if row else "" for row in rows)
+    reasons = [
+        {"Outcome": outcome, "Cause": cause, "Kernels": count}
+        for (outcome, cause), count in sorted(causes.items())
+    ]
+    return "\n\n".join(table(rows) for rows in (counts, reasons) if rows)
 
 
 def read_log(path: Path) -> dict[tuple[str, str], Record]:
@@ -338,7 +343,7 @@ def main() -> None:
     # The log may also hold a study of the other language, or of another folder.
     counted = [r for r in records.values() if r.file.endswith(".cl") != arguments.cuda]
     counted = [record for record in counted if (folder / record.file).is_file()]
-    print(table(counted, arguments.rows, arguments.cuda))
+    print(summary(counted, arguments.rows, arguments.cuda))
 
 
 if __name__ == "__main__":

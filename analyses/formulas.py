@@ -147,32 +147,42 @@ def judge(formula, device=None):
     return kind, result, [fault for fault, found in faults.items() if found]
 
 
+def survey(seeds, device):
+    """A table of the verdicts with a sentence on it, and the faults. Each of those is printed."""
+    verdicts, every_fault, references = Counter(), Counter(), Counter()
+    for seed in seeds:
+        formula = generate(seed)
+        kind, result, faults = judge(formula, device)
+        verdicts[kind, result.verdict] += 1
+        every_fault.update(faults)
+        references.update({caveat.kind for caveat in result.caveats})
+        if faults or result.verdict == "unknown":
+            span = (
+                f"{formula.inputs.dtype}, {formula.inputs.min():.1e} to {formula.inputs.max():.1e}"
+            )
+            print(f"{seed}: {formula.text} ({span}): {faults}. {result.headline}", flush=True)
+    lines = ["| By mpmath | Within | Over | Unknown |", "|---|---|---|---|"]
+    for kind in ("accurate", "middling", "ill-conditioned", "inaccurate"):
+        counts = (str(verdicts[kind, verdict]) for verdict in ("within", "over", "unknown"))
+        lines.append(f"| {kind} | {' | '.join(counts)} |")
+    faults = ", ".join(f"{fault} in {count}" for fault, count in every_fault.items())
+    sentence = (
+        f"Of {len(seeds)} formulas, {references['wider reference']} got a wider reference and "
+        f"{references['arbitrary precision']} arbitrary precision. "
+        f"Faults, whose target is none: {faults or 'none'}."
+    )
+    return "\n".join([*lines, "", sentence]), every_fault
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0, help="that of the first formula")
     parser.add_argument("--device")
     options = parser.parse_args()
-    verdicts, every_fault, references = Counter(), Counter(), Counter()
-    for seed in range(options.seed, options.seed + options.count):
-        formula = generate(seed)
-        kind, result, faults = judge(formula, options.device)
-        verdicts[kind, result.verdict] += 1
-        every_fault.update(faults)
-        references.update(
-            {c.kind for c in result.caveats} & {"wider reference", "arbitrary precision"}
-        )
-        if faults or result.verdict == "unknown":
-            span = (
-                f"{formula.inputs.dtype}, {formula.inputs.min():.1e} to {formula.inputs.max():.1e}"
-            )
-            print(f"{seed}: {formula.text} ({span}): {faults}. {result.headline}", flush=True)
-    print("| Formulas | Within | Over | Unknown |\n|---|--:|--:|--:|")
-    for kind in ("accurate", "middling", "ill-conditioned", "inaccurate"):
-        counts = (str(verdicts[kind, verdict]) for verdict in ("within", "over", "unknown"))
-        print(f"| {kind} | {' | '.join(counts)} |")
-    print(f"References: {dict(references)}. Faults: {dict(every_fault) or 'none'}.")
-    return 1 if every_fault else 0
+    summary, faults = survey(range(options.seed, options.seed + options.count), options.device)
+    print(summary)
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.tables import print_table
+from benchmarks.tables import table
 
 from fpviz import Error, workload
 from fpviz.analysis import Settings
@@ -80,7 +80,7 @@ def main(options: argparse.Namespace, folder: Path) -> None:
         builds = Builds(loaded, Settings())
         for build in options.builds.split(","):
             rows.append([loaded.name, build, *resources(builds[build]["source"], options, folder)])
-    print_table(header, rows)
+    print(table(dict(zip(header, row, strict=True)) for row in rows))
 
 
 if __name__ == "__main__":

@@ -2,18 +2,16 @@
 
     python analyses/tuning_ceiling.py [--device KEY] [--digits 6] [--groups 10] [SAMPLE ...]
 
-It prints the ceiling's table of docs/how-to/tuning.md. Run it on an idle machine.
+docs/reference/figures.md has the method. Run it on an idle machine.
 """
 
 import argparse
 import itertools
-import math
 import sys
 from collections import defaultdict
 
-from tuning import SAMPLES, fpviz_search, tuner_for
-
-from fpviz.studies.tuning.model import Timing
+from benchmarks.tables import table
+from benchmarks.tuning import SAMPLES, fpviz_search, share, tuner_for
 
 AT_ONCE = 16  # Variants that are built and then timed together. A worker keeps 48 builds.
 # How many of the fastest go on to each further heat, and its rounds.
@@ -118,7 +116,7 @@ def row(sample, digits, most_groups, device):
     ideal, ours, mix, ceiling = tuner.bench.time([all_float, *leaders, highest], FINAL_ROUNDS, 0)
     tuner.bench.release()
     timings = {"fpviz": ours, "Best mix": mix, "Ceiling": ceiling}
-    shares = [(each.speedup - 1) / (ideal.speedup - 1 or math.nan) for each in timings.values()]
+    shares = [share(each, ideal) for each in timings.values()]
     cells = {
         "Sample": sample,
         "Knobs": len(space.free),
@@ -127,9 +125,8 @@ def row(sample, digits, most_groups, device):
         "Within budget": len(keeping),
         "Ideal": f"{ideal.speedup:.2f}",
     }
-    for (name, each), share in zip(timings.items(), shares, strict=True):
-        cells[name] = f"{each.speedup:.2f} ({share:.0%})"
-    cells["fpviz / ceiling"] = f"{Timing(ours.seconds, ceiling.seconds).speedup:.2f}"
+    for name, each in timings.items():
+        cells[name] = f"{each.speedup:.2f} ({share(each, ideal):.0%})"
     return cells, shares, f"{found.provenance.device}, {found.provenance.driver}"
 
 
@@ -142,13 +139,10 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.samples) - set(SAMPLES):
         parser.error(f"{unknown.pop()} is none of the samples for tuning")
-    every = []
-    for sample in arguments.samples or SAMPLES:
-        cells, shares, device = row(sample, arguments.digits, arguments.groups, arguments.device)
-        if not every:
-            print(f"On {device}.\n\n| {' | '.join(cells)} |\n{'|---' * len(cells)}|")
-        print(f"| {' | '.join(map(str, cells.values()))} |", flush=True)
-        every.append(shares)
+    choices = arguments.digits, arguments.groups, arguments.device
+    rows = [row(sample, *choices) for sample in arguments.samples or SAMPLES]
+    cells, every, devices = zip(*rows, strict=True)
+    print(f"On {devices[0]}.\n\n{table(cells)}")
     means = (sum(shares) / len(shares) for shares in zip(*every, strict=True))
     print("\nMean shares: fpviz {:.0%}, best mix {:.0%}, ceiling {:.0%}".format(*means))
 

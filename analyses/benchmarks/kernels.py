@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -29,6 +28,7 @@ LARGER = {
     "atomics": (41_943_040, 1),
     "sites": (163_840, 1),
 }
+ROUNDS = 3
 TASKS = {"native": "native", "shadow": "shadow", "stochastic": "sample 0"}
 
 
@@ -54,16 +54,12 @@ def _timer(runs: Runs, task: str) -> Callable[[], float]:
     return seconds
 
 
-def times(
-    name: str, settings: Settings, rounds: int, clang: str | None, scaling: bool
-) -> dict[str, float]:
+def times(name: str, settings: Settings, clang: str | None, scaling: bool) -> dict[str, float]:
     """Median seconds over rounds that each run everything once, so that drift affects all alike."""
-    loaded, start = _load(name), time.perf_counter()
+    loaded = _load(name)
     with ExitStack() as stack:
         runs = stack.enter_context(_checked(loaded, settings))
         timers = {column: _timer(runs, task) for column, task in TASKS.items()}
-        timers["shadow"]()
-        found = {"first shadow": time.perf_counter() - start}
         if scaling:
             size, power = LARGER[name]
             work = (size / loaded.params["n"]) ** power
@@ -75,13 +71,13 @@ def times(
             arrays = runs.must("native", "").arrays
             port.check({output: arrays[f"value/{output}"] for output in loaded.outputs})
             timers["nsan"] = port.seconds
-        _warm_up, *timed = ([timer() for timer in timers.values()] for _ in range(1 + rounds))
+        _warm_up, *timed = ([timer() for timer in timers.values()] for _ in range(1 + ROUNDS))
     medians = map(statistics.median, zip(*timed, strict=True))
-    return found | dict(zip(timers, medians, strict=True))
+    return dict(zip(timers, medians, strict=True))
 
 
 def memory(name: str, settings: Settings) -> dict[str, float]:
-    """The shadow run's peak bytes at both sizes, as `factor` × the kernel's own + `constant`."""
+    """How much the shadow run's peak and the kernel's own buffers grow between the two sizes."""
     requests, own = [], []
     for loaded in (_load(name), _load(name, True)):
         with prepared(loaded, settings, Monitor()) as runs:
@@ -94,5 +90,4 @@ def memory(name: str, settings: Settings) -> dict[str, float]:
         env=toolchain.ensure().environment(),
     )
     small, large = map(int, said.split())
-    factor = (large - small) / (own[1] - own[0])
-    return {"factor": factor, "constant": small - factor * own[0]}
+    return {"shadow bytes": large - small, "own bytes": own[1] - own[0]}

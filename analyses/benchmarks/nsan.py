@@ -17,7 +17,11 @@ OPTIONS = "halt_on_error=0:disable_warnings=1"
 
 def version(clang: str) -> str:
     try:
-        return subprocess.check_output([clang, "--version"], text=True).splitlines()[0]
+        return (
+            subprocess.check_output([clang, "--version"], text=True)
+            .splitlines()[0]
+            .partition(" (")[0]
+        )
     except (OSError, subprocess.CalledProcessError) as problem:
         raise Error(f"Cannot run {clang}: {problem}") from None
 

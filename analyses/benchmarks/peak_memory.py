@@ -1,6 +1,6 @@
 """Makes runs, and prints the most bytes that OpenCL buffers held at once in each.
 
-benchmark.py starts it where the drivers can load, and writes the runs to its standard input.
+kernels.py starts it where the drivers can load, and writes the runs to its standard input.
 """
 
 import pickle

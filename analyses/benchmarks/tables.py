@@ -1,13 +1,12 @@
-"""Markdown tables that also read well in a terminal."""
+"""Markdown tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
-def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
-    table = [header, *map(list, rows)]
-    if len(table) > 1:
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        table.insert(1, ["-" * width for width in widths])
-        print()
-        for row in table:
-            print("|", " | ".join(map(str.ljust, row, widths)), "|")
+def table(records: Iterable[Mapping[str, object]]) -> str:
+    """A row for each record and a column for each key. A cell that a record lacks is empty."""
+    records = list(records)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    cells = ([str(record.get(name, "")) for name in names] for record in records)
+    header, *rows = (f"| {' | '.join(row)} |" for row in (names, *cells))
+    return "\n".join([header, "|---" * len(names) + "|", *rows])

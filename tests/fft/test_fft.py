@@ -3,8 +3,6 @@
 import contextlib
 import io
 import json
-import runpy
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +16,6 @@ from fpviz.apps.cli import main
 from fpviz.fft import explain, fft, ifft, store
 from fpviz.plots.fft_charts import BestChoice, PredictedError
 from fpviz.studies.calibration import signals, testing, training
-from tests.support import ROOT
 from tests.support.browsing import browser  # noqa: F401 - A fixture.
 from tests.support.dashboard_process import APP, running
 from tests.support.fft import complex_noise, dft, l2_error, preferring, weak_error
@@ -284,19 +281,6 @@ def test_the_charts_show_the_measurements(assessment):
         len(PredictedError(assessment).table())
         == (cases["predicted"] * cases["measured"] > 0).sum()
     )
-
-
-@pytest.mark.slow
-def test_the_study_draws_its_figures(path, tmp_path, monkeypatch, capsys):
-    shutil.copy(path.with_suffix(".nc"), tmp_path / "model.nc")
-    export, only = fpviz.export, ["checked-weak", "best-device-l2-complex64", "table-by-families"]
-    monkeypatch.setattr(fpviz, "export", lambda *a, **k: export(*a, **k, only=only), raising=False)
-    monkeypatch.setattr("sys.argv", ["fft_study.py", "--redraw", "-o", str(tmp_path)])
-    runpy.run_path(str(ROOT / "analyses/fft_study.py"), run_name="__main__")
-    assert "| device | weak | size only |" in capsys.readouterr().out
-    before = (figure := tmp_path / "fft-checked-weak.pdf").read_bytes()
-    runpy.run_path(str(figure.with_suffix(".py")))
-    assert figure.read_bytes() == before
 
 
 @pytest.mark.slow

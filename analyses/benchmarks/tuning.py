@@ -1,26 +1,18 @@
-"""Sets fpviz's search beside delta debugging over variables, on the four samples for tuning.
-
-    python analyses/tuning.py [--device KEY] [--digits 3 6 9] [--keep-buffers] [SAMPLE ...]
-
-It prints the tables of docs/how-to/tuning.md. Run it on an idle machine.
-"""
+"""Sets fpviz's search beside delta debugging over variables, on the four samples for tuning."""
 
 import argparse
 import time
 from collections import deque
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest import mock
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
+from benchmarks.conditions import nothing_built
+from benchmarks.tables import table
 
 import fpviz
 from fpviz.analysis import Settings
-from fpviz.compiler.toolchain import caches
-from fpviz.runtime import pool
 from fpviz.studies.tuning.api import loader
-from fpviz.studies.tuning.model import LEAST_DIFFERENCE, Timing
+from fpviz.studies.tuning.model import LEAST_DIFFERENCE
 from fpviz.studies.tuning.tuner import Goal, Tuner
 
 # Large enough for the cost of a launch not to hide that of the arithmetic.
@@ -91,16 +83,18 @@ def tuner_for(sample, digits, device, storage):
 
 def timed(method, sample, digits, device, storage):
     """From nothing built to a confirmed winner."""
-    pool.shut_down()
-    with TemporaryDirectory() as empty, mock.patch.object(caches, "root", lambda: Path(empty)):
+    with nothing_built():
         start = time.monotonic()
         method(tuner := tuner_for(sample, digits, device, storage))
-        seconds = time.monotonic() - start
-        pool.shut_down()
-    return tuner, seconds
+        return tuner, time.monotonic() - start
+
+
+def share(timing, ideal):
+    return (timing.speedup - 1) / (ideal.speedup - 1 or np.nan)
 
 
 def row(sample, digits, device, storage):
+    """The table's cells, and the shares of the two searches."""
     ours, our_seconds = timed(fpviz_search, sample, digits, device, storage)
     theirs, their_seconds = timed(delta_debugging, sample, digits, device, storage)
     # The two winners and the ideal are timed once more, in the same rounds.
@@ -108,53 +102,28 @@ def row(sample, digits, device, storage):
     ideal = ours.record.candidate_of(ours.found().ideal)
     first, second, everything = ours.bench.measure([*winners, ideal], thorough=True)
     ours.bench.release()
-    gain = everything.timing.speedup - 1 or np.nan
-    return {
+    shares = [share(winner.timing, everything.timing) for winner in (first, second)]
+    cells = {
         "Sample": sample,
-        "Sites": len(ours.bench.baseline.plan.sites),
-        "Digits": digits,
-        "All-float error": everything.error,
-        "Ideal": everything.timing.speedup,
-        "fpviz": first.timing.speedup,
-        "Share": (first.timing.speedup - 1) / gain,
-        "Seconds": our_seconds,
-        "DD": second.timing.speedup,
-        "DD share": (second.timing.speedup - 1) / gain,
-        "DD seconds": their_seconds,
-        "fpviz / DD": Timing(first.timing.seconds, second.timing.seconds).speedup,
-        "device": f"{ours.found().provenance.device}, {ours.found().provenance.driver}",
+        "All-float error": f"{everything.error:.1e}",
+        "Ideal": f"{everything.timing.speedup:.2f}",
+        "fpviz": f"{first.timing.speedup:.2f}",
+        "Share": f"{shares[0]:.0%}",
+        "Seconds": f"{our_seconds:.0f}",
+        "DD": f"{second.timing.speedup:.2f}",
+        "DD share": f"{shares[1]:.0%}",
+        "DD seconds": f"{their_seconds:.0f}",
     }
+    return cells, shares
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("samples", nargs="*", metavar="SAMPLE", help=", ".join(SAMPLES))
-    parser.add_argument("--digits", nargs="+", type=int, default=[3, 6, 9])
-    parser.add_argument("--device")
-    parser.add_argument("--keep-buffers", action="store_true", help="in the ideal variant too")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.samples) - set(SAMPLES):
-        parser.error(f"{unknown.pop()} is none of the samples for tuning")
-    formats = dict.fromkeys(("Ideal", "fpviz", "DD", "fpviz / DD"), "{:.2f}")
-    formats |= dict.fromkeys(("Share", "DD share"), "{:.0%}")
-    formats |= {"Seconds": "{:.0f}", "DD seconds": "{:.0f}", "All-float error": "{:.1e}"}
-    rows = []
-    for digits in arguments.digits:
-        for sample in arguments.samples or SAMPLES:
-            rows.append(row(sample, digits, arguments.device, not arguments.keep_buffers))
-            names = [name for name in rows[0] if name != "device"]
-            if len(rows) == 1:
-                print(f"On {rows[0]['device']}.\n\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
-            cells = (formats.get(name, "{}").format(rows[-1][name]) for name in names)
-            print(f"| {' | '.join(cells)} |", flush=True)
-    table = pd.DataFrame(rows)
-    missed = table[table["All-float error"] > 10.0 ** -table["Digits"]]
-    print("\nMean shares where all-float misses the budget:")
-    for digits, part in missed.groupby("Digits"):
-        print(
-            f"{digits} digits: fpviz {part['Share'].mean():.0%}, DD {part['DD share'].mean():.0%}"
-        )
-
-
-if __name__ == "__main__":
-    main()
+def section(options: argparse.Namespace) -> Iterator[str]:
+    storage = not options.keep_buffers
+    rows = [row(sample, options.digits, options.device, storage) for sample in SAMPLES]
+    ours, theirs = np.mean([shares for _, shares in rows], axis=0)
+    yield table(cells for cells, _ in rows)
+    buffers = "free to change type" if storage else "keeping their types"
+    yield (
+        f"At a budget of 1e-{options.digits}, with buffers {buffers}, "
+        f"the mean share is {ours:.0%}, against DD's {theirs:.0%}."
+    )
