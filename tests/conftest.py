@@ -6,6 +6,8 @@ from hypothesis import settings
 
 import fpviz
 
+pytest_plugins = ["tests.support.tabs"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -10,6 +10,7 @@ import xarray as xr
 from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.analysis.running.output_errors import same_bits
 from fpviz.compiler.ir.names import Names
+from fpviz.results.metrics import METRICS
 from fpviz.results.result import Caveat, Finding, Result
 from fpviz.results.saved import NORM_ALONE
 
@@ -153,6 +154,8 @@ def _variables(
 ) -> Iterator[Change]:
     for name in {**old.data_vars, **new.data_vars}:
         what = f"{prefix}{name}"
+        if name in METRICS and name not in old:  # It is newer than the file.
+            continue
         if name not in old or name not in new:
             yield _one_sided(what, name in old)
         elif not _comparable(old[name], new[name]):

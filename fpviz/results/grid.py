@@ -62,7 +62,7 @@ def _label(kind: Kind, value: Value) -> str:
 
 @dataclass(frozen=True)
 class Grid(Saved):
-    """`docs/sweeps.md` lists the variables of each dataset."""
+    """`docs/how-to/sweeps.md` lists the variables of each dataset."""
 
     axes: tuple[Axis, ...]
     points: Dataset  # On the axes, and some variables on "output" too.

@@ -111,7 +111,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Result(Saved):
-    """`docs/api.md` lists the variables of each dataset, and `docs/metrics.md` defines them."""
+    """`docs/reference/api.md` lists the variables of each dataset."""
 
     KIND = "result"
 

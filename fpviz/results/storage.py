@@ -1,4 +1,4 @@
-"""Any dataclass to and from NetCDF. `docs/results.md` gives the format.
+"""Any dataclass to and from NetCDF. `docs/reference/results.md` gives the format.
 
 Each dataset in it gets a group, named after its field. The rest goes into a manifest, as JSON.
 """

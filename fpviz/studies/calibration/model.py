@@ -29,7 +29,7 @@ _DIMENSIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Assessment(Saved):
-    """A case is one batch of signals. `docs/fft.md` lists the variables."""
+    """A case is one batch of signals. `docs/how-to/fft.md` lists the variables."""
 
     KIND = "calibration"
 

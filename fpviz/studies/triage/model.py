@@ -13,7 +13,7 @@ _VARIABLES += " replay_difference failure error_rank time_rank"
 class Triage(Saved):
     KIND = "triage"
 
-    kernels: Dataset  # On "kernel". `docs/captures.md` lists the variables.
+    kernels: Dataset  # On "kernel". `docs/how-to/captures.md` lists the variables.
     provenance: Provenance
     caveats: tuple[Caveat, ...] = ()
 
