@@ -31,7 +31,7 @@ def button(page, name):
 
 
 def finished(page):
-    expect(page.locator(".outputs")).to_contain_text("median")
+    expect(page.locator(".outputs")).to_contain_text("Median bits")
     expect(page.get_by_text("Stale: press Run")).to_be_hidden()
     expect(button(page, "Cancel")).to_be_disabled()
 

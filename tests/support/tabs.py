@@ -1,4 +1,4 @@
-"""Fixtures for tabs with no browser, and a stand-in for the analysis."""
+"""Tabs with no browser: their fixtures, a stand-in for the analysis, and what a person does."""
 
 import queue
 import threading
@@ -65,3 +65,14 @@ def open_tab(analysis):
     yield open_tab
     for tab in tabs:
         tab.close()
+
+
+def rerun(tab, **options):
+    tab.run(**options)
+    tab.until()
+
+
+def type_into(tab, name, old, new):
+    text = tab.kernels.draft.files[name].text
+    assert old in text
+    tab.kernels.edit(tab.kernels.draft.key, name, text.replace(old, new) if old else new)

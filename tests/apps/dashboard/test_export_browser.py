@@ -108,6 +108,6 @@ def test_the_report_links_two_thousand_sites_with_their_source(report):
 
 def test_hostile_text_is_shown_as_text_in_the_report(report):
     page = report(hostile_result())
-    for part in ("h1", "li.finding", "li.caveat", "#source", "#details", "table >> nth=0"):
+    for part in ("h1", "li.finding", "li.caveat:has(b)", "#source", "#details", "table >> nth=0"):
         expect(page.locator(part).first).to_contain_text("<img src=x onerror=alert(1)>{{7*7}}")
     expect(page.locator("img:not([src^='data:'])")).to_have_count(0)

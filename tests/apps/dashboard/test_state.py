@@ -374,7 +374,7 @@ def test_the_summary_shows_error_beside_spread_and_escapes_everything():
     result = replace(result, outputs={hostile: result.outputs["y"]})
     text = summary.outputs(result, running=False)
     assert "<img" not in text
-    for words in ("1.25e-02", "6.3 bits", "median 19, worst 17", "Not faithful"):
+    for words in ("1.25×10⁻²", ">19.0<", ">17.0<", "Not faithful"):
         assert words in text
     assert ">over</b>" in summary.outputs(made_up_result(), running=False)
 

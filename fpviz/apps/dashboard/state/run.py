@@ -14,7 +14,7 @@ from fpviz.apps.dashboard.state import triaged
 from fpviz.apps.dashboard.state.draft import Draft, File
 from fpviz.apps.dashboard.state.turns import Turns
 from fpviz.compiler.ir.program import Compilation, SourceFile
-from fpviz.errors import Error
+from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.compiling import compile_program
@@ -72,8 +72,11 @@ class Run(Monitor):
         except Error as error:
             self.error = error
         except Exception:
-            _log.exception("The analysis failed.")
-            self.error = Error("This is a bug in fpviz. The terminal has the details.")
+            if self._cancelled.is_set():  # When the server stops, Python takes its threads away.
+                self.error = Cancelled("Cancelled.")
+            else:
+                _log.exception("The analysis failed.")
+                self.error = Error("This is a bug in fpviz. The terminal has the details.")
         self.finished = True
         self.listener()
 
