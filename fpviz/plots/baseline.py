@@ -8,14 +8,14 @@ import holoviews as hv
 import pandas as pd
 
 from fpviz.plots.axis import Axis
-from fpviz.plots.curves import finish_paper, frame
+from fpviz.plots.curves import BLUE, ORANGE, framed
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.matching import bits_by_line
 from fpviz.results.result import Result
 
 _MOST_ROWS = 16
-_BASELINE, _BETTER, _WORSE, _SAME = "#79828f", "#0072b2", "#d55e00", "#5d6775"
+_BASELINE, _BETTER, _WORSE, _SAME = "#79828f", BLUE, ORANGE, "#5d6775"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ class BaselineChange:
         rows["colour"] = [_BETTER if g > 0.05 else _WORSE if g < -0.05 else _SAME for g in gain]
         labels = [
             (f"{row.file[-18:]}:{row.line}" if several else f"line {row.line}")
-            + (" (gone)" * math.isnan(row.bits) + " (new)" * math.isnan(row.baseline_bits))
+            + (" (gone)" if math.isnan(row.bits) else "")
+            + (" (new)" if math.isnan(row.baseline_bits) else "")
             for row in rows.itertuples()
         ]
         moves = hv.Segments(
@@ -71,10 +72,8 @@ class BaselineChange:
         top = int(rows["precision"].max())
         x = Axis(-0.03 * top, 1.03 * top, list(Scale.of_bits(top).ticks), [])
         y = Axis(0.4 - len(rows), 0.6, list(zip(rows["y"], labels, strict=True)), [])
-        axes = frame(x, y, ("Bits kept, on average", ""))
         layers = [layer for layer in (moves, before, now) if len(layer)]
-        overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed(layers, x, y, ("Bits kept, on average", ""))
 
     @property
     def inches(self) -> tuple[float, float]:
@@ -90,7 +89,7 @@ class BaselineChange:
         return wording.joined(
             "Ring: the baseline. Dot: now. A line counts as its worst site, which keeps its "
             "format's precision less its mean error.",
-            some * (len(self._lines) > _MOST_ROWS),
+            some if len(self._lines) > _MOST_ROWS else "",
         )
 
     def table(self) -> pd.DataFrame:

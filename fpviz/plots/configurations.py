@@ -10,11 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis
-from fpviz.plots.curves import finish_paper, frame, rule
+from fpviz.plots.curves import BLUE, GREY, INK, framed, rule
 from fpviz.results import wording
 from fpviz.results.saved import Provenance
-
-_INK = "#0072b2"
 
 
 class Compared(Protocol):
@@ -48,17 +46,20 @@ class Configurations:
             medians = np.median(seconds, axis=1).tolist()
             x = time_axis(medians, min(low for low, _ in ends), max(high for _, high in ends))
             spans = [(decades(low), -at, decades(high), -at) for at, (low, high) in enumerate(ends)]
-            layers.append(rule(hv.Segments(spans), _INK, 1.6))
+            layers.append(rule(hv.Segments(spans), BLUE, 1.6))
         else:
             x = error_axis(self._rows["error"].values.tolist(), margin=0.06, gap=0.25)
-            layers += [rule(hv.VLine(at), "#9aa3af", 1) for at in x.breaks]
-        layers.append(rule(hv.VLine(x.positions[0]), "#1f2733", 1, "dashed"))
+            layers += [rule(hv.VLine(at), GREY, 1) for at in x.breaks]
+        layers.append(rule(hv.VLine(x.positions[0]), INK, 1, "dashed"))
         dots = hv.Points([(place, -at) for at, place in enumerate(x.positions)])
-        dots.opts(backend="bokeh", color=_INK, size=8).opts(backend="matplotlib", color=_INK, s=22)
+        dots.opts(backend="bokeh", color=BLUE, size=8).opts(backend="matplotlib", color=BLUE, s=22)
         y = Axis(0.4 - len(names), 0.6, [(-float(at), name) for at, name in enumerate(names)], [])
-        axes = frame(x, y, ("Device time (logarithmic)" if self.times else "Relative error", ""))
-        overlay = hv.Overlay([*layers, dots]).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed(
+            [*layers, dots],
+            x,
+            y,
+            ("Device time (logarithmic)" if self.times else "Relative error", ""),
+        )
 
     @property
     def inches(self) -> tuple[float, float]:

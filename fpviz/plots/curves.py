@@ -1,7 +1,7 @@
 """A few series against one axis, as every line plot draws them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -34,7 +34,9 @@ _STYLES = (
 MOST_SERIES = len(_STYLES)
 _MOST_MARKERS, _SOME_MARKERS = 24, 8
 _NARROW_INCHES = 5
-_GREY, _RED = "#9aa3af", "#cf222e"
+INK, GREY, BLUE, ORANGE, RED = "#1f2733", "#9aa3af", "#0072b2", "#d55e00", "#cf222e"
+
+Hook = Callable[[Any, hv.Overlay], None]
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,14 @@ class Curves:
     budget: float | None = None  # In the plot's coordinates.
 
     def plot(self) -> hv.Overlay:
-        layers = [rule(hv.HLine(y), _GREY, 1, "dashed") for y in self.y.breaks] + [
-            rule(hv.VLine(x), _GREY, 1) for x in self.x.breaks
+        layers = [rule(hv.HLine(y), GREY, 1, "dashed") for y in self.y.breaks] + [
+            rule(hv.VLine(x), GREY, 1) for x in self.x.breaks
         ]
         if self.budget is not None:
-            layers.append(rule(hv.HLine(self.budget), _RED, 1, "dashed"))
+            layers.append(rule(hv.HLine(self.budget), RED, 1, "dashed"))
         for series, style in zip(self.series, _STYLES, strict=False):
             layers += self._layers(series, style)
-        axes = frame(self.x, self.y, self.titles)
-        overlay = hv.Overlay(layers).opts(backend="bokeh", hooks=[self._screen_key], **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper, self._paper_key], **axes)
+        return framed(layers, self.x, self.y, self.titles, (self._screen_key, self._paper_key))
 
     def _layers(self, series: Series, style: _Style) -> list[Any]:
         colour, on_screen, on_paper, dashes = style
@@ -90,7 +90,7 @@ class Curves:
         first = _STYLES.index(style) * stride // len(self.series)
         marked = [at % stride == first for at in range(len(rows))]
         sized = [
-            (*row, 7 if mark else 2, 14 * mark) for row, mark in zip(rows, marked, strict=True)
+            (*row, 7, 14) if mark else (*row, 2, 0) for row, mark in zip(rows, marked, strict=True)
         ]
         dots = hv.Points(sized, vdims=["about", "pixels", "area"])
         hover = [("", "@about")]
@@ -106,19 +106,20 @@ class Curves:
             sample = figure.scatter([np.nan], [np.nan], color=style.colour, marker=style.on_screen)
             items.append(LegendItem(label={"value": series.label}, renderers=[sample]))
         if self.budget is not None:
-            line = figure.line([np.nan], [np.nan], color=_RED, line_dash="dashed")
+            line = figure.line([np.nan], [np.nan], color=RED, line_dash="dashed")
             items.append(LegendItem(label="budget", renderers=[line]))
         key = Legend(items=items, border_line_color=None, label_text_font_size="11px")
         figure.add_layout(key.clone(margin=4, padding=2, spacing=0), "right")
 
     def _paper_key(self, plot: Any, _: hv.Overlay) -> None:
         axes, labels = plot.handles["axis"], [series.label for series in self.series]
+        width = 1.1 if self.joined else 0
         keys = [
-            Line2D([], [], lw=1.1 * self.joined, ls=dashes, color=colour, marker=marker, ms=4)
+            Line2D([], [], lw=width, ls=dashes, color=colour, marker=marker, ms=4)
             for colour, _unused, marker, dashes in _STYLES[: len(labels)]
         ]
         if self.budget is not None:
-            keys.append(Line2D([], [], lw=0.7, ls="dashed", color=_RED))
+            keys.append(Line2D([], [], lw=0.7, ls="dashed", color=RED))
             labels.append("budget")
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
         if axes.figure.get_figwidth() < _NARROW_INCHES:
@@ -134,22 +135,24 @@ def rule(line: Any, colour: str, width: float, dashes: str = "solid") -> Any:
     return line.opts(backend="matplotlib", color=colour, linewidth=0.7 * width, linestyle=dashes)
 
 
-def frame(x: Axis, y: Axis, titles: tuple[str, str]) -> dict[str, Any]:
-    """An overlay's options, for either backend."""
-    return {
-        "xlabel": titles[0],
-        "ylabel": titles[1],
-        "xlim": (x.low, x.high),
-        "ylim": (y.low, y.high),
-        "xticks": x.ticks,
-        "yticks": y.ticks,
-        "xrotation": x.slant,
-        "show_grid": True,
-        "show_legend": False,
-    }
+def framed(
+    layers: Sequence[Any],
+    x: Axis,
+    y: Axis,
+    titles: tuple[str, str],
+    keys: tuple[Hook, Hook] | None = None,
+    grid: bool = True,
+) -> hv.Overlay:
+    """The layers between two axes, for either backend. `keys` draw one on screen and on paper."""
+    axes = {"xlabel": titles[0], "xlim": (x.low, x.high), "xticks": x.ticks, "xrotation": x.slant}
+    axes |= {"ylabel": titles[1], "ylim": (y.low, y.high), "yticks": y.ticks}
+    axes |= {"show_grid": grid, "show_legend": False}
+    screen, paper = ([keys[0]], [keys[1]]) if keys else ([], [])
+    overlay = hv.Overlay(list(layers)).opts(backend="bokeh", hooks=screen, **axes)
+    return overlay.opts(backend="matplotlib", hooks=[_finish_paper, *paper], **axes)
 
 
-def finish_paper(plot: Any, _: hv.Overlay) -> None:
+def _finish_paper(plot: Any, _: hv.Overlay) -> None:
     axes = plot.handles["axis"]
     axes.set_aspect("auto")
     axes.set_axisbelow(True)

@@ -15,7 +15,13 @@ import xarray as xr
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.fft.error_measures import BUDGETS, L2, MEASURES, WEAK
 from fpviz.plots.axis import Axis, error_axis
-from fpviz.plots.curves import Curves, Series, finish_paper, frame, rule
+from fpviz.plots.curves import (
+    INK,
+    Curves,
+    Series,
+    framed,
+    rule,
+)
 from fpviz.results import wording
 
 POOL_TITLES = {"all": "All candidates", "device": "On the device"}
@@ -67,7 +73,7 @@ class PredictedError:
         across = Axis(both.low, both.high, both.ticks, x)
         dots = Curves(across, both, titles, series, joined=False).plot()
         diagonal = hv.Path([[(both.low, both.low), (both.high, both.high)]])
-        return dots.clone([*dots, rule(diagonal, "#1f2733", 1, "dashed")])
+        return dots.clone([*dots, rule(diagonal, INK, 1, "dashed")])
 
     @property
     def title(self) -> str:
@@ -140,10 +146,9 @@ class BestChoice:
             labels.opts(backend="bokeh", text_font_size="10px", text_color=ink)
             labels.opts(backend="matplotlib", size=6, color="black", rotation=90)
             layers += [labels] if named else []
-        axes = frame(_sizes(bands), _budgets(self.measure), ("Length", "Budget"))
-        axes["show_grid"] = False
-        overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed(
+            layers, _sizes(bands), _budgets(self.measure), ("Length", "Budget"), grid=False
+        )
 
     @property
     def title(self) -> str:

@@ -89,7 +89,7 @@ class Heatmap(SiteGrid):
         stride = 2 ** max(0, math.ceil(math.log2(count / 8)))
         axis = Axis(0, count, [(at + 0.5, str(places[at])) for at in range(0, count, stride)], [])
         if self.by_step:
-            each = f" ({places[1]:,} to a column)" * (places[1] > 1)
+            each = f" ({places[1]:,} to a column)" if places[1] > 1 else ""
             return Columns(f"Time step{each}", axis, [f"step {place:,}" for place in places])
         sizes = set(self.sites.tile_size.values.tolist())
         title = "Tile of work-items"
@@ -104,7 +104,7 @@ class Heatmap(SiteGrid):
     @property
     def title(self) -> str:
         variant = f" ({self.variant.name})" if self.variant else ""
-        metric = SHOWN[self.metric].title.lower() + ", by step" * (self._across == "step")
+        metric = SHOWN[self.metric].title.lower() + (", by step" if self._across == "step" else "")
         return f"{self.result.provenance.name}{variant}: {metric}"
 
     @property
@@ -113,7 +113,9 @@ class Heatmap(SiteGrid):
             return ""
         rest = self.result.blame["left_over"]
         name = rest["output"].values[np.abs(rest.values).argmax()]
-        return f"Left over: {'at most ' * (rest.size > 1)}{rest.sel(output=name).item():z.0%}."
+        return (
+            f"Left over: {'at most ' if rest.size > 1 else ''}{rest.sel(output=name).item():z.0%}."
+        )
 
     @property
     def measure(self) -> str:

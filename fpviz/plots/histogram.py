@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from fpviz.plots.axis import Axis
-from fpviz.plots.curves import finish_paper, frame
+from fpviz.plots.curves import BLUE, framed
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.result import Inspection, Result
@@ -27,15 +27,13 @@ class SiteHistogram:
     def plot(self) -> hv.Overlay:
         counts = self.inspection.histogram
         bars = hv.Rectangles([(bits, 0, bits + 0.9, count) for bits, count in enumerate(counts)])
-        bars.opts(backend="bokeh", color="#0072b2", line_width=0)
-        bars.opts(backend="matplotlib", facecolor="#0072b2", linewidth=0)
+        bars.opts(backend="bokeh", color=BLUE, line_width=0)
+        bars.opts(backend="matplotlib", facecolor=BLUE, linewidth=0)
         top = 1.05 * max(*counts, 1)
         marks = MaxNLocator(4, integer=True).tick_values(0, top)
         y = Axis(0, top, [(float(mark), f"{mark:,.0f}") for mark in marks if mark <= top], [])
         x = Axis(0, len(counts), list(Scale.of_bits(len(counts) - 1).ticks), [])
-        axes = frame(x, y, ("Error, in bits", "Executions"))
-        overlay = hv.Overlay([bars]).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed([bars], x, y, ("Error, in bits", "Executions"))
 
     @property
     def title(self) -> str:

@@ -65,7 +65,7 @@ class Listing:
         """Hottest first. `heat` is from 0 to 1, and negative where there is no number."""
         sites, scale = self._heatmap.sites, self._heatmap.scale
         names = ["file", "line", "column", "op", "type", "executions", self.metric]
-        names += ["blame"] * self._blamed
+        names += ["blame"] if self._blamed else []
         records = sites[list(dict.fromkeys(names))].to_dataframe()
         heat = np.nan_to_num(scale.position(records[self.metric]) / scale.top, nan=-1)
         records["heat"] = np.where(records["executions"] > 0, heat, -2)
@@ -131,7 +131,7 @@ class Listing:
                 rows.append(_Row([*indent]))
             if site is not None:
                 share = abs(self._shares.get(place, 0))
-                worth = 1 + self._sites.at[site, "worth"] + share + 2 * (at in kinds)
+                worth = 1 + self._sites.at[site, "worth"] + share + (2 if at in kinds else 0)
                 rows[-1].worth = max(rows[-1].worth, worth)
             if at in kinds:
                 words, left = ", ".join(kinds[at]), len(rows[-1].cells)
@@ -172,7 +172,7 @@ class Listing:
         cells = max(5, *(len(self._number(site)) + 1 for site in self._by_line.values()))
         with_shares = bool(self._shares) and self.metric != "blame"
         heat_end = digits + 1 + cells
-        start = heat_end + 6 * with_shares + 1
+        start = heat_end + (7 if with_shares else 1)
         rows = self._rows(columns - start, int(height / pitch - _KEY_ROWS - 1))
         axes.set_axis_off()
         axes.set(
@@ -192,7 +192,7 @@ class Listing:
 
         unit = "share" if self.metric == "blame" else self._heatmap.scale.unit
         write(heat_end - 0.4, -1, unit, color=_FAINT, ha="right")
-        write(start - 1, -1, "blame" * with_shares, color=_FAINT, ha="right")
+        write(start - 1, -1, "blame" if with_shares else "", color=_FAINT, ha="right")
         for y, row in enumerate(rows):
             if row.place:
                 write(digits, y, str(row.place[1]), color=_FAINT, ha="right")
@@ -242,7 +242,7 @@ class Listing:
             wording.SHOWN[self.metric].meaning,
             "The margin has each line's worst operator"
             + (", and the line's share of the blame." if self._shares else "."),
-            "Hatched operators did not run." * bool((self._sites["executions"] == 0).any()),
+            "Hatched operators did not run." if (self._sites["executions"] == 0).any() else "",
             *(finding.message for finding in findings),
         )
 
@@ -274,5 +274,5 @@ def _with_gaps(files: dict[str, list[_Row]], kept: set[Any], room: int) -> Itera
                     yield from (row, *map(_Row, row.notes))
             else:
                 count = sum(row.place is not None for row in part)
-                words = f"⋯ {count:,} line{'s' * (count > 1)} left out" if count else "⋯"
+                words = f"⋯ {count:,} line{'s' if count > 1 else ''} left out" if count else "⋯"
                 yield _Row(_cells(words, COMMENT))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, Ticks
 from fpviz.plots.cells import UNMEASURED, Cells
-from fpviz.plots.curves import finish_paper, frame
+from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, framed, rule
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.metrics import Metric
@@ -67,7 +67,7 @@ class OutputMap:
     @property
     def absence(self) -> str:
         unsampled = self.measure == "spread" and "significant_bits" not in self.output
-        return "There are no stochastic samples." * unsampled
+        return "There are no stochastic samples." if unsampled else ""
 
     @cached_property
     def _sizes(self) -> NDArray[np.float64]:
@@ -173,7 +173,7 @@ class OutputMap:
     @property
     def caption(self) -> str:
         count = math.prod(self._block)
-        merged = f"Each cell shows the worst of {count:,} elements." * (count > 1)
+        merged = f"Each cell shows the worst of {count:,} elements." if count > 1 else ""
         return wording.joined(MEASURES[self.measure].meaning, merged)
 
     def table(self) -> pd.DataFrame:
@@ -245,20 +245,15 @@ class ElementSamples:
         marks = locator.tick_values(low / unit, high / unit) if high > low else [0.0]
         ends = (low - 0.12 * span) / unit, (high + 0.12 * span) / unit
         ticks = [(float(m), f"{m * unit:z.3g}") for m in marks if ends[0] <= m <= ends[1]]
-        rule = hv.VLine(0).opts(backend="bokeh", color="#9aa3af", line_width=1)
-        layers = [rule.opts(backend="matplotlib", color="#9aa3af", linewidth=0.7)]
-        styles = (
-            ("#1f2733", "diamond", "D"),
-            ("#d55e00", "square", "s"),
-            ("#0072b2", "circle", "o"),
-        )
+        layers = [rule(hv.VLine(0), GREY, 1)]
+        styles = ((INK, "diamond", "D"), (ORANGE, "square", "s"), (BLUE, "circle", "o"))
         for row, (kind, (colour, on_screen, on_paper)) in enumerate(
             zip(kinds, styles, strict=False)
         ):
             points = table[table["kind"] == kind]
             many = len(points) > 1
             # Equal samples are fanned out, so that they can be counted.
-            fan = (np.arange(len(points)) * 0.618 % 1 - 0.5) * 0.6 * many
+            fan = (np.arange(len(points)) * 0.618 % 1 - 0.5) * (0.6 if many else 0)
             about = [f"{number:.17g}" for number in points["number"]]
             dots = hv.Points((points["error"] / unit, fan - row, about), vdims="about")
             look = {"color": colour, "alpha": 0.6 if many else 1}
@@ -266,9 +261,7 @@ class ElementSamples:
             dots.opts(backend="bokeh", hover_tooltips=[("", "@about")], **screen, **look)
             layers.append(dots.opts(backend="matplotlib", marker=on_paper, s=14, **look))
         y = Axis(0.4 - len(kinds), 0.6, [(-float(at), kind) for at, kind in enumerate(kinds)], [])
-        axes = frame(Axis(*ends, ticks, []), y, ("Distance from the reference", ""))
-        overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed(layers, Axis(*ends, ticks, []), y, ("Distance from the reference", ""))
 
     @property
     def title(self) -> str:
@@ -279,5 +272,5 @@ class ElementSamples:
         missing = int((~np.isfinite(self.table()["error"])).sum())
         return wording.joined(
             "Each sample rounds every operation at random.",
-            f"Not finite, and not drawn: {missing}." * bool(missing),
+            f"Not finite, and not drawn: {missing}." if missing else "",
         )

@@ -51,7 +51,7 @@ class Preset:
     @property
     def margin(self) -> float:
         """A page has margins of its own."""
-        return 0.15 * self.slide
+        return 0.15 if self.slide else 0
 
     @property
     def inner_width(self) -> float:
@@ -80,13 +80,14 @@ class Sheet:
         self._heading = textwrap.wrap(drawable(heading), preset.letters(large * 1.12), max_lines=2)
         self._foot = textwrap.wrap(drawable(foot.replace("`", "")), preset.letters(small))
         self._sizes = large, small
-        self._above = (len(self._heading) * large * _LINE + 0.08) * bool(heading) + preset.margin
-        self._below = (len(self._foot) * small * _LINE + 0.08) * bool(foot) + preset.margin / 2
+        self._above = preset.margin + (len(self._heading) * large * _LINE + 0.08 if heading else 0)
+        self._below = preset.margin / 2 + (len(self._foot) * small * _LINE + 0.08 if foot else 0)
 
     @property
     def room(self) -> float:
         """The greatest height that the plot may have."""
-        return max(self.preset.tallest - (self._above + self._below) * self.preset.slide, 2)
+        taken = self._above + self._below if self.preset.slide else 0
+        return max(self.preset.tallest - taken, 2)
 
     def _frame(self, height: float) -> tuple[float, float, float, float]:
         """Sizes the figure, writes the heading and the foot, and gives the plot's part of it."""
@@ -156,9 +157,8 @@ class Sheet:
         rows = axes.get_yticklabels()
         while _crowded(rows, 1.0) and (size := float(rows[0].get_fontsize())) > _SMALLEST_POINTS:
             axes.tick_params(axis="y", labelsize=size - 0.5)
-        written = (
-            list(axes.texts) if axes.images else []
-        )  # In the cells, whose colours say as much.
+        # In the cells, whose colours say as much.
+        written = list(axes.texts) if axes.images else []
         while _crowded(written, 1.12):
             size = float(written[0].get_fontsize()) - 0.5
             for text in written:

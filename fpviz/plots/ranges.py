@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import holoviews as hv
 import numpy as np
@@ -12,7 +11,7 @@ import xarray as xr
 
 from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.plots.axis import Axis
-from fpviz.plots.curves import finish_paper, frame
+from fpviz.plots.curves import framed
 from fpviz.results import wording
 from fpviz.results.format_fit import compared_formats, fit, ranged_sites
 from fpviz.results.result import Result
@@ -38,16 +37,7 @@ class Ranges:
 
     @cached_property
     def _records(self) -> pd.DataFrame:
-        names = [
-            "file",
-            "line",
-            "column",
-            "calls",
-            "op",
-            "format",
-            "magnitude_min",
-            "magnitude_max",
-        ]
+        names = "file line column calls op format magnitude_min magnitude_max".split()
         records = self.sites[names].to_dataframe().reset_index()
         if self.needs is not None:
             needs = self.needs[["file", "line", "bits"]].rename(bits="line_needs_bits")
@@ -95,15 +85,13 @@ class Ranges:
         for row, site in enumerate(self._rows.itertuples(), len(self._formats) + 1):
             bar(-row, site.magnitude_min, site.magnitude_max, _SITE, site.label)
             bits = getattr(site, "line_needs_bits", math.nan)
-            needs = "" if math.isnan(bits) else f" · {bits:.0f} bit{'s' * (bits != 1)}"
+            needs = "" if math.isnan(bits) else f" · {bits:.0f} bit{'s' if bits != 1 else ''}"
             ticks.append((-float(row), site.label + needs))
         drawn = hv.Rectangles(bars, vdims=["colour", "about"])
         drawn.opts(backend="bokeh", color="colour", line_width=0, hover_tooltips=[("", "@about")])
         drawn.opts(backend="matplotlib", facecolor="colour", linewidth=0)
         y = Axis(ticks[-1][0] - 0.7, 0.7, ticks, [])
-        axes: dict[str, Any] = frame(x, y, ("Magnitude (logarithmic)", ""))
-        overlay = hv.Overlay([drawn]).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed([drawn], x, y, ("Magnitude (logarithmic)", ""))
 
     @property
     def inches(self) -> tuple[float, float]:
@@ -119,7 +107,7 @@ class Ranges:
         return wording.joined(
             "Above: each format's range, lighter where it is subnormal. Below: that of the "
             "reference's results, zeros apart.",
-            f"Of {lines} lines, those that reach furthest are shown." * (lines > MOST_ROWS),
+            f"Of {lines} lines, those that reach furthest are shown." if lines > MOST_ROWS else "",
             ""
             if self.needs is None
             else "Bits are the fewest that the line needs, narrowed alone, for an error of at most "

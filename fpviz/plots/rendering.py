@@ -82,11 +82,11 @@ def pictures(
     """One drawing in each format. Each file's metadata has the caption."""
     check_pictures(formats)
     size, caption = Preset.named(preset), full_caption(chart)
-    foot = (
-        caption.removeprefix(f"{chart.title}. ") if captioned else short_caption(chart) * size.slide
-    )
+    foot = short_caption(chart) if size.slide else ""
+    if captioned:
+        foot = caption.removeprefix(f"{chart.title}. ")
     with _MATPLOTLIB, matplotlib.style.context(["default", STYLE]):
-        sheet = Sheet(size, chart.title * (captioned or size.slide), foot)
+        sheet = Sheet(size, chart.title if captioned or size.slide else "", foot)
         if isinstance(chart, Listing):
             sheet.place(chart.draw(sheet.axes, size.points, size.inner_width, sheet.room))
         else:

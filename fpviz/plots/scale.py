@@ -70,7 +70,9 @@ class Scale:
         low = math.floor(sized.min(initial=-1))
         top = max(math.ceil(sized.max(initial=low)) - low, 1)
         marks = range(0, top + 1, math.ceil(top / 6))
-        ticks = tuple((float(mark), "≤ " * (not mark) + power_of_ten(low + mark)) for mark in marks)
+        ticks = tuple(
+            (float(mark), ("≤ " if not mark else "") + power_of_ten(low + mark)) for mark in marks
+        )
         return cls("error", label, top, ticks, _BITS, low)
 
     def position(self, values: ArrayLike) -> NDArray[np.float64]:

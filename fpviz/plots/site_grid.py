@@ -213,12 +213,13 @@ class SiteGrid(ABC):
     def reduction(self) -> str:
         by, matching = self.arrangement.by, self.arrangement.matching.strip()
         some = f"{self.span.start + 1:,} to {self.span.stop:,} of {self.count:,} {by}s"
-        merged = f"{self._per_row} {by}s" if self._per_row > 1 else "its sites" * (by != "site")
+        merged = f"{self._per_row} {by}s" if self._per_row > 1 else "its sites"
+        is_maximum = self._per_row > 1 or (by != "site" and not self._adds_up)
+        ranked, whole = self.arrangement.ranked, len(self.span) == self.count
         return wording.joined(
-            f"Only sites that match “{matching}”." * bool(matching),
-            f"Hottest first: {some}." if self.arrangement.ranked else "",
-            f"Shown: {some}." * (len(self.span) < self.count and not self.arrangement.ranked),
-            f"A {by} has the sum of its sites." * self._adds_up,
-            f"Each row shows the maximum of {merged}."
-            * bool(self._per_row > 1 or (merged and not self._adds_up)),
+            f"Only sites that match “{matching}”." if matching else "",
+            f"Hottest first: {some}." if ranked else "",
+            "" if ranked or whole else f"Shown: {some}.",
+            f"A {by} has the sum of its sites." if self._adds_up else "",
+            f"Each row shows the maximum of {merged}." if is_maximum else "",
         )

@@ -70,7 +70,7 @@ class StepGrowth:
     def caption(self) -> str:
         choice = "Shown are the sites that end highest and those that grow most. "
         some = len(self._chosen) < self.result.sites.sizes["site"]
-        return choice * some + wording.SHOWN[_METRIC].meaning
+        return (choice if some else "") + wording.SHOWN[_METRIC].meaning
 
     def table(self) -> pd.DataFrame:
         """Of every site; `drawn` marks those in the picture."""

@@ -8,17 +8,17 @@ import holoviews as hv
 import pandas as pd
 
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis
-from fpviz.plots.curves import finish_paper, frame
+from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, framed
 from fpviz.results import wording
 from fpviz.results.result import Result, Variant
 
 # Okabe and Ito's colours. The ring is large and empty, so a point at the same place shows in it.
 _RING = "as written"
 _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
-    _RING: ("#1f2733", "circle", "o"),
-    "double": ("#0072b2", "square", "s"),
+    _RING: (INK, "circle", "o"),
+    "double": (BLUE, "square", "s"),
     "float": ("#009e73", "circle", "o"),
-    "half": ("#d55e00", "triangle", "^"),
+    "half": (ORANGE, "triangle", "^"),
 }
 _OTHER = ("#cc79a7", "diamond", "D")
 # As shares of the plot: a label's height, a letter's width, and the room kept for a label.
@@ -110,11 +110,9 @@ class Tradeoff:
         names.opts(backend="matplotlib", color="colour", size=8)
         layers = [bars, names, *map(self._point, variants)]
         for y in error.breaks:
-            rule = hv.HLine(y).opts(backend="bokeh", color="#9aa3af", line_width=1, line_dash="4 4")
-            layers.append(rule.opts(backend="matplotlib", color="#9aa3af", lw=0.7, linestyle="--"))
-        axes = frame(time, error, ("Device time (logarithmic)", "Relative error"))
-        overlay = hv.Overlay(layers).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+            rule = hv.HLine(y).opts(backend="bokeh", color=GREY, line_width=1, line_dash="4 4")
+            layers.append(rule.opts(backend="matplotlib", color=GREY, lw=0.7, linestyle="--"))
+        return framed(layers, time, error, ("Device time (logarithmic)", "Relative error"))
 
     def _point(self, variant: Variant) -> hv.Points:
         colour, on_screen, on_paper = _STYLES.get(variant.name, _OTHER)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fpviz.plots.axis import Axis, error_axis, labelled, time_axis
-from fpviz.plots.curves import Curves, Series, rule
+from fpviz.plots.curves import INK, Curves, Series, rule
 from fpviz.results import wording
 
 
@@ -132,7 +132,7 @@ class SolverFront:
         front = trials[trials["on_front"]].sort_values("seconds").index
         ends = [*(x.positions[at] for at in front), x.high]
         stairs = [(end, y.positions[at]) for n, at in enumerate(front) for end in ends[n : n + 2]]
-        return dots.clone([rule(hv.Path([stairs]), "#1f2733", 1), *dots])
+        return dots.clone([rule(hv.Path([stairs]), INK, 1), *dots])
 
     @property
     def title(self) -> str:

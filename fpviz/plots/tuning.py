@@ -9,16 +9,15 @@ import holoviews as hv
 import pandas as pd
 
 from fpviz.plots.axis import Axis, error_axis
-from fpviz.plots.curves import finish_paper, frame, rule
+from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, RED, framed, rule
 from fpviz.results import wording
 from fpviz.results.saved import Provenance
 
-_INK, _GREY, _BLUE, _ORANGE, _RED = "#1f2733", "#9aa3af", "#0072b2", "#d55e00", "#cf222e"
 _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
-    "other": (_GREY, "circle", "o"),
-    "front": (_BLUE, "square", "s"),
-    "own": (_ORANGE, "diamond", "D"),
-    "emulated": (_INK, "triangle", "^"),
+    "other": (GREY, "circle", "o"),
+    "front": (BLUE, "square", "s"),
+    "own": (ORANGE, "diamond", "D"),
+    "emulated": (INK, "triangle", "^"),
 }
 _TICKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.2, 1.5, 2, 3, 5, 10, 20, 30, 50, 100)
 _LINE, _LETTER = 0.055, 0.016  # As shares of the plot.
@@ -144,8 +143,8 @@ class TuningFront:
                 free = (s for s in slots if all(abs(s - b) > 0.9 * _LINE * up.span for b in taken))
                 placed.append((x, next((s for s in free if up.low < s < up.high), y), text))
         labels = hv.Labels(placed, vdims="text")
-        labels.opts(backend="bokeh", text_color=_INK, text_font_size="11px")
-        return labels.opts(backend="matplotlib", color=_INK, size=7)
+        labels.opts(backend="bokeh", text_color=INK, text_font_size="11px")
+        return labels.opts(backend="matplotlib", color=INK, size=7)
 
     def _dots(self, kind: str, points: list[Row]) -> hv.Points:
         colour, on_screen, on_paper = _STYLES[kind]
@@ -182,22 +181,20 @@ class TuningFront:
         stairs = [
             at for (x, y), top in zip(corners, rises, strict=False) for at in ((x, y), (x, top))
         ]
-        layers: list[Any] = [rule(hv.Segments(bars), _GREY, 1.5), rule(hv.Path([stairs]), _BLUE, 1)]
-        layers += [rule(hv.HLine(y), _GREY, 1, "dotted") for y in self._errors.breaks]
-        layers += [rule(hv.VLine(x), _GREY, 1, "dotted") for x in self._speeds.breaks]
+        layers: list[Any] = [rule(hv.Segments(bars), GREY, 1.5), rule(hv.Path([stairs]), BLUE, 1)]
+        layers += [rule(hv.HLine(y), GREY, 1, "dotted") for y in self._errors.breaks]
+        layers += [rule(hv.VLine(x), GREY, 1, "dotted") for x in self._speeds.breaks]
         for kind in _STYLES:
             if points := [row for row in self._rows if self._kind(row) == kind]:
                 layers.append(self._dots(kind, points))
         if self.marked:
             ring = hv.Points([places[row.variant] for row in self._rows if row.best])
-            ring.opts(backend="bokeh", size=19, fill_color=None, line_color=_INK)
-            ring.opts(backend="matplotlib", s=110, facecolors="none", edgecolors=_INK)
-            layers += [ring, rule(hv.HLine(self._errors.positions[-1]), _RED, 1.2, "dashed")]
+            ring.opts(backend="bokeh", size=19, fill_color=None, line_color=INK)
+            ring.opts(backend="matplotlib", s=110, facecolors="none", edgecolors=INK)
+            layers += [ring, rule(hv.HLine(self._errors.positions[-1]), RED, 1.2, "dashed")]
         by_norm = all(row.least_budget == row.error for row in self._rows)
         labels = "Speed-up (logarithmic)", "Relative error" if by_norm else "Least budget"
-        axes = frame(self._speeds, self._errors, labels)
-        overlay = hv.Overlay([*layers, self._labels()]).opts(backend="bokeh", **axes)
-        return overlay.opts(backend="matplotlib", hooks=[finish_paper], **axes)
+        return framed([*layers, self._labels()], self._speeds, self._errors, labels)
 
     @property
     def title(self) -> str:

@@ -150,7 +150,7 @@ class Stress:
             else:
                 holds += [f"{verb} {held}"] if held else []
         rest = f"{HOLDS} at every point tried, as far as {subject} {listed(holds or [''])}."
-        return "\n".join([*breaks, *[rest] * bool(holds)])
+        return "\n".join([*breaks, *([rest] if holds else [])])
 
 
 def _cause(point: Point) -> str:

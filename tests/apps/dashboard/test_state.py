@@ -376,7 +376,7 @@ def test_the_summary_shows_error_beside_spread_and_escapes_everything():
     assert "<img" not in text
     for words in ("1.25×10⁻²", ">19.0<", ">17.0<", "Not faithful"):
         assert words in text
-    assert ">over</b>" in summary.outputs(made_up_result(), running=False)
+    assert ">over</td>" in summary.outputs(made_up_result(), running=False)
 
 
 def test_a_format_makes_the_result_stale_and_bad_text_is_named(open_tab):
