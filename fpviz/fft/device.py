@@ -14,7 +14,7 @@ import pyopencl.array
 from fpviz.errors import Error
 from fpviz.fft.candidates import CANDIDATES, Array, Candidate
 from fpviz.fft.lengths import radices
-from fpviz.runtime import opencl
+from fpviz.runtime.backends import opencl
 from fpviz.runtime.devices import model_of
 from fpviz.runtime.job import Build, Device
 

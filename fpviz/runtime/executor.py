@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fpviz.errors import Error
 from fpviz.runtime import job as layout
+from fpviz.runtime.backends.opencl import kernels_of, queue_for, reducer_of, sub_group_size
 from fpviz.runtime.batches import Batches, Pacer
 from fpviz.runtime.image_objects import SharedCopy, Texture, sampler
 from fpviz.runtime.job import (
@@ -25,7 +26,6 @@ from fpviz.runtime.job import (
     Task,
     given_number,
 )
-from fpviz.runtime.opencl import kernels_of, queue_for, reducer_of, sub_group_size
 from fpviz.runtime.seeds import seeded_shadow
 from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
 

@@ -17,8 +17,9 @@ from fpviz.runtime.job import MOST_FUEL, THOROUGH, Outcome, choose_device, too_s
 
 # All that this program imports from fpviz.
 _RUNTIME = (
-    "archive batches executor job opencl pocl_cache seeds stamps standalone image_objects".split()
-)
+    "archive batches executor job seeds stamps standalone image_objects "
+    "backends/__init__ backends/opencl backends/pocl_cache"
+).split()
 MODULES = ("errors", *(f"runtime/{name}" for name in _RUNTIME))
 _BUILD_TIMEOUT = 600
 
@@ -27,8 +28,8 @@ def _serve(connection: Connection, path: str, manifest: Any, query: str | None) 
     """Runs in a child, which a hung kernel or a crashed driver costs."""
     os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would grow in the home folder without bound.
     try:
+        from fpviz.runtime.backends.opencl import devices, kernels_of
         from fpviz.runtime.executor import Executor
-        from fpviz.runtime.opencl import devices, kernels_of
 
         device = choose_device(devices(), query)
     except (Error, ImportError) as error:

@@ -10,8 +10,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fpviz.errors import Error
+from fpviz.runtime.backends.pocl_cache import seal_new_files
 from fpviz.runtime.cores import own_core
-from fpviz.runtime.pocl_cache import seal_new_files
 
 
 class Compiler:
@@ -25,7 +25,8 @@ class Compiler:
 
 class Runner:
     def __init__(self) -> None:
-        from fpviz.runtime import executor, opencl
+        from fpviz.runtime import executor
+        from fpviz.runtime.backends import opencl
 
         self.devices = opencl.devices
         self._kernels_of, self._new_executor = opencl.kernels_of, executor.Executor

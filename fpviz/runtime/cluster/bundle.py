@@ -26,6 +26,7 @@ def bundle() -> bytes:
     package, data = files("fpviz"), io.BytesIO()
     names = ["errors.py", "monitor.py", "scratch.py"]
     names += ["runtime/cluster/__init__.py", "runtime/cluster/host.py"]
+    names += [f"runtime/backends/{name}.py" for name in ("__init__", "opencl", "pocl_cache")]
     names += [f"runtime/{f.name}" for f in (package / "runtime").iterdir() if f.is_file()]
     texts = {f"fpviz/{name}": (package / name).read_text("utf-8") for name in sorted(names)}
     with ZipFile(data, "w") as archive:

@@ -12,9 +12,9 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
+from fpviz.runtime.backends.opencl import kernels_of, queue_for
 from fpviz.runtime.cores import own_core
 from fpviz.runtime.job import Build, Device, Job
-from fpviz.runtime.opencl import kernels_of, queue_for
 
 Timed = tuple[float, NDArray[Any] | None]
 

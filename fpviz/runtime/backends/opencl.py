@@ -18,7 +18,7 @@ import numpy as np
 import pyopencl as cl
 
 from fpviz.errors import Error, without_folders
-from fpviz.runtime import pocl_cache
+from fpviz.runtime.backends import pocl_cache
 from fpviz.runtime.job import Build, Device, preference
 
 _MAKERS = {"Portable": "pocl", "NVIDIA": "nvidia", "AMD": "amd", "Intel": "intel"}
