@@ -19,10 +19,13 @@ from packaging.utils import canonicalize_name
 
 import fpviz
 from fpviz.compiler.toolchain.packages import COMPILER, INTEL, POCL, SPIRV
+from fpviz.runtime.bundle import bundle
 from tests.support import ROOT
+from tests.support.job_files import run_job
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIREMENTS = [Requirement(line) for line in PROJECT["dependencies"]]
+ANALYSIS = ("analyze", "variance", "--samples", "2", "--set", "rows=64")
 CONDA_NAMES = {"matplotlib": "matplotlib-base"}  # Plain matplotlib would bring Qt.
 
 
@@ -110,15 +113,42 @@ def test_the_wheel_holds_every_file(source, wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_wheel_analyses_a_sample_from_an_empty_environment(wheel, tmp_path):
-    venv.create(tmp_path / "venv", symlinks=True)
-    python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/fpviz"
-    pip = (sys.executable, "-m", "pip", "--python", python)
-    run(*pip, "install", "--no-deps", "--no-index", wheel, cwd=tmp_path)
-    link_dependencies(REQUIREMENTS, next(tmp_path.glob("venv/lib/*/site-packages")))
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """A new environment's programs. They cannot see the checkout."""
+    folder = tmp_path_factory.mktemp("venv")
+    venv.create(folder, symlinks=True)
+    pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
+    run(*pip, "install", "--no-deps", "--no-index", wheel, cwd=folder)
+    link_dependencies(REQUIREMENTS, next(folder.glob("lib/*/site-packages")))
+    return folder / "bin"
 
-    arguments = ("analyze", "variance", "--samples", "2", "--json", "-o", "result.nc")
-    report = json.loads(run(command, *arguments, cwd=tmp_path))
+
+def assert_finds_the_cancellation(printed):
+    report = json.loads(printed)
     assert report["faithful"] and max(site["local_bits_max"] or 0 for site in report["sites"]) > 15
+
+
+def test_the_wheel_analyses_a_sample_from_an_empty_environment(installed, tmp_path):
+    assert_finds_the_cancellation(
+        run(installed / "fpviz", *ANALYSIS, "--json", "-o", "result.nc", cwd=tmp_path)
+    )
     script = "import fpviz.apps.dashboard; fpviz.load('result.nc'); print(fpviz.__file__)"
-    assert run(python, "-c", script, cwd=tmp_path).startswith(str(tmp_path))
+    assert run(installed / "python", "-c", script, cwd=tmp_path).startswith(str(installed.parent))
+
+
+def test_a_job_that_the_wheel_writes_runs_without_fpviz(installed, tmp_path):
+    run(installed / "fpviz", *ANALYSIS, "--no-blame", "--write-job", "job.pyz", cwd=tmp_path)
+    done = run_job(tmp_path / "job.pyz")
+    assert done.returncode == 0, done.stderr
+    assert_finds_the_cancellation(
+        run(installed / "fpviz", "collect", "job.npz", "--json", cwd=tmp_path)
+    )
+
+
+def test_the_wheel_sends_a_cluster_the_host_that_the_checkout_does(installed, tmp_path):
+    """The cluster's tests run that one, on a worker without fpviz."""
+    host = "fpviz.runtime.cluster.host"
+    script = f"from fpviz.runtime.bundle import bundle; open('host', 'wb').write(bundle({host!r}))"
+    run(installed / "python", "-c", script, cwd=tmp_path)
+    assert (tmp_path / "host").read_bytes() == bundle(host)

@@ -19,6 +19,7 @@ from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler import toolchain
 from fpviz.monitor import Monitor
+from fpviz.runtime.timing import Method, take_turns
 
 # The n that gives about ten times the work, and the power of n that work grows with.
 LARGER = {
@@ -75,9 +76,9 @@ def times(
             arrays = runs.must("native", "").arrays
             port.check({output: arrays[f"value/{output}"] for output in loaded.outputs})
             timers["nsan"] = port.seconds
-        _warm_up, *timed = ([timer() for timer in timers.values()] for _ in range(1 + rounds))
-    medians = map(statistics.median, zip(*timed, strict=True))
-    return found | dict(zip(timers, medians, strict=True))
+        method = Method(rounds, warm_up=True)
+        timed = take_turns(list(timers), lambda column, _: timers[column](), method)
+    return found | {column: statistics.median(each) for column, each in timed.items()}
 
 
 def memory(name: str, settings: Settings) -> dict[str, float]:

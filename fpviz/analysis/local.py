@@ -19,7 +19,7 @@ from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.devices import pick_device, query_for
 from fpviz.runtime.job import Device
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import Session, open_session
 from fpviz.workload.model import Workload
 
 
@@ -41,7 +41,7 @@ def _session(
     device: Device, plan: Plan, inputs: dict[str, NDArray[np.uint8]], monitor: Monitor
 ) -> Session:
     timeout, threads = plan.settings.timeout, plan.settings.threads
-    return Session(device, plan.job, inputs, timeout=timeout, threads=threads, monitor=monitor)
+    return open_session(device, plan.job, inputs, timeout=timeout, threads=threads, monitor=monitor)
 
 
 @contextmanager

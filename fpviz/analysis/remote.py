@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -26,9 +25,8 @@ from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Caveat, Provenance, Result
 from fpviz.runtime.archive import FORMAT, read_outcome, write_array
-from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Task
-from fpviz.runtime.session import Request
-from fpviz.runtime.standalone import MODULES
+from fpviz.runtime.bundle import bundle
+from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Request, Task
 from fpviz.scratch import scratch_folder
 from fpviz.workload.model import Workload
 
@@ -53,20 +51,13 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
     }
     try:
         with scratch_folder(inside=path.parent) as folder:
-            with ZipFile(Path(folder, "job"), "w") as archive:
-                archive.writestr(
-                    "__main__.py", "from fpviz.runtime.standalone import main\nmain()\n"
-                )
-                archive.writestr("fpviz/__init__.py", "")
-                archive.writestr("fpviz/runtime/__init__.py", "")
-                for module in MODULES:
-                    archive.writestr(
-                        f"fpviz/{module}.py", (files("fpviz") / f"{module}.py").read_bytes()
-                    )
+            draft = Path(folder, "job")
+            draft.write_bytes(bundle("fpviz.runtime.standalone"))
+            with ZipFile(draft, "a") as archive:
                 archive.writestr("manifest.json", json.dumps(manifest), ZIP_DEFLATED)
                 for index, data in enumerate(inputs.values()):
                     write_array(archive, f"inputs/{index}", data)
-            Path(folder, "job").replace(path)
+            draft.replace(path)
     except OSError as error:
         raise Error(f"Cannot write {path}: {error.strerror}.") from None
 

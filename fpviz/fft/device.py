@@ -5,60 +5,51 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import pyopencl as cl
-import pyopencl.array
 
 from fpviz.errors import Error
 from fpviz.fft.candidates import CANDIDATES, Array, Candidate
 from fpviz.fft.lengths import radices
-from fpviz.runtime.backends import opencl
-from fpviz.runtime.devices import model_of
-from fpviz.runtime.job import Build, Device
+from fpviz.runtime import backends
+from fpviz.runtime.backends.protocol import Buffer, Kernel, Queue
+from fpviz.runtime.job import Source, model_of
 
 # It transforms the rows in one of two buffers, and says which has the result.
-Plan = Callable[[], Any]
+Plan = Callable[[], Buffer]
 _TRIAL_ROUNDINGS = 200
 
 
 @cache
-def _stockham_kernels(device: Device, precision: str) -> dict[int, Any]:
+def _stockham_kernels(queue: Queue, precision: str) -> dict[int, Kernel]:
     sample = resources.files("fpviz.sample_kernels") / "fft"
     header, first = ((sample / name).read_text("utf-8") for name in ("complex.h", "fft.cl"))
     others = Path(__file__).with_name("small_radix.cl").read_text("utf-8")
-    build = {
-        "source": first + others,
-        "options": [f"-D{precision.upper()}"],
-        "headers": {"complex.h": header},
-        "include_folders": ["."],
-        "extensions": [],
-    }
-    kernels = opencl.kernels_of(device, cast(Build, build))
+    source = Source(
+        source=first + others,
+        options=[f"-D{precision.upper()}"],
+        headers={"complex.h": header},
+        include_folders=["."],
+        extensions=[],
+    )
+    kernels = queue.build(source)
     return {int(name.removeprefix("stage") or 4): kernel for name, kernel in kernels.items()}
 
 
 def _stockham(
-    device: Device, candidate: Candidate, shape: tuple[int, int], buffers: list[Any]
+    queue: Queue, candidate: Candidate, shape: tuple[int, int], buffers: list[Buffer]
 ) -> Plan:
-    queue, (rows, length), precision = opencl.queue_for(device.key), shape, candidate.precision
-    kernels, real = (
-        _stockham_kernels(device, precision.name),
-        np.finfo(precision.complex).dtype.type,
-    )
-    roots = cl.Buffer(
-        queue.context,
-        cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR,
-        hostbuf=_roots(length).astype(precision.complex),
-    )
+    (rows, length), precision = shape, candidate.precision
+    kernels, real = _stockham_kernels(queue, precision.name), np.finfo(precision.complex).dtype.type
+    roots = queue.holding(_roots(length).astype(precision.complex))
 
-    def run() -> Any:
+    def run() -> Buffer:
         (source, target), span = buffers, 1
         for radix in radices(length) or ():
             scale = real(1 / candidate.gain(radix))
-            kernels[radix].set_args(source, target, roots, np.int32(span), scale)
-            cl.enqueue_nd_range_kernel(queue, kernels[radix], (length // radix, rows), None)
+            kernels[radix].bind(enumerate([source, target, roots, np.int32(span), scale]))
+            kernels[radix].launch((length // radix, rows), None)
             source, target, span = target, source, span * radix
         return source
 
@@ -73,32 +64,36 @@ def _roots(length: int) -> Array:
     return roots
 
 
-def _vkfft(
-    device: Device, candidate: Candidate, shape: tuple[int, int], buffers: list[Any]
-) -> Plan:
+def _vkfft(queue: Queue, candidate: Candidate, shape: tuple[int, int], buffers: list[Any]) -> Plan:
+    import pyopencl.array  # VkFFT takes a buffer in no other form.
     from pyvkfft.opencl import VkFFTApp
 
-    queue, dtype = opencl.queue_for(device.key), candidate.precision.complex
-    application = VkFFTApp(shape, dtype, queue, ndim=1, norm=0)
-    array = pyopencl.array.Array(queue, shape, dtype, data=buffers[0])
+    handle, dtype = queue.handle("OpenCL"), candidate.precision.complex
+    application = VkFFTApp(shape, dtype, handle, ndim=1, norm=0)
+    array = pyopencl.array.Array(handle, shape, dtype, data=buffers[0])
     return lambda: application.fft(array).data
 
 
+@cache
+def _queue_of(model: str) -> Queue:
+    for device in backends.devices():
+        if model_of(device) == model:
+            return backends.queue_for(device)
+    raise Error("the calibrated device is absent, or has another driver")
+
+
 @lru_cache(maxsize=16)
-def _checked_plan(model: str, name: str, shape: tuple[int, int]) -> Callable[[Array], None]:
-    device = next((each for each in opencl.devices() if model_of(each) == model), None)
-    if device is None:
-        raise Error("the calibrated device is absent, or has another driver")
-    candidate, queue = CANDIDATES[name], opencl.queue_for(device.key)
+def _checked_plan(queue: Queue, name: str, shape: tuple[int, int]) -> Callable[[Array], None]:
+    candidate = CANDIDATES[name]
     trial = np.random.default_rng(0).uniform(-1, 1, (*shape, 2))
     trial = trial.astype(candidate.precision.stored)
-    buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, trial.nbytes) for _ in "xy"]
+    buffers = [queue.allocate(trial.nbytes) for _ in "xy"]
     make = _stockham if candidate.library == "stockham" else _vkfft
-    plan = make(device, candidate, shape, buffers)
+    plan = make(queue, candidate, shape, buffers)
 
     def run(data: Array) -> None:
-        cl.enqueue_copy(queue, buffers[0], data, is_blocking=False)
-        cl.enqueue_copy(queue, data, plan())
+        queue.write(buffers[0], data)
+        queue.read(plan(), data)
 
     # The calibration saw other shapes, and some builds of VkFFT come out wrong.
     expected = np.fft.fft(trial.astype(float).view(complex)[..., 0])
@@ -120,7 +115,8 @@ class Transformer:
     def transform(self, path: str, model: str, name: str, shape: tuple[int, int]) -> None:
         """In place, in the memory that the parent shares."""
         stored, count = CANDIDATES[name].precision.stored, 2 * shape[0] * shape[1]
+        queue = _queue_of(model)
         try:
-            _checked_plan(model, name, shape)(np.frombuffer(_shared(path), stored, count))
-        except (cl.Error, RuntimeError, ImportError, OSError) as error:
+            _checked_plan(queue, name, shape)(np.frombuffer(_shared(path), stored, count))
+        except (queue.failure, RuntimeError, ImportError, OSError) as error:
             raise Error(str(error).strip().partition("\n")[0]) from None

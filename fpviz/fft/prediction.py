@@ -61,7 +61,7 @@ class Timing:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    device: str  # As `devices.model_of` gives it.
+    device: str  # As `job.model_of` gives it.
     versions: dict[str, str]
     bounds: Bounds
     cells: frozenset[int]  # Those of `Features.cells` in which it was trained.

@@ -19,7 +19,7 @@ class Batch:
     rows: Array  # Contiguous, real or complex, and in single precision or wider.
     inverse: bool = False
     norm: str = "backward"
-    device: str = ""  # As `devices.model_of` gives it.
+    device: str = ""  # As `job.model_of` gives it.
     _spectra: dict[Candidate, Array] = field(default_factory=dict)
     _depths: dict[Candidate, float] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""Zip files of JSON and arrays, as jobs and their outcomes are stored. It travels in job files."""
+"""Zip files of JSON and arrays, as jobs and their outcomes are stored."""
 
 import json
 from dataclasses import fields

@@ -1,16 +1,16 @@
 """Cuts a launch into batches that fit the scratch memory, and keep a GPU's launches brief.
 
-`compiler/passes/drivers/batch.py` is the kernel's side of this. This file travels inside job files.
+`compiler/passes/drivers/batch.py` is the kernel's side of this.
 """
 
 import math
 from collections.abc import Callable, Hashable
-from typing import Any
 
+from fpviz.runtime.backends.protocol import Event, Queue
 from fpviz.runtime.job import Device, Launch
 
 # A GPU's batches start with this many groups for each compute unit, and grow while they are brief.
-_FIRST_PACE, _BRIEF_NANOSECONDS = 16, 50_000_000
+_FIRST_PACE, _BRIEF_SECONDS = 16, 0.05
 
 
 class Batches:
@@ -39,11 +39,12 @@ class Batches:
 class Pacer:
     """Remembers how many groups each kernel can be given at once."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, queue: Queue) -> None:
+        self._queue = queue
         self._first = _FIRST_PACE * device.compute_units if device.kind == "gpu" else None
         self._paces: dict[Hashable, int] = {}
 
-    def run(self, kernel: Hashable, batches: Batches, enqueue: Callable[[int, int], Any]) -> None:
+    def run(self, kernel: Hashable, batches: Batches, enqueue: Callable[[int, int], Event]) -> None:
         """`enqueue` takes a batch's first group and their count, and returns the kernel's event."""
         first, most = 0, batches.most_groups
         while first < batches.real_groups:
@@ -51,7 +52,6 @@ class Pacer:
             count = min(pace, most, batches.real_groups - first)
             event = enqueue(first, count)
             if count == pace < most:
-                event.wait()
-                brief = event.profile.end - event.profile.start < _BRIEF_NANOSECONDS
+                brief = self._queue.seconds([event]) < _BRIEF_SECONDS
                 self._paces[kernel] = 4 * pace if brief else pace
             first += count

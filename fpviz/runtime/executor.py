@@ -1,19 +1,18 @@
-"""Runs a job's launches on a device. It needs only NumPy and pyopencl, and travels in job files."""
+"""Runs a job's launches on a device."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
 from fpviz.runtime import job as layout
-from fpviz.runtime.backends.opencl import kernels_of, queue_for, reducer_of, sub_group_size
+from fpviz.runtime.backends import queue_for
+from fpviz.runtime.backends.protocol import Buffer, Event, Kernel, Mirror, zeros
 from fpviz.runtime.batches import Batches, Pacer
-from fpviz.runtime.image_objects import SharedCopy, Texture, sampler
 from fpviz.runtime.job import (
     TILES,
     Build,
@@ -25,82 +24,75 @@ from fpviz.runtime.job import (
     Outcome,
     Task,
     given_number,
+    lone_source,
 )
 from fpviz.runtime.seeds import seeded_shadow
 from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
+from fpviz.runtime.timing import Method, take_turns
 
 # A brief kernel first meets cold caches and sleeping threads, which only ever add to its time.
-_BURST_RUNS, _BURST_SECONDS = 16, 0.02
+_BURST = Method(16, fewest=1, seconds=0.02, by_wall_clock=True)
+_IMAGES = ("image", "written image")
 
 
 class Executor:
     def __init__(self, device: Device, job: Job, inputs: Mapping[str, NDArray[np.uint8]]) -> None:
         self.device, self.job, self.inputs = device, job, inputs
-        self.queue = queue_for(device.key)
-        self.buffers: dict[str, Any] = {}
-        self.pacer = Pacer(device)
+        self.queue = queue_for(device)
+        self.buffers: dict[str, Buffer] = {}
+        self.pacer = Pacer(device, self.queue)
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
-        deadline, outcomes = time.monotonic() + _BURST_SECONDS, list[Outcome]()
-        for _ in range(_BURST_RUNS if task.get("burst") else 1):
+        if not task.get("burst"):
+            return self._run_once(task, build, fuel)
+        outcomes: list[Outcome] = []
+
+        def seconds(name: str, number: int) -> float | None:
             outcomes.append(outcome := self._run_once(task, build, fuel))
-            if not outcome.ended_well:
-                return outcome
-            if time.monotonic() > deadline:
-                break
-        return min(outcomes, key=lambda outcome: outcome.seconds)
+            return outcome.seconds if outcome.ended_well else None
+
+        take_turns([task["name"]], seconds, _BURST)
+        return min(outcomes, key=lambda outcome: (outcome.ended_well, outcome.seconds))
 
     def _run_once(self, task: Task, build: Build, fuel: int) -> Outcome:
         try:
             self._reset()
             return _Run(self, task, build, fuel).complete()
-        except cl.Error as error:
+        except self.queue.failure as error:
             return Outcome(failure=f"{self.device.key} could not run the kernel: {error}")
         except Error as error:
             return Outcome(failure=str(error))
 
-    def zeros(self, size: int) -> Any:
-        buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
-        self.clear(buffer)
-        return buffer
-
-    def clear(self, buffer: Any) -> None:
-        cl.enqueue_fill_buffer(self.queue, buffer, np.zeros(1, "u4"), 0, buffer.size)
-
-    def holding(self, array: NDArray[Any]) -> Any:
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self.queue.context, flags, hostbuf=array)
-
-    def read(self, buffer: Any, dtype: str) -> NDArray[Any]:
+    def read(self, buffer: Buffer, dtype: str) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
-        cl.enqueue_copy(self.queue, array, buffer)
+        self.queue.read(buffer, array)
         return array
 
     def _reset(self) -> None:
         for name, size in self.job["sizes"].items():
             if name not in self.buffers:
-                self.buffers[name] = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+                self.buffers[name] = self.queue.allocate(size)
             elif name not in self.job["written"]:
                 continue
-            cl.enqueue_copy(self.queue, self.buffers[name], self.inputs[name])
+            self.queue.write(self.buffers[name], self.inputs[name])
 
 
 class _Run:
     def __init__(self, executor: Executor, task: Task, build: Build, fuel: int) -> None:
         self.executor, self.task, self.build = executor, task, build
         self.device, self.job, self.queue = executor.device, executor.job, executor.queue
-        self.kernels = kernels_of(self.device, build)
+        self.kernels = self.queue.build(build)
         self.outcome, self.is_gpu = Outcome(), executor.device.kind == "gpu"
-        self.events: list[Any] = []
-        self.images: dict[str, Texture] = {}
-        self.shared: dict[str, SharedCopy] = {}
+        self.events: list[Event] = []
+        self.mirrors: dict[tuple[str, bool], Mirror] = {}  # By buffer, and whether it is an image.
+        self.mirrored: dict[int, Mirror] = {}  # The arguments of this launch that go through one.
         self.shadows = {name: self._first_shadow(name) for name in build["shadowed"]}
-        self.stamps = Stamps(self.job, executor.zeros, executor.clear)
+        self.stamps = Stamps(self.job, self.queue)
         entries = build["entries"]
         self.outcome.tallies = {kernel: entry["tallies"] for kernel, entry in entries.items()}
         most_checks = max(len(entry["checks"]) for entry in entries.values())
         self.totals = {
-            kernel: executor.zeros(8 * TILES * len(entry["tallies"]))
+            kernel: zeros(self.queue, 8 * TILES * len(entry["tallies"]))
             for kernel, entry in entries.items()
             if entry["tallies"]
         }
@@ -108,30 +100,30 @@ class _Run:
             kernel: np.array([tally["is_maximum"] for tally in entries[kernel]["tallies"]])
             for kernel in self.totals
         }
-        self.device_maxima = {kernel: executor.holding(m) for kernel, m in self.maxima.items()}
+        self.device_maxima = {kernel: self.queue.holding(m) for kernel, m in self.maxima.items()}
         periods = self.job["launches"][-1]["period"] + 1
         for kernel, maxima in self.maxima.items() if task["fetch"] else ():
             self.outcome.arrays[f"totals/{kernel}"] = np.zeros((len(maxima), TILES), "u8")
             self.outcome.arrays[f"periods/{kernel}"] = np.zeros((len(maxima), periods), "u8")
         self.tables = {
-            (role, kernel): executor.holding(np.array(words or [0], "u4"))
+            (role, kernel): self.queue.holding(np.array(words or [0], "u4"))
             for role, tables in task["tables"].items()
             for kernel, words in tables.items()
         }
         self.passed: dict[str, Any] = {
-            "status": executor.zeros(4 * (layout.STATUS_MARKS + most_checks)),
-            "scratch": executor.zeros(4),
+            "status": zeros(self.queue, 4 * (layout.STATUS_MARKS + most_checks)),
+            "scratch": zeros(self.queue, 4),
             "fuel": np.uint32(fuel),
             "zero": np.uint64(0),
             "fill": np.uint64(0x0101010101010101 * task.get("fill", 0)),
         }
 
-    def _first_shadow(self, name: str) -> Any:
+    def _first_shadow(self, name: str) -> Buffer:
         executor, seeds = self.executor, self.task.get("seeds")
         words = seeded_shadow(self.job, self.build, seeds, executor.inputs, name) if seeds else None
         if words is None:
-            return executor.zeros(self._shadow_size(self.job["sizes"][name]))
-        return executor.holding(words)
+            return zeros(self.queue, self._shadow_size(self.job["sizes"][name]))
+        return self.queue.holding(words)
 
     def complete(self) -> Outcome:
         launches = self.job["launches"]
@@ -148,7 +140,7 @@ class _Run:
             if self.task["fetch"] and following != launch["period"]:
                 self._collect_totals(launch["period"])
         self.queue.finish()
-        self.outcome.seconds = 1e-9 * sum(e.profile.end - e.profile.start for e in self.events)
+        self.outcome.seconds = self.queue.seconds(self.events)
         if self.task["fetch"]:
             read, arrays = self.executor.read, self.outcome.arrays
             for name in self.job["outputs"]:
@@ -166,7 +158,7 @@ class _Run:
     def _collect_totals(self, period: int) -> None:
         for kernel, buffer in self.totals.items():
             new, maxima = self.executor.read(buffer, "u8").reshape(-1, TILES), self.maxima[kernel]
-            self.executor.clear(buffer)
+            self.queue.clear(buffer)
             totals, periods = (self.outcome.arrays[f"{n}/{kernel}"] for n in ("totals", "periods"))
             totals[:] = np.where(maxima[:, None], np.maximum(totals, new), totals + new)
             periods[:, period] = np.where(maxima, new.max(axis=1), new.sum(axis=1))
@@ -176,55 +168,72 @@ class _Run:
 
     def _launch(self, launch: Launch, entry: Entry) -> None:
         kernel, local = self.kernels[entry["name"]], tuple(launch["local_size"])
-        if self.is_gpu and math.prod(local) > self._widest(kernel):
+        if self.is_gpu and math.prod(local) > kernel.most_items:
             sizes = [f"-DFPVIZ_{axis}={n}" for axis, n in zip("XYZ", (*local, 1, 1), strict=False)]
             fitted = self.build | {"options": [*self.build["options"], *sizes]}
-            kernel = kernels_of(self.device, fitted)[entry["name"]]
+            kernel = self.queue.build(fitted)[entry["name"]]
         roles = {binding["role"] for binding in entry["bindings"]}
         if "sub_group_size" in roles:
-            width = sub_group_size(self.device.key, local)
+            width = self.queue.sub_group_size(local)
             self.passed["sub_group_size"] = np.uint32(width)
             self.outcome.sub_group_sizes = sorted({*self.outcome.sub_group_sizes, width})
-        self._copy_images(launch, entry, inward=True)
-        self.shared = {
-            (name := launch["arguments"][n][1]): SharedCopy(self.queue, self.executor.buffers[name])
-            for n, start in enumerate(launch["starts"])
-            if start > 0 and "pointer" in roles
-        }
+        written = self._fill_mirrors(launch, entry)
         if "first_group" in roles:
             self._in_batches(kernel, launch, entry, "repeats" in roles)
         else:
             self._enqueue(kernel, launch, entry, launch["global_size"], launch["offset"])
-        self._copy_images(launch, entry, inward=False)
-        for copy in self.shared.values():
-            copy.write_back()
+        for mirror in written:
+            mirror.write_back()
+
+    def _fill_mirrors(self, launch: Launch, entry: Entry) -> set[Mirror]:
+        """Of images, and of buffers that a pointer enters past their start. Gives those written."""
+        arguments, starts = launch["arguments"], launch["starts"]
+        entered = {arguments[index][1] for index, start in enumerate(starts) if start > 0}
+        self.mirrored, written = {}, set()
+        for binding in entry["bindings"]:
+            role, index = binding["role"], binding["argument"]
+            points = role == "pointer" and starts[index] >= 0 and arguments[index][1] in entered
+            if points or role in _IMAGES:
+                self.mirrored[index] = mirror = self._mirror(arguments[index][1], not points)
+                if role != "image":
+                    written.add(mirror)
+        for mirror in set(self.mirrored.values()):
+            mirror.fill()
+        return written
+
+    def _mirror(self, name: str, is_image: bool) -> Mirror:
+        if (name, is_image) not in self.mirrors:
+            queue, buffer = self.queue, self.executor.buffers[name]
+            if is_image:
+                self.mirrors[name, True] = queue.image(buffer, self.job["images"][name])
+            else:
+                self.mirrors[name, False] = queue.pointers(buffer)
+        return self.mirrors[name, is_image]
 
     def _enqueue(
-        self, kernel: Any, launch: Launch, entry: Entry, size: list[int], offset: list[int] | None
+        self, kernel: Kernel, launch: Launch, entry: Entry, size: list[int], offset: list[int]
     ) -> None:
-        arguments = list(self._arguments(launch, entry))  # Keeps samplers alive.
-        kernel.set_args(*arguments)
+        kernel.bind(enumerate(self._arguments(launch, entry)))
         self._check_limits(kernel, launch)
-        shape = tuple(size), tuple(launch["local_size"]), tuple(offset) if offset else None
-        self.events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, *shape))
+        self.events.append(kernel.launch(size, launch["local_size"], offset))
 
-    def _in_batches(self, kernel: Any, launch: Launch, entry: Entry, may_repeat: bool) -> None:
+    def _in_batches(self, kernel: Kernel, launch: Launch, entry: Entry, may_repeat: bool) -> None:
         name, (width, *rest), planes = launch["kernel"], launch["local_size"], len(entry["tallies"])
         tile_size = self.job["tile_sizes"][name]
         shares = group_bytes(launch, entry)
         batches = Batches(self.device, launch, tile_size, planes, may_repeat, sum(shares.values()))
         self.stamps.prepare(launch, entry, batches.most_groups)
         if self.passed["scratch"].size < planes * batches.plane_bytes:
-            self.passed["scratch"] = self.executor.zeros(planes * batches.plane_bytes)
+            self.passed["scratch"] = zeros(self.queue, planes * batches.plane_bytes)
         self.passed |= {
             "plane_bytes": np.uint64(batches.plane_bytes),
             "all_groups": np.uint64(batches.all_groups),
             "repeats": np.uint64(batches.repeats),
         }
 
-        def enqueue(first: int, count: int) -> Any:
+        def enqueue(first: int, count: int) -> Event:
             self.passed["first_group"] = np.uint64(first * batches.repeats)
-            self._enqueue(kernel, launch, entry, [count * width, *rest], None)
+            self._enqueue(kernel, launch, entry, [count * width, *rest], [])
             event, items = self.events[-1], batches.group_size
             if planes:
                 self._reduce(
@@ -234,18 +243,7 @@ class _Run:
 
         self.executor.pacer.run((self.task["build"], name), batches, enqueue)
 
-    def _copy_images(self, launch: Launch, entry: Entry, inward: bool) -> None:
-        """Between launches an image's texels live in its buffer."""
-        for binding in entry["bindings"]:
-            if binding["role"] == "written image" or (inward and binding["role"] == "image"):
-                name = launch["arguments"][binding["argument"]][1]
-                if name not in self.images:
-                    self.images[name] = Texture(
-                        self.queue, self.job["images"][name], self.executor.buffers[name]
-                    )
-                self.images[name].copy(inward)
-
-    def _arguments(self, launch: Launch, entry: Entry) -> Iterator[Any]:
+    def _arguments(self, launch: Launch, entry: Entry) -> Iterator[object]:
         scales = {b["argument"]: b["scale"] for b in entry["bindings"] if b["role"] == "argument"}
         for binding in entry["bindings"]:
             role, index = binding["role"], binding["argument"]
@@ -266,59 +264,56 @@ class _Run:
                 yield np.int32(given_number(self.job, launch, role, index))
             elif role == "pointer" and launch["starts"][index] < 0:
                 yield None
-            elif role == "pointer" and launch["arguments"][index][1] in self.shared:
-                yield self.shared[launch["arguments"][index][1]].at(launch["starts"][index])
+            elif index in self.mirrored:
+                yield self.mirrored[index].argument(launch["starts"][index])
             else:
                 kind, content = launch["arguments"][index]
                 yield self._argument(role, kind, content, scales.get(index, 1))
 
-    def _argument(self, role: str, kind: str, content: Any, scale: float) -> Any:
+    def _argument(self, role: str, kind: str, content: Any, scale: float) -> object:
         if kind == "value":
             value = bytes.fromhex(content)
-            return (
-                sampler(self.queue, int.from_bytes(value, "little")) if role == "sampler" else value
-            )
-        if role in ("image", "written image"):
-            return self.images[content].image
+            if role == "sampler":
+                return self.queue.sampler(int.from_bytes(value, "little"))
+            return value
         size = self.job["sizes"][content] if kind == "buffer" else int(content * scale)
         if role == "size":
             return np.uint64(size)
         if kind == "local":
-            return cl.LocalMemory(self._shadow_size(size) if role == "shadow" else size)
+            return self.queue.local(self._shadow_size(size) if role == "shadow" else size)
         return (self.shadows if role == "shadow" else self.executor.buffers)[content]
 
-    def _widest(self, kernel: Any) -> int:
-        return int(
-            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
-        )
-
-    def _check_limits(self, kernel: Any, launch: Launch) -> None:
+    def _check_limits(self, kernel: Kernel, launch: Launch) -> None:
         """A driver's own word for these is a bare error code, or a crash."""
-        facts, handle = cl.kernel_work_group_info, self.queue.device
         # A GPU's driver may name a smaller size for a kernel than it will run.
-        most = self.device.max_work_group if self.is_gpu else self._widest(kernel)
+        most = self.device.max_work_group if self.is_gpu else kernel.most_items
         items = math.prod(launch["local_size"])
         if items > most:
             raise Error(
                 f"{launch['kernel']} has work-groups of {items} items, and {self.device.key} can "
                 f"run this build with {most} at most. Use a smaller `local`, or another device."
             )
-        needed = kernel.get_work_group_info(facts.LOCAL_MEM_SIZE, handle)
-        if needed > self.device.local_memory:
+        if (needed := kernel.local_memory()) > self.device.local_memory:
             raise Error(
                 f"{launch['kernel']} needs {needed:,} bytes of local memory, counting any shadows, "
                 f"and {self.device.key} has {self.device.local_memory:,}. Use smaller work-groups "
                 "or tiles, or another device."
             )
 
+    @cached_property
+    def _reducer(self) -> tuple[Kernel, int]:
+        """The kernel that folds statistics, and its work-group's size."""
+        width = 1 if self.device.kind == "cpu" else min(128, self.device.max_work_group)
+        kernels = self.queue.build(lone_source(self.build["reducer"], f"-DWIDTH={width}"))
+        return kernels["fpviz_reduce"], width
+
     def _reduce(self, kernel: str, planes: int, first: int, count: int, tile_size: int) -> None:
-        reducer, width = reducer_of(self.device, self.build)
+        reducer, width = self._reducer
         tiles = (first + count - 1) // tile_size - first // tile_size + 1
         numbers = (self.passed["plane_bytes"] // 4, first, count, tile_size, TILES)
         memory = self.passed["scratch"], self.totals[kernel], self.device_maxima[kernel]
-        reducer.set_args(*memory, *map(np.uint64, numbers))
-        size = (tiles * width, planes)
-        self.events.append(cl.enqueue_nd_range_kernel(self.queue, reducer, size, (width, 1)))
+        reducer.bind(enumerate([*memory, *map(np.uint64, numbers)]))
+        self.events.append(reducer.launch((tiles * width, planes), (width, 1)))
 
     def _read_status(self, launch: int, kernel: str) -> None:
         status = self.executor.read(self.passed["status"], "u4")
@@ -333,12 +328,11 @@ class _Run:
         marked |= {mark[0]: mark[1] for mark in outcome.marks.get(kernel, [])}
         outcome.marks[kernel] = [list(mark) for mark in sorted(marked.items())]
         if status[layout.STATUS_CHECK]:
+            dimensions = len(self.job["launches"][launch]["local_size"])
             outcome.fault = {
                 "launch": launch,
                 "check": int(status[layout.STATUS_CHECK]) - 1,
                 "offset": int(status[offset : offset + 2].view("i8")[0]),
-                "item": status[
-                    item : item + len(self.job["launches"][launch]["local_size"])
-                ].tolist(),
+                "item": status[item : item + dimensions].tolist(),
             }
-        self.executor.clear(self.passed["status"])
+        self.queue.clear(self.passed["status"])

@@ -1,4 +1,4 @@
-"""Work for a device, as plain data that survives JSON. This file travels inside job files."""
+"""Work for a device, as plain data that survives JSON."""
 
 import math
 from dataclasses import dataclass, field
@@ -136,13 +136,22 @@ class Entry(TypedDict):
     tallies: list[Tally]
 
 
-class Build(TypedDict):
+class Source(TypedDict):
+    """What a driver builds."""
+
     source: str
     options: list[str]
-    shortcuts: dict[str, int]  # Options for a CPU, each where sites run fewer times than this.
     extensions: list[str]
     headers: dict[str, str]  # By relative path, as are the folders in which to look for them.
     include_folders: list[str]
+
+
+def lone_source(text: str, *options: str) -> Source:
+    return Source(source=text, options=[*options], extensions=[], headers={}, include_folders=[])
+
+
+class Build(Source):
+    shortcuts: dict[str, int]  # Options for a CPU, each where sites run fewer times than this.
     entries: dict[str, Entry]
     reducer: str
     shadowed: list[str]
@@ -193,6 +202,9 @@ class Task(TypedDict):
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]
     before: NotRequired[list[str]]  # Buffers whose first contents are to come back too.
+
+
+Request = tuple[Task, Build, int]  # All that one run takes. The number is its fuel.
 
 
 class Fault(TypedDict):
@@ -261,6 +273,11 @@ class Device:
         return max(budget // (4 * planes * group_size), 2 * self.compute_units) * group_size
 
 
+def model_of(device: Device) -> str:
+    """Devices that agree in this are taken to give the same bits."""
+    return f"{device.key}: {device.name}; {device.platform} {device.driver}"
+
+
 def preference(device: Device) -> tuple[bool, bool, bool]:
     """PoCL comes last because it does not vectorise, so that precision hardly changes its speed."""
     return not device.fp64, device.kind != "gpu", device.key.startswith("pocl")
@@ -272,10 +289,8 @@ def choose_device(devices: tuple[Device, ...], query: str | None) -> Device:
     if query is None:
         return devices[0]
     wanted = query.casefold()
-    for text in ("{0.key}", "{0.kind}"):
-        for device in devices:
-            if text.format(device) == wanted:
-                return device
+    if named := [d for d in devices if d.key == wanted] or [d for d in devices if d.kind == wanted]:
+        return named[0]
     # Two drivers of one processor share its name, so keys are tried first.
     matches = [d for d in devices if wanted in d.key] or [
         d for d in devices if wanted in f"{d.name} {d.platform}".casefold()

@@ -1,4 +1,4 @@
-"""Shadows that give a run's inputs references of their own. This file travels inside job files.
+"""Shadows that give a run's inputs references of their own.
 
 `compiler/passes/shadows/words.py` describes a shadow's words.
 """

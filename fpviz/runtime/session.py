@@ -1,85 +1,48 @@
-"""One job on this machine: a worker holds its inputs, and is replaced if a run kills it."""
+"""One job on one device, be it here or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
-from fpviz.runtime import pool
-from fpviz.runtime.devices import ClusterDevice, turn
-from fpviz.runtime.job import Build, Device, Job, Outcome, Task, too_slow
-
-Request = tuple[Task, Build, int]  # The arguments of `run`.
+from fpviz.runtime.cluster.devices import ClusterDevice
+from fpviz.runtime.job import Build, Device, Job, Outcome, Request, Task
+from fpviz.runtime.local import LocalSession
 
 
-class Session:
-    def __new__(cls, device: Device, *arguments: Any, **options: Any) -> Any:
-        """No caller can run a cluster's work on a device here that has the same key."""
-        if isinstance(device, ClusterDevice):
-            from fpviz.runtime.cluster.session import ClusterSession
+class Runner(Protocol):
+    """A session, or the record of one elsewhere."""
 
-            return ClusterSession(device, *arguments, **options)
-        return super().__new__(cls)
+    @property
+    def device(self) -> Device: ...
 
-    def __init__(
-        self,
-        device: Device,
-        job: Job,
-        inputs: Mapping[str, NDArray[np.uint8]],
-        *,
-        timeout: float,
-        threads: int | None,
-        monitor: Monitor,
-    ) -> None:
-        self.device, self._loading = device, (device, job, inputs)
-        self._timeout, self._threads, self._monitor = timeout, threads, monitor
-        self._worker: pool.Worker | None = None
-        self._borrowed = ExitStack()
-        self._alone = False
-
-    def run(self, task: Task, build: Build, fuel: int) -> Outcome:
-        monitor, patience = self._monitor, max(self._timeout, pool.START_TIMEOUT)
-        with nullcontext() if self._alone else turn(self.device, monitor, alone=False):
-            slow = f"Building was stopped after {patience:g} s. Raise --timeout to wait longer."
-            try:
-                if self._worker is None or not self._worker.alive:
-                    borrowing = pool.borrowed("runner", monitor, self._threads)
-                    self._worker = self._borrowed.enter_context(borrowing)
-                    self._worker.call("load", *self._loading, timeout=patience, monitor=monitor)
-                self._worker.call("build", self.device, build, timeout=patience, monitor=monitor)
-                slow = too_slow(self._timeout)
-                method = "time" if self._alone else "run"
-                outcome: Outcome = self._worker.call(
-                    method, task, build, fuel, timeout=self._timeout, monitor=monitor
-                )
-            except pool.TimedOut:
-                return Outcome(failure=slow)
-            except pool.Crashed as crash:
-                return Outcome(failure=f"The driver of {self.device.key} crashed ({crash}).")
-            except Cancelled:
-                raise
-            except Error as error:
-                return Outcome(failure=str(error))
-        return outcome
+    def run(self, task: Task, build: Build, fuel: int) -> Outcome: ...
 
     def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         """In order. A cluster makes several at once, so none may need another to end well."""
-        return (self.run(*request) for request in requests)
 
-    @contextmanager
-    def alone(self) -> Iterator[bool]:
-        with turn(self.device, self._monitor, alone=True) as granted:
-            self._alone = True
-            try:
-                yield granted
-            finally:
-                self._alone = False
+    def alone(self) -> AbstractContextManager[bool]:
+        """For timed runs. Gives whether other work has left the device."""
 
-    def close(self) -> None:
-        with self._borrowed, suppress(Error):
-            if self._worker and self._worker.alive:
-                self._worker.call("unload", timeout=10, monitor=Monitor())
+
+class Session(Runner, Protocol):
+    def close(self) -> None: ...
+
+
+def open_session(
+    device: Device,
+    job: Job,
+    inputs: Mapping[str, NDArray[np.uint8]],
+    *,
+    timeout: float,
+    threads: int | None,
+    monitor: Monitor,
+) -> Session:
+    if not isinstance(device, ClusterDevice):
+        return LocalSession(device, job, inputs, timeout=timeout, threads=threads, monitor=monitor)
+    from fpviz.runtime.cluster.session import ClusterSession  # It needs Dask.
+
+    return ClusterSession(device, job, inputs, timeout=timeout, threads=threads, monitor=monitor)

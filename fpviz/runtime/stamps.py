@@ -1,9 +1,9 @@
-"""The memory in which `checks/races.py` stamps accesses. This file travels inside job files."""
+"""The memory in which `checks/races.py` stamps accesses."""
 
 import math
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Hashable
 
+from fpviz.runtime.backends.protocol import Buffer, Queue, zeros
 from fpviz.runtime.job import Entry, Job, Launch
 
 STAMPS = ("stamps", "group stamps")
@@ -34,10 +34,10 @@ def buffer_bytes(job: Job, launch: Launch, entry: Entry) -> dict[str, int]:
 class Stamps:
     """Launches come one after another, so each starts with none."""
 
-    def __init__(self, job: Job, zeros: Callable[[int], Any], clear: Callable[[Any], None]) -> None:
-        self._job, self._zeros, self._clear = job, zeros, clear
-        self._spare: list[Any] = []
-        self.passed: dict[tuple[str, int], Any] = {}  # By role and argument.
+    def __init__(self, job: Job, queue: Queue) -> None:
+        self._job, self._queue = job, queue
+        self._spare: list[Buffer] = []
+        self.passed: dict[tuple[str, int], Buffer] = {}  # By role and argument.
 
     def prepare(self, launch: Launch, entry: Entry, groups: int) -> None:
         """For batches of up to so many groups. Arguments that are one buffer share their stamps."""
@@ -53,9 +53,9 @@ class Stamps:
         self._spare = list(made.values())
         self.passed = {key: made[owner] for key, owner in owners.items()}
 
-    def _blank(self, size: int) -> Any:
+    def _blank(self, size: int) -> Buffer:
         for index, spare in enumerate(self._spare):
             if spare.size == size:
-                self._clear(spare)
+                self._queue.clear(spare)
                 return self._spare.pop(index)
-        return self._zeros(size)
+        return zeros(self._queue, size)

@@ -1,9 +1,8 @@
-"""The main program of a job file, on a machine that has only NumPy and pyopencl."""
+"""The main program of a job file, on a machine that has only NumPy and a back end's bindings."""
 
 import argparse
 import json
 import multiprocessing
-import os
 import sys
 from dataclasses import asdict
 from multiprocessing.connection import Connection
@@ -12,28 +11,20 @@ from typing import Any
 from zipfile import ZipFile
 
 from fpviz.errors import Error
+from fpviz.runtime import backends
 from fpviz.runtime.archive import read_array, write_outcome
+from fpviz.runtime.executor import Executor
 from fpviz.runtime.job import MOST_FUEL, THOROUGH, Outcome, choose_device, too_slow
 
-# All that this program imports from fpviz.
-_RUNTIME = (
-    "archive batches executor job seeds stamps standalone image_objects "
-    "backends/__init__ backends/opencl backends/pocl_cache"
-).split()
-MODULES = ("errors", *(f"runtime/{name}" for name in _RUNTIME))
 _BUILD_TIMEOUT = 600
 
 
 def _serve(connection: Connection, path: str, manifest: Any, query: str | None) -> None:
     """Runs in a child, which a hung kernel or a crashed driver costs."""
-    os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would grow in the home folder without bound.
     try:
-        from fpviz.runtime.backends.opencl import devices, kernels_of
-        from fpviz.runtime.executor import Executor
-
-        device = choose_device(devices(), query)
-    except (Error, ImportError) as error:
-        connection.send(Error(str(error)))
+        device = choose_device(backends.devices(), query)
+    except Error as error:
+        connection.send(error)
         return
     with ZipFile(path) as archive:
         names = enumerate(manifest["inputs"])
@@ -44,7 +35,7 @@ def _serve(connection: Connection, path: str, manifest: Any, query: str | None) 
         task, fuel = connection.recv()
         build = manifest["builds"][task["build"]]
         try:
-            kernels_of(device, build)
+            executor.queue.build(build)
         except Error as error:
             connection.send(Outcome(failure=str(error)))
         else:

@@ -10,8 +10,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fpviz.errors import Error
-from fpviz.runtime.backends.pocl_cache import seal_new_files
+from fpviz.runtime import backends
 from fpviz.runtime.cores import own_core
+from fpviz.runtime.executor import Executor
+from fpviz.runtime.job import Build, Device
 
 
 class Compiler:
@@ -25,18 +27,14 @@ class Compiler:
 
 class Runner:
     def __init__(self) -> None:
-        from fpviz.runtime import executor
-        from fpviz.runtime.backends import opencl
+        self.devices = backends.devices
+        self._executor: Executor | None = None
 
-        self.devices = opencl.devices
-        self._kernels_of, self._new_executor = opencl.kernels_of, executor.Executor
-        self._executor: executor.Executor | None = None
-
-    def build(self, *arguments: Any) -> None:
-        self._kernels_of(*arguments)
+    def build(self, device: Device, build: Build) -> None:
+        backends.queue_for(device).build(build)
 
     def load(self, *arguments: Any) -> None:
-        self._executor = self._new_executor(*arguments)
+        self._executor = Executor(*arguments)
 
     def run(self, *arguments: Any) -> Any:
         assert self._executor is not None
@@ -64,7 +62,7 @@ def main(kind: str, channel: str, lifeline: str) -> None:
         method, arguments = connection.recv()
         try:
             answer = getattr(service, method)(*arguments)
-            seal_new_files()  # First, since the parent may end this process once it has its answer.
+            backends.settle()  # First, since the parent may end this process once it is answered.
             connection.send((True, answer))
         except Error as error:
             connection.send((False, error))

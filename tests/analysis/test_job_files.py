@@ -1,8 +1,7 @@
 """Job files give, where there are only NumPy and pyopencl, what an analysis here gives."""
 
 import dataclasses
-import subprocess
-import sys
+import gzip
 from zipfile import ZipFile
 
 import numpy as np
@@ -11,7 +10,8 @@ import pytest
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings, collect_job, write_job
-from fpviz.compiler import toolchain
+from tests.support.job_files import run_job
+from tests.support.released_files import VERSION_1
 
 SOURCE = """
 #include "scale.h"
@@ -21,24 +21,6 @@ __kernel void f(__global const float *x, __global float *y, int shift, float str
   for (float t = 0; t < 1; t += stride) y[i] += SCALE * floor(v * 999.0f) + v;
 }
 """
-# Runs a job as `python JOB` does, but with nothing to import beyond what pyopencl itself needs.
-BARE_PYTHON = """
-import importlib.machinery, runpy, sys
-allowed = {"numpy", "pyopencl", "pytools", "platformdirs", "typing_extensions", "siphash24"}
-class Bare:
-    def find_spec(name, path=None, target=None):
-        top = name.partition(".")[0]
-        if top in ("fpviz", "__main__"):
-            spec = importlib.machinery.PathFinder.find_spec(name, path or [sys.argv[0]])
-            if spec:
-                return spec
-        elif top in allowed or top in sys.stdlib_module_names or top.startswith("_sysconfig"):
-            return None
-        raise ModuleNotFoundError(name)
-sys.meta_path.insert(0, Bare)
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
 
 
 @pytest.fixture
@@ -46,12 +28,6 @@ def case(write_case, tmp_path, rng):
     (tmp_path / "scale.h").write_text("#define SCALE 0.1f\n")
     x = rng.uniform(1, 2, 64).astype("f4")
     return write_case(SOURCE, 64, x=x, y=np.zeros(64, "f4"), shift=0, stride=0.5)
-
-
-def run_job(job, *options):
-    command = [sys.executable, "-c", BARE_PYTHON, job, "-o", job.with_suffix(".npz"), *options]
-    environment = toolchain.ensure().environment()
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
 
 @pytest.mark.one_device
@@ -83,11 +59,20 @@ def test_a_job_gives_the_local_result_bit_for_bit(case, tmp_path, device):
 )
 def test_a_fault_elsewhere_is_explained_here(case, tmp_path, params, words):
     job = tmp_path / "job.pyz"
-    write_job(workload.load(case, params=params), Settings(samples=0, timeout=2), job)
+    write_job(workload.load(case, params=params), Settings(samples=0, timeout=1), job)
     run = run_job(job)
     assert run.returncode == 2 and "Traceback" not in run.stderr
     with pytest.raises(fpviz.Error, match=words):
         collect_job(job.with_suffix(".npz"))
+
+
+def test_an_outcome_of_a_released_version_is_collected(tmp_path):
+    (tmp_path / "job.npz").write_bytes(gzip.decompress((VERSION_1 / "outcome.npz.gz").read_bytes()))
+    result = collect_job(tmp_path / "job.npz")
+    assert result.faithful and result.verdict == "over"
+    assert [(finding.kind, finding.line) for finding in result.findings] == [("cancellation", 3)]
+    assert result.outputs["y"].sample_count == 2
+    assert result.seconds.keys() == {"native", "shadow", "stochastic"}
 
 
 def test_wrong_and_damaged_files_are_refused(case, tmp_path, rng):

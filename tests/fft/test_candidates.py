@@ -14,7 +14,8 @@ from fpviz.fft.candidates import CANDIDATES, HOST_EXTENDED
 from fpviz.fft.error_measures import Reference
 from fpviz.fft.features import features_of
 from fpviz.fft.signal_batch import Batch
-from fpviz.runtime.devices import model_of, pick_device
+from fpviz.runtime.devices import pick_device
+from fpviz.runtime.job import model_of
 from fpviz.workload import load
 from tests.support.engine import slow_but
 from tests.support.fft import complex_noise, dft, l2_error, weak_error

@@ -21,9 +21,9 @@ from fpviz.apps.cli import main
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.tab import State
 from fpviz.compiler import toolchain
+from fpviz.runtime.bundle import bundle
 from fpviz.runtime.cluster import connection
-from fpviz.runtime.cluster.bundle import bundle
-from fpviz.runtime.devices import turn
+from fpviz.runtime.turns import turn
 from tests.support.captures import Memory, intercepted
 from tests.support.cluster_processes import WITHOUT_FPVIZ, Cluster, until
 
@@ -297,13 +297,13 @@ def test_a_scheduler_with_no_workers_or_that_dies_is_a_clear_error(tmp_path, mon
 
 
 def test_what_is_sent_to_a_worker_needs_only_numpy_and_pyopencl(tmp_path):
-    (tmp_path / "bundle.pyz").write_bytes(bundle())
+    (tmp_path / "bundle.pyz").write_bytes(bundle("fpviz.runtime.cluster.host"))
     program = """if True:
         import sys
         sys.path += sys.argv[1:]
         import numpy, pyopencl
         before = set(sys.modules)
-        import fpviz.runtime.cluster.host, fpviz.runtime.executor, fpviz.runtime.worker
+        import fpviz.runtime.cluster.host, fpviz.runtime.worker, fpviz.runtime.backends.opencl
         added = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(sorted(added - sys.stdlib_module_names - {"numpy", "pyopencl", "__mp_main__"}))
     """

@@ -16,9 +16,10 @@ import pytest
 import fpviz
 from fpviz.errors import Cancelled
 from fpviz.monitor import Monitor
-from fpviz.runtime import devices, pool
+from fpviz.runtime import pool, turns
 from fpviz.runtime.cores import own_core
-from fpviz.runtime.devices import pick_device, turn
+from fpviz.runtime.devices import pick_device
+from fpviz.runtime.turns import turn
 from tests.support.engine import refusal, shadowed
 
 # With a step of 0 it never ends.
@@ -166,8 +167,8 @@ def test_a_suspended_process_is_waited_for_once(monkeypatch, tmp_path):
             return granted, monitor.count > 0
 
     device = fpviz.devices()[0]
-    monkeypatch.setattr(devices.caches, "root", lambda: tmp_path)
-    monkeypatch.setattr(devices, "_LONGEST_WAIT", 0.3)
+    monkeypatch.setattr(turns.caches, "root", lambda: tmp_path)
+    monkeypatch.setattr(turns, "_LONGEST_WAIT", 0.3)
     for _ in range(2):
         with turn(device, Monitor(), alone=False):
             assert [ask(), ask()] == [(False, True), (False, False)]

@@ -1,6 +1,5 @@
 """The stage of an analysis that times builds, and tries other precisions."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,9 +13,9 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.analysis.running.site_metrics import Totals
 from fpviz.results.metrics import SIGNIFICAND_BITS
 from fpviz.results.result import Result, Variant
+from fpviz.runtime.timing import take_turns
 
 _ACTIVITY, _LEFT_OUT = "Trying other precisions", "variant left out"
-_TIMING_BUDGET, _FEWEST_ROUNDS = 2.0, 3
 
 
 def with_timings(runs: Runs, result: Result, references: dict[str, Reference]) -> Result:
@@ -24,10 +23,10 @@ def with_timings(runs: Runs, result: Result, references: dict[str, Reference]) -
     times = _time(runs)
     names = {NATIVE: NATIVE, "shadow": "shadow", "stochastic": "sample"}
     seconds = {
-        name: float(np.median(times[build])) for name, build in names.items() if times[build]
+        name: float(np.median(times[build])) for name, build in names.items() if build in times
     }
     timed = (
-        replace(v, seconds=tuple(times[build])) for build, v in variants.items() if times[build]
+        replace(v, seconds=tuple(times[build])) for build, v in variants.items() if build in times
     )
     return replace(result, seconds=seconds, variants=tuple(timed))
 
@@ -72,23 +71,11 @@ def _variants(
 
 
 def _time(runs: Runs) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = defaultdict(list)
-    spent, last_round = 0.0, np.inf
-    with runs.runner.alone() as granted:
-        if not granted:
-            runs.note("busy device", "Other fpviz work shared the device: timings may be slow.")
-        for number, build in timings(runs.plan):
-            name = f"time {number} {build}"
-            first = runs.tasks[name]["after"] or ""
-            if number > last_round or first not in runs.sound:
-                continue
-            outcome = runs.may(name, "Timing", "not timed", f"The {build} build was not timed.")
-            if outcome is None:
-                runs.sound.discard(first)
-                times[build].clear()
-            elif number or build in ("shadow", "sample"):
-                times[build].append(outcome.seconds)
-                spent += outcome.seconds * bool(number)
-            if spent > _TIMING_BUDGET:
-                last_round = min(last_round, max(number, _FEWEST_ROUNDS))
+    def seconds(build: str, number: int) -> float | None:
+        return runs.seconds(f"time {number} {build}", f"The {build} build was not timed.")
+
+    times: dict[str, list[float]] = {}
+    with runs.alone():
+        for builds, method in timings(runs.plan):
+            times |= take_turns(builds, seconds, method, runs.monitor)
     return times

@@ -10,8 +10,8 @@ from fpviz.compiler.ir.formats import Mode, Rounding, parse_format
 from fpviz.compiler.passes.arithmetic.emulate import encode_row
 from fpviz.compiler.passes.shadows.amendments import BLUR, FIRST_LITERAL, LITERAL_STOP, MOVE, SEED
 from fpviz.runtime.job import Seeds, Task
+from fpviz.runtime.timing import Method
 
-ROUNDS = 15
 REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
 MOST_GROUPS = 64  # Up to this many sites are blamed one by one, and more in as many groups.
 
@@ -67,7 +67,7 @@ def vanishing(plan: Plan, row: int) -> Task:
     """A blame run with only the residuals of this site's absorbed terms and range errors."""
     normal = max(parse_format(plan.sites[row].format).smallest_normal, 2.0**-148)
     word = int(np.float32(normal).view("u4"))
-    table = _by_kernel(plan, [[word * (other == row)] for other in range(len(plan.sites))])
+    table = _by_kernel(plan, [[word if other == row else 0] for other in range(len(plan.sites))])
     return like_the_value(plan, f"vanishing {row}", "blame", {"chosen": table})
 
 
@@ -118,16 +118,12 @@ def blame_groups(plan: Plan) -> list[list[int]]:
     return [group.tolist() for group in np.array_split(rows, MOST_GROUPS) if len(group)]
 
 
-def timings(plan: Plan) -> Iterator[tuple[int, str]]:
-    """Rounds in which the order turns, so that no build always follows the same one."""
-    yield 0, "shadow"
-    if plan.settings.samples:
-        yield 0, "sample"
+def timings(plan: Plan) -> Iterator[tuple[list[str], Method]]:
+    """The builds that are timed together, and how."""
+    yield ["shadow", "sample"] if plan.settings.samples else ["shadow"], Method(1)
     compared = [NATIVE, *(f"plain {build}" for build in plan.variants().values())]
-    # Round 0 of the compared builds is their warm-up.
-    for number in range(1 + (ROUNDS if plan.settings.precisions else 3)):
-        turn = number % len(compared)
-        yield from ((number, build) for build in compared[turn:] + compared[:turn])
+    rounds = 15 if plan.settings.precisions else 3
+    yield compared, Method(rounds, fewest=3, seconds=2.0, warm_up=True, order="rotating")
 
 
 def all_tasks(plan: Plan) -> dict[str, Task]:
@@ -185,7 +181,9 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
         if build != AS_WRITTEN:
             add(f"shadow {build}", "shadow")
         add(f"plain {build}", "shadow" if build == AS_WRITTEN else f"shadow {build}")
-    for number, build in timings(plan):
-        first, name = "sample 0" if build == "sample" else build, f"time {number} {build}"
-        tasks[name] = tasks[first] | {"name": name, "fetch": False, "after": first}
+    for builds, method in timings(plan):
+        for number, order in enumerate(method.schedule(builds)):
+            for build in order:
+                first, name = "sample 0" if build == "sample" else build, f"time {number} {build}"
+                tasks[name] = tasks[first] | {"name": name, "fetch": False, "after": first}
     return tasks

@@ -1,7 +1,7 @@
 """Makes the runs of one analysis, and keeps the caveats that they give rise to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
@@ -15,20 +15,8 @@ from fpviz.analysis.running.output_errors import Reference
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Caveat
-from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Device, Outcome, Task
-from fpviz.runtime.session import Request
-
-
-class Runner(Protocol):
-    """A device here, or the record of one elsewhere."""
-
-    device: Device
-
-    def run(self, task: Task, build: Build, fuel: int) -> Outcome: ...
-
-    def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]: ...
-
-    def alone(self) -> AbstractContextManager[bool]: ...
+from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Outcome, Request, Task
+from fpviz.runtime.session import Runner
 
 
 class BuildSource(Protocol):
@@ -67,6 +55,14 @@ class Runs:
     def note(self, kind: str, message: str, cause: Error | None = None) -> None:
         place = (cause.file or "", cause.line or 0) if cause else ("", 0)
         self.caveats.append(Caveat(kind, f"{message} {cause}" if cause else message, *place))
+
+    @contextmanager
+    def alone(self, runner: Runner | None = None) -> Iterator[None]:
+        """For timed runs, on this analysis's device or on another."""
+        with (runner or self.runner).alone() as granted:
+            if not granted:
+                self.note("busy device", "Other fpviz work shared the device: timings may be slow.")
+            yield
 
     def attempt(self, task: str | Task, activity: str, build: Build | None = None) -> Outcome:
         task = self.tasks[task] if isinstance(task, str) else task
@@ -118,6 +114,16 @@ class Runs:
         if not outcome.ended_well:
             self.note(kind, consequence, self.why(name, outcome))
         return outcome if outcome.ended_well else None
+
+    def seconds(self, name: str, consequence: str) -> float | None:
+        """Of a timed run. None if it fails, or if the run that it repeats did."""
+        first = self.tasks[name]["after"] or ""
+        if first not in self.sound:
+            return None
+        if outcome := self.may(name, "Timing", "not timed", consequence):
+            return outcome.seconds
+        self.sound.discard(first)
+        return None
 
     def references(self, build: str, outcome: Outcome | None) -> dict[str, Reference]:
         if outcome is None:

@@ -1,4 +1,4 @@
-"""Finds devices and builds programs, where the drivers are loaded. It travels in job files."""
+"""The OpenCL back end, on pyopencl. `protocol.py` says what each method is for."""
 
 import ctypes
 import hashlib
@@ -8,22 +8,30 @@ import re
 import tempfile
 import warnings
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-import pyopencl as cl
+from numpy.typing import NDArray
 
 from fpviz.errors import Error, without_folders
 from fpviz.runtime.backends import pocl_cache
-from fpviz.runtime.job import Build, Device, preference
+from fpviz.runtime.backends.protocol import Buffer, Event, Mirror, Queue
+from fpviz.runtime.job import Device, Image, Source, lone_source
+
+os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would grow in the home folder without bound.
+import pyopencl as cl
 
 _MAKERS = {"Portable": "pocl", "NVIDIA": "nvidia", "AMD": "amd", "Intel": "intel"}
 _SWITCHES = ("CL_CONFIG_", "POCL_")  # Variables that can change what a driver builds.
 _FEATURES = {"cl_khr_fp64": "double precision", "cl_khr_fp16": "half-precision arithmetic"}
+_ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RGBA}
+_ADDRESSING = ("NONE", "CLAMP_TO_EDGE", "CLAMP", "REPEAT", "MIRRORED_REPEAT")
+_PROBE = "__kernel void probe(__global uint *size) { *size = get_max_sub_group_size(); }"
 
 
 def _prepare_for_pocl() -> None:
@@ -38,7 +46,8 @@ def _prepare_for_pocl() -> None:
 
 
 @cache
-def _handles() -> dict[Device, Any]:
+def devices() -> dict[Device, Any]:
+    """Each with the driver's handle."""
     _prepare_for_pocl()
     found = {}
     seen: Counter[str] = Counter()
@@ -73,41 +82,194 @@ def _handles() -> dict[Device, Any]:
     return found
 
 
-def devices() -> tuple[Device, ...]:
-    return tuple(sorted(_handles(), key=preference))
+def open_queue(device: Device) -> Queue:
+    return _Queue(device.key, devices()[device])
 
 
-@cache
-def _context_for(key: str) -> Any:
-    """Kept for good: Intel's runtime frees a context that only its queue refers to."""
-    return cl.Context([handle for device, handle in _handles().items() if device.key == key])
+class _Queue:
+    failure = cl.Error
+    local = cl.LocalMemory
+
+    def __init__(self, key: str, device: Any) -> None:
+        self.key, self.device = key, device
+        # Kept, since Intel's runtime frees a context that only its queue refers to.
+        self.context = cl.Context([device])
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self._queue: Any = cl.CommandQueue(self.context, properties=profiling)
+        self._samplers: dict[int, object] = {}  # A kernel does not keep its arguments alive.
+        self._sub_group_sizes: dict[tuple[int, ...], int] = {}
+
+    def build(self, source: Source) -> dict[str, "_Kernel"]:
+        for extension in source["extensions"]:
+            if extension not in self.device.extensions:
+                feature = _FEATURES.get(extension, "an extension")
+                raise Error(f"This needs {feature} ({extension}), which {self.key} does not have.")
+        includes = json.dumps([source["headers"], source["include_folders"]])
+        return _kernels(self, source["source"], tuple(source["options"]), includes)
+
+    def allocate(self, size: int) -> Buffer:
+        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+
+    def holding(self, array: NDArray[Any]) -> Buffer:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.context, flags, hostbuf=array)
+
+    def clear(self, buffer: Any) -> None:
+        cl.enqueue_fill_buffer(self._queue, buffer, np.zeros(1, "u4"), 0, buffer.size)
+
+    def write(self, buffer: Any, array: NDArray[Any]) -> None:
+        cl.enqueue_copy(self._queue, buffer, array)
+
+    def read(self, buffer: Any, array: NDArray[Any]) -> None:
+        cl.enqueue_copy(self._queue, array, buffer)
+
+    def copy(self, target: Any, source: Any) -> None:
+        cl.enqueue_copy(self._queue, target, source)
+
+    def finish(self) -> None:
+        self._queue.finish()
+
+    def seconds(self, events: Sequence[Event]) -> float:
+        for event in events[-1:]:
+            event.wait()
+        return 1e-9 * int(sum(event.profile.end - event.profile.start for event in events))
+
+    def sub_group_size(self, group: tuple[int, ...]) -> int:
+        if group not in self._sub_group_sizes:
+            self._sub_group_sizes[group] = self._probe(group)
+        return self._sub_group_sizes[group]
+
+    def _probe(self, group: tuple[int, ...]) -> int:
+        """What the driver picks for a small kernel, or a warp's 32 where it has no sub-groups."""
+        try:
+            kernel = self.build(lone_source(_PROBE, "-cl-std=CL3.0"))["probe"]
+        except Error:
+            return 32
+        buffer = self.holding(size := np.zeros(1, "u4"))
+        kernel.bind([(0, buffer)])
+        kernel.launch(group, group)
+        self.read(buffer, size)
+        return int(size[0])
+
+    def sampler(self, bits: int) -> object:
+        if bits not in self._samplers:
+            addressing = getattr(cl.addressing_mode, _ADDRESSING[(bits & 0xE) // 2])
+            filtering = cl.filter_mode.LINEAR if bits & 0x20 else cl.filter_mode.NEAREST
+            self._samplers[bits] = cl.Sampler(self.context, bool(bits & 1), addressing, filtering)
+        return self._samplers[bits]
+
+    def image(self, buffer: Buffer, image: Image) -> Mirror:
+        return _Texture(self._queue, buffer, image)
+
+    def pointers(self, buffer: Buffer) -> Mirror:
+        return _SharedCopy(self._queue, buffer)
+
+    def handle(self, interface: str) -> Any:
+        if interface != "OpenCL":
+            raise Error(f"{self.key} is not reached through {interface}.")
+        return self._queue
+
+    def settle(self) -> None:
+        pocl_cache.seal_new_files()
 
 
-@cache
-def queue_for(key: str) -> Any:
-    profiling = cl.command_queue_properties.PROFILING_ENABLE
-    return cl.CommandQueue(_context_for(key), properties=profiling)
+class _Kernel:
+    def __init__(self, queue: Any, kernel: Any) -> None:
+        self._queue, self._kernel = queue, kernel
+
+    @cached_property
+    def most_items(self) -> int:
+        return self._fact(cl.kernel_work_group_info.WORK_GROUP_SIZE)
+
+    def local_memory(self) -> int:
+        return self._fact(cl.kernel_work_group_info.LOCAL_MEM_SIZE)
+
+    def _fact(self, which: int) -> int:
+        return int(self._kernel.get_work_group_info(which, self._queue.device))
+
+    def bind(self, arguments: Iterable[tuple[int, object]]) -> None:
+        for index, argument in arguments:
+            self._kernel.set_arg(index, argument)
+
+    def launch(self, items: Any, group: Any, offset: Any = None) -> Event:
+        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, items, group, offset or None)
+
+
+class _SharedCopy:
+    """Only in shared virtual memory can a pointer argument start at any byte."""
+
+    def __init__(self, queue: Any, buffer: Any) -> None:
+        self._queue, self._buffer = queue, buffer
+        self._memory = cl.csvm_empty(queue.context, buffer.size + 1, np.dtype("u1"), alignment=128)
+
+    def argument(self, start: int) -> object:
+        return cl.SVM(self._memory[start:])
+
+    def fill(self) -> None:
+        self._copy(cl.SVM(self._memory[:-1]), self._buffer)
+
+    def write_back(self) -> None:
+        self._copy(self._buffer, cl.SVM(self._memory[:-1]))
+
+    def _copy(self, target: Any, source: Any) -> None:
+        on_host = np.empty(self._buffer.size, "u1")
+        cl.enqueue_copy(self._queue, on_host, source)
+        cl.enqueue_copy(self._queue, target, on_host)
+
+
+class _Texture:
+    def __init__(self, queue: Any, buffer: Any, image: Image) -> None:
+        self._queue, self._buffer = queue, buffer
+        region = image["width"], image["height"], image["depth"]
+        # `enqueue_copy` knows no one-dimensional images.
+        self._calls: Any = cl._cl
+        self._box = (0, 0, 0), region
+        self._shares_buffer = image["kind"] == "image1d_buffer"
+        description: Any = cl.ImageDescriptor()
+        description.image_type = getattr(cl.mem_object_type, image["kind"].upper())
+        description.shape, description.pitches = region, (0, 0)
+        description.array_size = image["height" if image["kind"] == "image1d_array" else "depth"]
+        description.num_mip_levels = description.num_samples = 0
+        description.buffer = buffer if self._shares_buffer else None
+        channels: Any = _ORDERS[image["channels"]], image["channel_data_type"]
+        flags = cl.mem_flags.READ_WRITE
+        self._image = cl.Image(queue.context, flags, cl.ImageFormat(*channels), desc=description)
+
+    def argument(self, start: int) -> object:
+        return self._image
+
+    def fill(self) -> None:
+        if not self._shares_buffer:
+            copy = self._calls._enqueue_copy_buffer_to_image
+            copy(self._queue, self._buffer, self._image, 0, *self._box)
+
+    def write_back(self) -> None:
+        if not self._shares_buffer:
+            copy = self._calls._enqueue_copy_image_to_buffer
+            copy(self._queue, self._image, self._buffer, *self._box, 0)
 
 
 @lru_cache(maxsize=48)
-def _kernels(key: str, source: str, options: tuple[str, ...], includes: str) -> dict[str, Any]:
-    stored = _stored_at(key, source, options, includes)
-    if stored and key.startswith("pocl"):
+def _kernels(
+    queue: _Queue, source: str, options: tuple[str, ...], includes: str
+) -> dict[str, _Kernel]:
+    stored = _stored_at(queue.device, source, options, includes)
+    if stored and queue.key.startswith("pocl"):
         with pocl_cache.sealed(stored) as salt:
-            program = _built(key, source, (*options, salt), includes)
-    elif stored and key.startswith("intel-cpu"):  # The one driver that keeps no builds of its own.
-        if (program := _restored(key, stored, options)) is None:
-            program = _built(key, source, options, includes)
+            program = _built(queue, source, (*options, salt), includes)
+    elif stored and queue.key.startswith("intel-cpu"):  # The one driver that keeps no builds.
+        if (program := _restored(queue, stored, options)) is None:
+            program = _built(queue, source, options, includes)
             _store(program.binaries[0], stored)
     else:
-        program = _built(key, source, options, includes)
-    return {kernel.function_name: kernel for kernel in program.all_kernels()}
+        program = _built(queue, source, options, includes)
+    handle = queue.handle("OpenCL")
+    return {kernel.function_name: _Kernel(handle, kernel) for kernel in program.all_kernels()}
 
 
-def _stored_at(key: str, *build: object) -> Path | None:
+def _stored_at(device: Any, *build: object) -> Path | None:
     """Where fpviz keeps a build, or the checksums of one that the driver keeps."""
-    folder, device = os.environ.get("FPVIZ_BUILD_CACHE"), queue_for(key).device
-    if not folder:
+    if not (folder := os.environ.get("FPVIZ_BUILD_CACHE")):
         return None
     switches = sorted(item for item in os.environ.items() if item[0].startswith(_SWITCHES))
     identity = repr((device.name, device.driver_version, device.extensions, switches, build))
@@ -115,8 +277,8 @@ def _stored_at(key: str, *build: object) -> Path | None:
     return Path(folder, name[:2], name)
 
 
-def _restored(key: str, path: Path, options: tuple[str, ...]) -> Any:
-    queue, unreadable = queue_for(key), suppress(OSError, BadZipFile, KeyError, cl.Error)
+def _restored(queue: _Queue, path: Path, options: tuple[str, ...]) -> Any:
+    unreadable = suppress(OSError, BadZipFile, KeyError, cl.Error)
     with unreadable, ZipFile(path) as archive, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         binaries = [archive.read("binary")]
@@ -136,7 +298,7 @@ def _store(binary: bytes, path: Path) -> None:
         partial.replace(path)
 
 
-def _built(key: str, source: str, options: tuple[str, ...], includes: str) -> Any:
+def _built(queue: _Queue, source: str, options: tuple[str, ...], includes: str) -> Any:
     headers, folders = json.loads(includes)
     with tempfile.TemporaryDirectory(prefix="fpviz-") as root, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -149,43 +311,11 @@ def _built(key: str, source: str, options: tuple[str, ...], includes: str) -> An
         for index, folder in enumerate(folders):
             Path(root, f"include{index}").symlink_to(Path(root, folder))
         searched = [f"-I{root}/include{index}" for index in range(len(folders))]
-        program = cl.Program(queue_for(key).context, source)
+        program = cl.Program(queue.context, source)
         try:
             program.build([*options, *searched])
         except cl.Error as error:
             lines = [line for line in str(error).splitlines() if "error" in line.lower()]
             said = without_folders(" ".join(lines[:3]) or str(error))
-            raise Error(f"{key} could not build the kernel: {said}") from None
+            raise Error(f"{queue.key} could not build the kernel: {said}") from None
     return program
-
-
-def kernels_of(device: Device, build: Build) -> dict[str, Any]:
-    for extension in build["extensions"]:
-        if extension not in queue_for(device.key).device.extensions:
-            feature = _FEATURES.get(extension, "an extension")
-            raise Error(f"This needs {feature} ({extension}), which {device.key} does not have.")
-    includes = json.dumps([build["headers"], build["include_folders"]])
-    return _kernels(device.key, build["source"], tuple(build["options"]), includes)
-
-
-def reducer_of(device: Device, build: Build) -> tuple[Any, int]:
-    """The kernel that folds statistics, and its work-group's size."""
-    width = 1 if device.kind == "cpu" else min(128, device.max_work_group)
-    kernels = _kernels(device.key, build["reducer"], (f"-DWIDTH={width}",), "[{}, []]")
-    return kernels["fpviz_reduce"], width
-
-
-@cache
-def sub_group_size(key: str, local_size: tuple[int, ...]) -> int:
-    """What the driver picks for a small kernel, or a warp's 32 where it has no sub-groups."""
-    source = "__kernel void probe(__global uint *size) { *size = get_max_sub_group_size(); }"
-    try:
-        kernel = _kernels(key, source, ("-cl-std=CL3.0",), "[{}, []]")["probe"]
-    except Error:
-        return 32
-    queue, size = queue_for(key), np.zeros(1, "u4")
-    buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY, size.nbytes)
-    kernel.set_args(buffer)
-    cl.enqueue_nd_range_kernel(queue, kernel, local_size, local_size)
-    cl.enqueue_copy(queue, size, buffer)
-    return int(size[0])

@@ -1,4 +1,4 @@
-"""Checksums for PoCL's cache, which has none. It travels in job files.
+"""Checksums for PoCL's cache, which has none.
 
 On a damaged entry PoCL crashes, or runs no kernel and says nothing. So each build has a seal, which
 lists the files that PoCL made for it, and a random salt that goes into PoCL's name for the entry.

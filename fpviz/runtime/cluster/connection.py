@@ -15,7 +15,8 @@ from weakref import WeakSet
 
 from fpviz.errors import Error, Unreachable
 from fpviz.monitor import Monitor
-from fpviz.runtime.cluster.bundle import bundle
+from fpviz.runtime.bundle import bundle
+from fpviz.runtime.cluster.devices import ClusterDevice, merge
 from fpviz.runtime.job import Device
 
 try:
@@ -102,6 +103,10 @@ class Cluster:
         finally:
             future.cancel()
 
+    def devices(self, monitor: Monitor, threads: int | None) -> tuple[ClusterDevice, ...]:
+        workers = self.wait(self.start(self.all_workers(threads)), monitor)
+        return merge((device for worker in workers for device in worker.devices), self.address)
+
     def _gone(self) -> Unreachable:
         return Unreachable(f"The scheduler at {self.address} has stopped answering.")
 
@@ -124,7 +129,8 @@ class Cluster:
     async def call(self, address: str, method: str, *arguments: Any) -> Any:
         """A method of the worker's `Host`. Cancelling this stops the run there."""
         request = pickle.dumps((method, arguments))
-        future = self.client.submit(_relay, bundle(), request, workers=[address], pure=False)
+        host = bundle("fpviz.runtime.cluster.host")
+        future = self.client.submit(_relay, host, request, workers=[address], pure=False)
         gathering = asyncio.ensure_future(self.client.gather([future], errors="skip"))
         try:
             # Dask would keep the task until its worker came back.

@@ -2,25 +2,35 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
 
-from fpviz.monitor import Monitor
-from fpviz.runtime.cluster.connection import connect
-from fpviz.runtime.devices import ClusterDevice, model_of
-from fpviz.runtime.job import Device, preference
+from fpviz.runtime.job import Device, model_of, preference
 
 _LIMITS = ("memory", "max_allocation", "local_memory", "max_work_group", "compute_units")
 
 
-def cluster_devices(
-    scheduler: str, monitor: Monitor, threads: int | None
-) -> tuple[ClusterDevice, ...]:
-    monitor.progress("Asking the workers for their devices")
-    cluster = connect(scheduler)
+@dataclass
+class Clock:
+    place: str = ""  # Where the first timed run was made, and so where all must be.
+
+
+@dataclass(frozen=True)
+class ClusterDevice(Device):
+    scheduler: str
+    workers: int  # How many had it when it was listed.
+    model: str
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock()
+
+
+def merge(found: Iterable[Device], scheduler: str) -> tuple[ClusterDevice, ...]:
     alike: dict[str, list[Device]] = defaultdict(list)
-    for worker in cluster.wait(cluster.start(cluster.all_workers(threads)), monitor):
-        for device in worker.devices:
-            alike[model_of(device)].append(device)
+    for device in found:
+        alike[model_of(device)].append(device)
     keys = Counter(devices[0].key for devices in alike.values())
     merged = []
     for model, devices in sorted(alike.items()):

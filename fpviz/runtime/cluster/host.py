@@ -11,9 +11,8 @@ from typing import Any
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.runtime.devices import list_devices, model_of
-from fpviz.runtime.job import Build, Device, Outcome, Task
-from fpviz.runtime.session import Session
+from fpviz.runtime.job import Device, Outcome, Request, model_of
+from fpviz.runtime.local import LocalSession, local_devices
 
 _IDLE_SECONDS = 300
 _MOST_JOBS = 8
@@ -25,17 +24,17 @@ class Host:
 
     def __init__(self) -> None:
         self._jobs: dict[str, dict[str, Any]] = {}
-        self._session: Session | None = None
+        self._session: LocalSession | None = None
         self._current = ""
 
     def survey(self, threads: int | None) -> tuple[str, tuple[Device, ...]]:
         """Workers that give the same place mean the same hardware by one key."""
         visible = sorted(pair for pair in os.environ.items() if pair[0].endswith("VISIBLE_DEVICES"))
         place = socket.gethostname(), sorted(os.sched_getaffinity(0)), visible
-        return repr(place), list_devices(threads=threads)
+        return repr(place), local_devices(Monitor(), threads)
 
     def run(
-        self, name: str, job: dict[str, Any] | None, timed: bool, request: tuple[Task, Build, int]
+        self, name: str, job: dict[str, Any] | None, timed: bool, request: Request
     ) -> Outcome | None:
         """`job` has the arguments of a session. Gives None if they must be sent, or sent again."""
         if not (job := job or self._jobs.pop(name, None)):
@@ -52,12 +51,13 @@ class Host:
             brief = outcome.ended_well and outcome.seconds < _WARM_UP_SECONDS
             return session.run(*request) if brief else outcome
 
-    def _session_for(self, name: str, job: dict[str, Any]) -> Session:
+    def _session_for(self, name: str, job: dict[str, Any]) -> LocalSession:
         if self._session is None or name != self._current:
             self._end_session()
-            if model_of(job["device"]) not in map(model_of, list_devices(threads=job["threads"])):
+            present = local_devices(Monitor(), job["threads"])
+            if model_of(job["device"]) not in map(model_of, present):
                 raise Error("Its devices have changed.")
-            self._session, self._current = Session(**job, monitor=Monitor()), name
+            self._session, self._current = LocalSession(**job, monitor=Monitor()), name
         return self._session
 
     def close(self, name: str) -> None:

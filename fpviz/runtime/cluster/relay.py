@@ -21,7 +21,7 @@ def _environment() -> dict[str, str]:
         locks.mkdir(parents=True, exist_ok=True)
     else:
         environment, locks = discovery.discover().environment(), caches.root()
-    return environment | {"FPVIZ_LOCKS": str(locks), "PYOPENCL_NO_CACHE": "1"}
+    return environment | {"FPVIZ_LOCKS": str(locks)}
 
 
 class _Host:

@@ -15,9 +15,8 @@ from fpviz.errors import Unreachable
 from fpviz.monitor import Monitor
 from fpviz.runtime.cluster import connection
 from fpviz.runtime.cluster.connection import Lost, Worker
-from fpviz.runtime.devices import ClusterDevice, model_of
-from fpviz.runtime.job import Build, Job, Outcome, Task
-from fpviz.runtime.session import Request
+from fpviz.runtime.cluster.devices import ClusterDevice
+from fpviz.runtime.job import Build, Job, Outcome, Request, Task, model_of
 
 _TRIES = 3  # A run that takes its worker down must not take them all.
 _AHEAD_BYTES = 2**30  # Of outcomes that wait for their turn.
@@ -26,7 +25,7 @@ _CLOCK_LOST = "The device that took the other timings has left the cluster."
 
 
 class ClusterSession:
-    """Does what `Session` does. Only the client's loop touches the state, so it needs no lock."""
+    """Only the client's loop touches the state, so it needs no lock."""
 
     def __init__(
         self,
@@ -128,7 +127,7 @@ class ClusterSession:
 
         def cost(worker: Worker) -> tuple[int, bool, int]:
             address = worker.address
-            return runs[address] * spread, address != self._home, sessions[address]
+            return runs[address] if spread else 0, address != self._home, sessions[address]
 
         chosen = min(workers, key=cost)
         if not spread:

@@ -1,8 +1,7 @@
 """Measures the candidates' errors and times on a device, for training and for testing alike."""
 
 import statistics
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -15,11 +14,14 @@ from fpviz.fft.error_measures import L2, WEAK, Reference
 from fpviz.fft.features import expected_depth, features_of, observed_depth
 from fpviz.fft.signal_batch import NORMS, Batch
 from fpviz.monitor import Monitor
-from fpviz.runtime.devices import Device, model_of, turn
+from fpviz.runtime.job import Device, model_of
+from fpviz.runtime.timing import Method, seconds_of, take_turns
+from fpviz.runtime.turns import turn
 from fpviz.studies.calibration.signals import Shape
 
 _Key = TypeVar("_Key")
-_ROUNDS, _LONG_SECONDS, _LEAST_SECONDS = 3, 0.02, 0.002
+_LONG_SECONDS = 0.02
+_ROUNDS, _REPEATS = Method(3), Method(100_000, fewest=1, seconds=0.002)
 
 
 @dataclass
@@ -63,15 +65,11 @@ class Bench:
         return found, reference.depth
 
     def seconds(self, calls: Mapping[_Key, Callable[[], object]]) -> dict[_Key, float]:
-        """Medians. The calls take turns, so that a busy moment slows them all alike."""
-        samples: dict[_Key, list[float]] = {key: [] for key in calls}
+        """The median over the rounds."""
         with turn(self.device, self.monitor, alone=True) as alone:
             self.crowded |= not alone
-            for _ in range(_ROUNDS):
-                for key, call in calls.items():
-                    self.monitor.raise_if_cancelled()
-                    samples[key].append(statistics.median(_repeated(call)))
-        return {key: statistics.median(each) for key, each in samples.items()}
+            times = take_turns(list(calls), lambda key, _: _warm(calls[key]), _ROUNDS, self.monitor)
+        return {key: statistics.median(each) for key, each in times.items()}
 
     def calls(
         self, rows: Array, candidates: Iterable[Candidate]
@@ -91,18 +89,8 @@ class Bench:
         return {**runs, L2: partial(features_of, rows), WEAK: look_for_weak_bins}
 
 
-def _repeated(call: Callable[[], object]) -> Iterator[float]:
+def _warm(call: Callable[[], object]) -> float:
     """The first call finds the caches as another left them, which matters only if it is brief."""
-    if (first := _once(call)) > _LONG_SECONDS:
-        yield first
-        return
-    spent = 0.0
-    while spent < _LEAST_SECONDS:
-        yield (taken := _once(call))
-        spent += taken
-
-
-def _once(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+    if (first := seconds_of(call)) > _LONG_SECONDS:
+        return first
+    return statistics.median(take_turns([call], lambda *_: seconds_of(call), _REPEATS)[call])

@@ -13,7 +13,7 @@ from fpviz.fft.error_measures import MEASURES, WEAK
 from fpviz.fft.lengths import AWKWARD, POWER_OF_TWO, SMOOTH, kind_of, summed_factor
 from fpviz.fft.prediction import Bound, Bounds, Model, Timing, length_terms
 from fpviz.fft.store import library_versions
-from fpviz.runtime.devices import model_of
+from fpviz.runtime.job import model_of
 from fpviz.studies.calibration.bench import Bench
 from fpviz.studies.calibration.signals import TRAINED, draw, noise
 

@@ -1,10 +1,9 @@
 """The compiler's part: one kernel under other options, and on other devices."""
 
 import bisect
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fpviz.analysis.judging.judge import judged
@@ -12,26 +11,26 @@ from fpviz.analysis.local import prepared
 from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.planning.plan import AS_WRITTEN
 from fpviz.analysis.planning.settings import Settings
-from fpviz.analysis.planning.tasks import ROUNDS
 from fpviz.analysis.running import faults
 from fpviz.analysis.running.output_errors import same_bits, values_of, worst_error
-from fpviz.analysis.running.runs import Runner, Runs
+from fpviz.analysis.running.runs import Runs
 from fpviz.errors import Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import list_devices
 from fpviz.runtime.job import Build, Outcome, Task
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import Runner, open_session
+from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.comparison.configurations import NAMES, NATIVE_FUNCTIONS, Configurations, Setup
 from fpviz.studies.comparison.differences import verdict
 from fpviz.studies.comparison.model import Comparison, Configuration, Parting
 from fpviz.studies.comparison.parting import first_parting, traced_task
 from fpviz.workload.model import Workload
 
-_TIMING_BUDGET, _FEWEST_ROUNDS = 4.0, 3
+_TIMING = Method(15, fewest=3, seconds=4.0, order="rotating")
 _FETCH = Task(name="compared", build="compared", key=0, fetch=True, after="check", tables={})
 
 
-@dataclass
+@dataclass(eq=False)
 class _Trial:
     """A configuration whose guarded build has passed, and the driver's own build of it."""
 
@@ -39,7 +38,6 @@ class _Trial:
     build: Build
     outcome: Outcome
     repeats: bool  # A second run gave the same bits.
-    seconds: list[float] = field(default_factory=list)
 
 
 def compare(
@@ -106,7 +104,7 @@ class _Course:
         for number, trial in enumerate(trials[1:]):
             self.monitor.progress("Finding where builds part", 0.7 + 0.2 * number / len(trials))
             partings.append(self._parting(trials[0], trial))
-        self._time(trials)
+        times = self._time(trials)
         rows = []
         for trial, parting in zip(trials, partings, strict=True):
             row = Configuration(
@@ -114,7 +112,7 @@ class _Course:
                 change=trial.setup.change,
                 device=trial.setup.device.key,
                 error=worst_error(self.plan.outputs, trial.outcome, references.true, born),
-                seconds=tuple(trial.seconds),
+                seconds=tuple(times[trial]),
                 differing=self._differing(trials[0].outcome, trial.outcome),
                 elements=sum(output.count for output in self.plan.outputs),
                 parting=parting,
@@ -148,7 +146,7 @@ class _Course:
     def _trial(self, setup: Setup) -> _Trial:
         if setup.device.key not in self.runners:
             settings = self.plan.settings
-            session = Session(
+            session = open_session(
                 setup.device,
                 self.plan.job,
                 read_inputs(self.workload),
@@ -207,21 +205,18 @@ class _Course:
         index = bisect.bisect_left(range(1, len(lines) + 1), True, key=differ)
         return Parting(*lines[index], inferred=True) if index < len(lines) else None
 
-    def _time(self, trials: list[_Trial]) -> None:
-        """Rounds in which the order turns. Every build has run already, which is its warm-up."""
-        spent = 0.0
-        for number in range(ROUNDS):
-            self.monitor.progress("Timing", 0.9 + 0.1 * number / ROUNDS)
-            turn = number % len(trials)
-            order = trials[turn:] + trials[:turn]
-            for key, group in itertools.groupby(order, lambda trial: trial.setup.device.key):
-                with self.runners[key].alone() as granted:
-                    if not granted:
-                        message = "Other fpviz work shared the device: timings may be slow."
-                        self.runs.note("busy device", message)
-                    for trial in group:
-                        timed = self._must(trial.setup, _FETCH | {"fetch": False}, trial.build)
-                        trial.seconds.append(timed.seconds)
-                        spent += timed.seconds
-            if spent > _TIMING_BUDGET and number + 1 >= _FEWEST_ROUNDS:
-                return
+    def _time(self, trials: list[_Trial]) -> dict[_Trial, list[float]]:
+        """Every build has run already, which is its warm-up."""
+
+        def seconds(trial: _Trial, number: int) -> float:
+            self.monitor.progress("Timing", 0.9 + 0.1 * number / _TIMING.rounds)
+            return self._must(trial.setup, _FETCH | {"fetch": False}, trial.build).seconds
+
+        return take_turns(
+            trials,
+            seconds,
+            _TIMING,
+            self.monitor,
+            place=lambda trial: trial.setup.device.key,
+            alone=lambda trial: self.runs.alone(self.runners[trial.setup.device.key]),
+        )

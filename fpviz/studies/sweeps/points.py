@@ -18,11 +18,11 @@ from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.metrics import METRICS
 from fpviz.results.result import Caveat, Finding, Provenance, Result
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
+from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.sweeps.axes import Axis
 from fpviz.studies.sweeps.model import DONE, PENDING, Index, Sweep
 
-ROUNDS = 5
-_TIMING_BUDGET = 1.0  # Seconds, after which a point takes no more rounds than three.
+_TIMING = Method(5, fewest=3, seconds=1.0)
 _EMULATED = "The arithmetic is emulated, and the reference keeps the original inputs."
 _IDENTITY = {"file": str, "line": int, "column": int, "calls": str, "ordinal": int, "op": str}
 _BY_OUTPUT = ("relative_error", "budget", "nonfinite", "unreliable")
@@ -97,18 +97,12 @@ def timed(runs: Runs, point: Point) -> Point:
 
 def _time(runs: Runs) -> list[float]:
     """The driver's own build, which the comparison has already warmed up."""
-    seconds: list[float] = []
     if NATIVE not in runs.sound:
-        return seconds
-    with runs.runner.alone() as granted:
-        if not granted:
-            runs.note("busy device", "Other fpviz work shared the device: timings may be slow.")
-        while len(seconds) < (3 if sum(seconds) > _TIMING_BUDGET else ROUNDS):
-            outcome = runs.may(f"time 0 {NATIVE}", "Timing", "not timed", "It was not timed.")
-            if outcome is None:
-                return []
-            seconds.append(outcome.seconds)
-    return seconds
+        return []
+    task = f"time 0 {NATIVE}"
+    with runs.alone():
+        times = take_turns([task], lambda *_: runs.seconds(task, "It was not timed."), _TIMING)
+    return times.get(task, [])
 
 
 def assemble(axes: tuple[Axis, ...], points: Mapping[Index, Point]) -> Sweep:

@@ -20,6 +20,7 @@ from fpviz.monitor import Monitor
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.results.verdict import worst as worst_of
 from fpviz.runtime.devices import pick_device
+from fpviz.runtime.timing import Method, take_turns
 from fpviz.workload.building import Builder
 from fpviz.workload.captures import Capture, Entry, open_capture
 from fpviz.workload.captures.programs import kernel_name
@@ -132,8 +133,13 @@ def _measure(
 
     with prepared(loaded, settings, monitor, builds) as runs:
         [result] = with_replay([judged(runs).result], loaded, runs.plan)
+
+        def seconds(task: str, number: int) -> float | None:
+            outcome = runs.attempt(task, "")
+            return outcome.seconds if outcome.ended_well else None
+
         # The first run has the driver compile it.
-        timed = [runs.attempt(NATIVE, "") for _ in range(3)]
+        times = take_turns([NATIVE], seconds, Method(3), monitor)
     outputs = result.outputs
     gaps = [output.attrs.get("replay_difference", math.nan) for output in outputs.values()]
     return _Measure(
@@ -141,7 +147,7 @@ def _measure(
         result.error,
         max(outputs, key=lambda name: np.nan_to_num(outputs[name].relative_error, nan=math.inf)),
         float(np.fmax.reduce(gaps)),
-        min((run.seconds for run in timed if run.ended_well), default=math.nan),
+        min(times.get(NATIVE, [math.nan])),
         result.verdict,
         result.reason,
     )

@@ -12,8 +12,9 @@ from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Caveat
 from fpviz.runtime import pool
-from fpviz.runtime.devices import turn
 from fpviz.runtime.job import Device
+from fpviz.runtime.timing import Method, take_turns
+from fpviz.runtime.turns import turn
 from fpviz.studies.trsm.model import BLOCKS, SUBSTITUTION
 from fpviz.studies.trsm.systems import Array, System
 from fpviz.workload.jobs import job_of
@@ -89,7 +90,7 @@ class Bench:
         """Each one's times and solution. They take turns, after a run that builds them."""
         solutions = self.solutions(solvers)
         with turn(self.device, self.monitor, alone=True) as alone:
-            times = [{key: solvers[key](False)[0] for key in solutions} for _ in range(rounds)]
+            times = take_turns([*solutions], lambda key, _: solvers[key](False)[0], Method(rounds))
         if not alone:
             self.note("crowded", "Other work shared the device while it was timed.")
-        return {key: (tuple(each[key] for each in times), x) for key, x in solutions.items()}
+        return {key: (tuple(times[key]), x) for key, x in solutions.items()}

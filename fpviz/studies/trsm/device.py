@@ -1,20 +1,19 @@
 """The worker's side: the sample's kernels and CLBlast, on the same buffers and by one clock."""
 
 import ctypes
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
-from fpviz.runtime.backends.opencl import kernels_of, queue_for
+from fpviz.runtime.backends import queue_for
 from fpviz.runtime.cores import own_core
 from fpviz.runtime.job import Build, Device, Job
+from fpviz.runtime.timing import seconds_of
 
 Timed = tuple[float, NDArray[Any] | None]
 
@@ -25,34 +24,31 @@ _CODES = {"right": (141, 142), "upper": (122, 121), "transposed": (111, 112), "u
 
 class Solvers:
     def load(self, device: Device, a: NDArray[Any], b: NDArray[Any]) -> None:
-        self._device, self._queue, self._b = device, queue_for(device.key), b
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        self._given = {
-            name: cl.Buffer(self._queue.context, flags, hostbuf=array)
-            for name, array in {"a": a, "b": b, "out": b}.items()
-        }
+        self._device, self._queue, self._b = device, queue_for(device), b
+        arrays = {"a": a, "b": b, "out": b}
+        self._given = {name: self._queue.holding(array) for name, array in arrays.items()}
 
     def launch(self, build: Build, job: Job, fetch: bool) -> Timed:
         """The work arrays are allocated within the time, as CLBlast's are."""
-        kernels, queue = kernels_of(self._device, build), self._queue
+        kernels, queue = self._queue.build(build), self._queue
 
         def solve() -> None:
             buffers = self._given | {
-                name: cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+                name: queue.allocate(size)
                 for name, size in job["sizes"].items()
                 if name not in self._given
             }
             # Setting every argument again would take longer than a small kernel.
             held: dict[tuple[str, int], str] = {}
             for launch in job["launches"]:
-                kernel = kernels[name := launch["kernel"]]
+                name, changed = launch["kernel"], []
                 for index, (kind, content) in enumerate(launch["arguments"]):
                     if held.get((name, index)) != content:
                         held[name, index] = content
                         passed = buffers[content] if kind == "buffer" else bytes.fromhex(content)
-                        kernel.set_arg(index, passed)
-                sizes = tuple(launch["global_size"]), tuple(launch["local_size"])
-                cl.enqueue_nd_range_kernel(queue, kernel, *sizes)
+                        changed.append((index, passed))
+                kernels[name].bind(changed)
+                kernels[name].launch(launch["global_size"], launch["local_size"])
             queue.finish()
 
         return self._timed(solve, fetch)
@@ -70,7 +66,7 @@ class Solvers:
     def set_clblast(self, kernel: str, precision: int, values: Mapping[str, int]) -> None:
         count = len(values)
         status = self._library.CLBlastOverrideParameters(
-            ctypes.c_void_p(self._queue.device.int_ptr),
+            ctypes.c_void_p(self._queue.handle("OpenCL").device.int_ptr),
             kernel.encode(),
             precision,
             ctypes.c_size_t(count),
@@ -81,14 +77,15 @@ class Solvers:
 
     def clblast(self, case: Mapping[str, int], fetch: bool) -> Timed:
         size, (rows, columns) = ctypes.c_size_t, self._b.shape
-        a, out = (ctypes.c_void_p(self._given[name].int_ptr) for name in ("a", "out"))
+        handles: list[Any] = [self._queue.handle("OpenCL"), self._given["a"], self._given["out"]]
+        queue, a, out = (ctypes.c_void_p(handle.int_ptr) for handle in handles)
         arguments = (
             _ROW_MAJOR,
             *(codes[case.get(name, 0)] for name, codes in _CODES.items()),
             *(size(rows), size(columns), np.ctypeslib.as_ctypes_type(self._b.dtype)(1)),
             *(a, size(0), size(columns if case.get("right") else rows)),
             *(out, size(0), size(columns)),
-            *(ctypes.byref(ctypes.c_void_p(self._queue.int_ptr)), None),
+            *(ctypes.byref(queue), None),
         )
 
         def solve() -> None:
@@ -100,15 +97,14 @@ class Solvers:
     def _timed(self, solve: Callable[[], None], fetch: bool) -> Timed:
         """CLBlast solves in place, so `out` starts as b."""
         try:
-            cl.enqueue_copy(self._queue, self._given["out"], self._given["b"]).wait()
+            self._queue.copy(self._given["out"], self._given["b"])
+            self._queue.finish()
             with own_core():
-                start = time.perf_counter()
-                solve()
-                seconds = time.perf_counter() - start
+                seconds = seconds_of(solve)
             if not fetch:
                 return seconds, None
-            cl.enqueue_copy(self._queue, x := np.empty_like(self._b), self._given["out"])
-        except cl.Error as error:
+            self._queue.read(self._given["out"], x := np.empty_like(self._b))
+        except self._queue.failure as error:
             raise Error(f"{self._device.key} could not run the solve: {error}") from None
         return seconds, x
 

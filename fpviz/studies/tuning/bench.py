@@ -1,14 +1,12 @@
 """Builds, checks and times candidates, on one set of inputs."""
 
 import math
-import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +19,8 @@ from fpviz.compiler.ir.core import Type
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.runtime.devices import width_of
 from fpviz.runtime.job import Build, Job, Outcome, Task
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import Session, open_session
+from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.tuning.candidates import Candidate, realise
 from fpviz.studies.tuning.model import Timing, describe
 from fpviz.studies.tuning.original import FAILED, Baseline, Score
@@ -95,7 +94,24 @@ class Bench:
 
     def time(self, candidates: Sequence[Candidate], rounds: int, seconds: float) -> list[Timing]:
         """Of some that have run without a failure: this many rounds, and more while time lasts."""
-        return self._time(list(map(self._trial, candidates)), rounds, seconds)
+        if not candidates:
+            return []
+        original, *trials = map(self._trial, [Candidate(), *candidates])
+        times = take_turns(
+            list(dict.fromkeys([original, *trials])),
+            lambda trial, _: self._run(trial, trial.builds[NATIVE], _TIMED).seconds,
+            Method(_MOST_ROUNDS, rounds, seconds, by_wall_clock=True, order="shuffled"),
+            self.baseline.monitor,
+            place=lambda trial: trial.layout,
+            alone=self._alone,
+        )
+        return [Timing(tuple(times[trial]), tuple(times[original])) for trial in trials]
+
+    @contextmanager
+    def _alone(self, trial: _Trial) -> Iterator[None]:
+        with self._session_for(trial).alone() as granted:
+            self.was_busy |= not granted
+            yield
 
     def errors(self, candidate: Candidate, rough: bool = False) -> Measurement:
         """Other arithmetic may loop for ever or lead out of bounds, so a guarded build runs first.
@@ -233,7 +249,7 @@ class Bench:
         if self._session is None or self._session[0] != trial.layout:
             self.release()
             baseline, settings = self.baseline, self.baseline.plan.settings
-            session = Session(
+            session = open_session(
                 baseline.device,
                 trial.job,
                 self._inputs_of(trial),
@@ -249,21 +265,3 @@ class Bench:
         if not outcome.ended_well:
             raise faults.explain(trial.job, build, outcome)
         return outcome
-
-    def _time(self, trials: list[_Trial], rounds: int, seconds: float) -> list[Timing]:
-        """Rounds in which the order varies, so that no build always follows the same one."""
-        original = self._trial(Candidate())
-        every = list(dict.fromkeys([original, *trials]))
-        times: dict[_Trial, list[float]] = {trial: [] for trial in every}
-        deadline = time.monotonic() + seconds
-        for number in range(_MOST_ROUNDS if trials else 0):
-            if number >= rounds and time.monotonic() >= deadline:
-                break
-            order = Random(number).sample(every, len(every))
-            for _, group in groupby(order, lambda trial: trial.layout):
-                together = list(group)
-                with self._session_for(together[0]).alone() as granted:
-                    self.was_busy |= not granted
-                    for trial in together:
-                        times[trial].append(self._run(trial, trial.builds[NATIVE], _TIMED).seconds)
-        return [Timing(tuple(times[trial]), tuple(times[original])) for trial in trials]

@@ -10,7 +10,8 @@ from fpviz.compiler.frontend.source_model.model import Dialect, type_of
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Binding, Device, Entry, Job, Launch, Task, unshadowed
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import open_session
+from fpviz.runtime.timing import Method, take_turns
 
 CONVERT, SIMPLE = "convert", "add"
 _ONE_OPERAND = """sqrt rsqrt cbrt exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinpi cospi
@@ -113,17 +114,19 @@ def _time(
     source += "".join(_kernel(*item) for item in items)
     task = Task(name="cost", build="cost", key=0, fetch=False, after=None, tables={})
     inputs = {"data": np.full(count, 0.5, "f4").view("u1")}
-    session = Session(
+    session = open_session(
         device, job, inputs, timeout=settings.timeout, threads=settings.threads, monitor=monitor
     )
-    fastest = dict.fromkeys(items, np.inf)
+
+    def seconds(item: Item, number: int) -> float:
+        op, precision = item
+        binding = Binding(role="argument", argument=0, scale=1)
+        entry = Entry(name=f"time_{op}_{precision}", bindings=[binding], checks=[], tallies=[])
+        outcome = session.run(task, unshadowed(source, [], {"probe": entry}, []), 0)
+        if outcome.failure:
+            raise Error(f"The cost of operations could not be measured: {outcome.failure}")
+        return outcome.seconds / (count * _CHAINS * _trips(op))
+
     with closing(session), session.alone():
-        for op, precision in items * 4:
-            binding = Binding(role="argument", argument=0, scale=1)
-            entry = Entry(name=f"time_{op}_{precision}", bindings=[binding], checks=[], tallies=[])
-            outcome = session.run(task, unshadowed(source, [], {"probe": entry}, []), 0)
-            if outcome.failure:
-                raise Error(f"The cost of operations could not be measured: {outcome.failure}")
-            seconds = outcome.seconds / (count * _CHAINS * _trips(op))
-            fastest[op, precision] = min(fastest[op, precision], seconds)
-    return fastest
+        times = take_turns(items, seconds, Method(4), monitor)
+    return {item: min(rounds) for item, rounds in times.items()}

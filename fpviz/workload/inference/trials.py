@@ -20,7 +20,7 @@ from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime import job
 from fpviz.runtime.devices import pick_device
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import open_session
 from fpviz.workload.inference.clues import Clues
 from fpviz.workload.jobs import job_of
 from fpviz.workload.model import Workload
@@ -135,7 +135,7 @@ class Trials:
         described["sizes"] |= added
         described["outputs"] += added
         described["launches"][0]["arguments"] += [["buffer", name] for name in added]
-        session = Session(
+        session = open_session(
             self._device,
             described,
             inputs,

@@ -13,7 +13,7 @@ from fpviz.analysis.planning.plan import planned_job
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import pick_device
 from fpviz.runtime.job import Task
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import open_session
 
 PRYING = """
     #define JOIN(a, b) a ## b
@@ -54,7 +54,9 @@ ORDINARY = """
 def drivers_own(loaded, device):
     builds = Builds(loaded, Settings())
     job, inputs = planned_job(loaded, builds), read_inputs(loaded)
-    session = Session(pick_device(device), job, inputs, timeout=60, threads=None, monitor=Monitor())
+    session = open_session(
+        pick_device(device), job, inputs, timeout=60, threads=None, monitor=Monitor()
+    )
     task = Task(name="run", build=NATIVE, key=0, fetch=True, after=None, tables={})
     try:
         outcome = session.run(task, builds[NATIVE], 0)

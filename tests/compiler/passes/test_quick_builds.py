@@ -12,7 +12,7 @@ from fpviz.analysis.local import prepared
 from fpviz.analysis.running.site_metrics import Totals
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import THOROUGH
-from fpviz.runtime.session import Session
+from fpviz.runtime.session import open_session
 from tests.support.engine import DTYPES
 
 MIXED = """
@@ -90,7 +90,7 @@ def test_the_batches_of_a_gpu_change_nothing(write_case, rng):
     with prepared(loaded, Settings(samples=1), Monitor()) as runs:
         device = replace(runs.runner.device, kind="gpu", compute_units=1)
         inputs = {name: b.contents().view("u1") for name, b in loaded.buffers.items()}
-        session = Session(
+        session = open_session(
             device, runs.plan.job, inputs, timeout=60, threads=None, monitor=Monitor()
         )
         names = "shadow", "sample 0"
