@@ -52,6 +52,7 @@ def test_an_access_out_of_bounds_names_its_line_buffer_and_index(write_case, dev
         assert str(error).startswith(f"kernel.cl:{line}:") and words in str(error)
 
 
+@pytest.mark.one_device
 def test_addresses_out_of_bounds_that_are_not_used_are_no_fault(write_case, device):
     source = """
         float tell(float v, float *optional) { if (optional) *optional = v; return v; }

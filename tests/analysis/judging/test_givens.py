@@ -84,7 +84,7 @@ ADAM = """
     ("type", "format", "eps", "marker"),
     [
         ("half", None, "1e-8f", "spelt"),
-        ("float", "fp16", "1e-8f", "used"),
+        pytest.param("float", "fp16", "1e-8f", "used", marks=pytest.mark.slow),
         ("float", "fp16", "given", "used"),
     ],
 )

@@ -102,7 +102,9 @@ IN_PLACE = """
     }"""
 
 
-@pytest.mark.parametrize(("rate", "format"), [(1e-9, None), (1e-4, "bf16")])
+@pytest.mark.parametrize(
+    ("rate", "format"), [(1e-9, None), pytest.param(1e-4, "bf16", marks=pytest.mark.slow)]
+)
 def test_updates_that_never_land_are_over(write_case, rng, rate, format):
     w, g = rng.uniform(1, 2, (2, 64)).astype("f4")
     case = write_case(IN_PLACE, 64, w=w, g=g, rate=rate)

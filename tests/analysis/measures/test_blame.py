@@ -31,6 +31,7 @@ def simulate(start, steps, site):
     return [value, value / np.float32(3)], [reference, reference / 3 + extra[2]]
 
 
+@pytest.mark.one_device
 def test_blame_by_output_and_overall_across_steps(write_case, rng, device):
     u = rng.uniform(1, 2, 64).astype("f4")
     header = 'steps = 5\nswap = [["u", "v"]]\noutputs = ["u", "w"]'
@@ -91,6 +92,7 @@ def test_among_many_sites_the_culprit_is_found_alone(write_case, rng):
     assert "blame by groups" in {caveat.kind for caveat in result.caveats}
 
 
+@pytest.mark.one_device
 def test_blame_of_an_atomic_sum(write_case, rng, device):
     source = """
     __kernel void f(__global const float *x, __global atomic_float *total) {

@@ -33,6 +33,7 @@ def exactly(numbers):
 
 
 @pytest.mark.parametrize(("type", "dtype"), [("float", "f4"), ("double", "f8")])
+@pytest.mark.one_device
 def test_the_worst_case_its_origins_and_the_histogram(write_case, rng, device, type, dtype):
     x = rng.normal(1000, 1, (64, 2, 16)).astype(dtype)
     case = write_case(SUMS.replace("real", type), 64, x=x, y=np.zeros(64, dtype))

@@ -96,8 +96,8 @@ __kernel void f(__global const int *n, __global float *y, __global uint *ids) {
     [
         ([1001], [7]),
         ([48 * 2777], [48]),
-        ([412, 303], [4, 3]),
-        ([64 * 1500, 2], [64, 1]),
+        pytest.param([412, 303], [4, 3], marks=pytest.mark.slow),
+        pytest.param([64 * 1500, 2], [64, 1], marks=pytest.mark.slow),
         ([30, 62, 70], [5, 2, 7]),
     ],
     ids=str,

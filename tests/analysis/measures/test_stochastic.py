@@ -116,6 +116,7 @@ def test_draws_are_independent_and_repeat_for_a_seed(write_case, device, type):
         assert abs((first * np.roll(other, shift, 0)).mean()) < limit
 
 
+@pytest.mark.one_device
 def test_a_sites_stochastic_error_is_its_mean_over_a_sample(write_case, device):
     source = """
         __kernel void f(__global const float *x, __global float *y) {
@@ -159,6 +160,7 @@ def test_a_sample_that_goes_astray_is_left_out_with_its_line(write_case, device,
     assert all(note.line == line_of(case, "harm") and words in note.message for note in notes)
 
 
+@pytest.mark.one_device
 def test_an_index_from_an_earlier_launch_is_still_checked(write_case, device):
     source = """
         __kernel void g(__global const float *x, __global int *index) {
