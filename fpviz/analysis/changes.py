@@ -9,23 +9,15 @@ import xarray as xr
 
 from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.analysis.running.output_errors import same_bits
+from fpviz.analysis.running.runs import BUSY
 from fpviz.compiler.ir.names import Names
 from fpviz.results.earlier_results import NORM_ALONE
 from fpviz.results.result import Caveat, Finding, Result
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
-_SETTINGS = (
-    "device",
-    "driver",
-    "seed",
-    "samples",
-    "format",
-    "rounding",
-    "max_error",
-    "norm_only",
-    "options",
-)
-_NOT_ABOUT_NUMBERS = ("busy device", OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.
+RUN_SETTINGS = ("seed", "samples", "format", "rounding", "max_error", "norm_only")
+_CONDITIONS = ("device", "driver", *RUN_SETTINGS, "options")
+_NOT_ABOUT_NUMBERS = (BUSY.kind, OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.
 _NO_WORDS = {"reason": ""}  # It only retells the other attributes.
 
 _Note = TypeVar("_Note", Caveat, Finding)
@@ -65,7 +57,7 @@ def with_names(saved: Result, names: Names) -> Result:
 
 def changed_conditions(saved: Result, now: Result) -> Iterator[Change]:
     old, new = saved.provenance, now.provenance
-    was, chosen = ({name: getattr(each, name) for name in _SETTINGS} for each in (old, new))
+    was, chosen = ({name: getattr(each, name) for name in _CONDITIONS} for each in (old, new))
     yield from _entries(was, chosen)
     yield from _entries(old.versions, new.versions, "version of ")
     if old.workload != new.workload:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fpviz.analysis.course import study
 from fpviz.analysis.judging.replay import with_replay
 from fpviz.analysis.planning.builds import Builds
-from fpviz.analysis.planning.inputs import read_inputs, read_remainders
+from fpviz.analysis.planning.inputs import Inputs, read_inputs, read_remainders
 from fpviz.analysis.planning.memory_need import check_memory
 from fpviz.analysis.planning.plan import Plan, make_plan
 from fpviz.analysis.planning.settings import Settings
@@ -18,7 +18,7 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.devices import pick_device, query_for
-from fpviz.runtime.job import Device
+from fpviz.runtime.job import Device, Job
 from fpviz.runtime.session import Session, open_session
 from fpviz.workload.model import Workload
 
@@ -37,11 +37,10 @@ def _planned(
     return device, make_plan(workload, settings, builds), builds
 
 
-def _session(
-    device: Device, plan: Plan, inputs: dict[str, NDArray[np.uint8]], monitor: Monitor
+def session_for(
+    device: Device, job: Job, inputs: Inputs, settings: Settings, monitor: Monitor
 ) -> Session:
-    timeout, threads = plan.settings.timeout, plan.settings.threads
-    return open_session(device, plan.job, inputs, timeout=timeout, threads=threads, monitor=monitor)
+    return open_session(device, job, inputs, settings.timeout, settings.threads, monitor)
 
 
 @contextmanager
@@ -56,7 +55,7 @@ def prepared(
     for name in ("check", "shadow"):
         check_memory(plan, device, builds[name])
     inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
-    with closing(_session(device, plan, inputs, monitor)) as session:
+    with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:
         yield Runs(plan.with_inputs(inputs), builds, session, monitor, inputs)
 
 
@@ -73,7 +72,8 @@ def run_once(workload: Workload, settings: Settings) -> dict[str, NDArray[np.uin
     settings, monitor = replace(settings, samples=0, blame=False), Monitor()
     device, plan, builds = _planned(workload, settings, monitor, Builds)
     check_memory(plan, device, builds["check"])
-    with closing(_session(device, plan, read_inputs(workload), monitor)) as session:
+    inputs = read_inputs(workload)
+    with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:
         runs = Runs(plan, builds, session, monitor, {})
         runs.tasks["check"]["fetch"] = True
         arrays = runs.must("check", "Running").arrays

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fpviz.analysis import Settings, stages
-from fpviz.analysis.local import run_once
+from fpviz.analysis.local import run_once, stages
+from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.program import Compilation, SourceFile
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -52,10 +52,8 @@ class Pipeline:
         if isinstance(source, Path):
             name, folder = source.name, Folder(source.absolute().parent, False)
         else:
-            name, folder = (
-                "kernel.cl",
-                Folder(Path.cwd(), False, {Path.cwd() / "kernel.cl": source}),
-            )
+            name = "kernel.cl"
+            folder = Folder(Path.cwd(), False, {Path.cwd() / name: source})
         kept, _ = from_workload([options.replace("{", "{{").replace("}", "}}")], {}, folder)
         sources = (SourceFile(name, folder.text(name)),)
         program = compile_program(Compilation(sources, tuple(kept), folder.path))
@@ -116,5 +114,6 @@ class Pipeline:
         if isinstance(outputs, str):
             raise Error(f"outputs must be a list of names, such as [{outputs!r}].")
         workload = self._recording.workload(outputs)
-        workload = replace(workload, notes=workload.notes + (_STEERED,) * bool(self._done))
+        if self._done:
+            workload = replace(workload, notes=(*workload.notes, _STEERED))
         return deque(stages(workload, replace(self._settings, **settings), monitor), maxlen=1)[0]

@@ -22,7 +22,7 @@ def with_inspection(
             raise Error("The kernel or its data changed on disk since this result. Run it again.")
         if runs.maker and any(caveat.kind == WIDENED for caveat in result.caveats):
             runs.builds = runs.maker.widened()
-        runs.must("check", "Checking every access")
+        runs.check()
         if not (found := inspect(runs, result, [site])):
             raise Error("The run that was to inspect this site failed.")
     others = (each for each in result.inspections if each.site != site)

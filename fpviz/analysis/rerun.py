@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fpviz.analysis.changes import Change, changed_conditions, changed_numbers, with_names
+from fpviz.analysis import changes
 from fpviz.analysis.local import stages
 from fpviz.analysis.planning.provenance import names_in
 from fpviz.analysis.planning.settings import Settings
@@ -34,8 +34,8 @@ from fpviz.workload.model import Workload
 @dataclass(frozen=True)
 class Rerun:
     result: Result  # The new one.
-    conditions: tuple[Change, ...]  # The device, versions, settings and inputs that differ.
-    numbers: tuple[Change, ...]  # Empty if all are the same, bit for bit. Times are not compared.
+    conditions: tuple[changes.Change, ...]  # The device, versions, settings and inputs that differ.
+    numbers: tuple[changes.Change, ...]  # Empty if all are the same, bit for bit, but for times.
 
 
 def rerun(
@@ -67,16 +67,15 @@ def rerun(
             raise Error(f"There is no folder or capture {inputs} to take the inputs from.")
         (result,) = deque(stages(workload, chosen, monitor), maxlen=1)
     # An earlier fpviz stored absolute paths, which have now got their relative names.
-    saved = with_names(saved, names_in(workload))
-    changes = changed_conditions(saved, result), changed_numbers(saved, result)
-    return Rerun(result, *map(tuple, changes))
+    saved = changes.with_names(saved, names_in(workload))
+    conditions = tuple(changes.changed_conditions(saved, result))
+    return Rerun(result, conditions, tuple(changes.changed_numbers(saved, result)))
 
 
 def _settings(saved: Result) -> dict[str, Any]:
     origin = saved.provenance
     kinds = {caveat.kind for caveat in saved.caveats}
-    names = ("samples", "seed", "format", "rounding", "max_error", "norm_only")
-    return {name: getattr(origin, name) for name in names} | {
+    return {name: getattr(origin, name) for name in changes.RUN_SETTINGS} | {
         "precisions": bool(saved.variants),
         "blame": bool(saved.blame) or not saved.sites.sizes["site"],
         "float_float": "float-float reference" in kinds,
@@ -154,10 +153,8 @@ class _Rebuilder(Builder):
         return parse(self._place)
 
     def read(self, names: Sequence[str], kernels: Sequence[str | None]) -> Compilation:
-        if (
-            names[0].lower().endswith(MODULES) and not self.is_named
-        ):  # The result has no hash of it.
-            raise _lacking(names[0])
+        if names[0].lower().endswith(MODULES) and not self.is_named:
+            raise _lacking(names[0])  # The result has no hash of it.
         read = super().read(names, kernels)
         if read.module:
             return replace(read, source_folders=(self.folder.path.resolve(),))

@@ -25,7 +25,7 @@ def summed_factor(length: int) -> int:
     largest = 0
     for factor in range(2, max(_SHORT_SUM, math.isqrt(length)) + 1):
         while length % factor == 0:
-            largest, length = factor * (factor > 7), length // factor
+            largest, length = factor if factor > 7 else 0, length // factor
     return largest
 
 

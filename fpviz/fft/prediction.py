@@ -77,16 +77,17 @@ class Model:
                 if not (name in CANDIDATES and bounds.keys() == MEASURES.keys() and whole):
                     raise ValueError(f"its entry for {name!r} is incomplete")
 
-    def _alike(self, length: int) -> list[Timing]:
-        kind = kind_of(length)
-        alike = (each for each in self.timings if kind_of(each.length) == kind)
-        return sorted(alike, key=lambda each: (each.length, each.rows)) * (kind in self.bounds)
-
     @lru_cache(maxsize=1024)  # noqa: B019 - Models are few and small.
     def seconds(self, length: int, rows: int, single: bool) -> dict[str, float]:
         """For each candidate and measure, the fastest first. Empty outside the trained lengths."""
-        alike = [each for each in self._alike(length) if each.single == single]
-        if not alike or not alike[0].length <= length <= alike[-1].length:
+        kind = kind_of(length)
+        alike = [t for t in self.timings if kind_of(t.length) == kind and t.single == single]
+        alike.sort(key=lambda each: (each.length, each.rows))
+        if (
+            kind not in self.bounds
+            or not alike
+            or not alike[0].length <= length <= alike[-1].length
+        ):
             return {}
         most = {each.length: each for each in alike}
         fewest = {each.length: each for each in reversed(alike)}
@@ -103,5 +104,5 @@ class Model:
                 return all_of_them * rows / many
             return one + (all_of_them - one) * (rows - 1) / (many - 1)
 
-        times = {name: predicted(name) for name in (*self.bounds[kind_of(length)], *MEASURES)}
+        times = {name: predicted(name) for name in (*self.bounds[kind], *MEASURES)}
         return dict(sorted(times.items(), key=lambda item: item[1]))

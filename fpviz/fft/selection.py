@@ -99,7 +99,7 @@ class _Selection:
     def on_host(self, why: str) -> Choice:
         """With bounds that need no calibration: about a rounding for each halving."""
         length, wide = self._batch.length, self._batch.rows.dtype.char in "gG"
-        for candidate in (HOST_DOUBLE, HOST_EXTENDED)[wide:]:
+        for candidate in [HOST_EXTENDED] if wide else [HOST_DOUBLE, HOST_EXTENDED]:
             noise = (2 + math.log2(length)) * candidate.rounding
             outcome = self._wide(candidate, noise + candidate.bias * summed_factor(length))
             if not isinstance(outcome, str):

@@ -114,7 +114,8 @@ def stored(device: str | None) -> Model | str:
 @lru_cache(maxsize=8)
 def _stored(place: Path, device: str | None, _when: int) -> Model | str:
     if (path := newest(place, device)) is None:
-        return f"There is no calibration{f' for {device!r}' * bool(device)}. {_REMEDY}"
+        which = f" for {device!r}" if device else ""
+        return f"There is no calibration{which}. {_REMEDY}"
     try:
         return load(path)
     except Error as error:

@@ -239,13 +239,6 @@ class Outcome:
         return min(100 * self.trips + 100_000, MOST_FUEL)
 
 
-def too_slow(timeout: float) -> str:
-    return (
-        f"The kernel was stopped after {timeout:g} s. It may have an endless loop; "
-        "if it only needs longer, raise --timeout."
-    )
-
-
 @dataclass(frozen=True)
 class Device:
     key: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,13 @@ from numpy.typing import NDArray
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
-from fpviz.runtime.job import Build, Device, Job, Outcome, Request, Task, too_slow
+from fpviz.runtime.job import Build, Device, Job, Outcome, Request, Task
 from fpviz.runtime.turns import turn
 
+_TOO_SLOW = (
+    "The kernel was stopped after {:g} s. It may have an endless loop; "
+    "if it only needs longer, raise --timeout."
+)
 _known: dict[int | None, tuple[Device, ...]] = {}
 
 
@@ -27,39 +32,39 @@ def local_devices(monitor: Monitor, threads: int | None) -> tuple[Device, ...]:
     return _known[threads]
 
 
+@dataclass
 class LocalSession:
     """A worker holds the job's inputs, and is replaced if a run kills it."""
 
-    def __init__(
-        self,
-        device: Device,
-        job: Job,
-        inputs: Mapping[str, NDArray[np.uint8]],
-        *,
-        timeout: float,
-        threads: int | None,
-        monitor: Monitor,
-    ) -> None:
-        self.device, self._loading = device, (device, job, inputs)
-        self._timeout, self._threads, self._monitor = timeout, threads, monitor
+    device: Device
+    job: Job
+    inputs: Mapping[str, NDArray[np.uint8]]
+    timeout: float
+    threads: int | None
+    monitor: Monitor
+    build_timeout: float = pool.START_TIMEOUT  # Or the `timeout`, if that is longer.
+    turns: bool = True  # Each run waits while another process is timing.
+
+    def __post_init__(self) -> None:
         self._worker: pool.Worker | None = None
-        self._borrowed = ExitStack()
-        self._alone = False
+        self._borrowed, self._alone = ExitStack(), False
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
-        monitor, patience = self._monitor, max(self._timeout, pool.START_TIMEOUT)
-        with nullcontext() if self._alone else turn(self.device, monitor, alone=False):
+        monitor, patience = self.monitor, max(self.timeout, self.build_timeout)
+        waits = self.turns and not self._alone
+        with turn(self.device, monitor, alone=False) if waits else nullcontext():
             slow = f"Building was stopped after {patience:g} s. Raise --timeout to wait longer."
             try:
                 if self._worker is None or not self._worker.alive:
-                    borrowing = pool.borrowed("runner", monitor, self._threads)
+                    borrowing = pool.borrowed("runner", monitor, self.threads)
                     self._worker = self._borrowed.enter_context(borrowing)
-                    self._worker.call("load", *self._loading, timeout=patience, monitor=monitor)
+                    loading = self.device, self.job, self.inputs
+                    self._worker.call("load", *loading, timeout=patience, monitor=monitor)
                 self._worker.call("build", self.device, build, timeout=patience, monitor=monitor)
-                slow = too_slow(self._timeout)
+                slow = _TOO_SLOW.format(self.timeout)
                 method = "time" if self._alone else "run"
                 outcome: Outcome = self._worker.call(
-                    method, task, build, fuel, timeout=self._timeout, monitor=monitor
+                    method, task, build, fuel, timeout=self.timeout, monitor=monitor
                 )
             except pool.TimedOut:
                 return Outcome(failure=slow)
@@ -76,7 +81,7 @@ class LocalSession:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        with turn(self.device, self._monitor, alone=True) as granted:
+        with turn(self.device, self.monitor, alone=True) as granted:
             self._alone = True
             try:
                 yield granted

@@ -112,7 +112,7 @@ _lock = threading.Lock()
 _idle: dict[tuple[str, int | None], list[Worker]] = defaultdict(list)
 
 
-def take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
+def _take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
     with _lock:
         while _idle[kind, threads]:
             worker = _idle[kind, threads].pop()
@@ -122,21 +122,17 @@ def take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
     return Worker(kind, threads, monitor)
 
 
-def give_back(worker: Worker, kind: str, threads: int | None) -> None:
-    with _lock:
-        if worker.alive and len(_idle[kind, threads]) < _IDLE_LIMIT:
-            _idle[kind, threads].append(worker)
-            return
-    worker.kill()
-
-
 @contextmanager
 def borrowed(kind: str, monitor: Monitor, threads: int | None = None) -> Iterator[Worker]:
-    worker = take(kind, threads, monitor)
+    worker = _take(kind, threads, monitor)
     try:
         yield worker
     finally:
-        give_back(worker, kind, threads)
+        with _lock:
+            if kept := worker.alive and len(_idle[kind, threads]) < _IDLE_LIMIT:
+                _idle[kind, threads].append(worker)
+        if not kept:
+            worker.kill()
 
 
 def start_runner(threads: int | None = None, monitor: Monitor | None = None) -> None:

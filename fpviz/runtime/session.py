@@ -36,13 +36,12 @@ def open_session(
     device: Device,
     job: Job,
     inputs: Mapping[str, NDArray[np.uint8]],
-    *,
     timeout: float,
     threads: int | None,
     monitor: Monitor,
 ) -> Session:
     if not isinstance(device, ClusterDevice):
-        return LocalSession(device, job, inputs, timeout=timeout, threads=threads, monitor=monitor)
+        return LocalSession(device, job, inputs, timeout, threads, monitor)
     from fpviz.runtime.cluster.session import ClusterSession  # It needs Dask.
 
-    return ClusterSession(device, job, inputs, timeout=timeout, threads=threads, monitor=monitor)
+    return ClusterSession(device, job, inputs, timeout, threads, monitor)

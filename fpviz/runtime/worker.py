@@ -26,9 +26,8 @@ class Compiler:
 
 
 class Runner:
-    def __init__(self) -> None:
-        self.devices = backends.devices
-        self._executor: Executor | None = None
+    devices = staticmethod(backends.devices)
+    _executor: Executor | None = None
 
     def build(self, device: Device, build: Build) -> None:
         backends.queue_for(device).build(build)

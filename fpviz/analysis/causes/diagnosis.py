@@ -48,7 +48,7 @@ class Diagnosis:
             found += [
                 replace(f, origins=f.origins or (*evidence.origins(f.site),)) for f in spoiling
             ]
-            found += self._flips(evidence, evidence.budget * (rounds or bool(spoiling)))
+            found += self._flips(evidence, evidence.budget if rounds or spoiling else 0)
             found += [] if contraction else causes
         return ranked(found)
 
@@ -101,7 +101,7 @@ class Diagnosis:
         values = values_of(output, self._uncontracted)
         reference = self.baseline.true[output.name]
         error = reference.relative_error(values)
-        cured = not (~np.isfinite(values) & np.isfinite(reference.high)).any()
+        cured = not reference.spoilt(values)
         # An error that is only just over the budget can fall under it by chance.
         if not (cured and error <= evidence.budget and (spoilt or 4 * error < evidence.error)):
             return []

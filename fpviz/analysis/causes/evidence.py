@@ -1,18 +1,19 @@
 """What is known about one output's error, and the experiments that find out more."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.judging.standard import Standard
-from fpviz.analysis.measures.blame import projection
+from fpviz.analysis.measures.blame import effects
 from fpviz.analysis.measures.phrases import kept
-from fpviz.analysis.measures.shadow_findings import finding_at
+from fpviz.analysis.measures.shadow_findings import executed, finding_at
 from fpviz.analysis.measures.shadow_run import Baseline
 from fpviz.analysis.planning.tasks import experiment, vanishing
-from fpviz.analysis.running.output_errors import Reference, values_of
+from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Finding, Result
 from fpviz.runtime.job import Task
@@ -33,20 +34,11 @@ class Laboratory:
 
     def effect(self, task: Task, output: str) -> tuple[float, float, float] | None:
         """Its `projection` on the error, and its influence; None if it could not be made."""
-        runs = self.runs
         if task["name"] not in self._effects:
-            effects = self._effects[task["name"]] = {}
-            possible = runs.can_make(task)
-            outcome = runs.attempt(task, "Finding where error is born") if possible else None
-            if outcome and outcome.ended_well:
-                changed = runs.references(task["build"], outcome)
-                for each in runs.plan.outputs:
-                    followed = self.baseline.followed[each.name]
-                    change = changed[each.name].minus(followed)
-                    share = projection(
-                        self.baseline.true[each.name], change, values_of(each, outcome)
-                    )
-                    effects[each.name] = *share, _influence(change, followed)
+            self._effects[task["name"]] = {
+                name: (*share, _influence(change, self.baseline.followed[name]))
+                for name, share, change in effects(self.runs, self.baseline, task)
+            }
         return self._effects[task["name"]].get(output)
 
 
@@ -78,17 +70,15 @@ class Evidence:
         blame = result.blame.sel(output=output.name)
         self.shares: NDArray[np.float64] = blame.share.values
         self.unexplained = abs(float(blame.left_over - blame.flips))
-        ran = np.flatnonzero(self.metric["executions"]).tolist()
-        self.feeders = [row for row in ran if self.plan.feeds(row, output)]
+        self.feeders = [row for row in executed(result) if self.plan.feeds(row, output)]
 
     def finding(
         self, kind: str, row: int, text: str, origins: Origins, harm: float, remedy: str = ""
     ) -> Finding:
         name = self.output.name
         text = f"{kept(name, self.dataset, spoilt=harm == math.inf)} {text}"
-        return finding_at(
-            self.plan, kind, row, text, remedy, origins=tuple(origins), output=name, harm=harm
-        )
+        found = finding_at(self.plan, kind, row, text, name, harm, remedy)
+        return replace(found, origins=tuple(origins))
 
     def suspects(self, field: str, least: float, rows: list[int]) -> list[int]:
         measure = self.metric[field]

@@ -6,9 +6,8 @@ import numpy as np
 
 from fpviz.analysis.judging.judge import Judge
 from fpviz.analysis.measures.phrases import kept, named
-from fpviz.analysis.measures.shadow_findings import finding_at, likeliest_site, ranked
+from fpviz.analysis.measures.shadow_findings import executed, finding_at, likeliest_site, ranked
 from fpviz.analysis.planning.plan import Output, Plan
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Finding, Result
 
 
@@ -31,24 +30,18 @@ def with_explanations(plan: Plan, result: Result, judge: Judge) -> Result:
 def _lost_updates(plan: Plan, result: Result, output: Output, judge: Judge) -> Finding:
     name, sites, wrong = output.name, result.sites, judge.lost[output.name].wrong
     assert wrong is not None
-    rows = [
-        row for row in np.flatnonzero(sites.executions.values).tolist() if plan.feeds(row, output)
-    ]
+    rows = [row for row in executed(result) if plan.feeds(row, output)]
     if result.blame:
         row = max(rows, key=result.blame.share.sel(output=name).values.__getitem__)
     else:
         absorbed = sites.absorbed.values
-        row = max(
-            rows, key=lambda r: (-parse_format(plan.sites[r].format).precision, absorbed[r], r)
-        )
+        row = max(rows, key=lambda r: (-plan.sites[r].arithmetic.precision, absorbed[r], r))
     text = (
         f"`{name}` stays as it was in {wrong.sum():,} of {wrong.size:,} elements. "
         f"{named(plan, plan.sites[row])} rounds their updates away: each is too small beside its "
         f"element for {plan.sites[row].format}."
     )
-    return finding_at(
-        plan, "absorption", row, text, "lost updates", origins=(row,), output=name, harm=1.0
-    )
+    return finding_at(plan, "absorption", row, text, name, 1.0, "lost updates")
 
 
 def _inferred(plan: Plan, result: Result, output: Output) -> list[Finding]:
@@ -60,4 +53,4 @@ def _inferred(plan: Plan, result: Result, output: Output) -> list[Finding]:
         "it. That is inferred from the sites' figures, and not from blame."
     )
     harm = float(np.nan_to_num(dataset.attrs["relative_error"])) or 1.0
-    return [finding_at(plan, "rounding", row, text, origins=(row,), output=name, harm=harm)]
+    return [finding_at(plan, "rounding", row, text, name, harm)]

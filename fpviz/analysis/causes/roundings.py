@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fpviz.analysis.causes.evidence import MOST_OF_A_KIND, Evidence, Origins
 from fpviz.analysis.measures.phrases import births, named, place, portion, times
 from fpviz.analysis.measures.shadow_findings import overflow_remedy
-from fpviz.compiler.ir.formats import Overflow, parse_format
+from fpviz.compiler.ir.formats import Overflow
 from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
 from fpviz.compiler.passes.shadows.experiments import EXPOSING_BITS
 from fpviz.results.result import Finding
@@ -52,10 +52,10 @@ class Roundings:
         return found or list(self._ordinary())
 
     def _precision(self, row: int) -> int:
-        return parse_format(self.plan.sites[row].format).precision
+        return self.plan.sites[row].arithmetic.precision
 
     def _overflows(self, row: int) -> bool:
-        format = parse_format(self.plan.sites[row].format)
+        format = self.plan.sites[row].arithmetic
         size = self.metric["magnitude_max"][row]
         shows = self.metric["nonfinite_born"][row] or format.overflow is Overflow.SATURATE
         return bool(shows and size > format.largest)
@@ -80,7 +80,7 @@ class Roundings:
         for row in evidence.suspects("local_bits_max", EXPOSING_BITS, evidence.feeders):
             if self.plan.sites[row].op in _REMAINDERS:  # Their experiment is about their decision.
                 spoilt = self.metric["error_bits_mean"][row] > _MANY_BITS
-                harms[row] = evidence.error * spoilt * _total(evidence.origins(row))
+                harms[row] = evidence.error * _total(evidence.origins(row)) if spoilt else 0.0
             elif self.plan.sites[row].rounds:
                 harms[row] = evidence.harm(row)
         # The experiment gives a site operands that are half an ulp off; real ones are worse.
@@ -111,7 +111,7 @@ class Roundings:
         if not kind:
             return None
         text = f"{named(self.plan, self.plan.sites[row])} {deed}"
-        text += f" That is {portion(share)} of the error." * (share >= _CULPRIT)
+        text += f" That is {portion(share)} of the error." if share >= _CULPRIT else ""
         harm = evidence.error * min(max(share, _CULPRIT), 1)
         remedy = overflow_remedy(self.plan, row) if kind == "overflow" else kind
         return evidence.finding(kind, row, text, {row: share}, harm, remedy)
@@ -119,7 +119,7 @@ class Roundings:
     def _fault(self, row: int, revealed: bool) -> tuple[str, str]:
         """What is wrong at a blamed site itself. Its error may be ordinary, but `revealed`."""
         site, metric = self.plan.sites[row], {n: column[row] for n, column in self.metric.items()}
-        format, executions = parse_format(site.format), metric["executions"]
+        format, executions = site.arithmetic, metric["executions"]
         if self._overflows(row):
             if not (born := metric["nonfinite_born"]):
                 return "overflow", f"saturates at {format.largest:g}, the largest {format.name}."

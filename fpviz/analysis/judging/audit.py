@@ -31,7 +31,7 @@ class Audit:
 
     def __init__(self, runs: Runs, measured: Measured) -> None:
         self._runs, self._plan, self._measured = runs, runs.plan, measured
-        self._floats = [o for o in runs.plan.outputs if np.dtype(o.leaf.scalar).kind == "f"]
+        self._floats = [o for o in runs.plan.outputs if o.leaf.is_float]
 
     def changes(self, task: Task) -> Changes:
         return self._changes(task, self._runs.attempt(task, _ACTIVITY))
@@ -53,10 +53,8 @@ class Audit:
 
     def _displaced(self, output: Output, outcome: Outcome, change: Any) -> Any:
         """Where atomics have put another element this time, the value has moved as far."""
-        now, then = (
-            values_of(output, outcome),
-            self._measured.result.outputs[output.name].value.values,
-        )
+        now = values_of(output, outcome)
+        then = self._measured.result.outputs[output.name].value.values
         with np.errstate(invalid="ignore", over="ignore"):
             moved = now.astype("f8") - then
             return ~same_bits(now, then) & ~(np.abs(change - moved) > np.abs(moved) / 2)
@@ -71,13 +69,8 @@ class Audit:
         flipping = sites.flips.values > 0  # There the reference has shown that it has its own mind.
         known = set(zip(sites.file.values[flipping], sites.line.values[flipping], strict=True))
         turned = faults.marked(self._runs.builds[AUDIT], outcome, "wide flip")
-        return (
-            {
-                name: np.nan_to_num(np.abs(bound), nan=np.inf, posinf=np.inf)
-                for name, bound in bounds.items()
-            },
-            [check for check in turned if (check["file"], check["line"]) not in known],
-        )
+        sizes = {n: np.nan_to_num(np.abs(b), nan=np.inf, posinf=np.inf) for n, b in bounds.items()}
+        return sizes, [check for check in turned if (check["file"], check["line"]) not in known]
 
     def sensitivity(self, output: Output) -> NDArray[np.float64]:
         """The most that the reference moves when every input moves by one rounding."""
@@ -91,9 +84,7 @@ class Audit:
     def _moved(self) -> tuple[Changes, Changes]:
         runs, before = self._runs, self._measured.baseline.before
         tasks = [runs.tasks[f"moved {number}"] for number in range(MOVES)]
-        ends: Changes = {
-            output.name: np.zeros(output.shape + output.leaf.shape) for output in self._floats
-        }
+        ends: Changes = {output.name: np.zeros(output.full_shape) for output in self._floats}
         updates = {name: np.zeros_like(ends[name]) for name in ends.keys() & before.keys()}
         for task, outcome in zip(tasks, runs.attempts(tasks, _ACTIVITY), strict=True):
             changes = self._changes(task, outcome)
@@ -111,4 +102,4 @@ class Audit:
     def _moves(self, task: Task, output: Output) -> Any:
         fields = self._plan.job["fields"][output.buffer]
         [field] = (field for field in fields if field["offset"] == output.leaf.offset)
-        return moves(task["seeds"], output.buffer, field).reshape(output.shape + output.leaf.shape)
+        return moves(task["seeds"], output.buffer, field).reshape(output.full_shape)

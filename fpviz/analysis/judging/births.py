@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fpviz.analysis.measures import shadow_findings
+from fpviz.analysis.measures import blame, shadow_findings
 from fpviz.analysis.running.output_errors import values_of
 from fpviz.analysis.running.runs import Runs
 from fpviz.analysis.running.site_metrics import Totals
@@ -13,7 +13,7 @@ def with_birthplaces(runs: Runs, result: Result, totals: Totals) -> list[Finding
     """The findings, with those of NaNs and infinities checked by experiment, if there is one."""
     if "births" not in runs.tasks or not any(o.attrs["nonfinite"] for o in result.outputs.values()):
         return list(result.findings)
-    outcome = runs.attempt("births", "Finding where error is born")
+    outcome = runs.attempt("births", blame.ACTIVITY)
     if not outcome.ended_well or any(outcome.marks.values()):  # A restart loses the trail.
         return list(result.findings)
     labels, spoilt = runs.references("births", outcome), {}

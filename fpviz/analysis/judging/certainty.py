@@ -110,11 +110,7 @@ def _can_widen(runs: Runs, doubts: Collection[str]) -> bool:
     plan = runs.plan
     narrow = [row for row, site in enumerate(plan.sites) if site.type != "double"]
     outputs = [output for output in plan.outputs if output.name in doubts]
-    helps = any(
-        plan.affects(plan.sites[row].file, plan.sites[row].line, o)
-        for row in narrow
-        for o in outputs
-    )
+    helps = any(plan.steers(row, output) for row in narrow for output in outputs)
     return helps and runs.maker is not None and not plan.settings.float_float
 
 
@@ -179,17 +175,11 @@ def _agrees(reference: Reference, exact: Reference, sampled: Any, doubt: Doubt) 
 
 def _joined(reference: Reference, exact: Reference, sampled: Any, left: Any) -> Reference:
     if reference.high.dtype.kind != "f" and not left.any():
-        return replace(
-            reference,
-            high=np.where(sampled, exact.high, reference.high).astype(reference.high.dtype),
-        )
+        high = np.where(sampled, exact.high, reference.high)
+        return replace(reference, high=high.astype(reference.high.dtype))
     high = np.where(sampled, exact.high, np.where(left, np.nan, reference.high))
-    low = np.where(
-        sampled,
-        0 if exact.low is None else exact.low,
-        0 if reference.low is None else reference.low,
-    )
-    return replace(reference, high=high, low=low, smallest=0.0)
+    lows = (0 if each.low is None else each.low for each in (exact, reference))
+    return replace(reference, high=high, low=np.where(sampled, *lows), smallest=0.0)
 
 
 def _note_exact(runs: Runs, name: str, count: int, wanted: int, differs: bool) -> None:

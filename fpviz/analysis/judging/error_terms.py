@@ -40,7 +40,7 @@ class _Part(NamedTuple):
         return measured.result.outputs[self.output.name][variable].values.ravel()[self.elements]
 
     def set(self, arrays: dict[str, NDArray[Any]], numbers: Any) -> None:
-        blank = np.zeros(self.output.shape + self.output.leaf.shape, np.asarray(numbers).dtype)
+        blank = np.zeros(self.output.full_shape, np.asarray(numbers).dtype)
         arrays.setdefault(self.output.name, blank).reshape(-1)[self.elements] = numbers
 
 
@@ -48,9 +48,8 @@ def find_error_terms(runs: Runs, measured: Measured) -> ErrorTerms:
     found = ErrorTerms({}, {})
     partners: dict[str, str] = {}
     for high, low in _pairs(runs.plan, measured):
-        if (cure := _cure(measured, high, low)) is not None and _share_a_rounding(
-            runs.plan, measured, high, low
-        ):
+        cure = _cure(measured, high, low)
+        if cure is not None and _share_a_rounding(runs.plan, measured, high, low):
             high.set(found.excused, cure)
             low.set(found.excused, low.of(measured, "error"))
             low.set(found.terms, True)
@@ -67,13 +66,13 @@ def find_error_terms(runs: Runs, measured: Measured) -> ErrorTerms:
 
 def _pairs(plan: Plan, measured: Measured) -> Iterator[tuple[_Part, _Part]]:
     """Each has a candidate for an error term second."""
-    floats = [output for output in plan.outputs if np.dtype(output.leaf.scalar).kind == "f"]
+    floats = [output for output in plan.outputs if output.leaf.is_float]
     for low in floats:
         if _is_all_error(measured, whole := _Part(low, slice(None))):
             others = (high for high in floats if high != low and high.count == low.count)
             yield from ((_Part(high, slice(None)), whole) for high in others)
             continue
-        shape = low.shape + low.leaf.shape
+        shape = low.full_shape
         period = shape[-1] if len(shape) > 1 and shape[-1] <= _MOST_LANES else 2
         lanes = [_Part(low, slice(lane, None, period)) for lane in range(period)]
         if low.count % period == 0:
@@ -94,11 +93,8 @@ def _is_all_error(measured: Measured, part: _Part) -> bool:
 
 def _cure(measured: Measured, high: _Part, low: _Part) -> Any:
     """The part of the totals' errors that the rest makes up for. None if it is no error term."""
-    totals, errors, rest = (
-        high.of(measured, "value"),
-        high.of(measured, "error"),
-        low.of(measured, "error"),
-    )
+    totals, errors = high.of(measured, "value"), high.of(measured, "error")
+    rest = low.of(measured, "error")
     size = Reference(totals).relative_size
     with np.errstate(invalid="ignore", over="ignore"):
         cure = min((rest, -rest), key=lambda cure: size(errors - cure))

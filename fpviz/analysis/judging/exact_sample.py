@@ -1,7 +1,7 @@
 """Some of the outputs' elements in arbitrary precision, and the sites that spoil them."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,6 @@ from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.core import FLOATS, INTEGERS
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Finding
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def exact_sample(runs: Runs, doubtful: Mapping[str, NDArray[np.bool_]]) -> Exact
     places = np.random.default_rng(0).permutation(places)[:_MOST_PLACES]
     formats: dict[str, list[Any]] = {kernel: [] for kernel in builds.functions}
     for site in sorted(plan.sites, key=lambda site: site.index):
-        formats[site.kernel].append(parse_format(site.format))
+        formats[site.kernel].append(site.arithmetic)
     first = interpreter.sample(_PRECISIONS[0], places.tolist())
     second = interpreter.again(first, _PRECISIONS[1], formats)
     found = ExactSample({}, {}, {}, second.troubles)
@@ -91,7 +90,7 @@ def _collect(found: ExactSample, output: Output, first: "Sample", second: "Sampl
         if settled:
             (high[index], low[index]), known[index] = settled, True
             parts[index] = second.buffers[output.buffer].writers[offset]
-    shape = output.shape + output.leaf.shape
+    shape = output.full_shape
     found.references[output.name] = Reference(high.reshape(shape), low.reshape(shape))
     found.known[output.name], found.parts[output.name] = known.reshape(shape), parts.reshape(shape)
 
@@ -118,19 +117,19 @@ def causes(
     name, known = output.name, exact.known[output.name]
     rows = {(site.kernel, site.index): row for row, site in enumerate(plan.sites)}
     bad, good = (set(exact.parts[name][known & mask].tolist()) for mask in (wrong, ~wrong))
-    scores: Counter[int] = Counter()
+    scores: dict[int, float] = defaultdict(float)
     examples = {}
     for parts, weight in ((good - bad, -0.5), (bad, 1.0)):
         for part in parts:
             for key, trouble in exact.troubles[part].items():
-                if plan.affects(plan.sites[rows[key]].file, plan.sites[rows[key]].line, output):
-                    scores[rows[key]] += weight / len(parts)  # type: ignore[assignment]
+                if plan.steers(rows[key], output):
+                    scores[rows[key]] += weight / len(parts)
                     examples[rows[key]] = trouble
     if not (best := [row for row in scores if 2 * scores[row] >= max(scores.values()) > 0]):
         return
     row = earliest(plan, sorted(best))
     site, trouble = plan.sites[row], examples[row]
-    format = parse_format(site.format).name
+    format = site.arithmetic.name
     if trouble.kind == "loss":
         subtracts = site.op in ("add", "sub", "fma", "mad", "dot", "cross", "fdim")
         kind = remedy = "cancellation" if subtracts else "amplification"
@@ -142,6 +141,4 @@ def causes(
         text = (
             f"{named(plan, site)} {kind}s {format}: its exact result is about 1e{trouble.size:.0f}."
         )
-    yield finding_at(
-        plan, kind, row, f"{lead} {text}", remedy, origins=(row,), output=name, harm=harm
-    )
+    yield finding_at(plan, kind, row, f"{lead} {text}", name, harm, remedy)

@@ -8,12 +8,12 @@ import numpy as np
 
 from fpviz.analysis.judging.audit import Audit, Changes
 from fpviz.analysis.measures.phrases import REMEDIES, line_of
+from fpviz.analysis.measures.shadow_findings import executed
 from fpviz.analysis.planning import tasks
 from fpviz.analysis.planning.builds import AUDIT
 from fpviz.analysis.planning.plan import Output
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Finding, Result
 from fpviz.results.verdict import OVER, verdict_of
 from fpviz.runtime.job import Literal, Task
@@ -64,72 +64,58 @@ class Givens:
         bits = min(field["precision"] for field in self._plan.job["fields"][buffer])
         text = (
             f"{lead} The data of `{buffer}` has more bits than the {bits} that its buffer keeps, "
-            "and "
-            f"the kernel needs those that are lost. {REMEDIES['input']}"
+            f"and the kernel needs those that are lost. {REMEDIES['input']}"
         )
         return Finding("input", text, file, line)
 
     def _of_literal(self, literal: Literal, output: Output, lead: str, inferred: bool) -> Finding:
+        value = literal["value"]
+        # Widened, a float has a double's type and still only a float's bits.
+        is_narrow = output.precision > 24 and float(np.float32(value)) == value
+        type = "float" if is_narrow else literal["type"]
+        remedy = "literal in double code" if is_narrow else "literal"
         text = (
-            f"{lead} `{literal['text']}` is {literal['value']:.17g} as a {literal['type']}, which "
-            "is "
-            f"off by {_relative_error(literal):.2g} of itself."
+            f"{lead} `{literal['text']}` is {value:.17g} as a {type}, which is off by "
+            f"{_relative_error(literal):.2g} of itself."
         )
         if inferred:
             text += " It is the least exact of the literals, which were not tried one by one."
-        # Widened, a float has a double's type and still only a float's bits.
-        is_narrow = (
-            output.precision > 24 and float(np.float32(literal["value"])) == literal["value"]
-        )
-        remedy = "literal in double code" if is_narrow else "literal"
-        if is_narrow:
-            text = text.replace(f"as a {literal['type']},", "as a float,")
-        if not literal["value"]:
+        if not value:
             text, remedy = f"{lead} {_out_of_range(literal)}", "literal out of range"
         return Finding("literal", f"{text} {REMEDIES[remedy]}", literal["file"], literal["line"])
 
     def out_of_range(self, result: Result) -> Iterator[Finding]:
         """A constant that became zero or infinite is never meant, so it is always told."""
-        plan, sites = self._plan, result.sites
-        ran = sites.executions.values > 0
-        idle = {(site.file, site.line) for site in plan.sites} - {
-            (plan.sites[row].file, plan.sites[row].line) for row in np.flatnonzero(ran)
-        }
-        found = [
-            (_out_of_range(literal), literal["file"], literal["line"], uses, None)
-            for literal in self._literals
-            if literal["value"] in (0, math.inf)
-            if (
-                uses := [(file, line) for file, line in literal["uses"] if (file, line) not in idle]
-            )
-        ]
-        for each in (each for each in plan.vanished if ran[each.row]):
-            site = plan.sites[each.row]
-            format = parse_format(site.format)
-            text = (
-                f"{each.what} becomes 0 on line {line_of(plan, site)}: {format.name} has no number "
-                f"under {format.smallest:.2g}."
-            )
-            found.append((text, site.file, site.line, [(site.file, site.line)], each.row))  # type: ignore[arg-type]
-        for text, file, line, uses, row in found:
+        plan, ran = self._plan, executed(result)
+        lines = [(site.file, site.line) for site in plan.sites]
+        idle = set(lines) - {lines[row] for row in ran}
+
+        def told(
+            text: str, at: tuple[str, int], uses: list[tuple[str, int]], row: int | None = None
+        ) -> Iterator[Finding]:
             reached = [o.name for o in plan.outputs if any(plan.affects(*use, o) for use in uses)]
-            harms = {name: _harm(result, name) for name in reached}
-            if name := max(harms, key=harms.__getitem__, default=""):
+            if name := max(reached, key=lambda name: _harm(result, name), default=""):
                 message = f"{text} {REMEDIES['literal out of range']}"
-                yield Finding(
-                    "literal", message, file, line, site=row, output=name, harm=harms[name]
-                )
+                yield Finding("literal", message, *at, (), row, name, _harm(result, name))
+
+        for literal in (each for each in self._literals if each["value"] in (0, math.inf)):
+            uses = [(file, line) for file, line in literal["uses"] if (file, line) not in idle]
+            yield from told(_out_of_range(literal), (literal["file"], literal["line"]), uses)
+        for each in (each for each in plan.vanished if each.row in ran):
+            site = plan.sites[each.row]
+            text = (
+                f"{each.what} becomes 0 on line {line_of(plan, site)}: {site.arithmetic.name} has "
+                f"no number under {site.arithmetic.smallest:.2g}."
+            )
+            yield from told(text, lines[each.row], [lines[each.row]], each.row)
 
 
 def _harm(result: Result, name: str) -> float:
     output = result.outputs[name]
     if verdict_of(output) != OVER:
         return 0.0
-    return (
-        math.inf
-        if output.attrs["nonfinite"]
-        else float(np.nan_to_num(output.attrs["relative_error"]))
-    )
+    error = float(np.nan_to_num(output.attrs["relative_error"]))
+    return math.inf if output.attrs["nonfinite"] else error
 
 
 def _out_of_range(literal: Literal) -> str:

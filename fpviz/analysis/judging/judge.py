@@ -1,7 +1,7 @@
 """Gives each output its verdict, and holds other values of it to the same rule."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from fpviz.analysis.judging.luck import find_luck
 from fpviz.analysis.judging.reasons import reason
 from fpviz.analysis.judging.standard import MANY, Failure, Standard
 from fpviz.analysis.judging.unmeasured import unmeasured
-from fpviz.analysis.measures.phrases import kept, line_in
+from fpviz.analysis.measures.phrases import after, kept, line_in
 from fpviz.analysis.measures.shadow_findings import ranked
 from fpviz.analysis.measures.shadow_run import UNRELIABLE, Baseline, Measured, shadow_run
 from fpviz.analysis.planning.plan import Output
@@ -34,7 +34,7 @@ def checked_run(runs: Runs) -> Outcome:
     """The first run of an analysis that is to have a verdict."""
     if runs.maker and not runs.plan.settings.norm_only:
         runs.maker.literals.start()
-    return runs.must("check", "Checking every access")
+    return runs.check()
 
 
 def judged(runs: Runs) -> "Judge":
@@ -119,14 +119,12 @@ class Judge:
             if failure.wrong is not None and not spoilt:
                 dataset = dataset.assign(wrong=(dataset.value.dims, failure.wrong))
         elif not spoilt:
-            verdict, why = (
-                WITHIN,
-                _passes(standard, reference, dataset, name in self._terms.excused),
-            )
+            has_term = name in self._terms.excused
+            verdict, why = WITHIN, _passes(standard, reference, dataset, has_term)
         outputs = {**self.result.outputs, name: dataset.assign_attrs(verdict=verdict, reason=why)}
         self.result = replace(self.result, outputs=outputs)
 
-    def _exact_causes(self, output: Output) -> list[Finding]:
+    def _exact_causes(self, output: Output) -> Iterable[Finding]:
         """No experiment on the device can see an error that its reference shares."""
         name, exact = output.name, self._certainty.exact
         if not (exact and name in self._certainty.overturned and name in self.failures):
@@ -135,11 +133,8 @@ class Judge:
         errors = np.abs(dataset.error.values)
         wrong = errors > self.standards[name].budget * np.abs(reference.high)
         harm = self.failures[name].focused(reference).relative_error(dataset.value.values)
-        return list(
-            exact_sample.causes(
-                self._plan, exact, output, wrong, kept(name, dataset), min(harm, 1e300)
-            )
-        )
+        lead = kept(name, dataset)
+        return exact_sample.causes(self._plan, exact, output, wrong, lead, min(harm, 1e300))
 
     def _test_as_given(self, output: Output, givens: Givens) -> list[Finding]:
         name, standard = output.name, self.standards[output.name]
@@ -151,10 +146,7 @@ class Judge:
             return []
         focused = failure.focused(reference)
         why = reason(self._runs, standard, failure, reference, values)
-        why = (
-            "With the literals as they are spelt and the data as it is given, "
-            f"{why[0].lower()}{why[1:]}"
-        )
+        why = after("With the literals as they are spelt and the data as it is given", why)
         if dataset.attrs["verdict"] == WITHIN:
             self.result = self.result.with_verdict(name, OVER, why)
         elif not focused.relative_size(change) > 4 * focused.relative_size(dataset.error.values):
@@ -190,12 +182,8 @@ class Judge:
                 f"In exact arithmetic {lacking.sum():,} elements of `{name}` are not finite, "
                 "though their values are. They are left out of its error.",
             )
-        return (
-            f"The error of {lacking.sum():,} of {values.size:,} elements of `{name}` could not be "
-            "measured."
-            if matters
-            else ""
-        )
+        count = f"{lacking.sum():,} of {values.size:,} elements"
+        return f"The error of {count} of `{name}` could not be measured." if matters else ""
 
     @property
     def focused(self) -> Baseline:
@@ -228,8 +216,7 @@ class Judge:
         born, least = any(finding.spoils for finding in self.result.findings), 0.0
         for name, theirs in values.items():
             true = (references or self.baseline.true)[name]
-            spoilt = ~np.isfinite(theirs) & (born | np.isfinite(true.high))
-            if name in self.doubts or spoilt.any():
+            if name in self.doubts or true.spoilt(theirs, born):
                 return math.inf
             tests = [reference := self._terms.judged(name, true)]
             tests += [reference.plus(self._given_change(name))] if name in self._given else []
@@ -247,4 +234,4 @@ def _passes(standard: Standard, reference: Reference, dataset: Any, has_term: bo
             return f"`{name}` is rounded the other way in {count:,} of {values.size:,} elements."
         return f"`{name}` is exact."
     why = against_budget(name, error, standard.budget)
-    return f"With error terms taken in, t{why[1:]}" if has_term else why
+    return after("With error terms taken in", why) if has_term else why

@@ -88,15 +88,8 @@ def _tell_race(runs: Runs, found: Luck, check: Check, rival: Check) -> None:
         "nothing puts the two in order."
     )
     reached = [o for o in plan.outputs if plan.affects(check["file"], check["line"], o, label)]
-    _tell(
-        runs,
-        found,
-        "race",
-        check,
-        text,
-        "race in a group" if check["is_local"] else "race",
-        reached,
-    )
+    remedy = "race in a group" if check["is_local"] else "race"
+    _tell(runs, found, "race", check, text, remedy, reached)
 
 
 def _filled_runs(runs: Runs) -> list[Outcome]:
@@ -146,12 +139,5 @@ def _tell_unset(runs: Runs, found: Luck, check: Check, spoilt: list[Output]) -> 
             f"Line {writers[0]} writes" if len(writers) == 1 else f"Lines {listed(writers)} write"
         )
         text += f" {lines} only part of it, or too late."
-    _tell(
-        runs,
-        found,
-        "uninitialised",
-        check,
-        text,
-        "uninitialised",
-        [o for o in reached if o in spoilt],
-    )
+    varying = [output for output in reached if output in spoilt]
+    _tell(runs, found, "uninitialised", check, text, "uninitialised", varying)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fpviz.analysis.judging.standard import ELEMENTS, NORM, Failure, Standard
+from fpviz.analysis.measures.phrases import wrong_elements
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.verdict import against_budget
@@ -21,10 +22,7 @@ def reason(
     if failure.test == NORM and standard.is_float:
         return against_budget(name, reference.relative_error(values), standard.budget)
     if failure.wrong is None:
-        return (
-            f"`{name}` is wrong in {np.count_nonzero(reference.error(values)):,} of {size:,} "
-            "elements."
-        )
+        return wrong_elements(name, reference.error(values))
     wrong = failure.wrong
     count = f"{np.count_nonzero(wrong):,} of {size:,} elements"
     if reference.stands_for is not None:
@@ -45,11 +43,8 @@ def _by_input(runs: Runs, wrong: Any, known: Any) -> str:
     """The range of an input with as many elements, if that picks the wrong ones out."""
     best, text = _FAIR_GUIDE, ""
     for name, fields in runs.plan.job["fields"].items():
-        if (
-            name not in runs.inputs
-            or len(fields) > 1
-            or math.prod(fields[0]["shape"]) != wrong.size
-        ):
+        alike = len(fields) == 1 and math.prod(fields[0]["shape"]) == wrong.size
+        if not (alike and name in runs.inputs):
             continue
         numbers = numbers_in(runs.inputs[name], fields[0]).reshape(wrong.shape).astype("f8")
         for what, sizes in ((f"`{name}`", numbers), (f"the size of `{name}`", np.abs(numbers))):
@@ -57,10 +52,8 @@ def _by_input(runs: Runs, wrong: Any, known: Any) -> str:
             inside = np.count_nonzero((low <= sizes) & (sizes <= high) & known)
             share = np.count_nonzero(wrong) / (inside or math.inf)
             if share > best and (share > 0.9 or inside < 0.9 * np.count_nonzero(known)):
-                best, text = (
-                    share,
-                    f"those where {what}, at the same index, is from {low:.3g} to {high:.3g}",
-                )
+                best = share
+                text = f"those where {what}, at the same index, is from {low:.3g} to {high:.3g}"
     return text
 
 

@@ -22,10 +22,11 @@ def with_replay(results: Iterable[Result], workload: Workload, plan: Plan) -> It
         return
     gaps: dict[str, dict[str, float]] = {}
     devices = " and ".join(sorted({each.device for each in workload.recorded.values()} - {""}))
+    where = f" on {devices}" if devices else ""
     for result in results:
         if not gaps:
             gaps = {o.name: _gap(plan, o, result, workload.recorded[o.buffer]) for o in compared}
-            caveats = [Caveat("replay", _summary(compared, gaps, f" on {devices}" * bool(devices)))]
+            caveats = [Caveat("replay", _summary(compared, gaps, where))]
         far = [output.name for output in compared if _is_far(output, gaps[output.name], result)]
         for name in far:
             if verdict_of(result.outputs[name]) == WITHIN:
@@ -59,8 +60,9 @@ def _summary(outputs: list[Output], gaps: dict[str, dict[str, float]], where: st
         f"({gaps[o.name]['replay_differing']:,} of {o.count:,} elements)"
         for o in differing[:_MOST_NAMED]
     ]
-    parts += [f"{len(differing) - _MOST_NAMED} more by less"] * (len(differing) > _MOST_NAMED)
-    rest = " The other outputs have the same bits." * (len(differing) < len(outputs))
+    if len(differing) > _MOST_NAMED:
+        parts.append(f"{len(differing) - _MOST_NAMED} more by less")
+    rest = " The other outputs have the same bits." if len(differing) < len(outputs) else ""
     return f"The replay differs from what the program got{where}: {', '.join(parts)}.{rest}"
 
 

@@ -50,7 +50,7 @@ class Standard:
         self.budget, self.precision = plan.budget(output), plan.precision(output)
         self._hundred = 100 * 2.0**-self.precision
         self.limit = max(self._hundred, 10 * (plan.settings.max_error or 0))
-        self.is_float = np.dtype(output.leaf.scalar).kind == "f"
+        self.is_float = output.leaf.is_float
         self.by_element = self.is_float and not plan.settings.norm_only
         own = float(np.finfo(output.leaf.scalar).smallest_normal) if self.is_float else 0.0
         self.smallest = max([own, *(each.smallest_normal for each in plan.chosen_formats(output))])
@@ -62,7 +62,7 @@ class Standard:
         if not self.by_element:
             return None
         errors = self._errors(reference, values)
-        if self.share(reference, errors > self.limit * np.abs(reference.high)) < MANY:
+        if self._few_beyond(self.limit, reference, errors):
             return None
         scales = self.scales(reference)
         wrong = errors > self.limit * scales
@@ -75,21 +75,22 @@ class Standard:
         error = self.norm(reference, values)
         if math.isnan(error) or self.lost_updates(reference, values):
             return math.inf
-        if not self.by_element or self._cannot_fail(reference, values, error):
+        if not self.by_element:
+            return error
+        errors = self._errors(reference, values)
+        if self._few_beyond(max(self._hundred, 10 * error), reference, errors):
             return error
         with np.errstate(all="ignore"):
-            ratios = np.nan_to_num(self._errors(reference, values) / self.scales(reference))
+            ratios = np.nan_to_num(errors / self.scales(reference))
         weights = np.broadcast_to(self._weights(reference), ratios.shape).ravel()
         order = np.argsort(-ratios, axis=None)
-        ratio = float(
-            ratios.flat[order[np.searchsorted(weights[order].cumsum(), MANY * weights.sum())]]
-        )
+        rank = np.searchsorted(weights[order].cumsum(), MANY * weights.sum())
+        ratio = float(ratios.flat[order[rank]])
         return max(error, ratio / 10) if ratio > self._hundred else error
 
-    def _cannot_fail(self, reference: Reference, values: NDArray[Any], error: float) -> bool:
-        """By element, under any budget that allows this error, and whatever the sensitivity."""
-        allowed = max(self._hundred, 10 * error) * np.abs(reference.high)
-        return self.share(reference, self._errors(reference, values) > allowed) < MANY
+    def _few_beyond(self, limit: float, reference: Reference, errors: NDArray[Any]) -> bool:
+        """Then they pass by element, whatever the sensitivity."""
+        return self.share(reference, errors > limit * np.abs(reference.high)) < MANY
 
     def norm(self, reference: Reference, values: NDArray[Any]) -> float:
         """For integers, it leaves out a few that are only rounded the other way."""
@@ -102,9 +103,8 @@ class Standard:
 
     def scales(self, reference: Reference) -> Any:
         with np.errstate(over="ignore"):
-            return np.abs(reference.high) + 2.0**self.precision * self._audit.sensitivity(
-                self.output
-            )
+            sensitivity = self._audit.sensitivity(self.output)
+            return np.abs(reference.high) + 2.0**self.precision * sensitivity
 
     def _errors(self, reference: Reference, values: NDArray[Any]) -> Any:
         """Their sizes, where they count."""
@@ -144,10 +144,8 @@ class Standard:
         """The faint edge of a spreading front may outnumber the rest, and yet be none of it."""
         if not 2 * np.count_nonzero(stayed & moves) > np.count_nonzero(moves):
             return False
-        (lost, lost_exponent), (whole, exponent) = (
-            norm(updates[stayed & moves]),
-            norm(updates[moves]),
-        )
+        lost, lost_exponent = norm(updates[stayed & moves])
+        whole, exponent = norm(updates[moves])
         return math.ldexp(lost, lost_exponent - exponent) >= MANY * whole
 
     @cached_property

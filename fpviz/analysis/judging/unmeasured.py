@@ -62,8 +62,7 @@ def _decided_apart(
         return None
     why = (
         f"A decision flips, and the atomic on line {line_in(plan, *places[0])} may put the "
-        "elements "
-        f"of `{name}` in another order in each run, so they cannot be compared."
+        f"elements of `{name}` in another order in each run, so they cannot be compared."
     )
     way = "Store each work-item's result at its own index to have it judged."
     return why, Caveat(UNRELIABLE, f"{why} {way}", *places[0])

@@ -5,6 +5,7 @@ outputs is that site's contribution c, and its blame is ⟨c, e⟩ / ⟨e, e⟩ 
 """
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +18,9 @@ from fpviz.analysis.planning.tasks import blame_groups, experiment
 from fpviz.analysis.running.output_errors import Reference, norm, values_of
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Result
-from fpviz.runtime.job import Outcome
+from fpviz.runtime.job import Outcome, Task
 
-_ACTIVITY = "Finding where error is born"
+ACTIVITY = "Finding where error is born"
 _SMALL_GROUP = 0.02  # A group whose ‖c‖ / ‖e‖ is less than this for every output is not split.
 _MOST_SPLITS = 64
 
@@ -37,33 +38,22 @@ def projection(true: Reference, change: NDArray[Any], values: NDArray[Any]) -> t
         return float(change @ error) / size**2, float(np.linalg.norm(change)) / size
 
 
-def contributions(
-    runs: Runs, baseline: Baseline, build: str, rows: list[int]
-) -> NDArray[Any] | None:
-    """A `projection` for each output, of what an experiment on these sites does to it."""
-    task = experiment(runs.plan, build, rows)
-    if not runs.can_make(task):
-        return None
-    return _projections(runs, baseline, build, runs.attempt(task, _ACTIVITY))
+def effects(
+    runs: Runs, baseline: Baseline, task: Task, outcome: Outcome | None = None
+) -> Iterator[tuple[str, tuple[float, float], NDArray[Any]]]:
+    """Each output's name, and the `projection` and the change that an experiment gives it.
 
-
-def _projections(
-    runs: Runs, baseline: Baseline, build: str, outcome: Outcome
-) -> NDArray[Any] | None:
-    if not outcome.ended_well:
-        return None
-    changed = runs.references(build, outcome)
-    return np.array(
-        [
+    It is made unless its `outcome` is given. There are none if it cannot be made, or fails.
+    """
+    if outcome is None and runs.can_make(task):
+        outcome = runs.attempt(task, ACTIVITY)
+    if outcome and outcome.ended_well:
+        changed = runs.references(task["build"], outcome)
+        for output in runs.plan.outputs:
+            name = output.name
+            change = changed[name].minus(baseline.followed[name])
             # The error is this run's own, since atomics may have taken another order in it.
-            projection(
-                baseline.true[output.name],
-                changed[output.name].minus(baseline.followed[output.name]),
-                values_of(output, outcome),
-            )
-            for output in runs.plan.outputs
-        ]
-    )
+            yield name, projection(baseline.true[name], change, values_of(output, outcome)), change
 
 
 def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.float64] | None:
@@ -73,9 +63,10 @@ def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.flo
     def measure(candidates: list[list[int]]) -> bool:
         wanted = [group for group in candidates if ran[group].any()]
         tasks = [experiment(runs.plan, "blame", group) for group in wanted]
-        for group, outcome in zip(wanted, runs.attempts(tasks, _ACTIVITY), strict=True):
-            if (found := _projections(runs, baseline, "blame", outcome)) is None:
+        for group, task, outcome in zip(wanted, tasks, runs.attempts(tasks, ACTIVITY), strict=True):
+            if not outcome.ended_well:
                 return False
+            found = np.array([share for _, share, _ in effects(runs, baseline, task, outcome)])
             rows = [row for row in group if ran[row]]
             shares[:, rows] = found[:, :1] / len(rows)
             if len(rows) > 1 and found[:, 1].max() > _SMALL_GROUP:

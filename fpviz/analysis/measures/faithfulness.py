@@ -2,21 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.measures.phrases import REMEDIES, kept, named
+from fpviz.analysis.measures.phrases import REMEDIES, after, kept, named
 from fpviz.analysis.measures.shadow_findings import earliest, likeliest_site, ranked
 from fpviz.analysis.planning.builds import NATIVE, UNOPTIMISED
 from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.planning.tasks import REPEATS
 from fpviz.analysis.running.output_errors import Reference, distance, same_bits, values_of
 from fpviz.analysis.running.runs import Runs
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Caveat, Finding, Result
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN, against_budget, verdict_of
 from fpviz.runtime.job import Outcome
@@ -34,6 +33,15 @@ _ERRATIC = "work-items race, or memory is read before it is written, or the driv
 _ORDER_ALLOWANCE = 10  # Another order of atomics moves a result by about its own error.
 
 Values = Mapping[str, NDArray[Any]]
+
+
+def licences(options: Iterable[str]) -> list[str]:
+    return [option for option in options if option in PERMISSIONS]
+
+
+def is_relaxed(options: Iterable[str]) -> bool:
+    """They let the driver rewrite expressions."""
+    return not set(options).isdisjoint(PERMISSIONS[:2])
 
 
 def _agree(one: Values | None, other: Values | None) -> bool:
@@ -97,33 +105,28 @@ def _with_their_verdict(plan: Plan, result: Result, kind: str, name: str, error:
             why += " If it is too small for all that is appended, enlarge it."
         return result.with_verdict(name, UNKNOWN, why)
     why = against_budget(name, error, result.outputs[name].attrs["budget"])
-    options = " ".join(option for option in plan.provenance.options if option in PERMISSIONS)
-    return result.with_verdict(name, OVER, f"Built with {options}, t{why[1:]}")
+    options = " ".join(licences(plan.provenance.options))
+    return result.with_verdict(name, OVER, after(f"Built with {options}", why))
 
 
 class _Comparison:
-    def __init__(
-        self,
-        ours: Mapping[str, NDArray[Any]],
-        theirs: Mapping[str, NDArray[Any]],
-        true: Mapping[str, Reference],
-    ) -> None:
+    def __init__(self, ours: Values, theirs: Values, true: Mapping[str, Reference]) -> None:
         self._ours, self._theirs, self._true = ours, theirs, true
         counts = {name: (~same_bits(values, ours[name])).sum() for name, values in theirs.items()}
         self._differing = {name: count for name, count in counts.items() if count}
         self._variation: dict[str, float] = {}
         self.faithful = not self._differing
 
-    def repeat(self, again: Mapping[str, NDArray[Any]]) -> None:
+    def repeat(self, again: Values) -> None:
         for name, values in again.items():
             gap = distance(self._theirs[name], values)
             self._variation[name] = max(self._variation.get(name, 0.0), gap)
 
     def attributes(self, name: str) -> dict[str, float]:
         found = {"variation": self._variation[name]} if name in self._variation else {}
-        return found | (
-            {"driver_error": self._their_error(name)} if name in self._differing else {}
-        )
+        if name in self._differing:
+            found["driver_error"] = self._their_error(name)
+        return found
 
     def _their_error(self, name: str) -> float:
         theirs = self._theirs[name]
@@ -194,14 +197,15 @@ class _Comparison:
         )
         name, error, worse = output.name, self._their_error(output.name), bool(harms)
         closing = "The errors shown are those of the kernel as written."
-        given = [option for option in plan.provenance.options if option in PERMISSIONS]
+        given = licences(plan.provenance.options)
         if worse and given and not any(self._variation.values()):
             built = result.outputs[name].assign_attrs(
                 nonfinite=int((~np.isfinite(self._theirs[name])).sum())
             )
             kind, row, deed = _harmful_licence(plan, result, output, given)
-            lead = kept(name, built, error, spoilt=True).replace("Where", "where", 1)
-            text = f"Built with {' '.join(given)}, {lead} {deed} {REMEDIES[kind]} {closing}"
+            lead = kept(name, built, error, spoilt=True)
+            lead = after(f"Built with {' '.join(given)}", lead)
+            text = f"{lead} {deed} {REMEDIES[kind]} {closing}"
             finding = Finding(kind, text, output=name, harm=error)
             if row is not None:
                 at = plan.sites[row]
@@ -210,13 +214,13 @@ class _Comparison:
         else:
             own = f" Its own error in `{name}` is {error:.2g}."
             text = f"{self._differences()}. {self._cause(plan, unoptimised)}{own} {closing}"
-            yield Finding("driver", text, output=name, harm=error * worse)
+            yield Finding("driver", text, output=name, harm=error if worse else 0.0)
 
     def _cause(self, plan: Plan, unoptimised: Callable[[str], Values | None]) -> str:
         if any(self._variation.values()):
-            agrees = _agree(unoptimised(NATIVE), self._ours)
-            return f"Its own runs differ too, so {_ERRATIC}." + " Unoptimised, it agrees." * agrees
-        if permitted := [option for option in plan.provenance.options if option in PERMISSIONS]:
+            agrees = " Unoptimised, it agrees." if _agree(unoptimised(NATIVE), self._ours) else ""
+            return f"Its own runs differ too, so {_ERRATIC}.{agrees}"
+        if permitted := licences(plan.provenance.options):
             return f"{', '.join(permitted)} lets the driver change the arithmetic."
         ops = {site.op for site in plan.sites}
         if emulated := sorted(op for op in ops if re.search("_group_.*add|interpolate", op)):
@@ -225,17 +229,15 @@ class _Comparison:
         loose = ", ".join(sorted(ops - set(_BASIC)))
         theirs = unoptimised(NATIVE)
         if _agree(theirs, self._ours):
-            deeds = ["reorders a loop's sum"] * any(
-                map(plan.is_running_sum, range(len(plan.sites)))
-            )
-            deeds += [f"computes {loose} another way"] * bool(loose)
-            likely = f" Most likely it {' or '.join(deeds)}." * bool(deeds)
+            deeds = ["reorders a loop's sum"] if any(site.sums for site in plan.sites) else []
+            deeds += [f"computes {loose} another way"] if loose else []
+            likely = f" Most likely it {' or '.join(deeds)}." if deeds else ""
             return f"The driver's optimiser is the cause: without it, its build agrees.{likely}"
         if _agree(theirs, unoptimised("check")):
             risk = f"OpenCL lets it vary {loose}." if loose else "It has changed fpviz's build too."
             return f"The driver's optimiser is the cause: without it, both builds agree. {risk}"
-        causes = ["atomics take effect in any order"] * plan.has_atomics
-        causes += [f"a driver may compute {loose} differently in each build"] * bool(loose)
+        causes = ["atomics take effect in any order"] if plan.has_atomics else []
+        causes += [f"a driver may compute {loose} differently in each build"] if loose else []
         causes.append("a driver may fuse or fold other operations than clang does")
         causes.append("the kernel may race, or read memory that was never written")
         return f"Possible causes: {'; '.join(causes)}."
@@ -248,9 +250,9 @@ def _harmful_licence(
 
     The driver's build cannot be looked into, so the site is inferred from the kernel as written.
     """
-    sites, relaxed = result.sites, not set(options).isdisjoint(PERMISSIONS[:2])
+    sites, relaxed = result.sites, is_relaxed(options)
     feeders = [row for row in range(len(plan.sites)) if plan.feeds(row, output)]
-    precisions = [parse_format(site.format).precision for site in plan.sites]
+    precisions = [site.arithmetic.precision for site in plan.sites]
     # A compensation term is all rounding error: in exact arithmetic it is zero.
     mean, cancelled = sites.error_bits_mean.values, sites.cancelled_bits_max.values
     zeros = [r for r in feeders if 2 * mean[r] >= precisions[r] and cancelled[r]]
@@ -259,7 +261,7 @@ def _harmful_licence(
         deed = "is zero in exact arithmetic, so the driver has most likely removed it."
         return "fast-math", row, f"{named(plan, plan.sites[row])} {deed}"
     sizes = sites.magnitude_min.values
-    tiny = [r for r in feeders if sizes[r] < parse_format(plan.sites[r].format).smallest_normal]
+    tiny = [r for r in feeders if sizes[r] < plan.sites[r].arithmetic.smallest_normal]
     if tiny and (relaxed or PERMISSIONS[-1] in options):
         row = earliest(plan, tiny)
         deed = f"has subnormal results, down to {sizes[row]:.2g}, which the driver may make zero."
@@ -267,9 +269,6 @@ def _harmful_licence(
     likeliest = likeliest_site(plan, result, output)
     search = "This line is a guess, and `fpviz compare` looks for the right one."
     if options == [PERMISSIONS[-1]]:
-        return (
-            "flush-to-zero",
-            likeliest,
-            f"An input or a literal is most likely subnormal. {search}",
-        )
+        deed = "An input or a literal is most likely subnormal."
+        return "flush-to-zero", likeliest, f"{deed} {search}"
     return "fast-math", likeliest, f"The driver has changed the arithmetic. {search}"

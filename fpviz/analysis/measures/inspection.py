@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from fpviz.analysis.measures.probing import Probing, Target
 from fpviz.analysis.planning.dataflow import downstream
 from fpviz.analysis.running.runs import Runs
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.compiler.passes.shadows.probes import NOT_FINITE
 from fpviz.results.result import Case, Inspection, Result
 
@@ -61,7 +60,7 @@ def inspect(
     shares = _shares(runs, result, probing, dict(zip(rows, cases, strict=True)), most_runs)
     found = []
     for slot, (target, case, counts) in enumerate(zip(targets, cases, histograms, strict=True)):
-        precision = parse_format(runs.plan.sites[target.row].format).precision
+        precision = runs.plan.sites[target.row].arithmetic.precision
         origins = None
         if shares is not None and _has_error(case):
             pairs = ((row, float(each[slot])) for row, each in shares.items())
@@ -139,7 +138,7 @@ def _links(runs: Runs, result: Result) -> tuple[tuple[int, int], ...]:
     users = downstream(builds.functions, builds.bindings, dict(bits.items()), direct=True)
     links, sources = [], [0] * len(rows)
     for row, key in zip(rows, keys, strict=True):
-        mask, count = users[key] * bool(ran[row]), 0
+        mask, count = users[key] if ran[row] else 0, 0
         while mask:
             rank, mask = (mask & -mask).bit_length() - 1, mask & (mask - 1)
             if count < _MOST_LINKS or sources[rank] < _MOST_LINKS:

@@ -9,7 +9,6 @@ import xarray as xr
 
 from fpviz.analysis.planning.plan import Plan
 from fpviz.analysis.planning.site_records import SiteRecord
-from fpviz.studies.comparison.model import Parting
 
 _NOUNS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "div": "division"}
 _NOUNS |= {"fma": "multiply-add", "compare": "comparison", "convert": "conversion"}
@@ -78,14 +77,15 @@ def line_in(plan: Plan, file: str, line: int) -> str:
     return f"{line}" if file == next(iter(plan.provenance.sources), file) else f"{line} of {file}"
 
 
-def line_of(plan: Plan, site: SiteRecord | Parting) -> str:
+def line_of(plan: Plan, site: SiteRecord) -> str:
     return line_in(plan, site.file, site.line)
 
 
 def place(plan: Plan, site: SiteRecord) -> str:
     """With the chain of calls only where several reach the line."""
     chains = {s.calls for s in plan.sites if (s.file, s.line) == (site.file, site.line)}
-    return line_of(plan, site) + f" (in {site.calls})" * (len(chains) > 1 and bool(site.calls))
+    line = line_of(plan, site)
+    return f"{line} (in {site.calls})" if len(chains) > 1 and site.calls else line
 
 
 def named(plan: Plan, site: SiteRecord) -> str:
@@ -96,17 +96,25 @@ def listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def after(lead: str, sentence: str) -> str:
+    return f"{lead}, {sentence[0].lower()}{sentence[1:]}"
+
+
 def times(count: int, executions: int) -> str:
     if count < executions:
         return f"in {count:,} of {executions:,} executions"
     return f"in all {executions:,} executions" if executions > 1 else "in its one execution"
 
 
+def wrong_elements(name: str, errors: np.ndarray) -> str:
+    return f"`{name}` is wrong in {np.count_nonzero(errors):,} of {errors.size:,} elements."
+
+
 def kept(name: str, output: xr.Dataset, error: float | None = None, spoilt: bool = False) -> str:
     """How much of an output is right; or, with `spoilt`, how much of it is not finite."""
     error, size = output.attrs["relative_error"] if error is None else error, output.value.size
     if output.value.dtype.kind != "f":
-        return f"`{name}` is wrong in {np.count_nonzero(output.error):,} of {size:,} elements."
+        return wrong_elements(name, output.error.values)
     nonfinite = output.attrs["nonfinite"]
     if nonfinite and (spoilt or nonfinite == size):
         return f"`{name}` is not finite in {nonfinite:,} of {size:,} elements."
@@ -117,10 +125,11 @@ def kept(name: str, output: xr.Dataset, error: float | None = None, spoilt: bool
     if (values == errors)[finite].all() and errors[finite].any():  # Then the error is absolute.
         return f"`{name}` should be zero, and reaches {np.abs(errors[finite]).max():.2g} in size."
     precision = output.attrs["precision"]
-    bits = (
-        min(math.floor(-math.log2(error)), precision) if 0 < error < 1 else precision * (error == 0)
-    )
-    return f"{'Where it is finite, ' * bool(nonfinite)}`{name}` keeps {bits} of {precision} bits."
+    bits = precision if error == 0 else 0
+    if 0 < error < 1:
+        bits = min(math.floor(-math.log2(error)), precision)
+    keeps = f"`{name}` keeps {bits} of {precision} bits."
+    return after("Where it is finite", keeps) if nonfinite else keeps
 
 
 def portion(share: float) -> str:
@@ -133,11 +142,10 @@ def births(plan: Plan, shares: Mapping[int, float | None]) -> str:
     for row, share in shares.items():
         by_line[line_of(plan, plan.sites[row])] += share or 0
     lines = sorted(by_line, key=lambda line: -by_line[line])[:_MOST_LINES]
-    plural = "s" * (len(lines) > 1)
     nouns = {"sum" if plan.is_running_sum(row) else noun(plan.sites[row].op) for row in shares}
     what = ""
     if len(nouns) == 1:
         first, *rest = nouns.pop().split()
-        what = " ".join(["in the", first + "s" * (len(shares) > 1), *rest, ""])
-    parts = [line + f" ({by_line[line]:.0%})" * bool(by_line[line]) for line in lines]
-    return f"{what}on line{plural} {listed(parts)}"
+        what = " ".join(["in the", f"{first}s" if len(shares) > 1 else first, *rest, ""])
+    parts = [f"{line} ({by_line[line]:.0%})" if by_line[line] else line for line in lines]
+    return f"{what}on {'lines' if len(lines) > 1 else 'line'} {listed(parts)}"

@@ -41,11 +41,10 @@ class Probing:
         self._wanted = np.zeros((len(targets), WANTED_WORDS), "u4")
         self._wanted[:, probes.ITEM] = NO_ITEM
         self._wanted[:, probes.SHARE] = [int(each.share * (2**32 - 1)) for each in targets]
-        self._wanted[:, probes.THRESHOLD] = [
-            # Two bits short of the worst, which another order of atomics may not reach.
-            each.threshold - 2**24 * (runs.plan.has_atomics and each.threshold > 2**24)
-            for each in targets
-        ]
+        # Two bits short of the worst, which another order of atomics may not reach.
+        short = 2**24 if runs.plan.has_atomics else 0
+        thresholds = (target.threshold for target in targets)
+        self._wanted[:, probes.THRESHOLD] = [t - short if t > short else t for t in thresholds]
 
     def search(self) -> Words | None:
         """The histograms. It comes first."""

@@ -33,7 +33,7 @@ def with_shadowed_sample(runs: Runs, result: Result) -> Result:
 def with_samples(runs: Runs, result: Result) -> Result:
     plan = runs.plan
     wanted, keeping = plan.settings.samples, keeps_samples(plan)
-    spreads = {output.name: Spread(wanted * keeping) for output in plan.outputs}
+    spreads = {output.name: Spread(wanted if keeping else 0) for output in plan.outputs}
     problems: dict[tuple[str | None, int | None], list[Error]] = defaultdict(list)
     usable = 0
     tasks = [runs.tasks[f"sample {number}"] for number in range(wanted)]

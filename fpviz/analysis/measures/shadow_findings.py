@@ -1,7 +1,8 @@
 """Findings that the shadow run alone gives, and the order of them all."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 from fpviz.analysis.measures.phrases import REMEDIES, kept, line_of, named, times
 from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.running.site_metrics import Totals
-from fpviz.compiler.ir.formats import Overflow, parse_format
+from fpviz.compiler.ir.formats import Overflow
 from fpviz.compiler.ir.functions import standard_name
 from fpviz.results.result import Finding, Result
+from fpviz.text import counted
 
 _DIVISIONS = ("div", "divide", "recip")
 _HAVE_POLES = "log log2 log10 log1p rsqrt atanh pow powr pown rootn tgamma lgamma tanpi".split()
@@ -20,15 +22,14 @@ _LOSSY_BITS, _MOST_PROMOTIONS = 8, 5
 
 
 def finding_at(
-    plan: Plan, kind: str, row: int, text: str, remedy: str = "", **fields: Any
+    plan: Plan, kind: str, row: int, text: str, output: str, harm: float, remedy: str = ""
 ) -> Finding:
-    site = plan.sites[row]
-    return Finding(
-        kind, f"{text} {REMEDIES[remedy or kind]}", site.file, site.line, site=row, **fields
-    )
+    """Of error that is born where it shows."""
+    site, message = plan.sites[row], f"{text} {REMEDIES[remedy or kind]}"
+    return Finding(kind, message, site.file, site.line, (row,), row, output, harm)
 
 
-def ranked(findings: Iterator[Finding] | list[Finding]) -> tuple[Finding, ...]:
+def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """By harm. Where several outputs or operators have one cause, it is told for the worst."""
     worst: dict[tuple[str, str, int], Finding] = {}
     for finding in sorted(findings, key=lambda finding: -finding.harm):
@@ -50,8 +51,8 @@ def promotions(plan: Plan, totals: Totals) -> Iterator[Finding]:
             "double. Most GPUs do that many times slower than float."
         )
         if row == told[-1] and more > 0:
-            text += f" The same holds on {more:,} more line{'s' * (more > 1)}."
-        yield finding_at(plan, "promotion", row, text)
+            text += f" The same holds on {counted(more, 'more line')}."
+        yield replace(finding_at(plan, "promotion", row, text, "", 0.0), origins=())
 
 
 def nonfinite(
@@ -78,15 +79,12 @@ def nonfinite(
                     f"{named(plan, plan.sites[row])} makes a NaN from an infinity, which is an "
                     "input or a literal."
                 )
-                remedy = "nan of infinity"
-                yield finding_at(
-                    plan, "nan", row, text, remedy, origins=(row,), output=name, harm=math.inf
-                )
+                yield finding_at(plan, "nan", row, text, name, math.inf, "nan of infinity")
 
 
 def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: str) -> Finding:
     site, metric = plan.sites[row], result.sites.isel(site=row)
-    format, op = parse_format(site.format), standard_name(site.op)
+    format, op = site.arithmetic, standard_name(site.op)
     too_large = float(metric.magnitude_max) > format.largest
     if kind == "nan" and not (too_large and format.overflow is Overflow.NAN):
         deed = "divides zero by zero" if op in _DIVISIONS else "makes a NaN from finite operands"
@@ -96,7 +94,7 @@ def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: st
         deed = "divides by zero" if op in _DIVISIONS else "gives an infinity"
         # Such a reference has no more range than the value, and so cannot tell the two apart.
         unsure = site.type == "double" or plan.settings.float_float
-        deed += " or overflows" * (unsure and op in _DIVISIONS)
+        deed += " or overflows" if unsure and op in _DIVISIONS else ""
     text = f"{kept(name, result.outputs[name], spoilt=True)} {named(plan, site)} {deed}, "
     text += f"{times(count, int(metric.executions))}."
     origins: tuple[int, ...] = (row,)
@@ -108,7 +106,7 @@ def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: st
     else:
         remedy, trouble, origins = _trouble_before(plan, result, row)
         text += trouble
-    return finding_at(plan, kind, row, text, remedy, origins=origins, output=name, harm=math.inf)
+    return replace(finding_at(plan, kind, row, text, name, math.inf, remedy), origins=origins)
 
 
 def overflow_remedy(plan: Plan, row: int) -> str:
@@ -124,9 +122,7 @@ def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str, tup
     """What took an operand where exact arithmetic does not go: a remedy, words, and any origin."""
     sizes, local = result.sites.magnitude_min.values, result.sites.local_bits_max.values
     before = [r for r in range(len(plan.sites)) if r != row and plan.reaches(r, row)]
-    if vanishing := [
-        r for r in before if 2 * sizes[r] < parse_format(plan.sites[r].format).smallest
-    ]:
+    if vanishing := [r for r in before if 2 * sizes[r] < plan.sites[r].arithmetic.smallest]:
         first = earliest(plan, vanishing)
         line = line_of(plan, plan.sites[first])
         return "underflow", f" Its operand underflows to zero on line {line}.", (first,)
@@ -138,6 +134,10 @@ def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str, tup
     return "nan of angle" if is_angle else "nan", " Rounding in its operand is the cause.", ()
 
 
+def executed(result: Result) -> list[int]:
+    return list(np.flatnonzero(result.sites.executions.values).tolist())
+
+
 def earliest(plan: Plan, rows: Sequence[int]) -> int:
     return min(rows, key=lambda row: sum(plan.reaches(other, row) for other in rows))
 
@@ -146,12 +146,7 @@ def likeliest_site(plan: Plan, result: Result, output: Output) -> int | None:
     """Where an output's error is most likely to show, by the shadow run alone."""
     sites = result.sites
     flips, local, mean = (sites[n].values for n in ("flips", "local_bits_max", "error_bits_mean"))
-    rows = [
-        row
-        for row in np.flatnonzero(sites.executions.values).tolist()
-        if plan.feeds(row, output)
-        or plan.affects(plan.sites[row].file, plan.sites[row].line, output)
-    ]
+    rows = [row for row in executed(result) if plan.feeds(row, output) or plan.steers(row, output)]
     rare = (flips > 0) | (sites.nonfinite_born.values > 0)
     signs = np.nan_to_num(local + mean + sites.cancelled_bits_max.values / 2) + _LOSSY_BITS * rare
     return max(rows, key=signs.__getitem__, default=None)

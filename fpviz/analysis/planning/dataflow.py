@@ -3,12 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import networkx as nx
 
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import behaviour
+
+Bindings = Iterable[tuple[str, int, str]]  # A kernel, an argument's position, and its buffer.
 
 _ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fneg", "math", "fcmp", "convert", "select")
 # The word itself, or a cast to a name that may stand for it.
@@ -17,22 +21,29 @@ _DOUBLE = re.compile(
 )
 
 
-def _flow(
-    functions: Mapping[str, Function],
-    bindings: Iterable[tuple[str, int, str]],
-    passed_on: Callable[[Instruction], Iterable[Operand]],
-) -> Any:
+def buffer_graph(functions: Mapping[str, Function], bindings: Bindings) -> Any:
+    """A graph of data flow that as yet only joins each buffer to the parameters that take it."""
     flow: Any = nx.DiGraph()
     for kernel, position, buffer in bindings:
         parameter = kernel, functions[kernel].parameters[position].target
         flow.add_edges_from([(parameter, buffer), (buffer, parameter)])
+    return flow
+
+
+def _flow(
+    functions: Mapping[str, Function],
+    bindings: Bindings,
+    passed_on: Callable[[Instruction], Iterable[Operand]],
+) -> Any:
+    flow = buffer_graph(functions, bindings)
     for kernel, function in functions.items():
         for instruction in function.instructions():
             sources: list[Any] = [o for o in passed_on(instruction) if isinstance(o, Value)]
             targets: list[Any] = [instruction.result] if instruction.result else []
-            if instruction.is_access:
-                sources += [instruction.memory] * (instruction.op != "store")
-                targets += [instruction.memory] * (instruction.op != "load")
+            if instruction.is_access and instruction.op != "store":
+                sources.append(instruction.memory)
+            if instruction.is_access and instruction.op != "load":
+                targets.append(instruction.memory)
             flow.add_edges_from(((kernel, s), (kernel, t)) for s in sources for t in targets)
     return flow
 
@@ -52,7 +63,7 @@ def _terms(instruction: Instruction) -> tuple[Operand, ...]:
 
 
 def running_sums(
-    functions: Mapping[str, Function], bindings: Iterable[tuple[str, int, str]]
+    functions: Mapping[str, Function], bindings: Bindings
 ) -> set[tuple[str, int | None]]:
     """Additions whose result comes back to them as a term."""
     cycles = nx.strongly_connected_components(_flow(functions, bindings, _terms))
@@ -67,7 +78,7 @@ def running_sums(
 
 def downstream(
     functions: Mapping[str, Function],
-    bindings: Iterable[tuple[str, int, str]],
+    bindings: Bindings,
     bits: Mapping[Hashable, int],
     direct: bool = False,
 ) -> dict[tuple[str, int], int]:
@@ -90,12 +101,8 @@ def downstream(
     merged = nx.condensation(flow)
     reached: dict[int, int] = {}
     for node in reversed(list(nx.topological_sort(merged))):
-        reached[node] = 0
-        for mask in [
-            *(marks[m] for m in merged.nodes[node]["members"]),
-            *(reached[n] for n in merged[node]),
-        ]:
-            reached[node] |= mask
+        own = (marks[member] for member in merged.nodes[node]["members"])
+        reached[node] = reduce(or_, [*own, *(reached[later] for later in merged[node])])
     found: dict[tuple[str, int], int] = defaultdict(int)
     for site, values in results.items():
         for user in (user for value in values for user in users[value]):

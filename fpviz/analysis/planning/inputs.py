@@ -1,11 +1,12 @@
 """The floating-point numbers that a workload's kernels are given."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.analysis.planning.dataflow import Bindings
 from fpviz.compiler.ir.core import Function
 from fpviz.runtime.job import REMAINDERS, Field, Job
 from fpviz.runtime.seeds import numbers_in
@@ -45,7 +46,7 @@ def float_fields(workload: Workload, functions: Mapping[str, Function]) -> dict[
     for name, buffer in workload.buffers.items():
         element = buffer.element
         for leaf in element.leaves if name in read else ():
-            if np.dtype(leaf.scalar).kind == "f":
+            if leaf.is_float:
                 field = Field(
                     scalar=leaf.scalar,
                     precision=8 if element.format else int(np.finfo(leaf.scalar).nmant) + 1,
@@ -58,7 +59,7 @@ def float_fields(workload: Workload, functions: Mapping[str, Function]) -> dict[
 
 
 def first_readers(
-    functions: Mapping[str, Function], bindings: Iterable[tuple[str, int, str]]
+    functions: Mapping[str, Function], bindings: Bindings
 ) -> dict[str, tuple[str, int]]:
     readers: dict[str, tuple[str, int]] = {}
     for kernel, position, buffer in sorted(bindings):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 
 from fpviz.analysis.planning.plan import Plan
@@ -18,7 +17,7 @@ _WORKING_BYTES = 96  # For each output element: references, errors, moments, and
 
 
 def _sample_bytes(plan: Plan) -> int:
-    one = sum(output.count * np.dtype(output.leaf.scalar).itemsize for output in plan.outputs)
+    one = sum(output.count * output.leaf.size for output in plan.outputs)
     return one * plan.settings.samples
 
 
@@ -56,25 +55,27 @@ def check_memory(plan: Plan, device: Device, build: Build) -> None:
     sizes = plan.job["sizes"]
     scale = 8 // build["granule"] * (2 if plan.needs_wide_reference else 1)
     shadows = {name: scale * sizes[name] for name in build["shadowed"]}
-    for name, size in (sizes | shadows).items():
-        what = f"The {'shadow of ' * (name in shadows)}buffer {name!r}"
-        _refuse_beyond(size, device.max_allocation, what, f"{device.key} allocates at most")
-    scratch = 0
+    allocations = [
+        (f"The shadow of buffer {name!r}" if name in shadows else f"The buffer {name!r}", size)
+        for name, size in (sizes | shadows).items()
+    ]
+    scratch = stamped = 0
     for launch in plan.job["launches"]:
-        if planes := len(build["entries"][launch["kernel"]]["tallies"]):
+        entry = build["entries"][launch["kernel"]]
+        if planes := len(entry["tallies"]):
             items = device.scratch_items(planes, math.prod(launch["local_size"]))
             scratch = max(scratch, 4 * planes * min(items, math.prod(launch["global_size"])))
-    stamped = 0
-    for launch in plan.job["launches"]:
-        stamps = buffer_bytes(plan.job, launch, build["entries"][launch["kernel"]])
-        for name, size in stamps.items():
-            what = f"Looking for races in buffer {name!r}"
-            _refuse_beyond(size, device.max_allocation, what, f"{device.key} allocates at most")
+        stamps = buffer_bytes(plan.job, launch, entry)
+        allocations += [(f"Looking for races in buffer {n!r}", size) for n, size in stamps.items()]
         stamped = max(stamped, sum(stamps.values()))
+    for what, size in allocations:
+        _refuse_beyond(size, device.max_allocation, what, f"{device.key} allocates at most")
     on_device = sum(sizes.values()) + sum(shadows.values()) + scratch + stamped
     what = "With its shadows, this" if shadows else "This"
     _refuse_beyond(on_device, device.memory, what, f"{device.key} has")
     on_host = 3 * sum(sizes.values()) + _WORKING_BYTES * sum(o.count for o in plan.outputs)
-    shares_memory = device.kind == "cpu" and plan.settings.scheduler is None
-    on_host += _sample_bytes(plan) * keeps_samples(plan) + on_device * shares_memory
+    if keeps_samples(plan):
+        on_host += _sample_bytes(plan)
+    if device.kind == "cpu" and plan.settings.scheduler is None:
+        on_host += on_device
     _refuse_beyond(on_host, available_memory(), "This analysis", "this machine has only")

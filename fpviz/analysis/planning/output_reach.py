@@ -6,6 +6,7 @@ from typing import Any
 
 import networkx as nx
 
+from fpviz.analysis.planning.dataflow import Bindings, buffer_graph
 from fpviz.compiler.ir.core import Function, Value
 from fpviz.compiler.ir.flow import controlled_blocks
 
@@ -16,16 +17,11 @@ def line_name(file: str, line: int, memory: str = "") -> str:
 
 
 def reach_of_lines(
-    functions: Mapping[str, Function],
-    bindings: Iterable[tuple[str, int, str]],
-    outputs: Sequence[str],
+    functions: Mapping[str, Function], bindings: Bindings, outputs: Sequence[str]
 ) -> dict[str, list[str]]:
     """The output buffers, by `line_name`."""
-    flow: Any = nx.DiGraph()
+    flow = buffer_graph(functions, bindings)
     flow.add_nodes_from(outputs)
-    for kernel, position, buffer in bindings:
-        parameter = kernel, functions[kernel].parameters[position].target
-        flow.add_edges_from([(parameter, buffer), (buffer, parameter)])
     for kernel, function in functions.items():
         flow.add_edges_from(((kernel, a), (kernel, b)) for a, b in _edges(function))
     reached = defaultdict(list)

@@ -14,7 +14,7 @@ from fpviz.analysis.planning.provenance import origin_caveats, provenance_of
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.planning.site_records import SiteRecord, site_records
 from fpviz.analysis.planning.vanished import Vanished, vanished_constants
-from fpviz.compiler.ir.formats import Format, parse_format
+from fpviz.compiler.ir.formats import Format
 from fpviz.compiler.ir.functions import TO_WHOLE, Behaviour, behaviour
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
 from fpviz.compiler.passes.idioms.atomics import tickets
@@ -42,8 +42,12 @@ class Output:
     precision: int  # Of its format.
 
     @property
+    def full_shape(self) -> tuple[int, ...]:
+        return self.shape + self.leaf.shape
+
+    @property
     def count(self) -> int:
-        return math.prod(self.shape + self.leaf.shape)
+        return math.prod(self.full_shape)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Plan:
         if not self.settings.precisions or not self.sites:
             return {}
         types = {"bf16" if site.format == "bf16" else site.type for site in self.sites}
-        names = ("double", "float", "half")[self.settings.float_float :]
+        names = ("float", "half") if self.settings.float_float else ("double", "float", "half")
         named = {name: AS_WRITTEN if types == {name} else name for name in names}
         return named if AS_WRITTEN in named.values() else {AS_WRITTEN: AS_WRITTEN} | named
 
@@ -80,9 +84,8 @@ class Plan:
 
     def chosen_formats(self, output: Output) -> list[Format]:
         """Those that are emulated on the way to it."""
-        rows = (row for row, site in enumerate(self.sites) if site.emulated)
-        names = {self.sites[row].format for row in rows if self.feeds(row, output)}
-        return [parse_format(name) for name in sorted(names)]
+        sites = enumerate(self.sites)
+        return [site.arithmetic for row, site in sites if site.emulated and self.feeds(row, output)]
 
     def precision(self, output: Output) -> int:
         """What its budget rests on."""
@@ -96,6 +99,10 @@ class Plan:
     def affects(self, file: str, line: int, output: Output, memory: str = "") -> bool:
         """By its values or by its decisions, whereas `feeds` is about one site's values."""
         return output.buffer in self.reach.get(line_name(file, line, memory), ())
+
+    def steers(self, row: int, output: Output) -> bool:
+        """The site's line `affects` it."""
+        return self.affects(self.sites[row].file, self.sites[row].line, output)
 
     def tickets_for(self, output: Output) -> list[tuple[str, int]]:
         """The atomics that may hand out its elements' places, and so put them in any order."""
@@ -184,17 +191,14 @@ def _outputs(workload: Workload, stored: dict[str, int]) -> Iterator[Output]:
             own = 8 if element.format else own
             precision = min(int(own), stored.get(held_by, 53))
             # Regions may end in odd bytes, which have no shadow.
-            size = (
-                element.size
-                if buffer.shape
-                else element.size - (element.size - leaf.offset) % leaf.size
-            )
-            yield Output(full_name, held_by, buffer.shape, size, leaf, precision)
+            odd = 0 if buffer.shape else (element.size - leaf.offset) % leaf.size
+            yield Output(full_name, held_by, buffer.shape, element.size - odd, leaf, precision)
 
 
 def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator[Caveat]:
     if settings.emulates:
-        what = [*settings.formats, *[f"rounding {settings.rounding}"] * bool(settings.rounding)]
+        rounding = [f"rounding {settings.rounding}"] if settings.rounding else []
+        what = [*settings.formats, *rounding]
         yield Caveat(
             "emulated",
             f"The arithmetic is emulated ({', '.join(what)}): each operation is rounded once from "
@@ -233,8 +237,8 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
         for at in builds.sharing(name).handovers[:1]:
             message = (
                 f"{at.file}:{at.line}: an atomic decides here which work-items go on, as in a "
-                "lock. "
-                "The accesses that follow are taken to be in order, and are not searched for races."
+                "lock. The accesses that follow are taken to be in order, and are not searched for "
+                "races."
             )
             yield Caveat("races not sought", message, at.file, at.line)
         for at, message in workload.program.kernel(name).notes:

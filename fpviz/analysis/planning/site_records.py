@@ -9,7 +9,7 @@ from fpviz.analysis.planning.dataflow import downstream, promotions, running_sum
 from fpviz.analysis.planning.emulation import assign_formats
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import Location
-from fpviz.compiler.ir.formats import NATIVE_FORMATS, parse_format
+from fpviz.compiler.ir.formats import NATIVE_FORMATS, Format, parse_format
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 
 
@@ -30,9 +30,11 @@ class SiteRecord:
     contracted: bool  # The compiler fused it.
     promoted: bool
     sums: bool  # It is a running sum.
-    downstream: (
-        str  # In hexadecimal, a bit for each site and then each output buffer that it feeds.
-    )
+    downstream: str  # In hexadecimal, a bit for each site and then each output buffer it feeds.
+
+    @property
+    def arithmetic(self) -> Format:
+        return parse_format(self.format)
 
 
 def site_records(

@@ -65,7 +65,7 @@ def experiment(plan: Plan, build: str, rows: Sequence[int]) -> Task:
 
 def vanishing(plan: Plan, row: int) -> Task:
     """A blame run with only the residuals of this site's absorbed terms and range errors."""
-    normal = max(parse_format(plan.sites[row].format).smallest_normal, 2.0**-148)
+    normal = max(plan.sites[row].arithmetic.smallest_normal, 2.0**-148)
     word = int(np.float32(normal).view("u4"))
     table = _by_kernel(plan, [[word if other == row else 0] for other in range(len(plan.sites))])
     return like_the_value(plan, f"vanishing {row}", "blame", {"chosen": table})
@@ -97,8 +97,8 @@ def audit(
 
 def _least_move(plan: Plan) -> float:
     """The audit scales a move that is larger than an output's rounding down again."""
-    precisions = [parse_format(site.format).precision for site in plan.sites if site.emulated]
-    floats = (output for output in plan.outputs if np.dtype(output.leaf.scalar).kind == "f")
+    precisions = [site.arithmetic.precision for site in plan.sites if site.emulated]
+    floats = (output for output in plan.outputs if output.leaf.is_float)
     # A float's reference is a double, whose own roundings would drown a move by a double's.
     if all(output.precision == 53 for output in floats):
         precisions += [24 for site in plan.sites if site.type != "double"]

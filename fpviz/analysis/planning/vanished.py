@@ -7,7 +7,6 @@ import numpy as np
 
 from fpviz.analysis.planning.site_records import SiteRecord
 from fpviz.compiler.ir.core import Constant, Function, Operand, Value
-from fpviz.compiler.ir.formats import parse_format
 from fpviz.workload.model import Workload
 
 
@@ -28,11 +27,10 @@ def vanished_constants(
                 continue
             row = rows[kernel, instruction.site]
             for operand in instruction.operands:
-                is_literal = isinstance(operand, Constant) and operand.type.is_float
                 what, number = arguments.get(operand, ("", 0.0))
-                if isinstance(operand, Constant) and is_literal:
+                if isinstance(operand, Constant) and operand.type.is_float:
                     what, number = "The literal", operand.real
-                if 0 < 2 * abs(number) <= parse_format(sites[row].format).smallest:
+                if 0 < 2 * abs(number) <= sites[row].arithmetic.smallest:
                     yield Vanished(row, f"{what} {abs(number):.6g}")
 
 

@@ -31,12 +31,8 @@ def explain(job: Job, build: Build, outcome: Outcome) -> Error:
 
 
 def _overrun(job: Job, build: Build, fault: Fault, check: Check) -> str:
-    label, size, launch = (
-        check["label"] or "an array",
-        check["size"],
-        job["launches"][fault["launch"]],
-    )
-    owner = "it"
+    label, size, owner = check["label"] or "an array", check["size"], "it"
+    launch = job["launches"][fault["launch"]]
     if size is None:
         assert check["argument"] is not None
         kind, content = launch["arguments"][check["argument"]]
@@ -50,7 +46,7 @@ def _overrun(job: Job, build: Build, fault: Fault, check: Check) -> str:
     index, count = fault["offset"] // check["element_size"], size // check["element_size"]
     if 0 <= index < count:
         index = count  # A wide access starts inside and ends outside.
-    elements = f"{count} element{'s' * (count != 1)}"
+    elements = "1 element" if count == 1 else f"{count} elements"  # With no comma, like the index.
     return f"this {check['kind']}s {label}[{index}], and {owner} has only {elements}"
 
 

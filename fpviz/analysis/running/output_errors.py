@@ -18,15 +18,14 @@ from fpviz.runtime.job import Build, Outcome
 
 def values_of(output: Output, outcome: Outcome, array: str = "value") -> NDArray[Any]:
     field = output.leaf.view(outcome.arrays[f"{array}/{output.buffer}"], output.element_size)
-    return np.ascontiguousarray(field).reshape(output.shape + output.leaf.shape)
+    return np.ascontiguousarray(field).reshape(output.full_shape)
 
 
 def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
     """One NaN is as good as another: which operand's payload survives is the compiler's choice."""
     bits = f"u{left.itemsize}"
-    same: NDArray[np.bool_] = (left.view(bits) == right.view(bits)) | (
-        np.isnan(left) & np.isnan(right)
-    )
+    same: NDArray[np.bool_] = np.isnan(left) & np.isnan(right)
+    same = same | (left.view(bits) == right.view(bits))
     return same
 
 
@@ -66,7 +65,7 @@ class Reference:
         reference = Reference._decoded(output, build, outcome)
         if (changes := outcome.arrays.get(f"changed/{output.buffer}")) is None:
             return reference
-        bits = replace(output.leaf, scalar=f"u{np.dtype(output.leaf.scalar).itemsize}")
+        bits = replace(output.leaf, scalar=f"u{output.leaf.size}")
         changed = bits.view(changes, output.element_size).reshape(reference.high.shape) != 0
         wrong = np.abs(reference.error(values_of(output, outcome))) > 0
         return replace(reference, counted=changed | wrong)
@@ -94,7 +93,7 @@ class Reference:
         )
         words = wide.view(shadow, output.element_size * scale)[: math.prod(output.shape)]
         words = words.reshape(*values.shape, count)
-        smallest = SMALLEST_PAIR * (values.itemsize == 8)
+        smallest = SMALLEST_PAIR if values.itemsize == 8 else 0.0
         smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
 
         number = partial(doubles, float_float=build["float_float"])
@@ -121,7 +120,7 @@ class Reference:
 
     @staticmethod
     def unknown(output: Output) -> "Reference":
-        return Reference(np.full(output.shape + output.leaf.shape, np.nan))
+        return Reference(np.full(output.full_shape, np.nan))
 
     def error(self, values: NDArray[Any]) -> Any:
         if values.dtype.kind != "f" and self.high.dtype == values.dtype:
@@ -169,6 +168,10 @@ class Reference:
             return math.inf
         return self.relative_size(error)
 
+    def spoilt(self, values: NDArray[Any], born: bool = False) -> bool:
+        """Some value is not finite, where the reference is or the kernel has `born` a NaN."""
+        return bool((~np.isfinite(values) & (born | np.isfinite(self.high))).any())
+
     def unreliable(self, values: NDArray[Any]) -> int:
         doubtful = np.isfinite(values) & ~np.isfinite(self.high)
         doubtful |= (self.high != 0) & (np.abs(self.high.astype("f8")) < self.smallest)
@@ -211,7 +214,8 @@ def worst_error(
     worst = 0.0
     for output in outputs:
         values, reference = values_of(output, outcome), references[output.name]
-        spoilt = ~np.isfinite(values) & (born | np.isfinite(reference.high))
         error = reference.relative_error(values)
-        worst = max(worst, math.inf if spoilt.any() or math.isnan(error) else error)
+        worst = max(
+            worst, math.inf if reference.spoilt(values, born) or math.isnan(error) else error
+        )
     return worst

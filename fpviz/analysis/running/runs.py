@@ -18,6 +18,8 @@ from fpviz.results.result import Caveat
 from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Outcome, Request, Task
 from fpviz.runtime.session import Runner
 
+BUSY = Caveat("busy device", "Other fpviz work shared the device: timings may be slow.")
+
 
 class BuildSource(Protocol):
     def __getitem__(self, name: str, /) -> Build: ...
@@ -61,7 +63,7 @@ class Runs:
         """For timed runs, on this analysis's device or on another."""
         with (runner or self.runner).alone() as granted:
             if not granted:
-                self.note("busy device", "Other fpviz work shared the device: timings may be slow.")
+                self.caveats.append(BUSY)
             yield
 
     def attempt(self, task: str | Task, activity: str, build: Build | None = None) -> Outcome:
@@ -108,6 +110,10 @@ class Runs:
         if not outcome.ended_well:
             raise self.why(name, outcome)
         return outcome
+
+    def check(self) -> Outcome:
+        """The first run, which no other may come before."""
+        return self.must("check", "Checking every access")
 
     def may(self, name: str, activity: str, kind: str, consequence: str) -> Outcome | None:
         outcome = self.attempt(name, activity)

@@ -32,7 +32,6 @@ class ClusterSession:
         device: ClusterDevice,
         job: Job,
         inputs: Mapping[str, NDArray[np.uint8]],
-        *,
         timeout: float,
         threads: int | None,
         monitor: Monitor,

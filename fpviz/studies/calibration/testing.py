@@ -169,7 +169,7 @@ class ShapeTest:
         on_device = (every[each] for each in every if each.on_device and not each.narrow)
         device_double = min(on_device, default=math.nan)
         look = seconds[case.single, measure]
-        looking = {each.name: alone[each.name] + look * each.narrow for each in pool}
+        looking = {each.name: alone[each.name] + (look if each.narrow else 0) for each in pool}
         doubles = [each.name for each in pool if not each.narrow]
         keeping = [name for name in alone if case.measured[name][measure] <= budget] or doubles
         always_double = min(alone[name] for name in doubles)

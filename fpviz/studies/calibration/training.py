@@ -20,7 +20,7 @@ from fpviz.studies.calibration.signals import TRAINED, draw, noise
 # VkFFT takes seconds to build each shape, so it runs only at the lengths that are timed.
 TIMED = (64, 1024, 2**14, 2**16, 2**18, 2**20, 60, 2187, 50400, 10**6, 67, 1952, 10007, 131071)
 OTHERS = (256, 2048, 81, 343, 1000, 15625, 16807, 59049, 143, 521, 1013, 2809, 4099, 17017, 32771)
-SHORTEST, LONGEST = min(TIMED), max(TIMED)
+LONGEST = max(TIMED)
 
 # How far the plane is lifted, for the lengths and the signals that it has not seen.
 _MARGINS = {POWER_OF_TWO: 1.25, SMOOTH: 1.3, AWKWARD: 1.5}

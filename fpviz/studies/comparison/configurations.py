@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from fpviz.analysis.measures.faithfulness import PERMISSIONS
+from fpviz.analysis.measures.faithfulness import is_relaxed, licences
 from fpviz.analysis.planning.builds import NATIVE, Builds, Recipe
 from fpviz.analysis.planning.plan import AS_WRITTEN, Plan
 from fpviz.compiler.ir.core import Function, Instruction, Location
@@ -21,11 +21,8 @@ from fpviz.runtime.compiling import compile_program
 from fpviz.runtime.job import Build, Device
 from fpviz.workload.model import Workload
 
-CONTRACTION_OFF, CONTRACTION_ON, NATIVE_FUNCTIONS = (
-    "contraction-off",
-    "contraction-on",
-    "native-functions",
-)
+CONTRACTION_OFF, CONTRACTION_ON = "contraction-off", "contraction-on"
+NATIVE_FUNCTIONS = "native-functions"
 _OPTIONS = {"fast-math": "-cl-fast-relaxed-math", "flush-to-zero": "-cl-denorms-are-zero"}
 NAMES = (AS_WRITTEN, CONTRACTION_OFF, CONTRACTION_ON, *_OPTIONS, NATIVE_FUNCTIONS, "strict")
 
@@ -88,8 +85,8 @@ class Configurations:
         self._has_pragmas = (
             editable and self._unfettered.compilation != workload.program.compilation
         )
-        calls = [s for s in plan.sites if s.op in _HAVE_NATIVE_FORMS and s.type == "float"]
-        calls *= editable
+        sites = plan.sites if editable else ()
+        calls = [s for s in sites if s.op in _HAVE_NATIVE_FORMS and s.type == "float"]
         lines = {name: text.split("\n") for name, text in plan.provenance.sources.items()}
         self._calls = {(site.file, site.line, site.column): site.op for site in calls}
         # A macro's operations are placed at its use, where there is no name to change.
@@ -120,7 +117,7 @@ class Configurations:
             names = sorted({f"native_{self._calls[place]}" for place in self._spelled})
             edited = _edited(program, lambda file: _with_prefixes(file, self._spelled))
             yield Setup(NATIVE_FUNCTIONS, ", ".join(names), device, edited, natives=self._spelled)
-        if given := [option for option in options if option in PERMISSIONS]:
+        if given := licences(options):
             strict = _with_options(program, [option for option in options if option not in given])
             yield Setup("strict", f"without {' '.join(given)}", device, strict)
         for other in others:
@@ -136,12 +133,12 @@ class Configurations:
         workload = replace(self._workload, program=setup.program)
         builds = Builds(workload, self._plan.settings)
         if builds.translated:
-            licences = [o for o in setup.program.compilation.options if o in PERMISSIONS]
+            given = licences(setup.program.compilation.options)
             first_pass = Uncontract() if setup.fuses is False else None
-            build = builds.cook(Recipe("none", first_pass=first_pass, reorders=bool(licences)), {})
-            return build | {"options": [*build["options"], *licences]}
+            build = builds.cook(Recipe("none", first_pass=first_pass, reorders=bool(given)), {})
+            return build | {"options": [*build["options"], *given]}
         build = builds[NATIVE]
-        return build | {"source": _OFF * (setup.fuses is False) + build["source"]}
+        return build | {"source": _OFF + build["source"]} if setup.fuses is False else build
 
     def functions(self, all_fused: bool) -> Mapping[str, Function]:
         """Two traces match only if their sites do. With `all_fused`, no pragma splits an fma."""
@@ -154,8 +151,8 @@ class Configurations:
 
     def traced_build(self, setup: Setup, all_fused: bool, free: Lines = frozenset()) -> Build:
         """The driver may do as it likes with the lines that are `free`."""
-        licences = [o for o in setup.program.compilation.options if o in PERMISSIONS]
-        relaxed = not set(licences).isdisjoint(PERMISSIONS[:2])
+        given = licences(setup.program.compilation.options)
+        relaxed = is_relaxed(given)
         # Relaxed math rewrites `a * b + c` and not a call of fma, so it gets them back as written.
         re_fuses = relaxed and bool(free) and setup.fuses is None and not self._has_pragmas
 
@@ -166,7 +163,8 @@ class Configurations:
             fuses = place in self._fused if setup.fuses is None else setup.fuses
             fuses &= not (re_fuses and place[:2] in free)
             # What keeps this flag is split below.
-            return replace(instruction, flags=instruction.flags - {"contracted" * fuses})
+            flags = instruction.flags - {"contracted"} if fuses else instruction.flags
+            return replace(instruction, flags=flags)
 
         def observed(function: Function) -> Function:
             blocks = {label: list(map(changed, b)) for label, b in function.blocks.items()}
@@ -177,7 +175,7 @@ class Configurations:
             recipe = Recipe(observer=observed, reorders=relaxed or bool(free))
             build = self._builds[all_fused].cook(recipe, {})
             self._traced[key] = build | {
-                "source": build["source"].replace(_OFF, "", re_fuses),
-                "options": build["options"] + licences,
+                "source": build["source"].replace(_OFF, "", 1) if re_fuses else build["source"],
+                "options": build["options"] + given,
             }
         return self._traced[key]

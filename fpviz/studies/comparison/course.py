@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fpviz.analysis.judging.judge import judged
-from fpviz.analysis.local import prepared
+from fpviz.analysis.local import prepared, session_for
 from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.planning.plan import AS_WRITTEN
 from fpviz.analysis.planning.settings import Settings
@@ -18,7 +18,7 @@ from fpviz.errors import Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.runtime.devices import list_devices
 from fpviz.runtime.job import Build, Outcome, Task
-from fpviz.runtime.session import Runner, open_session
+from fpviz.runtime.session import Runner
 from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.comparison.configurations import NAMES, NATIVE_FUNCTIONS, Configurations, Setup
 from fpviz.studies.comparison.differences import verdict
@@ -145,15 +145,8 @@ class _Course:
 
     def _trial(self, setup: Setup) -> _Trial:
         if setup.device.key not in self.runners:
-            settings = self.plan.settings
-            session = open_session(
-                setup.device,
-                self.plan.job,
-                read_inputs(self.workload),
-                timeout=settings.timeout,
-                threads=settings.threads,
-                monitor=self.monitor,
-            )
+            inputs, settings = read_inputs(self.workload), self.plan.settings
+            session = session_for(setup.device, self.plan.job, inputs, settings, self.monitor)
             self.runners[setup.device.key] = self.sessions.enter_context(closing(session))
             self._must(setup, self.runs.tasks["check"], self.runs.builds["check"])
         # Other arithmetic may lead out of bounds, and the driver's own build would not notice.

@@ -11,6 +11,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.analysis.local import session_for
 from fpviz.analysis.planning.builds import NATIVE, Builds, Recipe
 from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.planning.plan import planned_job
@@ -19,7 +20,7 @@ from fpviz.compiler.ir.core import Type
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.runtime.devices import width_of
 from fpviz.runtime.job import Build, Job, Outcome, Task
-from fpviz.runtime.session import Session, open_session
+from fpviz.runtime.session import Session
 from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.tuning.candidates import Candidate, realise
 from fpviz.studies.tuning.model import Timing, describe
@@ -94,9 +95,10 @@ class Bench:
 
     def time(self, candidates: Sequence[Candidate], rounds: int, seconds: float) -> list[Timing]:
         """Of some that have run without a failure: this many rounds, and more while time lasts."""
-        if not candidates:
-            return []
-        original, *trials = map(self._trial, [Candidate(), *candidates])
+        return self._time(list(map(self._trial, candidates)), rounds, seconds) if candidates else []
+
+    def _time(self, trials: list[_Trial], rounds: int, seconds: float) -> list[Timing]:
+        original = self._trial(Candidate())
         times = take_turns(
             list(dict.fromkeys([original, *trials])),
             lambda trial, _: self._run(trial, trial.builds[NATIVE], _TIMED).seconds,
@@ -248,15 +250,9 @@ class Bench:
     def _session_for(self, trial: _Trial) -> Session:
         if self._session is None or self._session[0] != trial.layout:
             self.release()
-            baseline, settings = self.baseline, self.baseline.plan.settings
-            session = open_session(
-                baseline.device,
-                trial.job,
-                self._inputs_of(trial),
-                timeout=settings.timeout,
-                threads=settings.threads,
-                monitor=baseline.monitor,
-            )
+            baseline, inputs = self.baseline, self._inputs_of(trial)
+            settings, monitor = baseline.plan.settings, baseline.monitor
+            session = session_for(baseline.device, trial.job, inputs, settings, monitor)
             self._session = trial.layout, session
         return self._session[1]
 

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import numpy as np
 
+from fpviz.analysis.local import session_for
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.frontend.source_model.model import Dialect, type_of
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Binding, Device, Entry, Job, Launch, Task, unshadowed
-from fpviz.runtime.session import open_session
 from fpviz.runtime.timing import Method, take_turns
 
 CONVERT, SIMPLE = "convert", "add"
@@ -19,6 +19,7 @@ _ONE_OPERAND = """sqrt rsqrt cbrt exp exp2 exp10 expm1 log log2 log10 log1p sin 
 _TWO_OPERANDS = ("pow", "powr", "atan2", "hypot", "fmod", "remainder")
 _STAND_INS = dict.fromkeys(("length", "distance", "normalize"), "sqrt") | {"rootn": "pow"}
 _STAND_INS |= dict.fromkeys(("asinh", "acosh", "atanh"), "log")
+_EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 _CHAINS = 8  # Independent ones, so that latency is hidden as it is among work-items.
 # x stays near 0.5, which the compiler cannot know. Only `term` differs from the simple kernel's.
 _KERNEL = """
@@ -32,6 +33,11 @@ __kernel void {name}(__global float *data) {{
 
 Item = tuple[str, str]  # An operation and a precision. A conversion's is the narrower one.
 _known: dict[tuple[Device, int | None, Item], float] = {}
+
+
+def types_of(device: Device) -> list[str]:
+    usable = {"half": device.fp16, "float": True, "double": device.fp64}
+    return [type for type in usable if usable[type]]
 
 
 def kind_of(op: str) -> str:
@@ -69,7 +75,7 @@ def measure_costs(
     wanted: Collection[Item], device: Device, settings: Settings, monitor: Monitor
 ) -> dict[Item, float]:
     """Seconds for one execution, with the whole device busy. They are kept for the process."""
-    types = ["half"] * device.fp16 + ["float"] + ["double"] * device.fp64
+    types = types_of(device)
     items = {*wanted, *((SIMPLE, t) for t in types), *((CONVERT, t) for t in types[:-1])}
     missing = sorted(item for item in items if (device, settings.threads, item) not in _known)
     if missing:
@@ -109,14 +115,12 @@ def _time(
         tile_sizes={},
         images={},
     )
-    extensions = ["cl_khr_fp16"] * device.fp16 + ["cl_khr_fp64"] * device.fp64
+    extensions = [_EXTENSIONS[type] for type in types_of(device) if type in _EXTENSIONS]
     source = "".join(f"#pragma OPENCL EXTENSION {name} : enable\n" for name in extensions)
     source += "".join(_kernel(*item) for item in items)
     task = Task(name="cost", build="cost", key=0, fetch=False, after=None, tables={})
     inputs = {"data": np.full(count, 0.5, "f4").view("u1")}
-    session = open_session(
-        device, job, inputs, timeout=settings.timeout, threads=settings.threads, monitor=monitor
-    )
+    session = session_for(device, job, inputs, settings, monitor)
 
     def seconds(item: Item, number: int) -> float:
         op, precision = item

@@ -55,7 +55,7 @@ class Step:
             readers = {knob for knob, _ in flow.readers} - {flow.source}
             if readers and not self._gains.keys().isdisjoint({flow.source, *readers}):
                 weight = self._conversions(flow) * costs[CONVERT, low] / whole
-                casts = len(flow.readers) * (space.knobs[flow.source].precision == high)
+                casts = len(flow.readers) if space.knobs[flow.source].precision == high else 0
                 self._borders.append((flow.source, readers, weight, charge * casts / 2))
 
     def _cost(self, number: int, precision: str) -> float:

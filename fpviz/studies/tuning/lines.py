@@ -38,7 +38,8 @@ def graph_of_lines(functions: Mapping[str, Function]) -> Graph:
                 if (first := next(_floats(instruction), None)) and can_retype(instruction):
                     knob = knobs[knob_of(instruction, first.type.label)]
                     operation = _operation(instruction, block)
-                    knob.operations += [operation] * (operation not in knob.operations)
+                    if operation not in knob.operations:
+                        knob.operations.append(operation)
         for value, (number, block) in made.items():
             if readers[value]:
                 flows.append(Flow(number, frozenset({block}), tuple(readers[value]), 1))

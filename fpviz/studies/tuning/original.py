@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fpviz.analysis.judging.judge import Judge, checked_run
 from fpviz.analysis.judging.luck import find_luck
 from fpviz.analysis.local import prepared
-from fpviz.analysis.measures.blame import contributions
+from fpviz.analysis.measures.blame import effects
 from fpviz.analysis.measures.shadow_run import shadow_run
 from fpviz.analysis.planning.inputs import hashes_of, read_inputs
 from fpviz.analysis.planning.plan import Output
 from fpviz.analysis.planning.settings import Settings
-from fpviz.analysis.planning.tasks import like_the_value
+from fpviz.analysis.planning.tasks import experiment, like_the_value
 from fpviz.analysis.running.output_errors import Reference, values_of, worst_error
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.formats import parse_format
@@ -75,7 +77,7 @@ class Baseline:
     def refuse_luck(self, variant: Workload) -> None:
         """Its values could pass and yet be right only by chance."""
         with prepared(variant, self.plan.settings, self.monitor) as runs:
-            luck = find_luck(runs, runs.must("check", "Checking every access"))
+            luck = find_luck(runs, runs.check())
         for finding in luck.findings:
             raise Error(finding.message, finding.file, finding.line)
 
@@ -96,16 +98,18 @@ class Baseline:
     def runs(self, emulating: bool = False) -> Iterator[Runs]:
         settings = replace(self.plan.settings, rounding="nearest" if emulating else None)
         with prepared(self.workload, settings, self.monitor) as runs:
-            runs.must("check", "Checking every access")
+            runs.check()
             yield runs
 
     def emulated(self, runs: Runs, formats: Mapping[Position | str, str]) -> Score:
         """`runs` must be emulating. A format that is no narrower than a site's is ignored."""
-        sites = []
+        sites, builds = [], runs.maker
+        assert builds is not None
         for site in runs.plan.sites:
-            position = runs.builds.functions[site.kernel].sites[site.index].argument  # type: ignore[attr-defined]
-            passed = [b for *at, b in runs.builds.bindings if at == [site.kernel, position]]  # type: ignore[attr-defined]
-            places = passed or [(site.file, site.line, site.column)]
+            position = builds.functions[site.kernel].sites[site.index].argument
+            passed = [b for *at, b in builds.bindings if at == [site.kernel, position]]
+            places: Sequence[Position | str] = passed
+            places = places or [(site.file, site.line, site.column)]
             name = next((formats[place] for place in places if place in formats), None)
             fits = name and parse_format(name).fits_in(parse_format(site.type))
             sites.append(replace(site, format=name, emulated=True) if name and fits else site)
@@ -117,9 +121,10 @@ class Baseline:
         """The error that the rounding of the sites at these positions makes on its own."""
         sites = enumerate(runs.plan.sites)
         rows = [row for row, site in sites if (site.file, site.line, site.column) in positions]
-        found = contributions(runs, self._judge.focused, "blame", rows)
+        judge, outputs = self._judge, self.result.outputs
+        found = effects(runs, judge.focused, experiment(runs.plan, "blame", rows))
         errors = [
-            self._judge.least_budget({name: output.value.values})
-            for name, output in self.result.outputs.items()
+            size * judge.least_budget({name: outputs[name].value.values})
+            for name, (_, size), _ in found
         ]
-        return math.inf if found is None else float((found[:, 1] * errors).max())
+        return float(np.max(errors)) if errors else math.inf

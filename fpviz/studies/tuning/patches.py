@@ -18,6 +18,10 @@ def _as_read(saved: str) -> str:
     return io.TextIOWrapper(data, "utf-8-sig", errors="replace").read()
 
 
+def _mark_of(text: str) -> str:
+    return _MARK if text.startswith(_MARK) else ""
+
+
 def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
@@ -41,7 +45,7 @@ class Files:
 
     def whole(self, name: str, changed: Mapping[str, str]) -> str:
         """As `Path.read_text` would give it once patched."""
-        return _MARK * self._saved[name].startswith(_MARK) + changed.get(name, self.texts[name])
+        return _mark_of(self._saved[name]) + changed.get(name, self.texts[name])
 
     def root(self, changed: Mapping[str, str]) -> str:
         """Where the patch's paths start: above the folder if need be, as `patch` refuses ".."."""
@@ -70,7 +74,7 @@ class Files:
     def _as_saved(self, name: str, text: str) -> str:
         saved = self._saved[name]
         kept, new = _lines(saved.removeprefix(_MARK)), _lines(text)
-        pieces = [_MARK * saved.startswith(_MARK)]
+        pieces = [_mark_of(saved)]
         matcher = difflib.SequenceMatcher(None, _lines(self.texts[name]), new, autojunk=False)
         for action, start, end, first, last in matcher.get_opcodes():
             old = "".join(kept[start:end])

@@ -115,7 +115,8 @@ class Search:
             pack = packs.popleft()
             if (more := next(pack, None)) is not None:
                 yield from self._try(choice := step.choice(more), {}, by=1 / LEAST_DIFFERENCE)
-                packs += [pack] * (self._choice is choice)
+                if self._choice is choice:
+                    packs.append(pack)
         # The model knows nothing of memory, latency or vector widths, so each small set has to
         # show its worth on the clock.
         lowered = frozenset(n for n in step.knobs if self._choice.get(n) == step.low)

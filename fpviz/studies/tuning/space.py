@@ -23,6 +23,7 @@ from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
 from fpviz.results.result import Caveat
 from fpviz.studies.tuning.candidates import Candidate, Position
+from fpviz.studies.tuning.costs import types_of
 from fpviz.studies.tuning.lines import graph_of_lines
 from fpviz.studies.tuning.model import Change
 from fpviz.studies.tuning.original import Baseline
@@ -52,8 +53,7 @@ class Space:
             raise Error("This kernel came compiled, so its buffers cannot change type.")
         self.graph: Graph = self._model.graph if self._model else graph_of_lines(builds.functions)
         self.knobs = self.graph.knobs
-        usable = {"half": device.fp16, "float": True, "double": device.fp64}
-        self.types = [type for type in spelled if usable[type]]
+        self.types = [type for type in spelled if type in types_of(device)]
         self._count()
         self.free = [number for number, knob in enumerate(self.knobs) if not self._why_fixed(knob)]
 
@@ -99,8 +99,9 @@ class Space:
         for site in self._baseline.plan.sites:
             owners = self._owners.get((site.file, site.line, site.column), ())
             found = [self._why_fixed(self.knobs[number]) for number in owners]
-            unknown = ["fpviz does not rewrite this construct"] * (site.op not in _NOT_ARITHMETIC)
-            for reason in filter(None, found or unknown):
+            if not found and site.op not in _NOT_ARITHMETIC:
+                found = ["fpviz does not rewrite this construct"]
+            for reason in filter(None, found):
                 reasons.setdefault((site.file, site.line, reason), {})[site.op] = None
         for (file, line, reason), ops in reasons.items():
             yield Caveat("fixed", f"{file}:{line}: {', '.join(ops)}: {reason}.", file, line)

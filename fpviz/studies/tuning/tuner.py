@@ -14,6 +14,7 @@ from numbers import Real
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
 from fpviz.analysis.measures.shadow_run import shadow_run
+from fpviz.analysis.running.runs import BUSY
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.monitor import Monitor
 from fpviz.results.result import Caveat, Variant
@@ -227,7 +228,7 @@ class Tuner:
         with self._working(monitor):
             workload = self.bench.workload_of(candidate)
         with prepared(workload, replace(self._settings, format=formats), monitor) as runs:
-            runs.must("check", "Checking every access")
+            runs.check()
             return as_variant(point, shadow_run(runs)[0], self.bench.baseline.result)
 
     def found(self) -> Tuning:
@@ -245,9 +246,7 @@ class Tuner:
             )
             caveats.append(Caveat("driver", message))
         if self.bench.was_busy:
-            caveats.append(
-                Caveat("busy device", "Other fpviz work shared the device: timings may be slow.")
-            )
+            caveats.append(BUSY)
         return Tuning(
             tuple(self.record.points),
             float(self.goal.max_error),
