@@ -14,15 +14,15 @@ from fpviz.analysis import changes
 from fpviz.analysis.local import stages
 from fpviz.analysis.planning.provenance import names_in
 from fpviz.analysis.planning.settings import Settings
+from fpviz.compiler.frontend.languages import MODULE_SUFFIXES
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results import storage
 from fpviz.results.result import Result
 from fpviz.runtime.devices import list_devices
 from fpviz.scratch import scratch_folder
 from fpviz.workload import compiler_options
-from fpviz.workload.building import MODULES, Builder
+from fpviz.workload.building import Builder
 from fpviz.workload.captures import is_capture
 from fpviz.workload.document import Document, parse
 from fpviz.workload.files import Folder
@@ -50,7 +50,7 @@ def rerun(
     `inputs` is its capture, or the folder of its data files. By default, unchanged files beside
     the result are used.
     """
-    saved, monitor = storage.load(path), monitor or Monitor()
+    saved, monitor = Result.load(path), monitor or Monitor()
     chosen = Settings(**_settings(saved) | settings)
     if not settings.keys() & {"device", "scheduler"}:
         chosen = replace(chosen, device=_same_device(saved, chosen, monitor))
@@ -153,7 +153,7 @@ class _Rebuilder(Builder):
         return parse(self._place)
 
     def read(self, names: Sequence[str], kernels: Sequence[str | None]) -> Compilation:
-        if names[0].lower().endswith(MODULES) and not self.is_named:
+        if names[0].lower().endswith(MODULE_SUFFIXES) and not self.is_named:
             raise _lacking(names[0])  # The result has no hash of it.
         read = super().read(names, kernels)
         if read.module:

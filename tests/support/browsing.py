@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from urllib.parse import urlsplit
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,40 +17,13 @@ TO_PAGE = """([name, x, y]) => {
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
+@contextmanager
+def chromium():
+    if (path := shutil.which("chromium")) is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("No chromium on PATH.")
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens tabs. No request may leave loopback, and no script may fail."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
-    context.set_default_timeout(60_000)
-    requests, errors = [], []
-    context.on("request", lambda request: requests.append(request.url))
-    # The server's policy blocks a request to another host before it is made, and logs an error.
-    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    context.on("weberror", lambda error: errors.append(error.error))
-
-    def visit(url, relay=None):
-        page = context.new_page()
-        if relay:
-            page.route_web_socket("**/ws", relay)
-        page.on("websocket", lambda opened: requests.append(opened.url))
-        page.goto(url)
-        expect(page.locator(".operator").first).to_be_visible()
-        return page
-
-    yield visit
-    context.close()
-    remote = [urlsplit(url) for url in requests if not url.startswith(("blob:", "data:"))]
-    assert {url.hostname for url in remote if url.scheme != "file"} <= {"127.0.0.1", "localhost"}
-    assert not errors, [getattr(error, "stack", error) for error in errors]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 def button(page, name):
@@ -58,7 +31,7 @@ def button(page, name):
 
 
 def finished(page):
-    expect(page.locator(".outputs")).to_contain_text("median")
+    expect(page.locator(".outputs")).to_contain_text("Median bits")
     expect(page.get_by_text("Stale: press Run")).to_be_hidden()
     expect(button(page, "Cancel")).to_be_disabled()
 
@@ -94,3 +67,10 @@ def download(page, link, folder):
         link.click()
     started.value.save_as(path := folder / started.value.suggested_filename)
     return path
+
+
+def exported(page, card, item, folder, preset="two-column"):
+    button(page.locator(f".{card}"), "Export").first.click()
+    menu = page.get_by_role("dialog", name="Export")
+    menu.get_by_label("Size").select_option(preset)
+    return download(page, menu.get_by_role("button", name=item), folder)

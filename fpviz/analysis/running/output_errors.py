@@ -24,8 +24,8 @@ def values_of(output: Output, outcome: Outcome, array: str = "value") -> NDArray
 def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
     """One NaN is as good as another: which operand's payload survives is the compiler's choice."""
     bits = f"u{left.itemsize}"
-    same: NDArray[np.bool_] = np.isnan(left) & np.isnan(right)
-    same = same | (left.view(bits) == right.view(bits))
+    both_nan = np.isnan(left) & np.isnan(right)
+    same: NDArray[np.bool_] = (left.view(bits) == right.view(bits)) | both_nan
     return same
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fpviz.apps.cli import flags
-from fpviz.apps.cli.terminal import DONE, Progress, tell
+from fpviz.apps.cli.streams import DONE, Progress, tell
+from fpviz.text import counted
 
 
 def add_commands(command: flags.Command) -> None:
@@ -51,8 +52,7 @@ def export(arguments: Namespace, progress: Progress) -> int:
 
 
 def write(result: Any, folder: Path, **choices: Any) -> None:
-    from fpviz.apps.cli.layout import counted
-    from fpviz.reports.exports import api
+    from fpviz import api
 
     written = api.export(result, folder, **choices)
     figures = counted(sum(path.suffix == ".py" for path in written), "figure")

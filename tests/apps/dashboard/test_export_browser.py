@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 import fpviz
 from fpviz.plots import Heatmap
 from fpviz.results.result import Finding
-from tests.support.browsing import browser, button, download, finished, visit  # noqa: F401 - Fixtures.
+from tests.support.browsing import button, exported, finished
 from tests.support.dashboard_process import APP, running
 from tests.support.hostile_results import hostile_result
 from tests.support.made_up_results import made_up_result
@@ -23,14 +23,8 @@ from tests.support.made_up_results import made_up_result
 SERVE = ("--no-browser", "--port", 0)
 
 
-def exported(page, card, item, folder, preset="two-column"):
-    button(page.locator(f".{card}"), "Export").first.click()
-    menu = page.get_by_role("dialog", name="Export")
-    menu.get_by_label("Size").select_option(preset)
-    return download(page, menu.get_by_role("button", name=item), folder)
-
-
-def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):  # noqa: F811
+@pytest.mark.slow
+def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):
     with running(APP, "variance", *SERVE, "--samples", 2, "--set", "rows=64") as (_, url):
         page = visit(url)
         finished(page)
@@ -61,7 +55,7 @@ def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):  # noqa: 
 
 
 @pytest.fixture
-def report(browser, tmp_path):  # noqa: F811
+def report(browser, tmp_path):
     """Opens a result's report offline. It may ask for nothing, and no script may fail."""
     context, events = browser.new_context(offline=True), []
     context.on("request", lambda r: r.url.startswith(("file:", "data:")) or events.append(r.url))
@@ -114,6 +108,6 @@ def test_the_report_links_two_thousand_sites_with_their_source(report):
 
 def test_hostile_text_is_shown_as_text_in_the_report(report):
     page = report(hostile_result())
-    for part in ("h1", "li.finding", "li.caveat", "#source", "#details", "table >> nth=0"):
+    for part in ("h1", "li.finding", "li.caveat:has(b)", "#source", "#details", "table >> nth=0"):
         expect(page.locator(part).first).to_contain_text("<img src=x onerror=alert(1)>{{7*7}}")
     expect(page.locator("img:not([src^='data:'])")).to_have_count(0)

@@ -1,6 +1,7 @@
 """The blocked triangular solve and its twin, against SciPy, mpmath and CLBlast."""
 
 import itertools
+import json
 import math
 import os
 import queue
@@ -16,14 +17,15 @@ from hypothesis import strategies as st
 
 import fpviz
 from fpviz.analysis import Settings
+from fpviz.apps.cli import main
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.views.tabs import offered
-from fpviz.apps.dashboard.views.trsm_view import TrsmView
+from fpviz.apps.dashboard.widgets.clickable import Clickable
 from fpviz.studies.trsm.bench import Bench
 from fpviz.studies.trsm.course import stages
 from fpviz.studies.trsm.model import BLOCKS, CLBLAST, SUBSTITUTION, TUNED, Race
-from fpviz.studies.trsm.scope import Scope
+from fpviz.studies.trsm.scope import BRIEF, Scope
 from fpviz.studies.trsm.systems import System, factor_system
 
 CASES = [
@@ -180,19 +182,30 @@ def test_a_study_is_saved_and_exported(study, tmp_path):
 def test_the_dashboard_shows_a_saved_study(study, tmp_path):
     study.save(saved := tmp_path / "trsm.nc")
     posted = queue.SimpleQueue()
-    tab = State(Service(saved, Settings(), {}, trusted=True), posted.put)
+    tab = Tab(Service(saved, Settings(), {}, trusted=True), posted.put)
     tab.begin()
-    while tab.running:
+    while tab.progress.running:
         posted.get(timeout=60)()
-    assert list(offered(tab)) == [tab.view] == ["TRSM"]
-    layout = TrsmView(tab).layout
-    [switch], (_, lower) = layout.select(pn.widgets.RadioButtonGroup), layout.select(pn.pane.Bokeh)
-    assert lower.object.yaxis.axis_label.text == "Residual"
-    switch.value = "Blame"
-    assert lower.object.yaxis.axis_label.text == "Blame"
-    switch.value = "CLBlast"
-    assert any("Speed-up" in each.object for each in layout.select(pn.pane.HTML) if each.visible)
+    assert list(offered(tab)) == [tab.viewing.view] == ["TRSM"]
+    layout = offered(tab)["TRSM"].make(tab).layout
+    [menu], [plot] = layout.select(pn.widgets.Select), layout.select(pn.pane.Bokeh)
+    assert plot.object.yaxis.axis_label.text == "Residual"
+    menu.value = "residual-blame"
+    assert plot.object.yaxis.axis_label.text == "Blame"
+    assert "Speed-up" in layout.select(Clickable)[0].html
     tab.close()
+
+
+def test_the_command_measures_saves_and_shows_again(study, monkeypatch, tmp_path, capsys):
+    asked = []
+    monkeypatch.setattr(
+        "fpviz.studies.trsm.study.stages", lambda *given: asked.append(given) or iter([study])
+    )
+    assert main(["trsm", "--brief", "--device", "some", "-o", str(tmp_path / "s.nc")]) == 0
+    assert asked[0][:2] == ("some", BRIEF) and study.verdict in (said := capsys.readouterr().out)
+    assert main(["trsm", str(tmp_path / "s.nc")]) == 0 and capsys.readouterr().out == said
+    assert main(["trsm", str(tmp_path / "s.nc"), "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["races"]) == len(study.races)
 
 
 def test_a_library_that_is_not_there_is_refused(benches, tmp_path):

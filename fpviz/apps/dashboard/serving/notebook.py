@@ -9,38 +9,36 @@ import panel as pn
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import EXTENSIONS, Page
 from fpviz.apps.dashboard.state.service import Service
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.uploads import Uploads
 from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.errors import Error
 from fpviz.results.result import Result
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.sweeps import Sweep
-
-_LOADING = ("params", "kernel", "defines", "includes", "launches", "source_dirs", "sub_group_size")
+from fpviz.results.saved import Saved
+from fpviz.studies.request import LOADING
 
 
 class Explorer:
     """It shows as a cell's last value. `result` is whatever the page has analysed since."""
 
-    def __init__(self, state: State, height: int, holder: Uploads | None) -> None:
-        self._state, self._holder = state, holder
-        page = Page(state, standalone=False)
+    def __init__(self, tab: Tab, height: int, holder: Uploads | None) -> None:
+        self._tab, self._holder = tab, holder
+        page = Page(tab, standalone=False)
         # What is sent before the cell's output speaks is lost.
-        page.shell.on_msg(lambda _: state.begin())
+        page.shell.on_msg(lambda _: tab.begin())
         self._layout = page.layout
         self._layout.styles = {"height": f"{height}px"}
 
     @property
     def result(self) -> Result | None:
-        return self._state.result
+        return self._tab.viewing.result
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return self._layout._repr_mimebundle_(include, exclude)
 
 
 def explore(
-    target: str | Path | Result | Sweep | Comparison | None = None,
+    target: str | Path | Saved | None = None,
     *,
     height: int = 760,
     **settings: Any,
@@ -55,8 +53,8 @@ def explore(
         holder = Uploads()
         target.save(path := holder.folder / "result.nc")
         target = path
-    options: dict[str, Any] = {name: settings.pop(name) for name in _LOADING if name in settings}
+    options: dict[str, Any] = {name: settings.pop(name) for name in LOADING if name in settings}
     service = Service(str(target) if target else None, Settings(**settings), options, trusted=True)
     pn.extension(*EXTENSIONS, inline=True)
-    state = State(service, lambda work: loop.call_soon_threadsafe(contained, work))
-    return Explorer(state, height, holder)
+    tab = Tab(service, lambda work: loop.call_soon_threadsafe(contained, work))
+    return Explorer(tab, height, holder)

@@ -1,35 +1,45 @@
-"""The views on the right of the page. A new one is a class with a `layout`, and a line here."""
+"""The views on the right of the page. A new one is a class with a `layout`, and a line here.
+
+A study needs neither: it gets a `ReportView`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import panel as pn
 
-from fpviz.apps.dashboard.state.tab import State
+from fpviz.apps.dashboard.state.kernels import Kernels
+from fpviz.apps.dashboard.state.progress import Progress
+from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.triaged import TRIAGE
 from fpviz.apps.dashboard.state.viewing import (
     BASELINE,
-    COMPILERS,
-    FFT,
     HEATMAP,
     OUTPUTS,
     RANGES,
-    SPEED,
     STEPS,
-    SWEEP,
-    TRSM,
+    Viewing,
 )
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.baseline_view import BaselineView
 from fpviz.apps.dashboard.views.chart_views import HeatmapView, StepsView
-from fpviz.apps.dashboard.views.fft_view import FftView, about_ffts
+from fpviz.apps.dashboard.views.fft_view import FftView
 from fpviz.apps.dashboard.views.outputs_view import OutputsView
-from fpviz.apps.dashboard.views.study_views import CompilersView, RangesView, SweepView
+from fpviz.apps.dashboard.views.ranges_view import RangesView
+from fpviz.apps.dashboard.views.report_view import ReportView
+from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
-from fpviz.apps.dashboard.views.trsm_view import TrsmView, about_solves
 from fpviz.apps.dashboard.views.tuning_view import TuningView
 from fpviz.apps.dashboard.widgets.style import shares, stack, styled
 from fpviz.plots.steps import has_steps
+from fpviz.studies.any_kind import named
+from fpviz.studies.calibration.study import CALIBRATE
+from fpviz.studies.definition import Study
+from fpviz.studies.sweeps.study import SWEEP
+from fpviz.studies.table import STUDIES
+from fpviz.studies.tuning.study import TUNE
 
 
 class Viewer(Protocol):
@@ -37,56 +47,86 @@ class Viewer(Protocol):
     def layout(self) -> pn.layout.Panel: ...
 
 
-def _has_result(state: State) -> bool:
+def _has_result(tab: Tab) -> bool:
     """Or will have one: a saved sweep or comparison has only its own view."""
-    return not state.draft.saved or state.result is not None or state.running
+    return not tab.kernels.draft.saved or tab.viewing.result is not None or tab.progress.running
+
+
+def _has_steps(tab: Tab) -> object:
+    return tab.viewing.result and has_steps(tab.viewing.result)
+
+
+def _has_speed(tab: Tab) -> object:
+    return (tab.trusted and _has_result(tab)) or tab.studies.found(TUNE.offer.title)
 
 
 @dataclass(frozen=True)
 class View:
     title: str
-    make: Callable[[State], Viewer]  # Called when the view is first opened.
-    offered: Callable[[State], object] = _has_result
-    tall: bool = False  # It takes the inspector's room too.
+    make: Callable[[Tab], Viewer]  # Called when the view is first opened.
+    offered: Callable[[Tab], object] = _has_result
+    tall: bool = True  # It takes the inspector's room too.
+
+
+def _of_result(make: Callable[[Viewing, Kernels, Progress], Viewer]) -> Callable[[Tab], Viewer]:
+    return lambda tab: make(tab.viewing, tab.kernels, tab.progress)
+
+
+def _is_offered(study: Study[Any], tab: Tab, to_visitors: bool = False) -> object:
+    offer, sample = study.offer, tab.kernels.draft.sample
+    fits = not offer.sample or (sample is not None and sample.folder.name == offer.sample)
+    can_start = offer.button and (to_visitors or tab.kernels.can_study)
+    return (can_start and fits) or tab.studies.found(offer.title)
 
 
 VIEWS = (
-    View(HEATMAP, HeatmapView),
-    View(TRIAGE, TriageView, lambda state: table_of(state) is not None, tall=True),
-    View(OUTPUTS, OutputsView, tall=True),
-    View(STEPS, StepsView, lambda state: state.result and has_steps(state.result), tall=True),
-    View(RANGES, RangesView, tall=True),
-    View(SPEED, TuningView, lambda s: (s.trusted and _has_result(s)) or s.found(SPEED), tall=True),
-    View(SWEEP, SweepView, lambda state: state.can_study or state.found(SWEEP), tall=True),
-    View(COMPILERS, CompilersView, lambda s: s.can_study or s.found(COMPILERS), tall=True),
-    View(FFT, FftView, about_ffts, tall=True),
-    View(TRSM, TrsmView, about_solves, tall=True),
-    View(BASELINE, BaselineView, lambda state: state.baseline and _has_result(state)),
+    View(HEATMAP, _of_result(HeatmapView), tall=False),
+    View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
+    View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
+    View(STEPS, _of_result(StepsView), _has_steps),
+    View(RANGES, RangesView),
+    View(TUNE.offer.title, TuningView, _has_speed),
+    View(SWEEP.offer.title, SweepView, partial(_is_offered, SWEEP)),
+    View(CALIBRATE.offer.title, FftView, partial(_is_offered, CALIBRATE, to_visitors=True)),
+)
+_BASELINE = View(
+    BASELINE,
+    lambda tab: BaselineView(tab.viewing, tab.kernels),
+    lambda tab: tab.viewing.baseline and _has_result(tab),
+    tall=False,
 )
 
 
-def offered(state: State) -> dict[str, View]:
-    return {view.title: view for view in VIEWS if view.offered(state)} or {HEATMAP: VIEWS[0]}
+def _all_views() -> list[View]:
+    views = {view.title: view for view in VIEWS}
+    for study in map(named, STUDIES):
+        usual = View(study.offer.title, partial(ReportView, study), partial(_is_offered, study))
+        views.setdefault(usual.title, usual)
+    return [*views.values(), _BASELINE]
 
 
-def tabs(state: State, inspector: pn.layout.Panel) -> pn.Column:
+def offered(tab: Tab) -> dict[str, View]:
+    return {view.title: view for view in _all_views() if view.offered(tab)} or {HEATMAP: VIEWS[0]}
+
+
+def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:
     made: dict[str, pn.layout.Panel] = {}
     names = pn.widgets.RadioButtonGroup(**styled("views"))
-    names.param.watch(lambda event: state.set_view(event.new or state.view), "value")
+    names.param.watch(lambda event: tab.viewing.set_view(event.new or tab.viewing.view), "value")
     column = stack(names, inspector)
 
-    def show(*_: object) -> None:
-        choices = offered(state)
-        view = choices.get(state.view) or next(iter(choices.values()))
-        state.set_view(view.title)
+    def show() -> None:
+        choices = offered(tab)
+        view = choices.get(tab.viewing.view) or next(iter(choices.values()))
+        tab.viewing.set_view(view.title)
         if view.title not in made:
-            made[view.title] = shares(view.make(state).layout, 1)
+            made[view.title] = shares(view.make(tab).layout, 1)
             column.insert(-1, made[view.title])
         names.param.update(options=list(choices), value=view.title)
-        inspector.visible = not view.tall and _has_result(state)
+        inspector.visible = not view.tall and _has_result(tab)
         for title, layout in made.items():
             layout.visible = title == view.title
 
-    state.param.watch(show, ["view", "result", "draft", "studies", "running", "baseline"])
-    show()
+    watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
+    follow(show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
     return column

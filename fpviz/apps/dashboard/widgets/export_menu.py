@@ -4,21 +4,20 @@ import asyncio
 import base64
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import param
 from panel.custom import JSComponent
 
+from fpviz.apps.dashboard.widgets.style import stylesheet
 from fpviz.errors import Error
 from fpviz.plots.captions import subjects
 from fpviz.plots.gallery import file_name
 from fpviz.plots.rendering import FORMATS, PICTURES, Exportable, export
-from fpviz.reports.exports import contents
-from fpviz.reports.exports.report import html_report
+from fpviz.reports.exports import files as contents
 from fpviz.reports.exports.style import Style
-
-_STYLESHEET = Path(__file__).with_name("export_menu.css").read_text("utf-8")
+from fpviz.reports.page import html_report
+from fpviz.studies.any_kind import report
 
 
 def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tuple[str, bytes]:
@@ -28,9 +27,12 @@ def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tupl
     if item == "figure":
         return file_name(chart.title, "zip"), contents.zipped(contents.figure_files(chart, style))
     if item == "report":
-        return f"{stem}-report.html", html_report(found).encode()
+        return f"{stem}-report.html", html_report(report(found)).encode()
     if item == "everything":
-        files = [(f"{stem}.nc", contents.netcdf(found)), *contents.all_files(found, stem, style)]
+        files = [
+            (f"{stem}.nc", contents.netcdf(found)),
+            *contents.all_files(report(found), stem, style),
+        ]
         return f"{stem}.zip", contents.zipped(files)
     return file_name(chart.title, item), export(chart, item, preset, captioned=captioned)
 
@@ -40,10 +42,13 @@ class ExportMenu(JSComponent):
 
     _esm = "export_menu.js"
 
+    def reply(self, message: dict[str, str]) -> None:
+        self._send_msg(message)  # Like `_esm`, Panel documents it for subclasses.
+
 
 def export_menu(shown: Callable[[], Exportable | None], whole: bool = True) -> JSComponent:
     """`shown` gives the chart as it is on the screen. Unless `whole`, only it can be had."""
-    menu = ExportMenu(whole=whole, stylesheets=[_STYLESHEET], margin=0)  # type: ignore[no-untyped-call]
+    menu = ExportMenu(whole=whole, stylesheets=[stylesheet("export_menu.css")], margin=0)  # type: ignore[no-untyped-call]
     busy = asyncio.Lock()
 
     async def answer(asked: Any) -> dict[str, str]:
@@ -67,7 +72,7 @@ def export_menu(shown: Callable[[], Exportable | None], whole: bool = True) -> J
             except Exception:
                 logging.getLogger(__name__).exception("The export failed.")
                 reply = {"problem": "This is a bug in fpviz. The terminal has the details."}
-        menu._send_msg(reply)
+        menu.reply(reply)
 
     menu.on_msg(receive)
     return menu

@@ -1,4 +1,4 @@
-"""Which language a compilation is in, and the options that only CUDA and HIP have."""
+"""Whether a compilation is in CUDA or in HIP, and the options that only those have."""
 
 import re
 
@@ -6,7 +6,6 @@ from fpviz.compiler.ir.program import Compilation
 from fpviz.compiler.ir.signature import SAMPLER_BITS
 from fpviz.errors import Error
 
-SUFFIXES = (".cu", ".cuh", ".hip")
 ADDRESSING = {"clamp": "CLAMP_TO_EDGE", "border": "CLAMP", "wrap": "REPEAT"}
 ADDRESSING["mirror"] = "MIRRORED_REPEAT"
 # How a workload's [textures] reach the front end, and so a saved result too.
@@ -22,7 +21,7 @@ _HIP_HEADER = re.compile(r"""^\s*#\s*include\s*[<"]hip/""", re.MULTILINE)
 def is_cuda(compilation: Compilation) -> bool:
     """HIP counts. Kernels are also kept in .h and .cpp files, and pasted into nameless ones."""
     return any(
-        source.name.lower().endswith(SUFFIXES)
+        source.name.lower().endswith((".cu", ".cuh", ".hip"))
         or (_KERNEL.search(source.text) and not re.search(r"\b(__)?kernel\s+void\b", source.text))
         for source in compilation.sources
     )
@@ -46,12 +45,11 @@ def warp_size(compilation: Compilation) -> int:
 
 def samplers(compilation: Compilation) -> dict[str, int]:
     """For each texture that the options describe, OpenCL's bits."""
-    return {
-        found[1]: SAMPLER_BITS[
-            "CLK_FILTER_LINEAR" if found[2] == "linear" else "CLK_FILTER_NEAREST"
-        ]
-        + SAMPLER_BITS[f"CLK_ADDRESS_{ADDRESSING[found[3]]}"]
-        + (found[4] == "normalized")
-        for option in compilation.options
-        if (found := TEXTURE_OPTION.fullmatch(option))
-    }
+    bits = {}
+    for found in filter(None, map(TEXTURE_OPTION.fullmatch, compilation.options)):
+        filtering = "CLK_FILTER_LINEAR" if found[2] == "linear" else "CLK_FILTER_NEAREST"
+        flags = [filtering, f"CLK_ADDRESS_{ADDRESSING[found[3]]}"]
+        if found[4] == "normalized":
+            flags.append("CLK_NORMALIZED_COORDS_TRUE")
+        bits[found[1]] = sum(SAMPLER_BITS[flag] for flag in flags)
+    return bits

@@ -1,20 +1,38 @@
-"""What is measured of one execution of a site. `docs/metrics.md` has the definitions."""
+"""What is measured of one execution of a site. `docs/reference/metrics.md` has the definitions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.emulate import ALONE, read_row
-from fpviz.compiler.passes.arithmetic.exact import Number, widen
+from fpviz.compiler.passes.arithmetic.exact import Number
 
+# Those named `_max` are maxima of 32-bit numbers. The rest count truths, but for `error_sum`.
+Measure = Literal[
+    "executions",
+    "results",  # The executions that give a float.
+    "unmeasured",  # Those whose value or reference is not finite.
+    "error_max",  # A growth: the bits of the float 1 + |error| / ulp(reference).
+    "error_sum",  # Given as a growth, of which `fpviz_bits` is what adds up.
+    "local_max",
+    "cancelled_max",
+    "largest_max",
+    "smallest_max",
+    "absorbed",
+    "nonfinite_born",
+    "nan_born",
+    "flips",
+]
+MEASURES: set[Measure] = set(get_args(Measure))
 BIT_UNITS = 2**20  # `error_sum` counts in these parts of a bit, as `fpviz_bits` makes them.
 # Below these, a low part runs out of exponent.
 SMALLEST_PAIR, SMALLEST_FLOAT_PAIR = 2.0**-969, 2.0**-102
 
 _ZERO, _NO_GROWTH = Constant(Type.I32, 0), Constant(Type.I32, Constant.of(Type.FLOAT, 1).bits)
-Fields = Iterator[tuple[str, Operand]]
+Fields = Iterator[tuple[Measure, Operand]]
 
 
 @dataclass(frozen=True)
@@ -28,16 +46,12 @@ class Execution:
 
 @dataclass(frozen=True)
 class Measures:
-    """Each field is a truth or a 32-bit number. Those named `_max` are maxima; the rest add up.
-
-    What adds up of `error_sum`, which is a growth, is its `fpviz_bits`.
-    """
-
     builder: Builder
     float_float: bool
     emulated: bool  # Each site's format is in the table that `Emulate` reads.
 
     def of(self, execution: Execution) -> Fields:
+        """A measure that is not yielded for a site is zero there."""
         instruction = execution.instruction
         if execution.flipped is not None:
             yield "flips", execution.flipped
@@ -45,12 +59,11 @@ class Measures:
             yield from self._errors(instruction, execution.reference)
             yield from self._range(execution.reference)
             yield "local_max", self.local_error(instruction, execution.references, execution.own)[1]
-            adds = instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad"
-            if adds and behaviour(instruction) is Behaviour.ROUNDS:
+            if instruction.is_addition and behaviour(instruction) is Behaviour.ROUNDS:
                 yield from self._addition(instruction)
 
     def double(self, operand: Operand) -> Number:
-        return Number(self.builder, widen(self.builder, operand, Type.DOUBLE))
+        return Number.of(self.builder, operand)
 
     def _shape(self, instruction: Instruction) -> tuple[Operand, Operand]:
         if self.emulated and instruction.site is not None:
@@ -66,7 +79,7 @@ class Measures:
         return finite
 
     def _growth(self, instruction: Instruction, value: Operand, reference: Operand) -> Operand:
-        """The bits of 1 + |error| / ulp(reference), which are ordered as integers are."""
+        """Growths are ordered as integers are."""
         name = "fpviz_growth_pair" if reference.type is Type.PAIR else "fpviz_growth"
         wide = self.double(value).operand
         return self.builder.helper(name, Type.I32, wide, reference, *self._shape(instruction))
@@ -115,12 +128,10 @@ class Measures:
         ]
         if instruction.is_bfloat and instruction.op != "convert":
             rounded = [self._like(instruction, "convert", o, type=Type.FLOAT) for o in references]
-        alone = builder.new_value(instruction.value.type)
         site, flags = instruction.site if self.emulated else None, instruction.flags | ALONE
-        builder.append(
-            replace(instruction, result=alone, operands=tuple(rounded), site=site, flags=flags)
-        )
-        return alone, rounded
+        return builder.copy_of(
+            instruction, operands=tuple(rounded), site=site, flags=flags
+        ), rounded
 
     def local_error(
         self, instruction: Instruction, references: list[Operand], own: Operand
@@ -161,10 +172,8 @@ class Measures:
         others = [self.double(number.operand) for number in (addend, total)]
         if len(factors) == 2 and type is Type.DOUBLE:  # The product alone may overflow.
             scale = total.constant(1).unless(builder.invert(wide_term.is_finite()), 0.25)
-            wide_term, others = (
-                factors[0] * scale * factors[1],
-                [number * scale for number in others],
-            )
+            wide_term = factors[0] * scale * factors[1]
+            others = [number * scale for number in others]
         wide = [number.operand for number in (wide_term, *others)]
         precision, _ = self._shape(instruction)
         yield "cancelled_max", builder.helper("fpviz_cancelled", Type.I32, *wide, precision)

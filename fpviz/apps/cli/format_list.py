@@ -1,0 +1,38 @@
+"""What `fpviz formats` prints."""
+
+from rich.text import Text
+
+from fpviz.compiler.ir.formats import FORMATS, Overflow
+from fpviz.reports.terminal import grid, render
+
+_OVERFLOW = {Overflow.INFINITY: "infinity", Overflow.NAN: "NaN", Overflow.SATURATE: "saturates"}
+ROUNDINGS = (
+    ("nearest", "ieee", "To nearest, ties to even"),
+    ("up", "upward", "Toward +infinity"),
+    ("down", "downward", "Toward -infinity"),
+    ("zero", "toward-zero", "Toward zero"),
+    ("stochastic[:BITS]", "average, sr", "Up or down by closeness, with BITS random bits (32)"),
+    ("up-or-down", "random, ud", "Up or down with equal chance"),
+    ("rr[:BITS]", "", "Monte Carlo arithmetic on results, at a virtual precision of BITS"),
+    ("pb[:BITS]", "", "The same on operands"),
+    ("mca[:BITS]", "full", "The same on both"),
+)
+
+
+def format_list() -> str:
+    headers = ("Format", "Overflow", "Significand bits", "Least", "Least normal", "Largest")
+    rows = [
+        (
+            f.name,
+            _OVERFLOW[f.overflow],
+            str(f.precision),
+            *(f"{size:.5g}" for size in (f.smallest, f.smallest_normal, f.largest)),
+        )
+        for f in FORMATS.values()
+    ]
+    more = (
+        "ieee-eXmY has X exponent bits and Y stored fraction bits. Add -sat to any name to "
+        "saturate in place of overflowing.\n"
+    )
+    roundings = grid(("Rounding", "Also called", "Meaning"), ROUNDINGS)
+    return render([grid(headers, rows, [False] * 2 + [True] * 4), Text(more), roundings])

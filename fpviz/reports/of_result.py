@@ -1,0 +1,128 @@
+"""The report of an analysis."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from fpviz.reports import result_tables
+from fpviz.reports.report import Report
+from fpviz.reports.sections import Remark, Remarks, Section, Source, Tone, of_caveats, placed
+from fpviz.results.json_text import records
+from fpviz.results.result import Result
+from fpviz.results.verdict import INVENTED_INPUTS, WITHIN, verdict_of
+from fpviz.results.wording import significant_bits
+from fpviz.text import counted, first_few
+
+_FAITHFUL: dict[bool | None, tuple[str, Tone]] = {
+    True: ("Faithful: the driver's own build of the untouched kernel gave the same bits.", "good"),
+    False: (
+        "Not faithful: the driver's own build of the untouched kernel gave other bits. "
+        "These numbers describe the kernel as written, not that build.",
+        "finding",
+    ),
+    None: ("Not compared with the driver's own build of the untouched kernel.", "caveat"),
+}
+_LINES_NAMED = 20
+
+
+def describe(result: Result, *, gated: bool = False, ranges: bool = False) -> Report:
+    invented = Remark("", "The inputs are invented, and the verdict holds for them only.", "caveat")
+    sections: list[Section] = [
+        Remarks("", [invented] if result.has_caveat(INVENTED_INPUTS) else []),
+        Remarks("Findings", [*findings(result), *_about_findings(result)]),
+        Source(result),
+        *result_tables.blame(result),
+        result_tables.outputs(result),
+        Remarks("", [*about_outputs(result), faithfulness(result)]),
+        result_tables.sites(result),
+        *([result_tables.ranges(result)] if ranges else []),
+        result_tables.variants(result),
+        of_caveats(result.caveats),
+        Remarks("Not measured", list(_never_ran(result.sites))),
+    ]
+    return Report(
+        result, result.headline, sections, result.verdict, record=partial(record, result, gated)
+    )
+
+
+def findings(result: Result) -> list[Remark]:
+    return [
+        Remark(each.kind, placed(each), "finding", str(each.case or ""), each.site)
+        for each in result.findings
+    ]
+
+
+def _about_findings(result: Result) -> Iterator[Remark]:
+    if not result.findings:
+        yield Remark("", "None on these inputs.")
+    if not result.blame:
+        words = "Blame was not measured, so the causes of error were not looked for."
+        yield Remark("", words, "caveat")
+
+
+def about_outputs(result: Result) -> list[Remark]:
+    """What their table has no column for."""
+    said = (
+        [] if result.outputs else ["There is no floating-point output, so no error was measured."]
+    )
+    for name, output in result.outputs.items():
+        facts = output.attrs
+        if verdict_of(output) != WITHIN and facts.get("reason", "") not in result.reason:
+            said.append(facts["reason"])
+        if count := int(facts.get("unreliable", 0)):
+            said.append(f"{name}: {counted(count, 'element')} with an unreliable reference.")
+        if variation := facts.get("variation"):
+            said.append(f"{name}: varies by {variation:.2e} from run to run.")
+        if (theirs := facts.get("driver_error")) is not None:
+            said.append(f"{name}: the driver's own build has a relative error of {theirs:.2e}.")
+    return [Remark("", words, "caveat") for words in said]
+
+
+def faithfulness(result: Result) -> Remark:
+    return Remark("", *_FAITHFUL[result.faithful])
+
+
+def _never_ran(sites: xr.Dataset) -> Iterator[Remark]:
+    if (idle := sites["executions"].values == 0).any():
+        pairs = zip(sites["file"].values[idle], sites["line"].values[idle], strict=True)
+        places = first_few([*dict.fromkeys(f"{file}:{line}" for file, line in pairs)], _LINES_NAMED)
+        yield Remark("", f"{idle.sum()} of {counted(idle.size, 'site')} never ran: {places}.")
+
+
+def record(result: Result, gated: bool) -> dict[str, Any]:
+    blame = records(result.blame, "output") if result.blame else []
+    variant_fields = ("name", "error", "median_seconds", "seconds", "changed")
+    return {
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "error": result.error,
+        "max_error": result.provenance.max_error,
+        # A gate that reads only this must not pass what is unknown.
+        "over_budget": result.verdict != WITHIN if gated else None,
+        "faithful": result.faithful,
+        "outputs": {name: _output(output) for name, output in result.outputs.items()},
+        "findings": result.findings,
+        "caveats": result.caveats,
+        "sites": records(result.sites, "site"),
+        "blame": {row.pop("output"): row for row in blame} if result.blame else None,
+        "steps": result.steps,
+        "seconds": result.seconds,
+        "variants": [
+            {name: getattr(each, name) for name in variant_fields} for each in result.variants
+        ],
+        "provenance": result.provenance,
+    }
+
+
+def _output(output: xr.Dataset) -> dict[str, Any]:
+    least, median = significant_bits(output)
+    return {
+        "type": output["value"].dtype.name,
+        "shape": output["value"].shape,
+        "sample_count": 0,
+        **{str(name): value for name, value in output.attrs.items()},
+        "significant_bits_min": least,
+        "significant_bits_median": median,
+    }
