@@ -190,7 +190,7 @@ class _Run:
         arguments, starts = launch["arguments"], launch["starts"]
         entered = {arguments[index][1] for index, start in enumerate(starts) if start > 0}
         self.mirrored, written = {}, set()
-        for binding in entry["bindings"]:
+        for binding in entry["bindings"] if entered or self.job["images"] else ():
             role, index = binding["role"], binding["argument"]
             points = role == "pointer" and starts[index] >= 0 and arguments[index][1] in entered
             if points or role in _IMAGES:

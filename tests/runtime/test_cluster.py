@@ -263,7 +263,7 @@ def test_unlike_devices_are_kept_apart_and_the_last_worker_may_leave(running, mo
         fpviz.analyze("variance", "pocl", **options)
     monkeypatch.setattr(connection, "PATIENCE", 2)
     monitor = Watch("Point", 2, lambda: running.kill(odd))
-    with pytest.warns(UserWarning, match="1 points still to do"):
+    with pytest.warns(UserWarning, match="stopped before it finished"):
         sweep = fpviz.sweep(
             "variance", {"n": [8, 16]}, device=device.key, monitor=monitor, **options
         )

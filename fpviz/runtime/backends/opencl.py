@@ -175,7 +175,7 @@ class _Queue:
 
 class _Kernel:
     def __init__(self, queue: Any, kernel: Any) -> None:
-        self._queue, self._kernel = queue, kernel
+        self._queue, self._device, self._kernel = queue, queue.device, kernel
 
     @cached_property
     def most_items(self) -> int:
@@ -185,7 +185,7 @@ class _Kernel:
         return self._fact(cl.kernel_work_group_info.LOCAL_MEM_SIZE)
 
     def _fact(self, which: int) -> int:
-        return int(self._kernel.get_work_group_info(which, self._queue.device))
+        return int(self._kernel.get_work_group_info(which, self._device))
 
     def bind(self, arguments: Iterable[tuple[int, object]]) -> None:
         for index, argument in arguments:
