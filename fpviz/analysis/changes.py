@@ -12,8 +12,8 @@ from fpviz.analysis.running.output_errors import same_bits
 from fpviz.analysis.running.runs import BUSY
 from fpviz.compiler.ir.names import Names
 from fpviz.results.metrics import METRICS
-from fpviz.results.result import Caveat, Finding, Result
-from fpviz.results.saved import NORM_ALONE
+from fpviz.results.result import Finding, Result
+from fpviz.results.saved import NORM_ALONE, Caveat
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
 RUN_SETTINGS = ("seed", "samples", "format", "rounding", "max_error", "norm_only")

@@ -23,7 +23,8 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.signature import Leaf
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat, Provenance, Result
+from fpviz.results.result import Result
+from fpviz.results.saved import Caveat, Provenance
 from fpviz.runtime.archive import FORMAT, read_outcome, write_array
 from fpviz.runtime.bundle import bundle
 from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Request, Task

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fpviz.results import wording
-from fpviz.results.result import Caveat
-from fpviz.results.saved import Saved
+from fpviz.results.saved import Caveat, Saved
 from fpviz.text import first_few
 
 _MOST_PLACES = 20

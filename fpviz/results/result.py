@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from fpviz.results.saved import NORM_ALONE, UNFAITHFUL, Dataset, Saved
-from fpviz.results.saved import Caveat as Caveat
-from fpviz.results.saved import Provenance as Provenance
+from fpviz.results.saved import NORM_ALONE, UNFAITHFUL, Caveat, Dataset, Provenance, Saved
 from fpviz.results.verdict import (
     ARBITRARY,
     TITLES,

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from fpviz.results.metrics import METRICS
-from fpviz.results.result import Caveat, Finding, Provenance, Result, Variant
+from fpviz.results.result import Finding, Result, Variant
+from fpviz.results.saved import Caveat, Provenance
 
 FILE = "größe [red]x[/red] \x1b[2J.cl"
 SOURCE = "// \x1b]0;title\x07 :smile: \u202e\x00\n\ty = 漢 * b - c;\nif (never) y = a / b;\n"

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from fpviz.results.result import Caveat, Finding
+from fpviz.results.result import Finding
+from fpviz.results.saved import Caveat
 from tests.support.made_up_results import made_up_result
 
 ATTACK = (

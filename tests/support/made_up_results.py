@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 
 from fpviz.results.metrics import METRICS
-from fpviz.results.result import Provenance, Result, Variant
+from fpviz.results.result import Result, Variant
+from fpviz.results.saved import Provenance
 
 
 def made_up_result(count=5, tiles=32, *, hot=(), idle=(), file="kernel.cl", errors=None, **fields):

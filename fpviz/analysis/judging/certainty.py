@@ -18,7 +18,7 @@ from fpviz.analysis.planning.plan import Output
 from fpviz.analysis.running.output_errors import Reference, output_dataset
 from fpviz.analysis.running.runs import Runs
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.results.verdict import ARBITRARY, WIDENED
 
 # The bounds are some tens of times the reference's real error, which is so much under these.

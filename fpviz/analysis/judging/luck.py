@@ -11,7 +11,8 @@ from fpviz.analysis.running.output_errors import distance, same_bits, values_of
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.passes.checks.races import KINDS
 from fpviz.compiler.passes.checks.unset import UNSET
-from fpviz.results.result import Caveat, Finding
+from fpviz.results.result import Finding
+from fpviz.results.saved import Caveat
 from fpviz.results.verdict import INVENTED_INPUTS
 from fpviz.runtime.job import Check, Outcome
 

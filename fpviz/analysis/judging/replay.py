@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.running.output_errors import distance, same_bits
-from fpviz.results.result import Caveat, Finding, Result
+from fpviz.results.result import Finding, Result
+from fpviz.results.saved import Caveat
 from fpviz.results.verdict import UNKNOWN, WITHIN, verdict_of
 from fpviz.workload.model import RecordedOutput, Workload
 

@@ -6,7 +6,7 @@ from fpviz.analysis.measures.phrases import line_in
 from fpviz.analysis.measures.shadow_run import UNRELIABLE, Measured
 from fpviz.analysis.planning.plan import Output
 from fpviz.analysis.running.runs import Runs
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 
 NOTHING_MEASURED = "nothing measured"
 

@@ -16,7 +16,8 @@ from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.planning.tasks import REPEATS
 from fpviz.analysis.running.output_errors import Reference, distance, same_bits, values_of
 from fpviz.analysis.running.runs import Runs
-from fpviz.results.result import Caveat, Finding, Result
+from fpviz.results.result import Finding, Result
+from fpviz.results.saved import Caveat
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN, against_budget, verdict_of
 from fpviz.runtime.job import Outcome
 

@@ -12,7 +12,8 @@ from fpviz.analysis.running import faults
 from fpviz.analysis.running.output_errors import Reference, output_dataset, values_of
 from fpviz.analysis.running.runs import Runs
 from fpviz.analysis.running.site_metrics import Totals
-from fpviz.results.result import Caveat, Result
+from fpviz.results.result import Result
+from fpviz.results.saved import Caveat
 from fpviz.runtime.job import Outcome
 
 UNRELIABLE = "unreliable reference"

@@ -19,8 +19,7 @@ from fpviz.compiler.ir.functions import TO_WHOLE, Behaviour, behaviour
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
 from fpviz.compiler.passes.idioms.atomics import tickets
 from fpviz.errors import Error
-from fpviz.results.result import Caveat, Provenance
-from fpviz.results.saved import NORM_ALONE
+from fpviz.results.saved import NORM_ALONE, Caveat, Provenance
 from fpviz.results.verdict import INVENTED_INPUTS, default_budget
 from fpviz.runtime.job import MOST_REPEATS, TILES, Job
 from fpviz.workload.jobs import job_of, steps_per_period

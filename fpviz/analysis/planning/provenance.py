@@ -11,7 +11,7 @@ from typing import Any
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.frontend.naming import portable
 from fpviz.compiler.ir.names import Names
-from fpviz.results.result import Caveat, Provenance
+from fpviz.results.saved import Caveat, Provenance
 from fpviz.workload.model import Workload
 
 OUTSIDE_HEADERS = "outside headers"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fpviz.compiler.ir.core import NULL_START, OUTSIDE_IMAGE
 from fpviz.errors import Error
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.runtime.job import Build, Check, Fault, Job, Outcome
 
 RESTARTED = "shadow restarted"

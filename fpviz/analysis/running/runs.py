@@ -14,7 +14,7 @@ from fpviz.analysis.running import faults
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Outcome, Request, Task
 from fpviz.runtime.session import Runner
 

@@ -6,7 +6,8 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from fpviz.reports.terminal import render
-from fpviz.runtime.devices import ClusterDevice, Device
+from fpviz.runtime.cluster.devices import ClusterDevice
+from fpviz.runtime.job import Device
 from fpviz.text import counted, inert
 
 

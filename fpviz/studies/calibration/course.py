@@ -13,8 +13,9 @@ from fpviz.fft.candidates import CANDIDATES, DOUBLE, HOST_DOUBLE, Candidate, nam
 from fpviz.fft.prediction import Bounds, Model
 from fpviz.monitor import Monitor
 from fpviz.results import storage
-from fpviz.results.result import Caveat, Provenance
-from fpviz.runtime.devices import Device, pick_device
+from fpviz.results.saved import Caveat, Provenance
+from fpviz.runtime.devices import pick_device
+from fpviz.runtime.job import Device
 from fpviz.studies.calibration import testing, training
 from fpviz.studies.calibration.bench import Bench
 from fpviz.studies.calibration.model import Assessment

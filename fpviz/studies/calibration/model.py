@@ -9,8 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from fpviz.fft.candidates import CANDIDATES, GROUPS
-from fpviz.results.result import Caveat, Provenance
-from fpviz.results.saved import Dataset, Saved
+from fpviz.results.saved import Caveat, Dataset, Provenance, Saved
 
 POOLS = ("all", "device")
 POLICIES = ("model", "size only", "hindsight")

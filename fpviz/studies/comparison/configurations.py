@@ -16,7 +16,7 @@ from fpviz.compiler.ir.program import Program, SourceFile
 from fpviz.compiler.passes.arithmetic.contraction import Uncontract
 from fpviz.compiler.passes.shadows.trace import Trace
 from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.runtime.compiling import compile_program
 from fpviz.runtime.job import Build, Device
 from fpviz.workload.model import Workload

@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fpviz.results.json_text import plain
-from fpviz.results.result import Caveat, Provenance
-from fpviz.results.saved import Saved
+from fpviz.results.saved import Caveat, Provenance, Saved
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.runtime import pool
 from fpviz.runtime.job import Device
 from fpviz.runtime.timing import Method, take_turns

@@ -8,8 +8,9 @@ from importlib.metadata import version
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results.result import Provenance
-from fpviz.runtime.devices import ClusterDevice, pick_device
+from fpviz.results.saved import Provenance
+from fpviz.runtime.cluster.devices import ClusterDevice
+from fpviz.runtime.devices import pick_device
 from fpviz.studies.trsm import accuracy, speed
 from fpviz.studies.trsm.bench import Bench
 from fpviz.studies.trsm.model import CLBLAST, CLBLAST_TUNED, TYPES, Precision, TrsmStudy

@@ -9,8 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import pandas as pd
 from pydantic import Field
 
-from fpviz.results.result import Caveat, Provenance
-from fpviz.results.saved import Saved
+from fpviz.results.saved import Caveat, Provenance, Saved
 
 Precision = Literal[16, 32, 64]
 Seconds = Annotated[tuple[float, ...], Field(min_length=1)]  # By the host's clock, in each round.

@@ -17,8 +17,7 @@ import xarray as xr
 
 from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.compiler.ir.names import ALIAS, are_related, renamed
-from fpviz.results.result import Caveat, Provenance
-from fpviz.results.saved import NORM_ALONE, Saved
+from fpviz.results.saved import NORM_ALONE, Caveat, Provenance, Saved
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 
 AS_WRITTEN, ALL_FLOAT = "as written", "all float"

@@ -23,7 +23,7 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.results.verdict import ARBITRARY, WIDENED
 from fpviz.runtime.job import Outcome
 from fpviz.studies.tuning.candidates import Position

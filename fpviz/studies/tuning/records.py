@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fpviz.analysis.planning.provenance import names_in
 from fpviz.compiler.ir.names import ALIAS
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.bench import Bench
 from fpviz.studies.tuning.candidates import Candidate
 from fpviz.studies.tuning.model import AS_WRITTEN, Point, describe

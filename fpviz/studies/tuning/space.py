@@ -21,7 +21,7 @@ from fpviz.compiler.frontend.source_model.model import (
 from fpviz.compiler.frontend.source_model.reading import read_model
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.candidates import Candidate, Position
 from fpviz.studies.tuning.costs import types_of
 from fpviz.studies.tuning.lines import graph_of_lines

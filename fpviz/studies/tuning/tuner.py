@@ -16,8 +16,9 @@ from fpviz.analysis.local import prepared
 from fpviz.analysis.measures.shadow_run import shadow_run
 from fpviz.analysis.running.runs import BUSY
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.monitor import Monitor
-from fpviz.results.result import Caveat, Variant
+from fpviz.monitor import Monitor, Part
+from fpviz.results.result import Variant
+from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.bench import Bench, Params
 from fpviz.studies.tuning.candidates import Candidate
 from fpviz.studies.tuning.heat import as_variant
@@ -59,21 +60,16 @@ class Goal:
         return [*names, *(workload.outputs[name] for name in names if name in workload.outputs)]
 
 
-class Quiet(Monitor):
+class Quiet(Part):
     """Passes on a search's fractions, but not those of the analyses within it."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        super().__init__()
-        self._monitor, self._fraction = monitor, 0.0
+    _fraction = 0.0
 
     def progress(self, activity: str, fraction: float | None = None) -> None:
         if activity == "Searching" and fraction is not None:
             self._fraction = 0.9 * fraction
         elif activity != "Compiling":
-            self._monitor.progress(activity, self._fraction)
-
-    def raise_if_cancelled(self) -> None:
-        self._monitor.raise_if_cancelled()
+            self.whole.progress(activity, self._fraction)
 
 
 class Tuner:

@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 import fpviz
-from fpviz.results.result import Case, Caveat, Finding, Inspection
+from fpviz.results.result import Case, Finding, Inspection
+from fpviz.results.saved import Caveat
 from fpviz.workload import all_samples, samples
 from tests.support.browsing import (
     button,

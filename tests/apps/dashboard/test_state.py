@@ -16,7 +16,8 @@ from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.views.tabs import offered
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.errors import Error
-from fpviz.results.result import Caveat, Finding, Inspection
+from fpviz.results.result import Finding, Inspection
+from fpviz.results.saved import Caveat
 from fpviz.studies.sweeps.study import STRESS
 from tests.support.made_up_results import made_up_result
 from tests.support.tabs import rerun, type_into

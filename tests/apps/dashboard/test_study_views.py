@@ -13,7 +13,7 @@ from fpviz.apps.dashboard.widgets.theme import Lighting
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.plots import TuningFront, to_bokeh
 from fpviz.plots.fft_charts import BestChoice
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.studies.calibration.model import Assessment
 from fpviz.studies.trsm.model import Share, TrsmStudy
 from fpviz.studies.tuning.model import AS_WRITTEN, Point, Timing, Tuning

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fpviz.analysis import Settings
 from fpviz.compiler.ir.formats import FORMATS, Mode, Rounding, parse_format
 from fpviz.errors import Error
-from fpviz.results.result import Provenance
+from fpviz.results.saved import Provenance
 
 # The menus, which are all that a visitor has. "" is the kernel as written.
 FORMAT_CHOICES = ("", *(name for name in FORMATS if name != "fp64"))

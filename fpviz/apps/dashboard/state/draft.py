@@ -12,7 +12,7 @@ from fpviz.apps.dashboard.state.arithmetic import Arithmetic
 from fpviz.compiler.ir.names import Names
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Error
-from fpviz.results.result import Provenance
+from fpviz.results.saved import Provenance
 from fpviz.workload import Sample, Workload
 from fpviz.workload.files import read_text
 

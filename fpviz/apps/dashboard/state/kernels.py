@@ -13,7 +13,7 @@ from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.uploads import Uploads
 from fpviz.apps.dashboard.state.watching import together, watched
 from fpviz.errors import Error
-from fpviz.runtime.devices import Device
+from fpviz.runtime.job import Device
 
 
 def parameter_of(text: str) -> Parameter:

@@ -18,7 +18,8 @@ from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.compiling import compile_program
-from fpviz.runtime.devices import Device, list_devices, pick_device
+from fpviz.runtime.devices import list_devices, pick_device
+from fpviz.runtime.job import Device
 from fpviz.studies.any_kind import load
 from fpviz.studies.request import Request
 from fpviz.workload.model import Workload

@@ -6,7 +6,7 @@ from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.reports import markup
 from fpviz.reports.markup import prose, shown
 from fpviz.reports.sections import Patch, of_caveats
-from fpviz.results.result import Caveat
+from fpviz.results.saved import Caveat
 from fpviz.results.wording import duration, relative_error
 from fpviz.studies.tuning.model import Point, Tuning
 from fpviz.studies.tuning.tuner import Tuner
