@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import fpviz
 
-pytest_plugins = ["tests.support.tabs"]
+pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

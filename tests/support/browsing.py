@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support import faults
+
 # Where a point of a plot's data is on the page.
 TO_PAGE = """([name, x, y]) => {
   const view = Bokeh.index.query_one(view => view.model.name == name)
@@ -17,13 +19,26 @@ TO_PAGE = """([name, x, y]) => {
 expect.set_options(timeout=60_000)
 
 
+def _watch(context):
+    def note(message):
+        # Bokeh catches some exceptions, and only warns of them.
+        if message.type == "error" or (message.type == "warning" and "Error" in message.text):
+            faults.noted.append(f"In the console: {message.text}")
+
+    context.on("console", note)
+    context.on("weberror", lambda event: faults.noted.append(event.error.stack or str(event.error)))
+
+
 @contextmanager
 def chromium():
+    """An error in any of its pages fails the test."""
     if (path := shutil.which("chromium")) is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("No chromium on PATH.")
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
+        browser.on("context", _watch)
+        yield browser
 
 
 def button(page, name):

@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
+import time
 from contextlib import contextmanager
 
 from bokeh.util.token import generate_jwt_token
 
-from tests.support import ROOT
+from tests.support import ROOT, faults
 
 APP = str(ROOT / "app.py")
 UPGRADE = {
@@ -35,24 +37,29 @@ def fetch(port, path, host="127.0.0.1", **headers):
 @contextmanager
 def running(*arguments, **environment):
     """Runs Python with the arguments. Gives the process and the first URL that it prints."""
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | environment,
-    ) as process:
+    with (
+        tempfile.NamedTemporaryFile() as output,  # A pipe would fill, and stop the server.
+        open(output.name, errors="replace") as log,
+        subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | environment,
+        ) as process,
+    ):
+        faults.logs.append(log)
         try:
             said = ""
-            while not (url := re.search(r"http://\S+", said)):
-                line = process.stdout.readline()
-                assert line, f"The server stopped:\n{said}"
-                said += line
+            while not (url := re.search(r"http://\S+(?=\s)", said := said + log.read())):
+                assert process.poll() is None, f"The server stopped:\n{said}{log.read()}"
+                time.sleep(0.02)
+            log.seek(0)
             yield process, url.group()
         finally:
             process.terminate()
             try:
-                print(said := process.communicate(timeout=30)[0])
+                process.wait(timeout=30)
             finally:
                 process.kill()
-    assert not re.search(r'File ".*/fpviz/(apps/dashboard|plots)/', said)
+                faults.logs.remove(log)
+                faults.read_log(log)
