@@ -9,10 +9,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from fpviz.errors import Error
+from fpviz.numerals import parse_number
 from fpviz.results import wording
 
 GROUPINGS = ("site", "line", "function")
-_ABOVE = re.compile(r">\s*(\d+\.?\d*)(%?)")
+_NUMBER = r"\.?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?"
+_ABOVE = re.compile(rf">\s*({_NUMBER})\s*(%?)")
+# "line 12", "lines 8-10" and "file.cl:12", as the rows' labels have it.
+_LINES = re.compile(
+    rf"(?:\blines?\s*|(?<![\d\s]):)({_NUMBER})(?:\s*(?:-|–|to)\s*({_NUMBER}))?(?![\w:])"
+)
 
 
 @dataclass(frozen=True)
@@ -20,8 +27,25 @@ class Arrangement:
     by: str = "site"
     ranked: bool = False  # The hottest come first.
     # Words that a site's place, operation, function or line of text must all hold. ">8" or ">5%"
-    # keeps the sites whose metric is above that.
+    # keeps the sites whose metric is above that, and "line 12" or "lines 8-10" those there.
     matching: str = ""
+
+    @property
+    def refusal(self) -> str:
+        """Why the filter cannot be read, or "". No site matches such a one."""
+        try:
+            self._terms()
+        except Error as error:
+            return str(error)
+        return ""
+
+    def _terms(self) -> tuple[list[float], list[tuple[float, float]], list[str]]:
+        """The thresholds, the spans of lines, and the words."""
+        text = self.matching.lower()
+        above = [parse_number(n) / (100 if percent else 1) for n, percent in _ABOVE.findall(text)]
+        text = _ABOVE.sub(" ", text)
+        spans = [(parse_number(a), parse_number(b or a)) for a, b in _LINES.findall(text)]
+        return above, spans, _LINES.sub(" ", text).split()
 
     def labels(self, sites: xr.Dataset) -> list[str]:
         """For each site, the name of its group."""
@@ -44,10 +68,15 @@ class Arrangement:
     def _matches(
         self, sites: xr.Dataset, metric: str, sources: Mapping[str, str]
     ) -> NDArray[np.bool_]:
-        kept = np.ones(sites.sizes["site"], bool)
-        for number, percent in _ABOVE.findall(self.matching):
-            kept &= np.abs(sites[metric].values) > float(number) / (100 if percent else 1)
-        if words := _ABOVE.sub(" ", self.matching).lower().split():
+        if self.refusal:
+            return np.zeros(sites.sizes["site"], bool)
+        kept, (above, spans, words) = np.ones(sites.sizes["site"], bool), self._terms()
+        for threshold in above:
+            kept &= np.abs(sites[metric].values) > threshold
+        if spans:
+            lines = sites.line.values
+            kept &= np.any([(first <= lines) & (lines <= last) for first, last in spans], axis=0)
+        if words:
             code = wording.site_code(sites, sources)
             parts = zip(wording.site_places(sites), sites.kernel.values, code, strict=True)
             kept &= [all(word in " ".join(each).lower() for word in words) for each in parts]

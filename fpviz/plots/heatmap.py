@@ -70,7 +70,7 @@ class Heatmap(SiteGrid):
         if self._across == "step" and self.result.steps.sizes.get("step", 0) < 2:
             return "This workload has no time steps."
         if self.arrangement.matching and not self.count:
-            return "No site matches the filter."
+            return self.arrangement.refusal or "No site matches the filter."
         return ""
 
     def numbers(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from fpviz.errors import Error
+from fpviz.numerals import ungrouped
 from fpviz.workload.messages import suggest
 
 Number = int | float
@@ -82,7 +83,7 @@ _FUNCTIONS: Functions = {
 def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise Error(f"An expression may have at most {MAX_LENGTH:,} characters.")
-    hint = ""
+    text, hint = ungrouped(text), ""
     if re.search(r"[\d.][fFuUlL]\b", text):
         hint = " Write numbers without C's suffixes."
     elif re.search(r"\?|&&|\|\||!(?!=)", text):

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from bokeh.util.token import generate_jwt_token
 
@@ -39,7 +40,7 @@ def running(*arguments, **environment):
     """Runs Python with the arguments. Gives the process and the first URL that it prints."""
     with (
         tempfile.NamedTemporaryFile() as output,  # A pipe would fill, and stop the server.
-        open(output.name, errors="replace") as log,
+        Path(output.name).open(errors="replace") as log,
         subprocess.Popen(
             [sys.executable, *map(str, arguments)],
             stdout=output,

@@ -19,7 +19,7 @@ def bar(tab: Tab, *extras: pn.viewable.Viewable) -> pn.Row:
     device = menu("Device", kernels.set_device, "device", disabled=not tab.trusted, width=116)
     run = button("Run", tab.run, "primary", color="primary", width=60)
     cancel = button("Cancel", progress.cancel, "quiet", width=48)
-    status = markup(min_width=0)
+    status = markup("status")
     save = save_button("Save result", "result", lambda: viewing.result if tab.trusted else None)
 
     def show_kernel() -> None:
@@ -38,7 +38,7 @@ def bar(tab: Tab, *extras: pn.viewable.Viewable) -> pn.Row:
 
     follow(show_kernel, {kernels: ["draft", "desk", "devices", "device"], viewing: ["result"]})
     follow(show_status, {progress: ["running", "status"], kernels: ["stale"]})
-    name = markup(text="<h1>fp<span>viz</span></h1>", sizing_mode=None)
+    name = markup("name", text="<h1>fp<span>viz</span></h1>", sizing_mode=None)
     arithmetic = ArithmeticView(kernels, tab.run).widgets
     parts = (name, kernel, device, *arithmetic, run, cancel, status, save, *extras)
-    return pn.Row(*parts, **styled("bar", sizing_mode="stretch_width", height=46))
+    return pn.Row(*parts, **styled("bar", sizing_mode="stretch_width"))

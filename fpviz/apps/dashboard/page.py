@@ -1,5 +1,6 @@
 """One browser tab: its layout, and its life."""
 
+import weakref
 from collections.abc import Callable
 
 import panel as pn
@@ -14,8 +15,10 @@ from fpviz.apps.dashboard.source.inspector import Inspector
 from fpviz.apps.dashboard.source.source_view import SourceView
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.watching import Guard
 from fpviz.apps.dashboard.views import findings_view
-from fpviz.apps.dashboard.views.tabs import tabs
+from fpviz.apps.dashboard.views.tabs import Tabs
+from fpviz.apps.dashboard.widgets.slot import Slot, failure_notice
 from fpviz.apps.dashboard.widgets.style import shares, stack, styled
 
 EXTENSIONS = ("codeeditor", "filedropper")  # The first is for its copy of Ace.
@@ -36,7 +39,10 @@ def open_tab(
     document.on_session_destroyed(lambda context: tab.close())
     # After any callback's exception, Bokeh's current document stays that tab's, even once closed.
     with patch_curdoc(document):
-        extend(page := Page(tab))
+        page = Page(tab)
+        page.guard.call(extend, page)
+        tabs = weakref.proxy(page.tabs)  # Panel may keep the handler after the tab has closed.
+        pn.config.exception_handler = lambda error: tabs.fail(error)
         tab.begin()
         page.layout.server_doc(document, title="fpviz", location=False)
 
@@ -46,15 +52,30 @@ class Page:
 
     def __init__(self, tab: Tab, standalone: bool = True) -> None:
         self.tab = tab
-        look = styled("card", "aside", sizing_mode="stretch_height")
+        self.layout = pn.Column(**styled("page", sizing_mode="stretch_both"))
+        self._notice: pn.viewable.Viewable | None = None
+        self.guard = Guard(self._show_failure)  # For the parts that have no slot of their own.
+        self.guard.call(self._lay_out, standalone)
+
+    def _lay_out(self, standalone: bool) -> None:
+        tab, look = self.tab, styled("card", "aside", sizing_mode="stretch_height")
         self.aside, self.extras = pn.Column(visible=False, **look), pn.Row(**styled("extras"))
         source = SourceView(tab)
         self.inputs = source.inputs  # The kernel's summary and its parameters.
-        outputs = findings_view.outputs(tab.viewing, tab.kernels, tab.progress)
-        left = stack(shares(source.layout, 1), outputs)
-        halves = shares(left, 46), shares(tabs(tab, Inspector(tab).layout), 54)
-        self.body = pn.Row(self.aside, *halves, **styled("body", sizing_mode="stretch_both"))
+        left = stack(shares(source.layout, 1))
+        Slot(left, 1, lambda: findings_view.outputs(tab.viewing, tab.kernels, tab.progress))
+        self.tabs = Tabs(tab, lambda: Inspector(tab).layout)
+        left.css_classes, self.tabs.layout.css_classes = ["stack", "left"], ["stack", "right"]
+        halves = pn.Row(left, self.tabs.layout, **styled("halves", sizing_mode="stretch_both"))
+        self.body = pn.Row(self.aside, halves, **styled("body", sizing_mode="stretch_both"))
         self.shell = shell(tab, standalone)
-        top = bar(tab, self.extras, self.shell)
-        parts = top, findings_view.verdict(tab), self.body
-        self.layout = pn.Column(*parts, **styled("page", sizing_mode="stretch_both"))
+        self.layout.extend([bar(tab, self.extras, self.shell), self.body])
+        Slot(self.layout, -1, lambda: findings_view.verdict(tab))
+
+    def _show_failure(self) -> None:
+        if self._notice is None:
+            self._notice = failure_notice(
+                "Part of this page may be out of date, through a bug in fpviz. The server's log "
+                "has the details. Reload the page to go on."
+            )
+            self.layout.insert(0, self._notice)

@@ -11,6 +11,7 @@ const KEYS = [
   ["Ctrl+click, F12", "Go to a header, a macro or a function. Alt+← goes back."],
   ["t", "Light or dark"],
   ["?", "This list"],
+  ["Touch and hold", "What a number or a button means"],
 ]
 const MESSAGES = {
   "]": {kind: "step", by: 1, ranked: true},
@@ -26,27 +27,68 @@ function pageAround(node) {
   return node
 }
 
+const HOLD = 450 // Milliseconds, after which a touch is no tap.
+
+// A mouse hovers for a hint. A finger taps, or holds if a tap would press something.
 function addHints(page, hint) {
   let shown = null, waiting = 0
-  const show = target => {
+  const show = (target, delay = 200) => {
     if (target === shown) return
     shown = target
     clearTimeout(waiting)
     hint.hidePopover()
     if (target) waiting = setTimeout(() => {
       if (!target.isConnected) return
-      hint.textContent = target.dataset.help
+      hint.textContent = target.dataset.help ?? target.title
       hint.showPopover()
       const box = target.getBoundingClientRect(), {width, height} = hint.getBoundingClientRect()
       hint.style.left = `${Math.max(8, Math.min(box.left, innerWidth - width - 8))}px`
       hint.style.top = `${box.top > height + 14 ? box.top - height - 6 : box.bottom + 6}px`
-    }, 200)
+    }, delay)
   }
+  const isTouch = event => event.pointerType === "touch"
   // These events, unlike mouseover and focusin, always leave their shadow roots.
-  const follow = event => show(event.composedPath().find(node => node.dataset?.help) ?? null)
-  page.addEventListener("pointermove", follow)
-  page.addEventListener("keyup", event => event.key === "Tab" ? follow(event) : show(null))
-  for (const name of ["pointerleave", "pointerdown"]) page.addEventListener(name, () => show(null))
+  const targetOf = event => event.composedPath().find(node =>
+    node.dataset && (node.dataset.help || (isTouch(event) && node.title))) ?? null
+  const on = (name, act) => page.addEventListener(name, act, {capture: name !== "pointerleave"})
+  let held = false, touching = false
+  on("pointermove", event => isTouch(event) || show(targetOf(event)))
+  on("keyup", event => show(event.key === "Tab" ? targetOf(event) : null))
+  on("pointerleave", event => isTouch(event) || show(null))
+  on("pointercancel", () => show(null))
+  on("pointerdown", event => {
+    show(null)
+    held = false
+    touching = isTouch(event)
+    if (touching) show(targetOf(event), HOLD)
+  })
+  on("pointerup", event => {
+    if (!isTouch(event)) return
+    held = hint.matches(":popover-open")
+    if (held) return
+    show(null)
+    const presses = event.composedPath().some(node => node.matches?.("button, [data-item], .area"))
+    if (!presses) show(targetOf(event), 0)
+  })
+  on("contextmenu", event => touching && shown && event.preventDefault())
+  on("click", event => held && isTouch(event) && event.stopPropagation())
+}
+
+// Bokeh shows a plot's values to a pointer that moves, and a tap has no movement.
+function showValuesOnTap(page) {
+  let last = null
+  const send = (node, name, {clientX, clientY}) => node.dispatchEvent(
+    new PointerEvent(name, {clientX, clientY, pointerType: "touch", isPrimary: true}))
+  page.addEventListener("pointerdown", event => {
+    if (last) send(last, "pointerout", event)
+    last = null
+  }, true)
+  page.addEventListener("click", event => {
+    const [node] = event.composedPath()
+    if (event.pointerType === "mouse" || !node.matches(".bk-events")) return
+    last = node
+    for (const name of ["pointerover", "pointermove"]) send(node, name, event)
+  })
 }
 
 function addTheme(model, page) {
@@ -107,6 +149,10 @@ function keepPlotsInTheirBoxes() {
 }
 
 export function render({model, el}) {
+  if (model.standalone) { // Without it, a tablet lays the page out wider and shrinks it.
+    const viewport = {name: "viewport", content: "width=device-width, initial-scale=1"}
+    document.head.append(Object.assign(document.createElement("meta"), viewport))
+  }
   el.innerHTML = `
     <button class="theme" aria-label="Light or dark" data-help="Light or dark. Key: t">◐</button>
     <button class="keys" aria-label="Keys" data-help="What the keys do">?</button>
@@ -123,6 +169,7 @@ export function render({model, el}) {
     if (!page?.isConnected) return requestAnimationFrame(start)
     const toggleTheme = find(".theme").onclick = addTheme(model, page)
     addHints(page, find(".hint"))
+    showValuesOnTap(page)
     keepPlotsInTheirBoxes()
     if (model.standalone) addRecovery(model, find(".banner"))
     else page.tabIndex = -1

@@ -6,8 +6,8 @@ import param
 from panel.custom import JSComponent
 
 from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.watching import guarded
 from fpviz.apps.dashboard.views.tabs import offered
-from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.apps.dashboard.widgets.style import styled
 
 
@@ -34,6 +34,6 @@ def shell(tab: Tab, standalone: bool) -> Shell:
 
     options: dict[str, Any] = styled("shell", sheet="shell.css")
     made = Shell(desk=tab.kernels.desk.name, standalone=standalone, **options)  # type: ignore[no-untyped-call]
-    made.on_msg(lambda event: contained(receive, event.data))
+    made.on_msg(guarded(lambda event: receive(event.data)))
     tab.kernels.param.watch(lambda event: made.param.update(desk=event.new.name), "desk")
     return made

@@ -10,6 +10,7 @@ from typing import cast
 
 from fpviz.compiler.ir.formats import parse_format, parse_rounding
 from fpviz.errors import Error
+from fpviz.numerals import ungrouped_list
 from fpviz.results.grid import Axis, Kind, Value
 from fpviz.workload.expressions import Number, evaluate
 
@@ -81,7 +82,7 @@ def _number(given: object) -> Number:
 
 def _written(text: str, ranges: bool) -> Iterator[Value]:
     # A comma inside parentheses belongs to a call, such as min(a, b).
-    for item in filter(None, map(str.strip, re.split(r",(?![^()]*\))", text))):
+    for item in filter(None, map(str.strip, re.split(r",(?![^()]*\))", ungrouped_list(text)))):
         yield from _range(item) if ranges and ":" in item else [item]
 
 

@@ -5,6 +5,7 @@ const OPERATOR = /^(\.?\d(?:[eE][-+]|[\w.])*|\w+|[-+*/<>=!]=|\+\+|--|.)/u
 const INCLUDE = /^\s*#\s*include\s*["<](?:\.{1,2}\/)*(.+?)[">]/
 const MOST_WRAPPED = 110 // Columns. A wider file has comments far to the right, and scrolls.
 const LABEL_COLUMNS = 18 // What words on the right of a line take up.
+const FINGER = 12 // Pixels.
 
 function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), {className, textContent: text})
@@ -51,6 +52,8 @@ export function render({model, el}) {
 
   const sessions = new Map() // Every file of every kernel keeps its own undo history.
   let current = null, placed = [], replacing = false, desk = null, arrival = null
+  // What arrives by itself, such as a result, never takes the editor away from someone who is in it.
+  let inside = false, typed = false // The second is since the last run.
   const trail = [] // The places that were left by following a name.
   const undo = {heat: [], selection: []}
 
@@ -131,9 +134,12 @@ export function render({model, el}) {
     editor.setReadOnly(!file?.editable)
     tabs.replaceChildren(...files.map(({name, edited}) => {
       const className = `tab ${name === current ? "open" : ""} ${edited ? "edited" : ""}`
+        + (name === model.problem.file ? " failing" : "")
       return button(className, name, name, () => show(name))
     }), element("span", "gap"))
     const ask = kind => () => model.send_msg({kind, name: current})
+    const here = () => follow(editor.getCursorPosition())
+    if (file && !file.workload) tabs.append(button("action touch", "Definition", "F12", here))
     if (trail.length) tabs.append(button("action", "← Back", "Alt+←", back))
     if (file && !file.editable) tabs.append(element("span", "note", "read-only"))
     if (file?.editable && file.workload) {
@@ -236,17 +242,18 @@ export function render({model, el}) {
   }
 
   function reveal(row) {
-    if (row !== undefined && !editor.isRowFullyVisible(row)) editor.scrollToLine(row, true, false)
+    if (row === undefined || (inside && typed) || editor.isRowFullyVisible(row)) return
+    editor.scrollToLine(row, true, false)
   }
 
   function showSelected() {
-    const file = model.heat.marks.find(isSelected)?.file ?? current
+    const file = inside ? current : model.heat.marks.find(isSelected)?.file ?? current
     arrival = null
     file === current ? decorateSelection() : show(file)
     const mark = placed.find(isSelected)
     if (mark && !editor.isFocused()) editor.selection.moveTo(mark.row, mark.range.start.column)
     reveal(mark?.row)
-    if (!mark) return
+    if (!mark || (inside && typed)) return
     const {characterWidth, $size: {scrollerWidth}} = editor.renderer
     const right = characterWidth * (mark.range.toScreenRange(editor.session).end.column + 4)
     editor.session.setScrollLeft(right > scrollerWidth ? right - scrollerWidth / 2 : 0)
@@ -254,8 +261,8 @@ export function render({model, el}) {
 
   function showProblem() {
     const {file, line} = model.problem
-    show(file ?? current)
-    if (file && line) reveal(line - 1)
+    show(inside ? current : file ?? current)
+    if (file === current && line) reveal(line - 1)
   }
 
   function markAt({clientX, clientY}) {
@@ -282,8 +289,37 @@ export function render({model, el}) {
   const edit = ({detail: page}) => {
     let node = el
     while (node && node !== page) node = node.parentNode ?? node.host
-    if (node) editor.focus()
+    if (!node) return
+    editor.focus()
+    inside = true
   }
+  const press = event => {
+    inside = event.composedPath().includes(area)
+    typed = false
+  }
+  window.addEventListener("pointerdown", press, true)
+  area.addEventListener("keydown", ({key, ctrlKey, metaKey}) => {
+    inside = key !== "F8" && key !== "Escape" // The first asks for another site.
+    if (key === "Enter" && (ctrlKey || metaKey)) typed = false
+  }, true)
+  editor.on("change", () => {
+    if (!replacing && editor.isFocused()) inside = typed = true
+  })
+  editor.on("blur", () => inside &&= !document.hasFocus()) // Another window does not count.
+
+  // A finger is wider than an operator, and a tap that selects one must not raise the keyboard.
+  let touched = null
+  area.addEventListener("touchstart", ({touches}) => touched = touches[0], true)
+  area.addEventListener("touchend", event => {
+    const {clientX, clientY} = event.changedTouches[0]
+    const moved = Math.hypot(clientX - touched.clientX, clientY - touched.clientY) > FINGER
+    if (moved || editor.isFocused() || !event.cancelable) return
+    const nearby = [0, -0.5, 0.5, -1, 1].map(by => markAt({clientX: clientX + by * FINGER, clientY}))
+    const mark = nearby.find(Boolean)
+    if (!mark) return
+    event.preventDefault()
+    select(mark)
+  }, true)
   window.addEventListener("fpviz-edit", edit)
   editor.on("guttermousedown", event => {
     const mark = placed.find(mark => mark.row === event.getDocumentPosition().row)
@@ -316,6 +352,7 @@ export function render({model, el}) {
   model.on("after_layout", () => editor.resize())
   model.on("remove", () => {
     window.removeEventListener("fpviz-edit", edit)
+    window.removeEventListener("pointerdown", press, true)
     editor.destroy()
   })
   // Edits live in this tab alone, so the browser asks before it is closed.

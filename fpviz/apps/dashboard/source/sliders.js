@@ -1,5 +1,7 @@
 // A slider and a field for each parameter. The field also takes what no stop of the slider gives.
 
+const MOST = 8 // Of more, seven show at first, so that the editor keeps its room.
+
 function slider(model, {name, about, stops}) {
   const box = document.createElement("div")
   box.innerHTML = `<label><span></span><input spellcheck="false"></label><input type="range">`
@@ -35,9 +37,19 @@ function slider(model, {name, about, stops}) {
 
 export function render({model, el}) {
   let made = null
+  const all = Object.assign(document.createElement("button"), {className: "link all"})
+  const fold = few => {
+    el.classList.toggle("few", few)
+    all.textContent = few ? `All ${model.items.length} parameters` : "Fewer"
+  }
+  all.onclick = () => fold(!el.classList.contains("few"))
   const show = () => {
     const wanted = JSON.stringify(model.items.map(({name, stops}) => [name, stops]))
-    if (made !== wanted) el.replaceChildren(...model.items.map(item => slider(model, item)))
+    if (made !== wanted) {
+      const many = model.items.length > MOST
+      el.replaceChildren(...model.items.map(item => slider(model, item)), ...many ? [all] : [])
+      fold(many)
+    }
     made = wanted
     model.items.forEach(({text}, at) => el.children[at].show(text))
   }

@@ -10,7 +10,7 @@ from panel.custom import JSComponent
 
 from fpviz.apps.dashboard.state.draft import Parameter
 from fpviz.apps.dashboard.state.kernels import Kernels
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.workload.shipped import Bounds
 
@@ -84,6 +84,6 @@ def sliders(kernels: Kernels, run: Callable[[], None]) -> Sliders:
         ]
         made.param.update(items=items, disabled=draft.saved, visible=bool(items))
 
-    made.on_msg(receive)
+    made.on_msg(guarded(receive))
     follow(show, {kernels: ["draft"]})
     return made

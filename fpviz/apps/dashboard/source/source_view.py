@@ -12,11 +12,12 @@ from panel.io.resources import BUNDLE_DIR
 
 from fpviz.apps.dashboard.source.definitions import definitions
 from fpviz.apps.dashboard.source.sliders import sliders
+from fpviz.apps.dashboard.source.upload_box import UploadBox
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.uploads import LIMIT_MEGABYTES
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import listing_buttons
 from fpviz.apps.dashboard.widgets.style import markup, styled
@@ -52,20 +53,12 @@ class SourceView:
         wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
         self._intro = clickable(lambda _: tab.choose(self._twin or ""), "intro", **wide)
         self._kernel = pn.widgets.Select(label="Kernel to launch", **styled("padded", width=240))
-        self._kernel.param.watch(lambda event: tab.set_kernel(event.new), "value")
+        self._kernel.param.watch(guarded(lambda event: tab.set_kernel(event.new)), "value")
         look = styled(sheet="editor.css", sizing_mode="stretch_both", min_height=120)
         self._editor = SourceEditor(modes=_modes(), **look)  # type: ignore[no-untyped-call]
-        self._editor.on_msg(self._receive)
+        self._editor.on_msg(guarded(self._receive))
         self._problem = markup("ruled")
-        self._dropper = pn.widgets.FileDropper(
-            multiple=True,
-            previews=[],
-            chunk_size=2_000_000,  # Each is one message, and holds up the page while it is encoded.
-            max_total_file_size=f"{LIMIT_MEGABYTES}MB",
-            **styled("dropper", height=120, **wide),
-        )
-        self._dropped: dict[str, bytes | str] = {}
-        self._dropper.param.watch(self._upload, "value")
+        self._uploads: UploadBox | None = None
         inputs = [self._intro, self._kernel, sliders(kernels, tab.run)]
         self.inputs = pn.Column(*inputs, **styled("inputs", **wide))
         corner = pn.Row(listing_buttons(viewing), **styled("corner"))
@@ -108,22 +101,14 @@ class SourceView:
             self._spots += 1  # So that the same one again is a change.
             self._editor.spot = asdict(spot) | {"number": self._spots}
 
-    def _upload(self, _: object) -> None:
-        before, self._dropped = self._dropped, dict(self._dropper.value)
-        for name in before.keys() - self._dropped.keys():
-            self._tab.upload(name, None)
-        for name, contents in self._dropped.items():
-            if contents is not before.get(name):
-                self._tab.upload(name, contents.encode() if isinstance(contents, str) else contents)
-
     def _show_draft(self) -> None:
         kernels, draft = self._kernels, self._kernels.draft
         words = "Show the repair" if draft.sample and draft.sample.twin else "Show the fault"
         twin = f" <button class=link data-item=0>{words}</button>" if self._twin else ""
         self._intro.html = f"<p>{escape(_introduction(draft))}{twin}</p>"
-        self._dropper.visible = draft.key == UPLOADED
-        if self._dropper.visible and self._dropper not in self.inputs:
-            self.inputs.insert(1, self._dropper)  # No sooner, as it works at every frame.
+        if draft.key == UPLOADED and self._uploads is None:  # No sooner: it works at every frame.
+            self._uploads = UploadBox(self._tab)
+            self.inputs.insert(1, self._uploads.layout)
         files = [
             {
                 "name": name,

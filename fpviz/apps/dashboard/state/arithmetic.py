@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fpviz.analysis import Settings
 from fpviz.compiler.ir.formats import FORMATS, Mode, Rounding, parse_format
 from fpviz.errors import Error
+from fpviz.numerals import parse_number
 from fpviz.results.saved import Provenance
 
 # The menus, which are all that a visitor has. "" is the kernel as written.
@@ -39,9 +40,9 @@ class Arithmetic:
     def applied_to(self, settings: Settings) -> Settings:
         formats = [text.strip() for text in (self.format, *re.split("[,;]", self.places))]
         try:
-            budget = float(self.budget) if self.budget.strip() else None
-        except ValueError:
-            raise Error(f"The error budget {self.budget!r} is not a number such as 1e-6.") from None
+            budget = float(parse_number(self.budget)) if self.budget.strip() else None
+        except Error as error:
+            raise Error(f"The error budget {error}") from None
         chosen = [text for text in formats if text]
         return replace(
             settings,

@@ -165,8 +165,8 @@ class Draft:
         file = self.files.get(name)
         return self if file and (file.edited or not file.on_disk) else self.with_disk_text(name)
 
-    def retargeted(self, target: Path, replaced: str | None) -> Self:
-        """After the folder's files changed. Edits stay, except in the file that was replaced."""
+    def retargeted(self, target: Path, replaced: str) -> Self:
+        """After the folder's files changed. Edits stay, except in the file that came or went."""
         draft = replace(self, target=target, files={})
         if target != self.target:
             draft = replace(draft, defaults={}, overrides={}, kernels=(), arithmetic=Arithmetic())

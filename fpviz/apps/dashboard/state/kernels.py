@@ -13,14 +13,14 @@ from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.uploads import Uploads
 from fpviz.apps.dashboard.state.watching import together, watched
 from fpviz.errors import Error
+from fpviz.numerals import parse_number
 from fpviz.runtime.job import Device
 
 
 def parameter_of(text: str) -> Parameter:
     """What is no number may be an expression, which the workload evaluates."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
+    with suppress(Error):
+        return parse_number(text)
     return text
 
 
@@ -117,12 +117,9 @@ class Kernels(param.Parameterized):
         self.param.update(devices=devices, device=device)
 
     def upload(self, name: str, contents: bytes | None) -> None:
-        old, analysed, arrived = self.desk.drafts[UPLOADED], self.desk.analysed, None
-        if contents is None:
-            self._uploads.remove(name)
-        else:
-            arrived = self._uploads.add(name, contents)
-        self.desk.drafts[UPLOADED] = old.retargeted(self._uploads.target() or old.target, arrived)
+        old, analysed, uploads = self.desk.drafts[UPLOADED], self.desk.analysed, self._uploads
+        name = uploads.remove(name) if contents is None else uploads.add(name, contents)
+        self.desk.drafts[UPLOADED] = old.retargeted(uploads.target() or old.target, name)
         # Data files have no text to compare, so the last result is taken to differ from any.
         if UPLOADED in analysed:
             analysed[UPLOADED] = replace(analysed[UPLOADED], draft=replace(old, files={}))
@@ -148,7 +145,7 @@ class Kernels(param.Parameterized):
                 if name not in bounds:
                     raise Error(f"{name} cannot be changed here.")
                 try:
-                    bounds[name].check(value)
+                    bounds[name].check(parse_number(value) if isinstance(value, str) else value)
                 except Error as error:
                     raise Error(f"{name}: {error}") from None
         return draft

@@ -1,6 +1,8 @@
 """The run that a tab follows, and how the last one ended."""
 
 import logging
+import threading
+import time
 
 import param
 
@@ -8,6 +10,8 @@ from fpviz.apps.dashboard.state.intake import Intake
 from fpviz.apps.dashboard.state.turns import Busy
 from fpviz.apps.dashboard.state.watching import Post, together, watched
 from fpviz.errors import Cancelled, Error
+
+_REST = 3  # After showing a study so far, the page rests for this many times as long as that took.
 
 
 class Progress(param.Parameterized):
@@ -20,6 +24,7 @@ class Progress(param.Parameterized):
         super().__init__()  # type: ignore[no-untyped-call]
         self._post, self._trusted = post, trusted
         self._intake: Intake | None = None
+        self._posted, self._rests_until = False, 0.0
 
     @property
     def studying(self) -> str | None:
@@ -27,10 +32,10 @@ class Progress(param.Parameterized):
         return self._intake.studying if self._intake else None
 
     def follow(self, intake: Intake) -> None:
-        self._intake = intake
+        self._intake, self._rests_until = intake, 0.0
         self.param.update(running=True, error=None, notice="")
         if not intake.run.finished:
-            intake.run.listener = lambda: self._post(self._catch_up)
+            intake.run.listener = lambda: self._hear(intake.run.finished)
         self._catch_up()
 
     def cancel(self) -> None:
@@ -47,7 +52,21 @@ class Progress(param.Parameterized):
         self.detach()
         self.param.update(running=False, status=("", None))
 
+    def _hear(self, finished: bool) -> None:
+        """On the run's thread. Drawing each of many quick points would leave Cancel in a queue."""
+        if finished:
+            self._post(self._catch_up)
+        elif not self._posted:
+            self._posted = True
+            if (rest := self._rests_until - time.monotonic()) <= 0:
+                self._post(self._catch_up)
+            else:
+                timer = threading.Timer(rest, self._post, [self._catch_up])
+                timer.daemon = True
+                timer.start()
+
     def _catch_up(self) -> None:
+        self._posted, began = False, time.monotonic()
         if (intake := self._intake) is None:
             return
         run = intake.run
@@ -57,6 +76,8 @@ class Progress(param.Parameterized):
             intake.catch_up(finished)
             if finished:
                 self._finish(run.error)
+        if self.studying:
+            self._rests_until = began + (1 + _REST) * (time.monotonic() - began)
 
     def _finish(self, error: Error | None) -> None:
         self.abandon()

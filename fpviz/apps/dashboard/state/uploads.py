@@ -1,5 +1,6 @@
 """A browser tab's private folder, which holds what was uploaded to it."""
 
+import itertools
 import os
 import re
 import shutil
@@ -26,6 +27,8 @@ class Uploads:
         self.folder = lasting_folder()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         self.sizes: dict[str, int] = {}  # In order of arrival.
+        self.numbers: dict[str, int] = {}  # A file that replaces another has a new one.
+        self._count = itertools.count()
 
     def add(self, name: str, contents: bytes) -> str:
         name = safe_name(name)
@@ -42,11 +45,14 @@ class Uploads:
         except OSError as error:
             raise Error(f"{name} was not kept: {error.strerror}.") from error
         self.sizes = others | {name: len(contents)}
+        self.numbers[name] = next(self._count)
         return name
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str) -> str:
         if self.sizes.pop(name := safe_name(name), None) is not None:
+            del self.numbers[name]
             (self.folder / name).unlink()
+        return name
 
     def target(self) -> Path | None:
         """A result or a zip that came last; or else the latest workload, or the latest kernel."""

@@ -94,18 +94,17 @@ class Viewing(param.Parameterized):
             if finding and site not in (finding.site, *finding.origins):
                 finding = None
             self.param.update(selected=site, finding=finding)
+            self._post(self._turn_page)  # The selection shows first, and then its row.
 
     def step(self, by: int, ranked: bool = True) -> None:
         """Selects the next worst site, or the next in the source."""
         if order := self.ranking() if ranked else sorted(self.ranking()):
             at = order.index(self.selected) + by if self.selected in order else 0
             self.select(order[at % len(order)])
-            if ranked == self.arrangement.ranked:  # The selection shows first, and then its row.
-                self._post(self._turn_page)
 
     def _turn_page(self) -> None:
-        if (heatmap := self.heatmap) and not heatmap.absence and self.selected is not None:
-            self.window = heatmap.window_with(self.selected)
+        if (site := self.picked) is not None and (heatmap := self.heatmap) and not heatmap.absence:
+            self.window = heatmap.window_with(site)
 
     def select_place(self, place: Mapping[str, object]) -> None:
         """Selects the site whose variables have these values."""

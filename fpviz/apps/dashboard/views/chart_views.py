@@ -41,7 +41,7 @@ class HeatmapView:
             label="Filter",
             placeholder="Filter",
             **styled(
-                "filter", "unlabelled", sizing_mode="stretch_width", min_width=50, max_width=170
+                "filter", "unlabelled", sizing_mode="stretch_width", min_width=70, max_width=170
             ),
         )
         self._filter.param.watch(lambda event: viewing.arrange(matching=event.new), "value")

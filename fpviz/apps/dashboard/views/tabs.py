@@ -3,9 +3,11 @@
 A study needs neither: it gets a `ReportView`.
 """
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from html import escape
 from typing import Any, Protocol
 
 import panel as pn
@@ -32,7 +34,9 @@ from fpviz.apps.dashboard.views.report_view import ReportView
 from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
 from fpviz.apps.dashboard.views.tuning_view import TuningView
-from fpviz.apps.dashboard.widgets.style import shares, stack, styled
+from fpviz.apps.dashboard.widgets.clickable import clickable
+from fpviz.apps.dashboard.widgets.slot import Slot
+from fpviz.apps.dashboard.widgets.style import shares, stack
 from fpviz.plots.steps import has_steps
 from fpviz.studies.any_kind import named
 from fpviz.studies.calibration.study import CALIBRATE
@@ -105,28 +109,49 @@ def _all_views() -> list[View]:
     return [*views.values(), _BASELINE]
 
 
+def _is_shown(view: View, tab: Tab) -> object:
+    try:
+        return view.offered(tab)
+    except Exception:
+        logging.getLogger(__name__).exception("The %s view failed.", view.title)
+        return True  # Opened, it works or says that it does not.
+
+
 def offered(tab: Tab) -> dict[str, View]:
-    return {view.title: view for view in _all_views() if view.offered(tab)} or {HEATMAP: VIEWS[0]}
+    views = {view.title: view for view in _all_views() if _is_shown(view, tab)}
+    return views or {HEATMAP: VIEWS[0]}
 
 
-def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:
-    made: dict[str, pn.layout.Panel] = {}
-    names = pn.widgets.RadioButtonGroup(**styled("views"))
-    names.param.watch(lambda event: tab.viewing.set_view(event.new or tab.viewing.view), "value")
-    column = stack(names, inspector)
+class Tabs:
+    def __init__(self, tab: Tab, inspector: Callable[[], pn.layout.Panel]) -> None:
+        self._tab, self._slots = tab, dict[str, Slot]()
+        # A button is known by its place among all the views, which stays as others come and go.
+        self._titles = [view.title for view in _all_views()]
+        self._names = clickable(self._pick, "views", sizing_mode="stretch_width")
+        self.layout = stack(self._names)
+        self._inspector = Slot(self.layout, 1, inspector)
+        watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
+        follow(self._show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
 
-    def show() -> None:
-        choices = offered(tab)
+    def fail(self, error: BaseException) -> None:
+        """For what escapes a widget's own callback. Only the open view's widgets are in reach."""
+        self._slots[self._tab.viewing.view].guard.fail(error)
+
+    def _pick(self, index: int) -> None:
+        for title in self._titles[index : index + 1]:
+            self._tab.viewing.set_view(title)
+
+    def _show(self) -> None:
+        tab, choices = self._tab, offered(self._tab)
         view = choices.get(tab.viewing.view) or next(iter(choices.values()))
         tab.viewing.set_view(view.title)
-        if view.title not in made:
-            made[view.title] = shares(view.make(tab).layout, 1)
-            column.insert(-1, made[view.title])
-        names.param.update(options=list(choices), value=view.title)
-        inspector.visible = not view.tall and _has_result(tab)
-        for title, layout in made.items():
-            layout.visible = title == view.title
-
-    watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
-    follow(show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
-    return column
+        self._names.html = "".join(
+            f"<button data-item={self._titles.index(title)} "
+            f"aria-current={'true' if title == view.title else 'false'}>{escape(title)}</button>"
+            for title in choices
+        )
+        if view.title not in self._slots:
+            self._slots[view.title] = Slot(self.layout, 1, lambda: shares(view.make(tab).layout, 1))
+        self._inspector.show(not view.tall and _has_result(tab))
+        for title, slot in self._slots.items():
+            slot.show(title == view.title)

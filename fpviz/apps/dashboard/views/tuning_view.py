@@ -20,6 +20,8 @@ from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
 from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
+from fpviz.errors import Error
+from fpviz.numerals import parse_number
 from fpviz.plots import TuningFront
 from fpviz.reports.markup import faint
 from fpviz.studies.tuning.model import Point, Tuning
@@ -92,8 +94,8 @@ class TuningView:
     @property
     def _typed_budget(self) -> float | None:
         try:
-            budget = float(self._budget.value or "")
-        except ValueError:
+            budget = float(parse_number(self._budget.value or ""))
+        except Error:
             return None
         return budget if 0 <= budget < float("inf") else None
 

@@ -1,6 +1,7 @@
 """A plot as a card, with its downloads."""
 
 import logging
+import operator
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
@@ -13,7 +14,7 @@ from bokeh.plotting import figure
 
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.viewing import Viewing
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.downloads import chart_buttons
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, styled
 from fpviz.apps.dashboard.widgets.theme import Lighting
@@ -53,7 +54,8 @@ class ChartCard:
         self.note = markup("padded")
         self._viewing, self._name = viewing, name
         self._lighting: Lighting | None = None
-        viewing.param.watch(self._light, "dark")
+        self._call = guarded(operator.call)  # A plot may be drawn from any callback.
+        follow(self._light, {viewing: ["dark"]})
         self._plot = pn.pane.Bokeh(sizing_mode="stretch_both", margin=(0, 8, 4, 8))
         self._absence = markup("empty", sizing_mode="stretch_both")
         self._body = pn.Column(
@@ -71,7 +73,8 @@ class ChartCard:
 
     def show(self, chart: Chart | None, absence: str = "") -> None:
         self.chart = chart
-        self._plot.visible = self.note.visible = chart is not None
+        with pn.io.unlocked():  # The pane hands this on to Bokeh's own model, which needs the lock.
+            self._plot.visible = self.note.visible = chart is not None
         self._absence.param.update(object=escape(absence), visible=chart is None)
         self._exports.visible = chart is not None
 
@@ -90,7 +93,7 @@ class ChartCard:
             bar.update(width=12, bar_line_color=None, padding=8, **_quiet("title"))
             bar.update(background_fill_color=None)
             plot.outline_line_color = None
-        plot.on_event(Tap, lambda event: contained(on_tap, event))
+        plot.on_event(Tap, lambda event: contained(self._call, on_tap, event))
         self._marks = ColumnDataSource({"x": [], "y": []})
         return plot
 
@@ -110,7 +113,7 @@ class ChartCard:
         self._lighting.set(self._viewing.dark)
         self._plot.object = plot
 
-    def _light(self, *_: object) -> None:
+    def _light(self) -> None:
         with pn.io.unlocked():
             if self._lighting:
                 self._lighting.set(self._viewing.dark)

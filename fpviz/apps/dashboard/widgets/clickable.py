@@ -6,7 +6,7 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
-from fpviz.apps.dashboard.widgets.cards import contained
+from fpviz.apps.dashboard.state.watching import guarded
 from fpviz.apps.dashboard.widgets.style import styled
 
 Actions = Mapping[str, Callable[[int], object]]
@@ -29,9 +29,9 @@ def on_press(component: JSComponent, actions: Actions) -> None:
     def receive(event: Any) -> None:
         match event.data:
             case {"action": str(action), "item": int(item)} if item >= 0 and action in actions:
-                contained(actions[action], item)
+                actions[action](item)
 
-    component.on_msg(receive)
+    component.on_msg(guarded(receive))
 
 
 def clickable(

@@ -7,6 +7,8 @@ from typing import Any
 
 import panel as pn
 
+from fpviz.apps.dashboard.state.watching import guarded
+
 
 @cache
 def stylesheet(name: str) -> str:
@@ -29,8 +31,9 @@ def menu(
     label: str, on_pick: Callable[[Any], object], name: str, **options: Any
 ) -> pn.widgets.Select:
     """Only a screen reader gets its label."""
-    made = pn.widgets.Select(label=label, **styled(name, "unlabelled", **options))
-    made.param.watch(lambda event: on_pick(event.new), "value")
+    styles = {"--width": f"{options.get('width', 300)}px"}  # A narrow heading gives it less.
+    made = pn.widgets.Select(label=label, **styled(name, "unlabelled", styles=styles, **options))
+    made.param.watch(guarded(lambda event: on_pick(event.new)), "value")
     return made
 
 
@@ -38,13 +41,21 @@ def button(
     label: str, press: Callable[[], None], look: str = "study", **options: Any
 ) -> pn.widgets.Button:
     made = pn.widgets.Button(label=label, **styled(look, **options))
-    made.on_click(lambda _: press())
+    made.on_click(guarded(lambda _: press()))
     return made
+
+
+class Switch(pn.widgets.RadioButtonGroup):
+    """For options that change. Panel's own then goes on marking the old position."""
+
+    def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
+        again = {"value": self.value} if "options" in params else {}
+        return super()._process_param_change(again | params)
 
 
 def card_heading(title: str, *controls: Any) -> pn.Row:
     name = [markup(text=f"<h2>{title}</h2>", sizing_mode=None)] if title else []
-    return pn.Row(*name, *controls, **styled("heading", sizing_mode="stretch_width", height=40))
+    return pn.Row(*name, *controls, **styled("heading", sizing_mode="stretch_width"))
 
 
 def stack(*parts: Any) -> pn.Column:
