@@ -148,6 +148,18 @@ function keepPlotsInTheirBoxes() {
   }
 }
 
+// Bokeh drops all sizes for a moment at each layout, which scrolls a narrow page back to its top.
+function keepScrolling() {
+  const view = Bokeh.Models.Column.prototype.default_view.prototype, update = view.update_layout
+  if (Object.hasOwn(view, "update_layout")) return // Another page in this notebook has done it.
+  view.update_layout = function () {
+    const body = this.shadow_el.querySelector(".body")
+    const halves = body?.shadowRoot?.querySelector(".halves"), top = halves?.scrollTop
+    update.call(this)
+    if (top && halves.scrollTop !== top) halves.scrollTop = top
+  }
+}
+
 export function render({model, el}) {
   if (model.standalone) { // Without it, a tablet lays the page out wider and shrinks it.
     const viewport = {name: "viewport", content: "width=device-width, initial-scale=1"}
@@ -171,6 +183,7 @@ export function render({model, el}) {
     addHints(page, find(".hint"))
     showValuesOnTap(page)
     keepPlotsInTheirBoxes()
+    keepScrolling()
     if (model.standalone) addRecovery(model, find(".banner"))
     else page.tabIndex = -1
     page.dataset.lmSuppressShortcuts = true // JupyterLab's own keys would take these.

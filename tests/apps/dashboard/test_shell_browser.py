@@ -146,8 +146,10 @@ def test_a_tablet_reaches_everything_by_touch(visit, url):
     expect(page.get_by_label("Judge by")).to_be_visible()
     assert page.evaluate(OUTSIDE) == []
     button(page, "More").tap()
+    scrolled = page.locator(".halves").evaluate("halves => halves.scrollTop")
     for view in page.locator(".views button").all_text_contents():
         button(page.locator(".views"), view).tap()
         expect_open(page, view)
         assert page.evaluate(OUTSIDE) == []
-    expect(page.get_by_label("Metric")).to_have_value("error_bits_max")
+    assert page.locator(".halves").evaluate("halves => halves.scrollTop") == scrolled
+    expect(page.get_by_label("Metric")).to_have_value("Error, worst")  # Holding pressed nothing.

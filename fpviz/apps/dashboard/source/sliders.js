@@ -1,12 +1,11 @@
 // A slider and a field for each parameter. The field also takes what no stop of the slider gives.
 
-const MOST = 8 // Of more, seven show at first, so that the editor keeps its room.
-
 function slider(model, {name, about, stops}) {
   const box = document.createElement("div")
   box.innerHTML = `<label><span></span><input spellcheck="false"></label><input type="range">`
   const [field, range] = box.querySelectorAll("input")
   const label = box.querySelector("span")
+  box.classList.toggle("expression", !stops.length)
   label.textContent = name
   label.dataset.help = about ? `${name}: ${about}` : name
   range.ariaLabel = `${name} slider`
@@ -29,6 +28,7 @@ function slider(model, {name, about, stops}) {
     range.disabled = model.disabled || stops.length < 2
     if (text === shown) return // The person may be typing, or dragging.
     field.value = range.ariaValueText = shown = text
+    field.title = text
     const distances = stops.map(stop => Math.abs(stop - text) || 0)
     range.value = distances.indexOf(Math.min(...distances))
   }
@@ -40,13 +40,14 @@ export function render({model, el}) {
   const all = Object.assign(document.createElement("button"), {className: "link all"})
   const fold = few => {
     el.classList.toggle("few", few)
+    el.querySelectorAll("div").forEach((box, at) => box.hidden = few && at >= model.most - 1)
     all.textContent = few ? `All ${model.items.length} parameters` : "Fewer"
   }
   all.onclick = () => fold(!el.classList.contains("few"))
   const show = () => {
     const wanted = JSON.stringify(model.items.map(({name, stops}) => [name, stops]))
     if (made !== wanted) {
-      const many = model.items.length > MOST
+      const many = model.items.length > model.most
       el.replaceChildren(...model.items.map(item => slider(model, item)), ...many ? [all] : [])
       fold(many)
     }

@@ -15,10 +15,12 @@ from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.workload.shipped import Bounds
 
 _MOST_STOPS = 100
+_MOST_SHOWN = 8  # Of more, the first few show, so that the editor keeps its room.
 
 
 class Sliders(JSComponent):
     items: Any = param.List()
+    most = param.Integer(_MOST_SHOWN)
     disabled = param.Boolean()
 
     _esm = "sliders.js"
@@ -82,6 +84,8 @@ def sliders(kernels: Kernels, run: Callable[[], None]) -> Sliders:
             for name, default in draft.defaults.items()
             if kernels.trusted or name in bounds
         ]
+        if len(items) > _MOST_SHOWN:  # Expressions come last, as they follow from the rest.
+            items.sort(key=lambda item: (item["name"] not in bounds, not item["stops"]))
         made.param.update(items=items, disabled=draft.saved, visible=bool(items))
 
     made.on_msg(guarded(receive))
