@@ -15,7 +15,7 @@ from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.apps.dashboard.views.chart_views import HeatmapView
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.clickable import Clickable
-from fpviz.apps.dashboard.widgets.style import Switch
+from fpviz.apps.dashboard.widgets.style import switch
 from fpviz.plots import Arrangement, Heatmap
 from tests.support import faults
 from tests.support.made_up_results import made_up_result
@@ -44,9 +44,9 @@ def test_a_view_that_fails_says_so_and_comes_back(open_tab, monkeypatch, broken)
 
 
 def test_a_switch_marks_its_value_when_an_option_comes_before_it():
-    switch = Switch(options=["Error", "Time"], value="Time")
-    model = switch.get_root(Document())
-    switch.param.update(options=["Error", "Map", "Time"], value="Time")
+    kind = switch("Time")
+    model = kind.get_root(Document())
+    kind.param.update(options=["Error", "Map", "Time"], value="Time")
     assert model.labels[model.active] == "Time"
 
 

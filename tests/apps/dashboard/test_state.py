@@ -19,6 +19,7 @@ from fpviz.errors import Error
 from fpviz.results.result import Finding, Inspection
 from fpviz.results.saved import Caveat
 from fpviz.studies.sweeps.study import STRESS
+from tests.support import faults
 from tests.support.made_up_results import made_up_result
 from tests.support.tabs import rerun, type_into
 
@@ -358,6 +359,7 @@ def test_failures_show_as_text_but_not_to_visitors(open_tab, monkeypatch, failur
     monkeypatch.setattr(run, "stages", fail)
     assert shown in str(open_tab().progress.error)
     assert "server's log" in str(open_tab(trusted=False).progress.error)
+    assert ("KeyError" in faults.take()) == isinstance(failure, KeyError)
 
 
 def test_only_a_site_can_be_selected(open_tab):

@@ -55,7 +55,7 @@ class Guard:
 _GUARD: ContextVar[Guard | None] = ContextVar("guard", default=None)
 
 
-def guarded(callback: Callable[..., object]) -> Callable[..., object]:
+def guarded(callback: Callable[..., object]) -> Callable[..., Any]:
     """Its failure will be that of the view that is now being made or updated."""
     guard = _GUARD.get()
     return partial(guard.call, callback) if guard else callback

@@ -12,7 +12,7 @@ from fpviz.apps.dashboard.views.report_view import follow_study, study_button
 from fpviz.apps.dashboard.widgets import report_text, summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import Switch, card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled, switch
 from fpviz.plots import ErrorGrowth, ErrorMap, SweepHeatmap, TimeGrowth
 from fpviz.reports.markup import faint
 from fpviz.results.grid import DONE
@@ -62,7 +62,7 @@ class SweepView:
         self._sites = ChartCard(tab.viewing, "sweep-sites")
         self._curves = ChartCard(tab.viewing, "sweep-error")
         self._metric = pn.widgets.Select(options=["error_bits_max"], **styled(width=190))
-        self._kind = Switch(options=["Error"], **styled("switch"))
+        self._kind = switch("Error")
         self._save = save_button("Save sweep (.nc)", "sweep", partial(tab.studies.found, _TITLE))
         self._remarks = markup("padded", "scrolls", "remarks", max_height=172)
         stress = partial(tab.study, _TITLE, partial(on_request.study, STRESS, {}))

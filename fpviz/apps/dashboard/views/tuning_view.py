@@ -18,7 +18,15 @@ from fpviz.apps.dashboard.views.report_view import follow_study
 from fpviz.apps.dashboard.widgets.cards import ChartCard, contained, top_card
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
-from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import (
+    button,
+    card_heading,
+    markup,
+    shares,
+    stack,
+    styled,
+    switch,
+)
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.errors import Error
 from fpviz.numerals import parse_number
@@ -56,7 +64,7 @@ class TuningView:
         self._patch = download("Patch", self._patch_bytes, **styled("quiet"))
         self._patch.filename = "tuned.patch"
         self._verdict, self._about = markup("padded", "tuned"), markup("padded", "picked")
-        self._kind = pn.widgets.RadioButtonGroup(options=[_DIFF], **styled("switch"))
+        self._kind = switch(_DIFF)
         actions = {name: partial(self._set_line, name) for name in PRECISIONS}
         look: dict[str, Any] = {"sheet": "tuning.css", "sizing_mode": "stretch_both"}
         self._text = clickable(lambda _: None, "padded", "scrolls", actions=actions, **look)

@@ -45,12 +45,16 @@ def button(
     return made
 
 
-class Switch(pn.widgets.RadioButtonGroup):
+class _Switch(pn.widgets.RadioButtonGroup):
     """For options that change. Panel's own then goes on marking the old position."""
 
     def _process_param_change(self, params: dict[str, Any]) -> dict[str, Any]:
         again = {"value": self.value} if "options" in params else {}
         return super()._process_param_change(again | params)
+
+
+def switch(*options: str) -> pn.widgets.RadioButtonGroup:
+    return _Switch(options=list(options), **styled("switch"))  # type: ignore[no-untyped-call]
 
 
 def card_heading(title: str, *controls: Any) -> pn.Row:
