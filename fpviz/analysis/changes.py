@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,10 +17,19 @@ from fpviz.results.result import Finding, Result
 from fpviz.results.saved import NORM_ALONE, Caveat
 
 _IDENTITY = ("file", "line", "column", "ordinal", "calls", "op")
-RUN_SETTINGS = ("seed", "samples", "format", "rounding", "max_error", "norm_only")
+RUN_SETTINGS = (
+    "seed",
+    "samples",
+    "format",
+    "rounding",
+    "max_error",
+    "norm_only",
+    "keep_inputs",
+    "select",
+)
 _CONDITIONS = ("device", "driver", *RUN_SETTINGS, "options")
 _NOT_ABOUT_NUMBERS = (BUSY.kind, OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.
-_NO_WORDS = {"reason": ""}  # It only retells the other attributes.
+_NO_WORDS = {"reason": "", "limit": 0}  # These only retell the other attributes.
 
 _Note = TypeVar("_Note", Caveat, Finding)
 
@@ -75,7 +85,7 @@ def changed_numbers(saved: Result, now: Result) -> Iterator[Change]:
     for name in saved.outputs.keys() ^ now.outputs.keys():
         yield _one_sided(f"output {name}", name in saved.outputs)
     for name in (name for name in saved.outputs if name in now.outputs):
-        old, new = saved.outputs[name], now.outputs[name]
+        old, new = saved.outputs[name], now.published(Path()).outputs[name]
         yield from _entries(old.attrs | _NO_WORDS, new.attrs | _NO_WORDS, f"output {name}: ")
         yield from _variables(old, new, f"output {name}: ")
     if all(_same(saved.sites.get(name), now.sites[name]) for name in _IDENTITY):
@@ -146,7 +156,9 @@ def _variables(
 ) -> Iterator[Change]:
     for name in {**old.data_vars, **new.data_vars}:
         what = f"{prefix}{name}"
-        if name in METRICS and name not in old:  # It is newer than the file.
+        if (
+            name in METRICS or name == "reference"
+        ) and name not in old:  # It is newer than the file.
             continue
         if name not in old or name not in new:
             yield _one_sided(what, name in old)

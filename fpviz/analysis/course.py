@@ -10,11 +10,14 @@ from fpviz.analysis.measures.blame import with_blame
 from fpviz.analysis.measures.cases import with_cases
 from fpviz.analysis.measures.faithfulness import with_comparison
 from fpviz.analysis.measures.inspection import with_inspections
+from fpviz.analysis.measures.lineage import with_inputs
+from fpviz.analysis.measures.narrowing import narrowed
 from fpviz.analysis.measures.precisions import with_timings
 from fpviz.analysis.measures.sampling import with_samples, with_shadowed_sample
 from fpviz.analysis.measures.shadow_run import shadow_run
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Result
+from fpviz.results.selection import Selection
 
 
 def study(runs: Runs) -> Iterator[Result]:
@@ -44,4 +47,8 @@ def study(runs: Runs) -> Iterator[Result]:
     if settings.samples:
         result = with_samples(runs, with_shadowed_sample(runs, result))
         yield noted(result)
-    yield noted(with_timings(runs, result, dict(judge.baseline.true)))
+    if settings.keep_inputs or settings.trace_inputs or settings.select:
+        result = with_inputs(runs, result)
+        yield noted(result)
+    result = noted(with_timings(runs, result, dict(judge.baseline.true)))
+    yield narrowed(runs, result, Selection.parse(settings.select)) if settings.select else result

@@ -36,6 +36,8 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
     """A zip application that makes every run that the analysis may come to need."""
     if settings.scheduler is not None:
         raise Error("A job file runs where it is started, so it takes no scheduler.")
+    if settings.keep_inputs or settings.select:
+        raise Error("A job file cannot trace or select elements. That takes the device at hand.")
     path, builds = Path(path), Builds(workload, settings)
     plan = make_plan(workload, settings, builds)
     check_inputs_fit(plan)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fpviz.plots.arrangement import Arrangement
+from fpviz.plots.error_scatter import ErrorScatter, most_telling
 from fpviz.plots.heatmap import Heatmap
 from fpviz.plots.histogram import SiteHistogram
 from fpviz.plots.listing import Listing
@@ -21,6 +22,7 @@ from fpviz.plots.tradeoff import Tradeoff
 from fpviz.results.grid import Grid
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
+from fpviz.results.selection import SIZE
 from fpviz.results.wording import shown_in
 
 _MOST_OUTPUTS = 4
@@ -68,6 +70,9 @@ def _of_outputs(result: Result) -> Named:
     worst = sorted(errors, key=lambda name: -np.nan_to_num(errors[name], nan=np.inf))
     for name in worst[:_MOST_OUTPUTS]:
         yield f"output-{slug(name)}", (shown := OutputMap(result, name))
+        against = most_telling(shown.output) if result.provenance.keep_inputs else SIZE
+        if not (scatter := ErrorScatter(result, name, against)).absence:
+            yield f"scatter-{slug(name)}", scatter
         if "sample_mean" in shown.output:
             yield f"samples-{slug(name)}", ElementSamples(result, name, shown.worst)
 

@@ -20,6 +20,7 @@ from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.metrics import Metric
 from fpviz.results.result import Result
+from fpviz.results.selection import references
 
 MEASURES = {
     "lost": Metric(
@@ -80,7 +81,11 @@ class OutputMap:
             elif self.measure == "spread":
                 sizes = np.clip(precision - self.output.significant_bits.values.ravel(), 0, None)
             else:
-                lost = np.clip(precision + np.log2(np.abs(error / (value - error))), 0, precision)
+                lost = np.clip(
+                    precision + np.log2(np.abs(error / references(self.output).ravel())),
+                    0,
+                    precision,
+                )
                 sizes = np.where(error == 0, 0, lost)
         return np.where(np.isfinite(value), np.where(np.isfinite(sizes), sizes, UNMEASURED), np.inf)
 
@@ -209,7 +214,8 @@ class ElementSamples:
 
     @property
     def reference(self) -> float:
-        return float(self.value) - self.error
+        stored = self._of("reference")
+        return float(self.value) - self.error if stored is None else float(stored)
 
     @property
     def significant_bits(self) -> float | None:

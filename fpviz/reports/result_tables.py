@@ -92,9 +92,10 @@ def sites(result: Result) -> Table:
 def blame(result: Result) -> Iterator[Table]:
     errors = {name: output.attrs["relative_error"] for name, output in result.outputs.items()}
     wrong = sorted((name for name in errors if errors[name] > 0), key=lambda name: -errors[name])
+    selected = [name for name, output in result.outputs.items() if "selected" in output]
     if not result.blame or not wrong:
         return
-    names = wrong[:MOST_OUTPUTS]
+    names, wrong = selected or wrong[:MOST_OUTPUTS], selected or wrong
     measured = result.blame.sel(output=names)
     places = [result.sites["file"].values, result.sites["line"].values]
     by_line = pd.DataFrame(measured["share"].transpose("site", ...).values).groupby(places).sum()
@@ -109,12 +110,15 @@ def blame(result: Result) -> Iterator[Table]:
     rows.append(("left over", "", *measured["left_over"].values))
     if measured["flips"].any():
         rows.append(("  of which flips", "", *measured["flips"].values))
-    focused = ", ".join(f"`{name}`" for name in names if "wrong" in result.outputs[name])
+    focused = ", ".join(
+        f"`{name}`" for name in names if selected or "wrong" in result.outputs[name]
+    )
+    which = "selected" if selected else "wrong"
     note = joined(
         "Each line's share of the output's error, however small that error is. A negative share "
         "offsets the others.",
         f"These are the {len(names)} worst outputs." if len(wrong) > len(names) else "",
-        f"For {focused} it is the error of the wrong elements alone." if focused else "",
+        f"For {focused} it is the error of the {which} elements alone." if focused else "",
     )
     records = pd.DataFrame(rows, columns=["Line", "Source", *names])
     yield Table("blame", "Blame", note, records, dict.fromkeys(names, SHARE))

@@ -120,6 +120,7 @@ class Result(Saved):
     # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
     # Attributes: relative_error, nonfinite, unreliable, those of `verdict.py` and, once sampled,
     # sample_count. Where the verdict is about some elements only, `wrong` is true of them.
+    # Once traced, it has inputs (on "input"), and a selection's output has `selected`.
     outputs: Mapping[str, Dataset]
     provenance: Provenance
     faithful: bool | None = None  # None until, or unless, the driver's own build has run.
@@ -133,6 +134,7 @@ class Result(Saved):
     blame: Dataset = field(default_factory=xr.Dataset)
     inspections: tuple[Inspection, ...] = ()  # Of the sites that matter most, if asked for.
     links: tuple[tuple[int, int], ...] = ()  # A site, and one that may take its result.
+    whole: "Result | None" = None  # What it was narrowed from, by a selection. It is not saved.
 
     @property
     def error(self) -> float:
@@ -192,6 +194,17 @@ class Result(Saved):
                 f"{usable}" if usable == asked else f"{usable} of {asked}"
             )
         return stated
+
+    def published(self, folder: Path) -> "Result":
+        """A person's data is saved only if they asked for that."""
+        outputs = dict(self.outputs)
+        for name, output in {} if self.provenance.keep_inputs else self.outputs.items():
+            outputs[name] = output.drop_vars(["inputs", "input"], errors="ignore").drop_attrs()
+            outputs[name].attrs = {n: each for n, each in output.attrs.items() if n != "untraced"}
+        return replace(self, outputs=outputs, whole=None)
+
+    def keeping_inputs(self) -> "Result":
+        return replace(self, provenance=replace(self.provenance, keep_inputs=True))
 
     def opened(self, path: Path) -> "Result":
         _check_whole(self)

@@ -54,6 +54,8 @@ class Provenance:
     rounding: str | None = None
     max_error: float | None = None
     norm_only: bool = False
+    keep_inputs: bool = False
+    select: str | None = None
 
 
 class Saved:

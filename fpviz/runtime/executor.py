@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -84,6 +83,7 @@ class _Run:
         self.kernels = self.queue.build(build)
         self.outcome, self.is_gpu = Outcome(), executor.device.kind == "gpu"
         self.events: list[Event] = []
+        self.reducers: dict[bool, Kernel] = {}  # By whether it leaves work-items out.
         self.mirrors: dict[tuple[str, bool], Mirror] = {}  # By buffer, and whether it is an image.
         self.mirrored: dict[int, Mirror] = {}  # The arguments of this launch that go through one.
         self.shadows = {name: self._first_shadow(name) for name in build["shadowed"]}
@@ -300,18 +300,20 @@ class _Run:
                 "or tiles, or another device."
             )
 
-    @cached_property
-    def _reducer(self) -> tuple[Kernel, int]:
-        """The kernel that folds statistics, and its work-group's size."""
-        width = 1 if self.device.kind == "cpu" else min(128, self.device.max_work_group)
-        kernels = self.queue.build(lone_source(self.build["reducer"], f"-DWIDTH={width}"))
-        return kernels["fpviz_reduce"], width
+    def _reducer(self, selects: bool, width: int) -> Kernel:
+        if selects not in self.reducers:
+            options = [f"-DWIDTH={width}", *(["-DSELECTED"] if selects else [])]
+            kernels = self.queue.build(lone_source(self.build["reducer"], *options))
+            self.reducers[selects] = kernels["fpviz_reduce"]
+        return self.reducers[selects]
 
     def _reduce(self, kernel: str, planes: int, first: int, count: int, tile_size: int) -> None:
-        reducer, width = self._reducer
+        width = 1 if self.device.kind == "cpu" else min(128, self.device.max_work_group)
+        selected = self.tables.get(("selected", kernel))
+        reducer = self._reducer(selected is not None, width)
         tiles = (first + count - 1) // tile_size - first // tile_size + 1
         numbers = (self.passed["plane_bytes"] // 4, first, count, tile_size, TILES)
-        memory = self.passed["scratch"], self.totals[kernel], self.device_maxima[kernel]
+        memory = self.passed["scratch"], self.totals[kernel], self.device_maxima[kernel], selected
         reducer.bind(enumerate([*memory, *map(np.uint64, numbers)]))
         self.events.append(reducer.launch((tiles * width, planes), (width, 1)))
 

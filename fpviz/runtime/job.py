@@ -43,6 +43,7 @@ class Image(TypedDict):
 class Field(TypedDict):
     """Floating-point numbers in a buffer, as a strided array."""
 
+    path: NotRequired[str]  # Within an element.
     scalar: str
     precision: int
     offset: int
@@ -189,6 +190,7 @@ class Seeds(TypedDict):
     remainders: list[str]  # These buffers get their data as it was before it was rounded.
     move: float  # If not 0, each input moves by one rounding, or by up to this share if it is more.
     key: int
+    alone: NotRequired[tuple[str, int]]  # Or this field of this buffer gets its own numbers.
 
 
 class Task(TypedDict):
@@ -198,6 +200,7 @@ class Task(TypedDict):
     fetch: bool  # False for a run that is only timed.
     after: str | None  # A task that must have ended well, since this one is not checked as fully.
     tables: dict[str, dict[str, list[int]]]  # 32-bit words, by role and kernel.
+    # Where a kernel has a table `selected`, only the work-items whose bits are set are measured.
     burst: NotRequired[bool]  # A brief kernel is repeated, and its least time counts.
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]

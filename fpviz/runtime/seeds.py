@@ -28,21 +28,26 @@ def seeded_shadow(
     job: Job, build: Build, seeds: Seeds, inputs: Mapping[str, NDArray[np.uint8]], buffer: str
 ) -> NDArray[np.uint64] | None:
     """None where the buffer's references are its values."""
-    if buffer not in job["fields"] or not (seeds["move"] or buffer in seeds["remainders"]):
+    fields = job["fields"].get(buffer, [])
+    if alone := seeds.get("alone"):
+        fields = [field for index, field in enumerate(fields) if (buffer, index) == tuple(alone)]
+    if not fields or not (alone or seeds["move"] or buffer in seeds["remainders"]):
         return None
     granule, done = build["granule"], 0
     shadow = np.zeros(-(-job["sizes"][buffer] // granule), "u8")
-    for field in job["fields"][buffer]:
+    for field in fields:
         values = numbers_in(inputs[buffer], field)
         with np.errstate(all="ignore"):
             wide = values.astype("f8")
-            if seeds["move"]:
+            if alone:
+                remainders = np.zeros_like(wide)
+            elif seeds["move"]:
                 remainders = wide * moves(seeds, buffer, field)
             else:
                 flat = inputs[REMAINDERS + buffer].view("f8")[done : done + wide.size]
                 remainders, done = flat.reshape(wide.shape), done + wide.size
             words = _words(build, wide, remainders, values.itemsize)
-            wanted = np.isfinite(remainders) & (remainders != 0)
+            wanted = bool(alone) or np.isfinite(remainders) & (remainders != 0)
         if not any(number % granule for number in (field["offset"], *field["strides"])):
             strides = [stride * 8 // granule for stride in field["strides"]]
             for index, word in enumerate(words):

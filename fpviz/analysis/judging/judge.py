@@ -113,6 +113,8 @@ class Judge:
             self.lost[name] = lost
         if failure := standard.failure(reference, values):
             self.failures[name] = failure
+        if standard.by_element:
+            dataset = dataset.assign_attrs(limit=standard.limit)
         verdict, why = OVER, kept(name, dataset, spoilt=True) if spoilt else ""
         if failure := failure or lost:
             why = why or reason(self._runs, standard, failure, reference, values)

@@ -43,7 +43,7 @@ from fpviz.compiler.render.library import device_file
 from fpviz.runtime import job
 from fpviz.workload.model import Launch, Workload
 
-NATIVE, AUDIT = "native", "audit"
+NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
 UNOPTIMISED = " unoptimised"  # After any build's name.
 
 
@@ -58,6 +58,7 @@ class Recipe:
     observer: Callable[[Function], Function] | None = None  # Its own accesses go unchecked.
     reorders: bool = False  # The driver may reorder sums.
     quick: bool = False  # It takes numbers to be ordinary, and its outcome says if one was not.
+    repeats: bool = True  # Where it can, it gathers several work-groups' statistics as one.
 
 
 def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
@@ -72,6 +73,8 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
         "births": replace(value, shadow=Purpose.BIRTHS),
         AUDIT: replace(value, shadow=Purpose.AUDIT),
+        LINEAGE: replace(value, shadow=Purpose.LINEAGE),
+        ITEM_BY_ITEM: replace(value, shadow=Purpose.MEASURE, repeats=False),
         "free": Recipe(shadow=Purpose.FREE),
         "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
         "sample": sample,
@@ -246,11 +249,12 @@ class Builds:
         if audits:
             amend = Amend(self.literals.read().remainder)
             functions = {name: amend(function) for name, function in functions.items()}
-        carriers, shadowed = find_carriers(functions, self.bindings, self.fields if audits else ())
+        seeded = self.fields if audits or recipe.shadow is Purpose.LINEAGE else ()
+        carriers, shadowed = find_carriers(functions, self.bindings, seeded)
         finished = []
         for name, function in functions.items():
             read_only, first = self._read_only(name, function), recipe.guard == "first"
-            repeats = recipe.shadow is Purpose.MEASURE and can_repeat(function)
+            repeats = recipe.shadow is Purpose.MEASURE and recipe.repeats and can_repeat(function)
             filled = Unset()(function) if first else function
             # With other bytes in what is unset, a loop may never end.
             perturbed = recipe.guard == "perturbed" or filled is not function

@@ -48,6 +48,7 @@ def float_fields(workload: Workload, functions: Mapping[str, Function]) -> dict[
         for leaf in element.leaves if name in read else ():
             if leaf.is_float:
                 field = Field(
+                    path=leaf.path,
                     scalar=leaf.scalar,
                     precision=8 if element.format else int(np.finfo(leaf.scalar).nmant) + 1,
                     offset=leaf.offset,

@@ -38,6 +38,7 @@ def provenance_of(workload: Workload, settings: Settings) -> Provenance:
         rounding=settings.rounding,
         max_error=settings.max_error,
         norm_only=settings.norm_only,
+        keep_inputs=settings.keep_inputs,
     )
 
 

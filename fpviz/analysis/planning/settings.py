@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from fpviz.analysis.planning.emulation import choices
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
 from fpviz.errors import Error
+from fpviz.results.selection import Selection
 from fpviz.runtime.devices import OnCluster
 
 MOST_SAMPLES = 10_000
@@ -31,6 +32,9 @@ class Settings:
     scheduler: str | None = None  # A Dask scheduler's address. `device` is then one of its own.
     inspect: bool = False  # Also fetch the worst cases of the sites that matter most.
     norm_only: bool = False  # The verdict rests on the norm, and on NaNs and infinities.
+    keep_inputs: bool = False  # Trace each element to its inputs, and save their numbers too.
+    trace_inputs: bool = False  # The same, but they are not saved.
+    select: str | None = None  # A `Selection`, to which heat and blame are narrowed.
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -67,6 +71,8 @@ class Settings:
         budget = self.max_error
         if budget is not None and not (isinstance(budget, Real) and 0 <= float(budget) < math.inf):
             raise Error(f"max_error must be a number from 0 up, not {budget!r}.")
+        if self.select is not None:
+            object.__setattr__(self, "select", str(Selection.parse(self.select)))
         if not isinstance(self.device, str | None):
             raise Error(f"device must be a name that `fpviz devices` lists, not {self.device!r}.")
         if self.scheduler is not None:

@@ -191,8 +191,13 @@ def distance(values: NDArray[Any], others: NDArray[Any], any_order: bool = False
 
 def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -> xr.Dataset:
     axes = ["element"] if values.ndim == 1 else [f"axis{n}" for n in range(values.ndim)]
+    variables = {"value": (axes, values), "error": (axes, errors := reference.error(values))}
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Elsewhere, the value less its error gives the reference to all the digits that matter.
+        if (~(np.abs(errors) <= 2.0**20 * np.abs(reference.high)) & (reference.high != 0)).any():
+            variables["reference"] = axes, reference.high.astype("f8")
     return xr.Dataset(
-        {"value": (axes, values), "error": (axes, reference.error(values))},
+        variables,
         attrs={
             "relative_error": reference.relative_error(values),
             "precision": output.precision,

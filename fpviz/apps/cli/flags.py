@@ -153,6 +153,10 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--keep-samples", action="store_true", help="keep raw samples, however large they are"
     )
+    meaning = "trace each element to its inputs, for plots against them. Saved files then hold them"
+    group.add_argument("--keep-inputs", action="store_true", help=meaning)
+    meaning = "narrow heat and blame to these elements, by an input, their size or their error"
+    group.add_argument("--select", metavar="OUTPUT:QUANTITY=LOW:HIGH", help=meaning)
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.reinspection import with_inspection
+from fpviz.analysis.revisiting import with_inspection
 from fpviz.apps.dashboard.source.definitions import call_chain, definitions
 from fpviz.apps.dashboard.source.sliders import stops
 from fpviz.apps.dashboard.state.viewing import Viewing

@@ -45,7 +45,7 @@ class Intake:
         view = self.studying or maker_of(studied.found.KIND).offer.title
         if view == INSPECTION:
             analysed[studied.draft.key] = studied
-            if viewing.baseline is viewing.result:
+            if viewing.baseline is viewing.result and not studied.found.whole:
                 viewing.baseline = studied.found
             viewing.result = studied.found
         elif studied.found is not self._studies.found(view):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fpviz.analysis.reinspection import with_inspection
+from fpviz.analysis.revisiting import with_inspection, with_selection
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.results.result import Result
+from fpviz.results.selection import Selection
 from fpviz.studies.definition import Study
 from fpviz.studies.sweeps.axes import make_axes
 from fpviz.studies.sweeps.course import sweep_stages
@@ -43,6 +44,10 @@ def sweep(over: Mapping[str, str], run: Run, loaded: Workload) -> Iterator[Sweep
 
 def inspection(result: Result, site: int, run: Run, loaded: Workload) -> Iterator[Result]:
     yield with_inspection(loaded, run.settings, run, result, site)
+
+
+def selection(result: Result, chosen: Selection, run: Run, loaded: Workload) -> Iterator[Result]:
+    yield with_selection(loaded, run.settings, run, result, chosen)
 
 
 def suggested_values(draft: Draft, axis: str) -> str:

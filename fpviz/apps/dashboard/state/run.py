@@ -107,7 +107,7 @@ class Run(Monitor):
             self._follow(self._study(self, loaded))
             return
         timed = self.timed and not self.settings.emulates
-        settings = replace(self.settings, precisions=timed, inspect=True)
+        settings = replace(self.settings, precisions=timed, inspect=True, trace_inputs=True)
         for result in stages(loaded, settings, self):
             self.result = result
             self.listener()

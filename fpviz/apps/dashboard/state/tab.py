@@ -19,6 +19,7 @@ from fpviz.apps.dashboard.state.studies import Studies
 from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.apps.dashboard.state.watching import Post, follow, together
 from fpviz.errors import Error
+from fpviz.results.selection import Selection
 
 
 class Tab:
@@ -154,6 +155,30 @@ class Tab:
         result, site = self.viewing.result, self.viewing.selected
         if result and site is not None and not (self.progress.running or self.kernels.stale):
             self.study(INSPECTION, partial(on_request.inspection, result, site))
+
+    def select_elements(self, chosen: Selection) -> str:
+        """Narrows the heat and the blame to them, or says why it cannot."""
+        if self.kernels.draft.saved:
+            return "Heat and blame cannot follow, since a saved result runs no kernel."
+        if self.kernels.stale:
+            return "Press Run first, for heat and blame to follow."
+        if self.progress.running and self.progress.studying != INSPECTION:
+            return "Drag again when the run has ended, for heat and blame to follow."
+        if result := self.viewing.result:
+            self._start(INSPECTION, {}, work=partial(on_request.selection, result, chosen))
+        return ""
+
+    def select_all_elements(self) -> None:
+        analysed, key, result = (
+            self.kernels.desk.analysed,
+            self.kernels.draft.key,
+            self.viewing.result,
+        )
+        if result and result.whole:
+            if self.progress.studying == INSPECTION:
+                self.progress.abandon()
+            analysed[key] = replace(analysed[key], found=result.whole)
+            self.viewing.result = result.whole
 
     def pin(self) -> None:
         """Makes the result the baseline, or drops the baseline if it is that already."""

@@ -82,7 +82,7 @@ def _is_offered(study: Study[Any], tab: Tab, to_visitors: bool = False) -> objec
 VIEWS = (
     View(HEATMAP, _of_result(HeatmapView), tall=False),
     View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
-    View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
+    View(OUTPUTS, OutputsView),
     View(STEPS, _of_result(StepsView), _has_steps),
     View(RANGES, RangesView),
     View(TUNE.offer.title, TuningView, _has_speed),

@@ -12,6 +12,7 @@ from fpviz.compiler.passes.idioms.carriers import Carriers
 from fpviz.compiler.passes.shadows import experiments
 from fpviz.compiler.passes.shadows.atomic_shadows import AtomicShadows
 from fpviz.compiler.passes.shadows.blur import OF_REFERENCE
+from fpviz.compiler.passes.shadows.lineage import descent
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
 from fpviz.compiler.passes.shadows.probes import Probe, record_cases
 from fpviz.compiler.passes.shadows.statistics import Recorder
@@ -32,6 +33,7 @@ class Purpose(Enum):
     EXPOSE = auto()  # It takes on their large local errors, or takes their decisions.
     BIRTHS = auto()  # That of a NaN or an infinity is the label of the site that made it.
     AUDIT = auto()  # It takes what `Amend` gave it, and its steps are marked for `Blur`.
+    LINEAGE = auto()  # It says where the value comes from.
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class _Shadowing:
     def __init__(self, function: Function, settings: Shadow) -> None:
         self.layout, self.carriers = settings.layout, settings.carriers
         self.builder = Builder(function)
-        self.memory = ShadowMemory(self.builder, self.layout)
+        self.memory = ShadowMemory(self.builder, self.layout, settings.purpose is Purpose.LINEAGE)
         self.purpose, self.probes = settings.purpose, settings.probes
         self.measures = Measures(self.builder, self.layout.float_float, settings.emulated)
         self.recorder = None
@@ -109,12 +111,12 @@ class _Shadowing:
         return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
 
     def _restart(self, value: Value) -> None:
-        self.references[value] = widen(self.builder, value, self.layout.reference_type(value.type))
+        self.references[value] = self.memory.start(value)
 
     def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""
         if isinstance(operand, Constant) and operand.type.is_float:
-            return widen(self.builder, operand, self.layout.reference_type(operand.type))
+            return self.memory.start(operand)
         return self.references[operand] if operand.type.is_float else operand
 
     def words_of(self, operand: Operand) -> Words:
@@ -214,6 +216,10 @@ class _Shadowing:
             result.type if result.type.is_float else instruction.operands[0].type
         )
         references = [self.reference(operand) for operand in instruction.operands]
+        if self.purpose is Purpose.LINEAGE:
+            builder.append(instruction)
+            self.references[result] = descent(builder, references, type)
+            return
         own = self._exact(instruction, references, type)
         if self.purpose is Purpose.FREE:
             self.references[result] = own

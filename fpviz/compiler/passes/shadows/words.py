@@ -9,6 +9,7 @@ Where atomics add to floats, the first word holds the reference minus the value 
 double, and the others are zero. Such differences can be added up in any order.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -68,9 +69,14 @@ class Layout:
 
 
 class ShadowMemory:
-    def __init__(self, builder: Builder, layout: Layout) -> None:
-        self.builder, self.layout = builder, layout
+    def __init__(self, builder: Builder, layout: Layout, blank: bool = False) -> None:
+        self.builder, self.layout, self._blank = builder, layout, blank
         self.shadows: dict[Allocation, Allocation] = {}
+
+    def start(self, value: Operand) -> Operand:
+        """The reference of a value that brings none: itself, or a NaN in a `blank` shadow."""
+        type = self.layout.reference_type(value.type)
+        return Constant.of(type, math.nan) if self._blank else widen(self.builder, value, type)
 
     def difference(self, reference: Operand, value: Operand) -> Operand:
         wanted = Number(self.builder, reference)
@@ -96,7 +102,7 @@ class ShadowMemory:
 
     def decode(self, words: Words, value: Operand) -> Operand:
         builder, type = self.builder, self.layout.reference_type(value.type)
-        restarted = widen(builder, value, type)
+        restarted = self.start(value)
         if words and self.layout.differences:
             word = words[0] or NO_REFERENCE
             difference = Number.of(builder, builder.bitcast(word, Type.DOUBLE), type)

@@ -1,8 +1,10 @@
 // Folds one batch's planes of statistics into totals for each tile, and clears the planes.
 // A work-group of WIDTH items takes one plane of one tile; `first` is the batch's first work-item.
+// With SELECTED, only the work-items whose bits are set in `selected` count.
 __kernel void fpviz_reduce(__global uint *restrict scratch, __global ulong *restrict totals,
-                           __global const uchar *is_maximum, ulong plane_size, ulong first,
-                           ulong count, ulong tile_size, ulong tiles) {
+                           __global const uchar *is_maximum, __global const uint *selected,
+                           ulong plane_size, ulong first, ulong count, ulong tile_size,
+                           ulong tiles) {
   ulong tile = first / tile_size + get_group_id(0), plane = get_global_id(1);
   int start = max(tile * tile_size, first) - first;
   int stop = min((tile + 1) * tile_size, first + count) - first;
@@ -12,6 +14,9 @@ __kernel void fpviz_reduce(__global uint *restrict scratch, __global ulong *rest
   for (int item = start + (WIDTH > 1 ? get_local_id(0) : 0); item < stop; item += WIDTH) {
     uint number = numbers[item];
     numbers[item] = 0;
+#ifdef SELECTED
+    if (!(selected[(first + item) / 32] >> (first + item) % 32 & 1)) continue;
+#endif
     sum += number;
     largest = number > largest ? number : largest;
   }
