@@ -20,7 +20,7 @@ from fpviz.results.selection import ERROR, SIZE, Selection, quantity, traced_inp
 from fpviz.results.verdict import OVER, UNKNOWN, verdict_of
 
 _MOST_POINTS = 4096
-_CELLS = 160, 64  # Along a unit of each axis, where there are more elements than that.
+_CELLS = 200, 120  # Along a unit of each axis, where there are more elements than that.
 _LINES = {"budget": (INK, 1.0, "dotted"), "limit": (RED, 1.4, "dashed")}
 _NEAR = 0.04  # Of an axis's length, for a click.
 
@@ -80,7 +80,7 @@ class ErrorScatter:
 
     @property
     def _wrong(self) -> Any:
-        """Where the norm fails, the verdict names no elements, and those over the limit stand in."""
+        """Where the norm fails, the verdict names no elements. Those over the limit stand in."""
         errors, limit = self._numbers[1], self._lines.get("limit", math.inf)
         if "wrong" in self.output:
             return self.output["wrong"].values.ravel()
@@ -99,6 +99,11 @@ class ErrorScatter:
         cells = np.floor(x * _CELLS[0]) * 4 * _CELLS[1] + np.floor(y * _CELLS[1])
         groups = points["y"].groupby(4 * cells.astype("i8") + 2 * wrong + points["selected"])
         return points.loc[groups.idxmax()].assign(stands_for=groups.size().values)
+
+    @property
+    def worst(self) -> int:
+        """Of the selected elements, and of those the wrong ones first."""
+        return int(self._points.sort_values(["selected", "wrong", "y"])["element"].iloc[-1])
 
     def centre_of(self, element: int) -> tuple[float, float]:
         x, y = (s.positions(n[element]) for s, n in zip(self._scales, self._numbers, strict=True))

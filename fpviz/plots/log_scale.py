@@ -70,7 +70,8 @@ class LogScale:
 
     def _marks(self, most: int) -> list[tuple[float, str]]:
         reach = 0.03 * (self.high - self.low)
-        first, last = math.ceil(self.low - reach), min(308, math.floor(self.high + reach))
+        first = max(-323, math.ceil(self.low - reach))
+        last = min(308, math.floor(self.high + reach))
         if last - first >= 1:
             step = math.ceil((last - first + 1) / most)
             powers = [power for power in range(first, last + 1) if power % step == 0]

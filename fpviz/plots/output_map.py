@@ -218,6 +218,11 @@ class ElementSamples:
         return float(self.value) - self.error if stored is None else float(stored)
 
     @property
+    def knows_reference(self) -> bool:
+        """A file from an earlier fpviz lacks it wherever the value is not finite."""
+        return self._of("reference") is not None or math.isfinite(self.value)
+
+    @property
     def significant_bits(self) -> float | None:
         bits = self._of("significant_bits")
         return None if bits is None or math.isnan(bits) else float(bits)

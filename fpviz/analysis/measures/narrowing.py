@@ -57,9 +57,8 @@ def narrowed(runs: Runs, whole: Result, selection: Selection) -> Result:
         }
         result = with_blame(runs, result, Baseline(runs.references(ITEM_BY_ITEM, outcome), true))
     said = (
-        f"Selected: the {chosen.sum():,} of {chosen.size:,} elements of `{name}` where "
-        f"{selection.words}. Blame is for their relative errors. {of_heat} The verdict, the "
-        "findings, the worst cases and the variants are still of every element."
+        f"Blame is for the {chosen.sum():,} of {chosen.size:,} elements of `{name}` where "
+        f"{selection.words}. {of_heat} All else is still of every element."
     )
     kept = (caveat for caveat in whole.caveats if caveat.kind not in _OF_BLAME)
     return replace(result, caveats=(Caveat(SELECTION, said), *kept, *runs.caveats[earlier:]))

@@ -194,7 +194,8 @@ def output_dataset(output: Output, values: NDArray[Any], reference: Reference) -
     variables = {"value": (axes, values), "error": (axes, errors := reference.error(values))}
     with np.errstate(invalid="ignore", over="ignore"):
         # Elsewhere, the value less its error gives the reference to all the digits that matter.
-        if (~(np.abs(errors) <= 2.0**20 * np.abs(reference.high)) & (reference.high != 0)).any():
+        swamped = (np.abs(errors) > 2.0**20 * np.abs(reference.high)) & (reference.high != 0)
+        if swamped.any() or not np.isfinite(values).all():
             variables["reference"] = axes, reference.high.astype("f8")
     return xr.Dataset(
         variables,

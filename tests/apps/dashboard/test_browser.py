@@ -98,6 +98,8 @@ def test_debugging_an_own_kernel_and_verifying_the_fix(visit, url, tmp_path):
     expect(page.locator(".tab.open")).to_have_text("sag.cl")
 
     button(page, "Outputs").click()
+    page.locator(".measure select").select_option(label="Map: bits lost")
+    expect(page.locator(".output-map")).to_contain_text("Bits lost in each element")
     click_plot(page, "output-map", 20.5, -0.5)
     expect(page.locator(".element")).to_contain_text(f"y[20] is {y.value[20].item():.9g}")
 

@@ -8,7 +8,7 @@ from fpviz.apps.dashboard.state.viewing import Viewing
 from fpviz.errors import Cancelled
 from fpviz.studies.any_kind import maker_of
 
-INSPECTION = "inspection"  # A study that adds to the result, and has no view.
+INSPECTION, SELECTING = "inspection", "selecting"  # These change the result, and have no view.
 
 
 class Intake:
@@ -45,9 +45,13 @@ class Intake:
         view = self.studying or maker_of(studied.found.KIND).offer.title
         if view == INSPECTION:
             analysed[studied.draft.key] = studied
-            if viewing.baseline is viewing.result and not studied.found.whole:
+            if viewing.baseline is viewing.result:
                 viewing.baseline = studied.found
             viewing.result = studied.found
+        elif view == SELECTING:
+            analysed[studied.draft.key] = studied
+            if studied.found is not viewing.result:
+                viewing.show_selection(studied.found)
         elif studied.found is not self._studies.found(view):
             self._studies.keep(view, studied)
             if not self.studying:

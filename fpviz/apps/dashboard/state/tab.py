@@ -8,7 +8,7 @@ from typing import Any
 from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.desk import Desk
 from fpviz.apps.dashboard.state.draft import Draft
-from fpviz.apps.dashboard.state.intake import INSPECTION, Intake
+from fpviz.apps.dashboard.state.intake import INSPECTION, SELECTING, Intake
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
 from fpviz.apps.dashboard.state.place import Place
@@ -162,10 +162,10 @@ class Tab:
             return "Heat and blame cannot follow, since a saved result runs no kernel."
         if self.kernels.stale:
             return "Press Run first, for heat and blame to follow."
-        if self.progress.running and self.progress.studying != INSPECTION:
+        if self.progress.running and self.progress.studying != SELECTING:
             return "Drag again when the run has ended, for heat and blame to follow."
         if result := self.viewing.result:
-            self._start(INSPECTION, {}, work=partial(on_request.selection, result, chosen))
+            self._start(SELECTING, {}, work=partial(on_request.selection, result, chosen))
         return ""
 
     def select_all_elements(self) -> None:
@@ -175,10 +175,10 @@ class Tab:
             self.viewing.result,
         )
         if result and result.whole:
-            if self.progress.studying == INSPECTION:
+            if self.progress.studying in (INSPECTION, SELECTING):
                 self.progress.abandon()
             analysed[key] = replace(analysed[key], found=result.whole)
-            self.viewing.result = result.whole
+            self.viewing.show(result.whole)
 
     def pin(self) -> None:
         """Makes the result the baseline, or drops the baseline if it is that already."""

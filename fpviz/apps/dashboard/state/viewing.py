@@ -179,6 +179,14 @@ class Viewing(param.Parameterized):
             self.select({was: now for now, was in matched_sites(old, result).items()}.get(site))
         self.arrive()
 
+    def show_selection(self, result: Result) -> None:
+        """Findings are about every element, so a selection's most blamed site comes first."""
+        with together(self):
+            self.show(result)
+            if result.whole:
+                self.finding, self._picked = None, True
+                self.selected = next(iter(self.ranking("blame")), None)
+
     def show_stage(self, result: Result) -> None:
         self.result = result
         self._select_top_finding()

@@ -32,6 +32,7 @@ from fpviz.apps.dashboard.views.report_view import ReportView
 from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
 from fpviz.apps.dashboard.views.tuning_view import TuningView
+from fpviz.apps.dashboard.widgets.selection_bar import selection_bar
 from fpviz.apps.dashboard.widgets.style import shares, stack, styled
 from fpviz.plots.steps import has_steps
 from fpviz.studies.any_kind import named
@@ -113,7 +114,7 @@ def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:
     made: dict[str, pn.layout.Panel] = {}
     names = pn.widgets.RadioButtonGroup(**styled("views"))
     names.param.watch(lambda event: tab.viewing.set_view(event.new or tab.viewing.view), "value")
-    column = stack(names, inspector)
+    column = stack(names, selection_bar(tab), inspector)
 
     def show() -> None:
         choices = offered(tab)

@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 import panel as pn
-from bokeh.events import Tap
-from bokeh.models import ColumnDataSource, HoverTool
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import BoxSelectTool, ColumnDataSource, HoverTool
 from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 
@@ -96,6 +96,18 @@ class ChartCard:
 
     def add_marks(self, plot: figure, **look: Any) -> None:
         plot.scatter("x", "y", source=self._marks, **look)
+
+    def add_brush(self, plot: figure, on_box: Callable[[Any, Any], None]) -> None:
+        """`on_box` gets the ends of the box that was dragged, across and up."""
+
+        def finished(event: Any) -> None:
+            if event.final and (box := event.geometry)["type"] == "rect":
+                contained(on_box, (box["x0"], box["x1"]), (box["y0"], box["y1"]))
+
+        # It acts on an empty layer, so that the browser dims no point by itself.
+        plot.add_tools(brush := BoxSelectTool(renderers=[plot.scatter([], [])]))
+        plot.toolbar.active_drag = brush
+        plot.on_event(SelectionGeometry, finished)
 
     def move_marks(self, points: Sequence[tuple[float, float]]) -> None:
         with pn.io.unlocked():
