@@ -1,7 +1,4 @@
-"""Seeded arguments for each double-double and float-float function, and its error against mpmath.
-
-Run this with a number of arguments to draw from each range, to print every family's worst error.
-"""
+"""Seeded arguments for each function of pairs, and its error against mpmath."""
 
 import math
 import sys
@@ -11,8 +8,6 @@ from fractions import Fraction
 
 import mpmath
 import numpy as np
-
-from tests.support.double_double_device import PRECISIONS, evaluate
 
 mp = mpmath.mp.clone()
 mp.prec = 240
@@ -340,24 +335,3 @@ def errors(results, expected, precision):
 
     pairs = zip(results.tolist(), expected, strict=True)
     return np.array([relative_error(*pair) for pair in pairs])
-
-
-def main(count, precision):
-    drawn = {name: draw(name, count, precision) for name in FUNCTIONS}
-    arguments = {(name, "drawn"): rows[precision.kept(rows)] for name, rows in drawn.items()}
-    devices = evaluate(arguments, precision)
-    worst = {}
-    for key, rows in arguments.items():
-        name = key[0]
-        expected = references(name, rows)
-        error = max(errors(each[key], expected, precision).max() for each in devices.values())
-        family = FUNCTIONS[name].family
-        worst[family] = max(worst.get(family, (0.0, "")), (error, name))
-    print(precision.name, *devices, sep="\n")
-    for family, (error, name) in worst.items():
-        print(f"{family:24}{error:.1e}  {name if error else ''}")
-
-
-if __name__ == "__main__":
-    for precision in PRECISIONS:
-        main(int(sys.argv[1]), precision)

@@ -103,6 +103,8 @@ def _contents(found: Saved) -> str:
     listed = first_few(list(found.provenance.sources), _MOST_NAMED)
     data = ", and the outputs' values" if isinstance(found, Result) else ""
     words = f"It holds the text of the workload and of {listed}{data}."
+    if isinstance(found, Result) and found.provenance.keep_inputs:
+        words += " It also holds numbers of the inputs."
     if found.has_caveat(OUTSIDE_HEADERS):
         words += " Some of that text is from outside the kernel's folder, as a caveat says."
     return words
