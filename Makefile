@@ -19,6 +19,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/fpviz devices
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
+# It also needs pdflatex with booktabs, which Debian has in texlive-latex-recommended.
 test-all:
 	$(MAKE) test ARGS="-m '' $(ARGS)"
 

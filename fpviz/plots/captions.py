@@ -20,9 +20,13 @@ def subjects(chart: Any) -> dict[str, Saved]:
 
 
 def full_caption(chart: Any) -> str:
+    return wording.joined(f"{chart.title}.", chart.caption, chart_terms(chart))
+
+
+def chart_terms(chart: Any) -> str:
     (_, first), *others = subjects(chart).items()
     more = (f"For the {name}, {found.provenance.name}: {terms(found)}" for name, found in others)
-    return wording.joined(f"{chart.title}.", chart.caption, terms(first), *more)
+    return wording.joined(terms(first), *more)
 
 
 def short_caption(chart: Any) -> str:

@@ -19,3 +19,13 @@ class Chart(Protocol):
         """A HoloViews object, with options for both backends."""
 
     def table(self) -> pd.DataFrame: ...
+
+
+def noted(records: pd.DataFrame, note: str) -> pd.DataFrame:
+    """Data that merge or omit something say so in a last column, since CSV has no comments."""
+    if not note or records.empty:
+        return records
+    name = "note"
+    while name in records:  # An output or a parameter may be called that.
+        name += "_"
+    return records.assign(**{name: [note, *[""] * (len(records) - 1)]})

@@ -4,6 +4,7 @@ import io
 import re
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import bokeh.plotting
 import holoviews as hv
@@ -29,6 +30,12 @@ _HOLOVIEWS, _MATPLOTLIB = threading.Lock(), threading.Lock()
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 
 
+@dataclass(frozen=True)
+class Drawing:
+    files: dict[str, bytes]  # By format.
+    height: float  # In inches.
+
+
 def to_bokeh(chart: Chart) -> bokeh.plotting.figure:
     with _HOLOVIEWS:
         figure: bokeh.plotting.figure = hv.render(chart.plot(), backend="bokeh")
@@ -50,7 +57,7 @@ def export(
     """`captioned` prints the caption in the picture. `adjust` may change the figure."""
     if format == "csv":
         return to_csv(chart.table())
-    return pictures(chart, [format], preset, captioned, adjust)[format]
+    return pictures(chart, [format], preset, captioned, adjust).files[format]
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -78,7 +85,7 @@ def pictures(
     preset: str,
     captioned: bool = False,
     adjust: Callable[[Figure], object] | None = None,
-) -> dict[str, bytes]:
+) -> Drawing:
     """One drawing in each format. Each file's metadata has the caption."""
     check_pictures(formats)
     size, caption = Preset.named(preset), full_caption(chart)
@@ -97,7 +104,8 @@ def pictures(
             sheet.fit(chart.inches[1])
         if adjust:
             adjust(sheet.figure)
-        return {each: _saved(sheet.figure, each, chart.title, caption) for each in formats}
+        files = {each: _saved(sheet.figure, each, chart.title, caption) for each in formats}
+        return Drawing(files, sheet.figure.get_figheight())
 
 
 def _saved(figure: Figure, format: str, title: str, caption: str) -> bytes:

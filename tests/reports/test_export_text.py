@@ -5,7 +5,6 @@ import csv
 import io
 import re
 import runpy
-import shutil
 import subprocess
 import warnings
 import zipfile
@@ -25,9 +24,10 @@ from fpviz.reports.latex import escaped
 from tests.support.hostile_results import FILE, hostile_result
 
 OUR_COMMANDS = set(
-    """begin end centering includegraphics linewidth caption label small toprule midrule bottomrule
+    """begin end centering includegraphics linewidth caption label toprule midrule bottomrule
     medskip usepackage texttt char textasciigrave dots textmu times cdot pm infty le ge
-    to""".split()
+    to approx allowbreak par smallskip fontsize selectfont raggedright ref resizebox ifdim width
+    else fi setlength tabcolsep""".split()
 )
 
 
@@ -122,27 +122,6 @@ def test_any_text_is_one_balanced_line_of_latex(text):
     assert commands(latex) <= OUR_COMMANDS and latex.isprintable()
     assert bare.count("{") == bare.count("}") and bare.count("$") % 2 == 0
     assert not re.search(r"[%#&~]|\^\^", bare)
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex on PATH.")
-def test_latex_compiles_and_prints_the_text(folder, tmp_path):
-    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    inputs = "".join(rf"\input{{{path.name}}}\clearpage " for path in every(folder, "tex"))
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-        rf"\begin{{document}}{inputs}\end{{document}}"
-    )
-    command = [
-        "pdflatex",
-        "-halt-on-error",
-        "-no-shell-escape",
-        "-interaction=nonstopmode",
-        "paper",
-    ]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-2000:]
-    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], text=True)
-    assert r"\input{secret}" in "".join(text.split())
 
 
 @given(st.text('ab1 \t\n/*"\\#+=-', max_size=60))

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.plots.captions import full_caption, subjects, terms
+from fpviz.plots.captions import chart_terms, full_caption, subjects, terms
+from fpviz.plots.chart import noted
 from fpviz.plots.gallery import slug
-from fpviz.plots.rendering import Exportable, pictures, to_csv
+from fpviz.plots.paper import Preset
+from fpviz.plots.rendering import Drawing, Exportable, pictures, to_csv
 from fpviz.reports import latex
 from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
@@ -17,6 +19,7 @@ from fpviz.reports.page import html_report
 from fpviz.reports.report import Report
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
+from fpviz.results.wording import joined
 from fpviz.scratch import scratch_folder
 from fpviz.text import inert
 from fpviz.workload.messages import suggest
@@ -37,15 +40,24 @@ def netcdf(found: Saved) -> bytes:
 
 
 def _with_companions(
-    chart: Exportable, name: str, drawn: Mapping[str, bytes], saved: Mapping[str, str], style: Style
+    chart: Exportable, name: str, drawn: Drawing, saved: Mapping[str, str], style: Style
 ) -> Files:
-    caption = full_caption(chart)
-    yield from ((f"{name}.{format}", drawn[format]) for format in style.formats)
+    yield from ((f"{name}.{format}", drawn.files[format]) for format in style.formats)
     yield f"{name}.csv", to_csv(chart.table())
     yield f"{name}.py", redraw_script(chart, name, saved, style).encode()
-    yield f"{name}.txt", f"{inert(caption)}\n".encode()
+    yield f"{name}.txt", f"{inert(full_caption(chart))}\n".encode()
+    if {"pdf", "png"} & set(style.formats):  # LaTeX cannot read SVG.
+        yield f"{name}.tex", _latex_figure(chart, name, drawn, style).encode()
+
+
+def _latex_figure(chart: Exportable, name: str, drawn: Drawing, style: Style) -> str:
+    """It does not repeat what is printed in the picture."""
+    title = "" if Preset.named(style.preset).slide else f"{chart.title}."
+    caption, notes = joined(title, chart.caption), chart_terms(chart)
+    if style.captioned:
+        caption = notes = ""
     wide = style.preset != "one-column"
-    yield f"{name}.tex", latex.figure(name, chart.title, caption, wide).encode()
+    return latex.figure(name, chart.title, caption, notes, wide, drawn.height)
 
 
 def figure_files(chart: Exportable, style: Style) -> Files:
@@ -82,7 +94,7 @@ def all_files(
             monitor.progress("Drawing the figures", number / len(figures))
             formats = list({*style.formats, "svg"} if shared else style.formats)
             drawn = pictures(chart, formats, style.preset, style.captioned)
-            for_report |= {name: drawn["svg"]} if shared else {}
+            for_report |= {name: drawn.files["svg"]} if shared else {}
             saved = dict.fromkeys(subjects(chart), f"{stem}.nc")
             yield from _with_companions(chart, f"{stem}-{name}", drawn, saved, style)
     for name, table in tabled.items():
@@ -91,7 +103,7 @@ def all_files(
             # A table is quoted without the rest of its report.
             said = " ".join([report.headline, terms(report.found)])
             yield f"{stem}-{name}.tex", latex.table(f"{stem}-{name}", table, title, said).encode()
-            yield f"{stem}-{name}.csv", to_csv(table.records)
+            yield f"{stem}-{name}.csv", to_csv(noted(table.records, table.note))
     if "report" in wanted:
         monitor.progress("Writing the report")
         yield f"{stem}-report.html", html_report(report, for_report).encode()

@@ -6,14 +6,14 @@ const FIGURE = `
       <option value="slide">Slide (16:9)</option>
     </select>
   </label>
-  <label><input type="checkbox" name="captioned" checked> Print the caption in the picture</label>
   <div class="formats">
     <button value="pdf">PDF</button><button value="svg">SVG</button>
     <button value="png">PNG</button><button value="csv">CSV</button>
-  </div>`
+  </div>
+  <label><input type="checkbox" name="captioned" checked> Print the caption in these pictures</label>`
 const WHOLE = `
-  <button value="figure">With data, script, caption (.zip)</button>
   <hr>
+  <button value="figure">With data, script, caption (.zip)</button>
   <button value="report">Report of the whole result (.html)</button>
   <button value="everything">Every figure and table (.zip)</button>`
 

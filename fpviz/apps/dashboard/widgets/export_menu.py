@@ -22,7 +22,8 @@ from fpviz.studies.any_kind import report
 
 def download(chart: Exportable, item: str, preset: str, captioned: bool) -> tuple[str, bytes]:
     """The name and the contents of what an item of the menu gives."""
-    style, (found, *_) = Style(PICTURES, preset, captioned), subjects(chart).values()
+    # A zip has the caption as text and in LaTeX, so its pictures do not print it as well.
+    style, (found, *_) = Style(PICTURES, preset), subjects(chart).values()
     stem = contents.usual_name(found)
     if item == "figure":
         return file_name(chart.title, "zip"), contents.zipped(contents.figure_files(chart, style))
