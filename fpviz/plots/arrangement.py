@@ -27,8 +27,7 @@ class Arrangement:
         """For each site, the name of its group."""
         if self.by == "function":
             return [name[:28] for name in functions(sites)]
-        labels = wording.site_labels(sites)
-        return labels if self.by == "site" else [label.rpartition("  ")[0] for label in labels]
+        return wording.site_labels(sites) if self.by == "site" else wording.line_labels(sites)
 
     def groups(
         self, sites: xr.Dataset, metric: str, sources: Mapping[str, str]

@@ -8,7 +8,8 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 from bokeh.models import HoverTool
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, Ticks
@@ -31,6 +32,8 @@ class Cells:
     titles: tuple[str, str]
     hatched: str = "did not run"
     texts: NDArray[np.str_] | None = None  # Written in the cells, where there is room.
+    ground: str | None = None  # Behind the hatching, on paper.
+    vacant: int = 0  # Cells at the end of the last row that stand for nothing.
 
     def image(self, hover: HoverTool, fields: Mapping[str, NDArray[Any]]) -> hv.Image:
         rows, columns = self.positions.shape
@@ -59,9 +62,9 @@ class Cells:
         rows = len(self.positions)
         return range(-1, -rows, -1) if rows <= 40 else ()
 
-    def _writing(self) -> list[tuple[float, float, str, str]]:
+    def _writing(self, most_rows: int) -> list[tuple[float, float, str, str]]:
         rows, columns = self.positions.shape
-        if self.texts is None or rows > 20 or columns > 10:
+        if self.texts is None or rows > most_rows or columns > 10:
             return []
         dark = self.positions > 0.45 * self.scale.top
         return [
@@ -71,40 +74,47 @@ class Cells:
         ]
 
     def _finish_screen(self, plot: Any, _: hv.Image) -> None:
-        figure = plot.state
+        figure, (rows, columns) = plot.state, self.positions.shape
         plot.handles["glyph_renderer"].level = "glyph"
         hatch = {"hatch_pattern": "/", "hatch_color": HATCH, "hatch_scale": 7}
         if np.isnan(self.positions).any():
-            figure.hstrip(y0=[-len(self.positions)], y1=[0], color=None, level="image", **hatch)
+            figure.hstrip(y0=[-rows], y1=[0], color=None, level="image", **hatch)
+        if self.vacant:
+            figure.quad([columns - self.vacant], [columns], [1 - rows], [-rows], color="white")
         figure.hspan(y=list(self._separators()), line_color="white")
         figure.vspan(x=self.columns.breaks, line_color="white", line_width=3)
-        if writing := self._writing():
+        if writing := self._writing(20):
             x, y, text, colour = map(list, zip(*writing, strict=True))
             centred = {"text_align": "center", "text_baseline": "middle", "text_font_size": "11px"}
             figure.text(x, y, text, text_color=colour, **centred)
 
     def _finish_paper(self, plot: Any, _: hv.Image) -> None:
-        axes = plot.handles["axis"]
+        axes, (rows, columns) = plot.handles["axis"], self.positions.shape
         axes.set_aspect("auto")
-        axes.tick_params(axis="y", length=0)
+        # Where only some rows have a label, a tick says which.
+        axes.tick_params(axis="y", length=0 if len(axes.get_yticks()) >= rows else 2.5, pad=2)
         axes.spines[:].set_visible(False)  # They would cover a thin cell at the edge.
         # HoloViews places its own bar before the aspect is known.
-        beside = axes.inset_axes((1.02, 0, 0.025, 1))
+        inches = axes.figure.dpi_scale_trans + ScaledTranslation(1, 0, axes.transAxes)
+        to_the_right = blended_transform_factory(inches, axes.transAxes)
+        beside = axes.inset_axes((0.05, 0, 0.08, 1), transform=to_the_right)
         bar = axes.figure.colorbar(plot.handles["artist"], beside, label=self.scale.label)
         bar.set_ticks(list(dict(self.scale.ticks)), labels=list(dict(self.scale.ticks).values()))
         for edge in self._separators():
             axes.axhline(edge, color="white", linewidth=0.5, zorder=2)
         for x in self.columns.breaks:
             axes.axvline(x, color="white", linewidth=1.5, zorder=2)
-        for x, y, text, colour in self._writing():
+        for x, y, text, colour in self._writing(32):
             axes.text(x, y, text, color=colour, fontsize=7, ha="center", va="center_baseline")
+        if self.vacant:
+            corner = columns - self.vacant, -rows
+            axes.add_patch(Rectangle(corner, self.vacant, 1, color="white", lw=0.5, zorder=2))
         keys = []
         if np.isnan(self.positions).any():
-            axes.patch.set(hatch="/////", edgecolor=HATCH)
-            keys.append(
-                Patch(facecolor="white", edgecolor=HATCH, hatch="/////", label=self.hatched)
-            )
-        if (self.positions == UNMEASURED).any():
+            look: Any = {"facecolor": self.ground or "white", "edgecolor": HATCH, "hatch": "/////"}
+            axes.patch.set(**look)
+            keys.append(Patch(label=self.hatched, **look))
+        if (self.positions == UNMEASURED).sum() > self.vacant:
             keys.append(Patch(facecolor=NOT_MEASURED, label="not measured"))
         if keys:
             place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}

@@ -15,6 +15,7 @@ import xarray as xr
 from fpviz.fft.candidates import CANDIDATES
 from fpviz.fft.error_measures import BUDGETS, L2, MEASURES, WEAK
 from fpviz.plots.axis import Axis, error_axis
+from fpviz.plots.chart import noted
 from fpviz.plots.curves import (
     INK,
     Curves,
@@ -28,6 +29,7 @@ POOL_TITLES = {"all": "All candidates", "device": "On the device"}
 # The dark theme turns a grey dark, so only the cells without a candidate have one.
 _SHADES = {"double": "#8fb8dc", "float": "#f6d58c", "half": "#fff6d0", "": "#ffffff"}
 _STEPS_IN_DECADE = 10
+_LEFT_OUT = "Inputs that the model declines, exact results and candidates in double are left out."
 
 
 class Tested(Protocol):
@@ -70,7 +72,7 @@ class PredictedError:
             for name in points["candidate"].unique()
         ]
         titles = f"{'Checked' if self.checked else 'Predicted'} bound", "Measured error"
-        across = Axis(both.low, both.high, both.ticks, x)
+        across = Axis(both.low, both.high, both.ticks, x, both.breaks)
         dots = Curves(across, both, titles, series, joined=False).plot()
         diagonal = hv.Path([[(both.low, both.low), (both.high, both.high)]])
         return dots.clone([*dots, rule(diagonal, INK, 1, "dashed")])
@@ -89,11 +91,11 @@ class PredictedError:
             "A point is one candidate on a batch of a length that the model was not trained on.",
             f"The bound is too low for {above:.1%} of them, which lie above the diagonal.",
             "Every result is then checked, and redone if need be." if redone else "",
-            "Inputs that the model declines are left out.",
+            _LEFT_OUT,
         )
 
     def table(self) -> pd.DataFrame:
-        return self._points
+        return noted(self._points, _LEFT_OUT)
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,8 @@ class BestChoice:
             f"The fastest candidate{where} that kept each "
             f"budget, for {'complex64' if self.single else 'complex128'} input. The measure is the "
             f"{MEASURES[self.measure]}. Times count conversions and transfers, not features. "
-            f"The batches have {', '.join(map(str, rows))} rows."
+            f"The batches have {', '.join(map(str, rows))} rows. "
+            "Blue is double, amber is float and cream is half."
         )
 
     def table(self) -> pd.DataFrame:

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from fpviz.plots.arrangement import Arrangement
 from fpviz.plots.axis import Axis, labelled
+from fpviz.plots.chart import noted
 from fpviz.plots.site_grid import Columns, SiteGrid
 from fpviz.results import wording
 from fpviz.results.result import Result, Variant
 from fpviz.results.wording import SHOWN
 
 _ALL = "all outputs"
+_MUCH_LEFT_OVER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,10 @@ class Heatmap(SiteGrid):
         if self._across == "output":
             axis = labelled([at + 0.5 for at in range(count)], places, 0.5)
             edges = [float(at) for at in range(1, count)]
-            return Columns("Output", Axis(0, count, axis.ticks, [], edges), places)
+            # Pale cells would otherwise say that no error is born anywhere.
+            unexplained = (np.abs(self.result.blame["left_over"]) >= _MUCH_LEFT_OVER).any()
+            title = f"Output. {self.left_over}" if unexplained else "Output"
+            return Columns(title, Axis(0, count, axis.ticks, [], edges), places)
         stride = 2 ** max(0, math.ceil(math.log2(count / 8)))
         axis = Axis(0, count, [(at + 0.5, str(places[at])) for at in range(0, count, stride)], [])
         if self.by_step:
@@ -124,7 +129,7 @@ class Heatmap(SiteGrid):
 
     @property
     def caption(self) -> str:
-        return wording.joined(self.reduction, self.measure)
+        return wording.joined(self.reduction, self.measure, self.label_key)
 
     def table(self) -> pd.DataFrame:
         """One record for each site shown and column, before any rows are merged."""
@@ -133,4 +138,14 @@ class Heatmap(SiteGrid):
         if self._across == "tile":
             columns = columns.assign(first_work_item=grid.tile * self.sites.tile_size)
         columns = columns.assign({name: grid[name] for name in ("executions", self.metric)})
-        return columns.isel(site=self.shown).to_dataframe(["site", self._across]).reset_index()
+        records = columns.isel(site=self.shown).to_dataframe(["site", self._across]).reset_index()
+        return noted(records, wording.joined(self.omitted_sites, self._column_note))
+
+    @property
+    def _column_note(self) -> str:
+        places = self._grid[self._across].values
+        if self._across == "step" and len(places) > 1 and places[1] > 1:
+            return f"Each record covers up to {places[1]:,} steps, from the one that it names."
+        if self._across == "tile" and len(places) < (self.variant or self.result).tiles.tile.size:
+            return "Tiles in which no site ran are left out."
+        return ""

@@ -37,7 +37,7 @@ class SiteHistogram:
 
     @property
     def title(self) -> str:
-        [label] = wording.site_labels(self.result.sites.isel(site=[self.site]))
+        label = wording.site_labels(self.result.sites)[self.site]
         return f"{self.result.provenance.name}: errors of {' '.join(label.split())}"
 
     @property

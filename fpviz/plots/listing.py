@@ -3,10 +3,11 @@
 import itertools
 import math
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ from fpviz.plots.scale import HATCH, Scale
 from fpviz.plots.source_text import COMMENT, KEYWORD, OPERATOR, PLAIN, Piece, lines_of
 from fpviz.results import wording
 from fpviz.results.result import Result, Variant
+from fpviz.text import counted, first_few
 
 _ADVANCE, _LEADING = 0.60205, 1.4  # A character's width and a row's height, in font sizes.
-_KEY_ROWS, _FADING, _EXCERPT, _MOST_FINDINGS = 2.8, 0.3, 26, 3
+_KEY_ROWS, _FADING, _EXCERPT, _MOST_FINDINGS = 2.8, 0.3, 32, 3
+_MOST_TRIED, _MOST_NAMED = 80, 4
 _MOST_QUOTED = 200  # Characters of a line, which is repeated for each of its sites.
 _FAINT, _ALARM = "#5d6775", "#a40e26"
 _STYLES: dict[str, dict[str, Any]] = {
@@ -39,9 +42,17 @@ Cell = tuple[str, str, int | None]  # A character, its kind, and its hottest sit
 @dataclass
 class _Row:
     cells: list[Cell]
-    place: Place | None = None  # Only a line's first row has one.
-    worth: float = 0.0  # Rows of the least worth are left out first.
-    notes: list[list[Cell]] = field(default_factory=list)
+    number: int | None = None  # Only a line's first row has one.
+    places: list[Place] = field(default_factory=list)  # The lines that its margin speaks for.
+
+
+@dataclass(frozen=True, eq=False)
+class _Line:
+    """It is printed whole, with its findings, or not at all."""
+
+    place: Place
+    rows: list[_Row]
+    worth: float  # Lines of the least worth are left out first.
 
 
 def _cells(text: str, kind: str, site: int | None = None) -> list[Cell]:
@@ -97,7 +108,13 @@ class Listing:
         sources, used = self.result.provenance.sources, set(self._sites["file"])
         return [self.file] if self.file in sources else [name for name in sources if name in used]
 
-    def _source_rows(self, file: str, room: int) -> Iterator[_Row]:
+    @property
+    def _other_files(self) -> dict[str, list[Place]]:
+        """Those that are not listed, each with the lines that have a site."""
+        others = (name for name in self.result.provenance.sources if name not in self._files)
+        return {name: [place for place in self._by_line if place[0] == name] for name in others}
+
+    def _source_lines(self, file: str, room: int) -> Iterator[_Line]:
         places = self._hottest("file", "line", "column")
         operators = {at[1:]: site for at, site in places.items() if at[0] == file}
         kinds: dict[tuple[int, int], dict[str, None]] = defaultdict(dict)
@@ -107,7 +124,7 @@ class Listing:
         first, last = self.lines or (1, math.inf)
         for line, pieces in enumerate(lines_of(self.result.provenance.sources[file], operators), 1):
             if first <= line <= last:
-                yield from self._wrapped((file, line), pieces, operators, kinds, room)
+                yield self._wrapped((file, line), pieces, operators, kinds, room)
 
     def _wrapped(
         self,
@@ -116,52 +133,53 @@ class Listing:
         operators: dict[tuple[int, int], int],
         kinds: dict[tuple[int, int], dict[str, None]],
         room: int,
-    ) -> list[_Row]:
-        """A long line breaks between tokens."""
-        rows = [_Row([], place)]
+    ) -> _Line:
+        """A long line breaks at a space, or failing that between tokens."""
+        rows, worth = [_Row([], place[1], [place])], 0.0
+        notes: dict[int, list[_Row]] = defaultdict(list)  # By the row that they point at.
         lead = len(pieces[0].text) if pieces and pieces[0].text.isspace() else 0
         indent = _cells(" " * min(lead + 2, room // 3), PLAIN)
-        for piece in _by_words(pieces, room // 3):
+        for piece, word in _by_words(pieces, room // 3):
             at = place[1], piece.column
             site = operators.get(at)
             cells = _cells(piece.text, piece.kind, site)
-            if room - len(rows[-1].cells) < len(cells) <= room - len(indent):
+            needed = word if 0 < word <= room - len(indent) else len(cells)
+            if room - len(rows[-1].cells) < needed <= room - len(indent):
                 if piece.text.isspace():
                     continue
                 rows.append(_Row([*indent]))
             if site is not None:
                 share = abs(self._shares.get(place, 0))
-                worth = 1 + self._sites.at[site, "worth"] + share + (2 if at in kinds else 0)
-                rows[-1].worth = max(rows[-1].worth, worth)
+                own = 1 + self._sites.at[site, "worth"] + share + (2 if at in kinds else 0)
+                worth = max(worth, own)
             if at in kinds:
                 words, left = ", ".join(kinds[at]), len(rows[-1].cells)
                 fits = left + len(words) + 2 <= room
                 note = " " * left + f"▲ {words}" if fits else f"{words} ▲".rjust(left + 1)
-                rows[-1].notes.append(_cells(note, "finding")[:room])
+                if not fits and len(words) + 1 > left:  # There is room on neither side.
+                    note = f"{'▲'.rjust(left + 1).ljust(room)} {words}"
+                notes[len(rows) - 1] += _prose(note, "finding", room)
             for cell in cells:
                 if len(rows[-1].cells) == room:
                     rows.append(_Row([*indent]))
                 rows[-1].cells.append(cell)
-        rows[0].worth = max(row.worth for row in rows)  # It has the line's number.
-        return rows
+        noted_rows = [each for at, row in enumerate(rows) for each in (row, *notes[at])]
+        return _Line(place, noted_rows, worth)
 
     def _rows(self, room: int, most: int) -> list[_Row]:
-        """All that fit; or else the hottest rows, with their neighbours."""
-        files = {file: list(self._source_rows(file, room)) for file in self._files}
-        ranked = []
-        for file, rows in files.items():
-            # A row is worth as much as any other, less so much for each row between them.
-            own, slope = np.array([row.worth for row in rows]), _FADING * np.arange(len(rows))
-            below = np.maximum.accumulate(own + slope) - slope
-            worth = np.maximum(below, np.maximum.accumulate((own - slope)[::-1])[::-1] + slope)
-            ranked += [(-worth[at], file, at) for at in range(len(rows))]
-        ranked.sort(key=lambda entry: entry[0])
-        whole = self.lines or len(ranked) <= most
-        for count in range(len(ranked) if whole else min(most, _EXCERPT), 0, -1):
-            shown = list(_with_gaps(files, {entry[1:] for entry in ranked[:count]}, room))
-            if self.lines or len(shown) <= most:
-                return shown
-        return []
+        """All the lines, if they fit; or else the hottest, with their neighbours."""
+        files = {file: list(self._source_lines(file, room)) for file in self._files}
+        rows = partial(_with_gaps, files, self._other_files, room)
+        whole = rows({line for lines in files.values() for line in lines})
+        if self.lines or len(whole) <= most:
+            return whole
+        kept: set[_Line] = set()
+        for line in _by_worth(files)[:_MOST_TRIED]:
+            if len(rows(kept | {line})) <= most:
+                kept.add(line)
+            if len(rows(kept)) >= min(most, _EXCERPT):
+                break
+        return rows(kept)
 
     def draw(self, axes: Axes, points: float, width: float, height: float) -> float:
         """In at most so many inches. Returns the height that it takes."""
@@ -194,23 +212,28 @@ class Listing:
         write(heat_end - 0.4, -1, unit, color=_FAINT, ha="right")
         write(start - 1, -1, "blame" if with_shares else "", color=_FAINT, ha="right")
         for y, row in enumerate(rows):
-            if row.place:
-                write(digits, y, str(row.place[1]), color=_FAINT, ha="right")
-                if (hottest := self._by_line.get(row.place)) is not None:
-                    ink = paint(digits + 0.7, y, cells + 0.3, hottest, 0)
-                    write(heat_end - 0.4, y, self._number(hottest), color=ink, ha="right")
-                if with_shares and abs(share := self._shares.get(row.place, 0)) >= 0.005:
-                    write(start - 1, y, f"{share:.0%}", weight="bold", ha="right")
+            if row.number:
+                write(digits, y, str(row.number), color=_FAINT, ha="right")
+            if (hottest := self._hottest_of(row.places)) is not None:
+                ink = paint(digits + 0.7, y, cells + 0.3, hottest, 0)
+                write(heat_end - 0.4, y, self._number(hottest), color=ink, ha="right")
+            share = sum(self._shares.get(place, 0) for place in row.places)
+            if with_shares and abs(share) >= 0.005:
+                write(start - 1, y, f"{share:.0%}", weight="bold", ha="right")
             x = start
             for (kind, site), run in itertools.groupby(row.cells, lambda cell: cell[1:]):
                 text, style = "".join(cell[0] for cell in run), _STYLES.get(kind, {})
                 if kind == OPERATOR and site is not None:
-                    style = {"color": paint(x - 0.15, y, len(text) + 0.3, site, 0.06)}
+                    style = {"color": paint(x - 0.15, y, len(text) + 0.3, site, 0.02)}
                 if text.strip():
                     write(x + len(text) - len(text.lstrip()), y, text.strip(), **style)
                 x += len(text)
         self._draw_key(axes, start, len(rows) + 0.7, min(columns - start, 64) * 0.5, points)
         return (len(rows) + _KEY_ROWS + 1) * pitch
+
+    def _hottest_of(self, places: list[Place]) -> int | None:
+        sites = [self._by_line[place] for place in places if place in self._by_line]
+        return min(sites, key=self._sites.index.get_loc, default=None)
 
     def _number(self, site: int) -> str:
         if not self._sites.at[site, "executions"] or math.isnan(self._sites.at[site, self.metric]):
@@ -240,8 +263,10 @@ class Listing:
         findings = () if self.variant else self.result.findings[:_MOST_FINDINGS]
         return wording.joined(
             wording.SHOWN[self.metric].meaning,
-            "The margin has each line's worst operator"
-            + (", and the line's share of the blame." if self._shares else "."),
+            "The margin has the worst operator of each line, or run of lines left out"
+            + (", and their share of the blame." if self._shares else "."),
+            Heatmap(self.result, "blame").left_over if self._shares else "",
+            "Only lines {} to {} are shown.".format(*self.lines) if self.lines else "",
             "Hatched operators did not run." if (self._sites["executions"] == 0).any() else "",
             *(finding.message for finding in findings),
         )
@@ -250,29 +275,68 @@ class Listing:
         """One record for each site, with the text of its line."""
         records = self._sites.sort_index().drop(columns=["heat", "worth"]).reset_index()
         code = wording.site_code(self._heatmap.sites, self.result.provenance.sources)
-        return records.assign(source=[line.strip()[:_MOST_QUOTED] for line in code])
+        return records.assign(source=[_quoted(line.strip()) for line in code])
 
 
-def _by_words(pieces: list[Piece], widest_space: int) -> Iterator[Piece]:
-    """Deep indentation would leave a narrow column no room for code."""
-    for piece in pieces:
-        for word in re.findall(r"\s+|\S+", piece.text):
-            yield replace(piece, text=word[:widest_space] if word.isspace() else word)
+def _quoted(line: str) -> str:
+    return line if len(line) <= _MOST_QUOTED else f"{line[: _MOST_QUOTED - 1]}…"
 
 
-def _with_gaps(files: dict[str, list[_Row]], kept: set[Any], room: int) -> Iterator[_Row]:
-    """Says what is left out, and names each file if there are several."""
-    used = {file for file, _ in kept}
-    for file, rows in (entry for entry in files.items() if entry[0] in used):
-        chosen = [(file, at) in kept for at in range(len(rows))]
-        if len(files) > 1:
-            yield _Row(_cells(file, KEYWORD)[-room:])
-        for shown, run in itertools.groupby(zip(chosen, rows, strict=True), lambda pair: pair[0]):
-            part = [row for _, row in run]
-            if shown or (len(part) == 1 and not part[0].notes):
-                for row in part:
-                    yield from (row, *map(_Row, row.notes))
+def _by_words(pieces: list[Piece], widest_space: int) -> Iterator[tuple[Piece, int]]:
+    """Each part, with the length of the word that it starts, or 0.
+
+    Spaces are cut short, since deep indentation would leave a narrow column no room for code.
+    """
+    parts = (
+        replace(piece, text=text[:widest_space] if text.isspace() else text)
+        for piece in pieces
+        for text in re.findall(r"\s+|\S+", piece.text)
+    )
+    for _, run in itertools.groupby(parts, lambda part: part.text.isspace()):
+        first, *others = word = list(run)
+        yield first, sum(len(part.text) for part in word)
+        yield from ((part, 0) for part in others)
+
+
+def _by_worth(files: dict[str, list[_Line]]) -> list[_Line]:
+    """A line is worth as much as any other, less so much for each row between them."""
+    worths: dict[_Line, float] = {}
+    for lines in files.values():
+        own = np.array([line.worth for line in lines])
+        slope = _FADING * np.cumsum([len(line.rows) for line in lines])
+        below = np.maximum.accumulate(own + slope) - slope
+        above = np.maximum.accumulate((own - slope)[::-1])[::-1] + slope
+        worths |= zip(lines, np.maximum(below, above), strict=True)
+    return sorted(worths, key=lambda line: -worths[line])
+
+
+def _prose(text: str, kind: str, room: int, places: list[Place] | None = None) -> list[_Row]:
+    rows = [_Row(_cells(line, kind)) for line in textwrap.wrap(drawable(text, MONO), room) or [""]]
+    rows[0].places = places or []
+    return rows
+
+
+def _with_gaps(
+    files: dict[str, list[_Line]], others: dict[str, list[Place]], room: int, kept: set[_Line]
+) -> list[_Row]:
+    """Says which lines and files are left out, and names each file if there are several."""
+    rows: list[_Row] = []
+    missing: dict[str, list[Place]] = {}
+    for file, lines in files.items():
+        if lines and kept.isdisjoint(lines) and len(files) > 1:
+            missing[file] = [line.place for line in lines]
+            continue
+        if len(files) + len(others) > 1:
+            rows += _prose(file, KEYWORD, room)
+        for shown, run in itertools.groupby(lines, kept.__contains__):
+            part = list(run)
+            if shown or (len(part) == 1 and len(part[0].rows) == 1):
+                rows += [row for line in part for row in line.rows]
             else:
-                count = sum(row.place is not None for row in part)
-                words = f"⋯ {count:,} line{'s' if count > 1 else ''} left out" if count else "⋯"
-                yield _Row(_cells(words, COMMENT))
+                words = f"⋯ {counted(len(part), 'line')} left out"
+                rows += _prose(words, COMMENT, room, [line.place for line in part])
+    if missing := missing | others:
+        words = f"⋯ {counted(len(missing), 'file')} left out: "
+        places = [place for each in missing.values() for place in each]
+        rows += _prose(words + first_few(list(missing), _MOST_NAMED), COMMENT, room, places)
+    return rows

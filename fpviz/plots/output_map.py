@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, Ticks
 from fpviz.plots.cells import UNMEASURED, Cells
+from fpviz.plots.chart import noted
 from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, framed, rule
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
@@ -35,6 +36,7 @@ MEASURES = {
     ),
 }
 _MOST_ROWS, _MOST_COLUMNS = 96, 256  # Any more, and a small plot drops some.
+_SPOILT = "#00b4d8"  # In white, a small cell that is not finite would pass for an exact one.
 
 
 def element_name(name: str, shape: tuple[int, ...], element: int) -> str:
@@ -58,7 +60,9 @@ class OutputMap:
     name: str
     measure: str = "lost"
 
-    inches = (6.5, 3.2)
+    @property
+    def inches(self) -> tuple[float, float]:
+        return 6.5, 3.2 if self._sizes.size > self._width else 1.8
 
     @property
     def output(self) -> xr.Dataset:
@@ -145,7 +149,8 @@ class OutputMap:
             each = down * self._width
         x = Axis(0, columns, _ticks(columns, across, 1), [])
         y = _ticks(rows, each, -1) if rows > 1 else [(-0.5, "")]
-        cells = Cells(positions, self.scale, x, y, titles, "NaN or infinity")
+        vacant = int((sizes == -np.inf).sum())
+        cells = Cells(positions, self.scale, x, y, titles, "NaN or infinity", None, _SPOILT, vacant)
         return cells.image(self._hover(), {"size": sizes, "element": elements})
 
     def _hover(self) -> HoverTool:
@@ -181,7 +186,14 @@ class OutputMap:
         elements = self._cells[1][self._cells[0] > -np.inf]
         columns = {name: self.output[name].values.ravel()[elements] for name in ("value", "error")}
         sizes = np.where(self._sizes[elements] < 0, np.nan, self._sizes[elements])
-        return pd.DataFrame({"element": elements, **columns, self.measure: sizes})
+        records = pd.DataFrame({"element": elements, **columns, self.measure: sizes})
+        if len(records) == self._sizes.size:
+            return records
+        return noted(
+            records,
+            f"These are {len(records):,} of {self._sizes.size:,} elements: each is the worst of a "
+            f"block of up to {math.prod(self._block):,}. The saved result has them all.",
+        )
 
 
 @dataclass(frozen=True, eq=False)

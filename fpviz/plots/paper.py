@@ -17,7 +17,7 @@ from fpviz.errors import Error
 from fpviz.plots.fonts import MONO, SANS, drawable
 
 _USUAL_POINTS = 8  # Plots give their own sizes of type as for this one.
-_SMALLEST_POINTS = 5
+_SMALLEST_POINTS, _SHORTEST_NAME = 5, 6
 _LETTER, _LINE = 0.56 / 72, 1.3 / 72  # A letter's mean width and a line's height, a point of type.
 _NUMBER = re.compile(r"[-−+x×≤ ]*[\d∞].*")
 
@@ -62,8 +62,8 @@ class Preset:
 
 
 PRESETS = {
-    "one-column": Preset(3.3, 6.0, 7),
-    "two-column": Preset(7.0, 7.0, 8),
+    "one-column": Preset(3.3, 5.5, 7),
+    "two-column": Preset(7.0, 6.0, 8),
     "slide": Preset(6.4, 3.6, 9, slide=True),
 }
 DEFAULT_PRESET = "two-column"
@@ -94,6 +94,7 @@ class Sheet:
         body = max(self.room, height) if self.preset.slide else height
         total, figure = self._above + body + self._below, self.figure
         figure.set_size_inches(self.preset.width, total)
+        figure.texts.clear()
         (large, small), margin, width = self._sizes, self.preset.margin, self.preset.width
         left, top, bottom = (margin + 0.05) / width, margin + 0.05, margin / 2 + 0.04
         heading, foot = "\n".join(self._heading), "\n".join(self._foot)
@@ -111,19 +112,27 @@ class Sheet:
         self.axes.set_title("")
         scaled = self.preset.points / _USUAL_POINTS
         self._set_type(scaled)
-        frame = self._frame(self.room if self.preset.slide else min(height * scaled, self.room))
-        engine = ConstrainedLayoutEngine(rect=frame)
-        for _ in range(2):  # Each step changes the room that the other has.
-            engine.execute(self.figure)
-            self._part_labels(self.axes)
-        engine.execute(self.figure)
+        for parting in (True, True, False):  # Each step changes the room that the other has.
+            wanted = self.room if self.preset.slide else height * scaled + self._crowding()
+            ConstrainedLayoutEngine(rect=self._frame(min(wanted, self.room))).execute(self.figure)
+            if parting:
+                self._part_labels(self.axes)
+
+    def _crowding(self) -> float:
+        """The inches that a key above the plot and slanted labels would take from it."""
+        slanted = [name for name in self.axes.get_xticklabels() if name.get_rotation()]
+        taken = max((name.get_window_extent().height for name in slanted), default=0)
+        if legend := self.axes.get_legend():
+            box = legend.get_window_extent()
+            taken += box.height if box.y0 >= self.axes.bbox.y1 - 1 else 0
+        return taken / self.figure.dpi
 
     def _set_type(self, factor: float) -> None:
         longest = self.preset.letters(_USUAL_POINTS)
         sizes = {text: text.get_fontsize() for text in self.figure.findobj(Text)}
         for axis in self.figure.findobj(Axis):
             labels = [label.get_text() for label in axis.get_ticklabels()]
-            if labels != (short := [_cut(drawable(label), longest // 2) for label in labels]):
+            if labels != (short := _cut_apart(list(map(drawable, labels)), longest // 2)):
                 axis.set_ticks(axis.get_majorticklocs(), short)
             axis.set_tick_params(labelsize=self.preset.points)
         for text, size in sizes.items():
@@ -147,7 +156,7 @@ class Sheet:
         names = axes.get_xticklabels()
         if all(_NUMBER.fullmatch(name.get_text()) for name in names):
             for stride in range(2, len(names) + 1):
-                if not _crowded(names, 1.15):
+                if not _crowded(names, 1.3):
                     break
                 for at, name in enumerate(names):
                     name.set_visible(at % stride == 0)
@@ -166,7 +175,20 @@ class Sheet:
 
 
 def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    """The longest name gives way first, so that a line's number and its operator stay."""
+    if (excess := len(text) - most) <= 0:
+        return text
+    name = max(re.split(r"[\s:]", text), key=len)
+    name = name if len(name) - excess >= _SHORTEST_NAME else text
+    kept = len(name) - excess - 1
+    return text.replace(name, f"{name[: kept - kept // 2]}…{name[len(name) - kept // 2 :]}", 1)
+
+
+def _cut_apart(labels: list[str], most: int) -> list[str]:
+    """Labels that differ must still differ."""
+    while len(set(short := [_cut(label, most) for label in labels])) < len(set(labels)):
+        most += 2
+    return short
 
 
 def _crowded(labels: list[Text], swell: float) -> bool:

@@ -11,6 +11,7 @@ import xarray as xr
 
 from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.plots.axis import Axis
+from fpviz.plots.chart import noted
 from fpviz.plots.curves import framed
 from fpviz.results import wording
 from fpviz.results.format_fit import compared_formats, fit, ranged_sites
@@ -47,10 +48,11 @@ class Ranges:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         """Sites; or if they are too many, lines; or the lines that reach furthest."""
-        rows = self._records.assign(label=wording.site_labels(self.sites))
+        labels = wording.site_labels(self.result.sites)  # As the heatmap has them.
+        rows = self._records.assign(label=[labels[site] for site in self._records["site"]])
         if len(rows) > MOST_ROWS:
             merged = dict.fromkeys(rows, "first") | {"magnitude_min": "min", "magnitude_max": "max"}
-            rows["label"] = rows["label"].str.rpartition("  ")[0]
+            rows["label"] = wording.line_labels(self.sites)
             rows = rows.groupby(["file", "line"], sort=False).agg(merged).reset_index(drop=True)
         largest = rows.nlargest(MOST_ROWS // 2, "magnitude_max")
         smallest = rows.drop(largest.index).nsmallest(MOST_ROWS // 2, "magnitude_min")
@@ -124,4 +126,6 @@ class Ranges:
         fits = {
             f.name: [fit(low, high, f) for low, high in ends] for f in compared_formats(self.sites)
         }
-        return self._records.assign(**fits)
+        partial = len(self._records) < self.result.sites.sizes["site"]
+        note = "Sites with no finite result other than zero are left out." if partial else ""
+        return noted(self._records.assign(**fits), note)

@@ -167,7 +167,11 @@ class SiteGrid(ABC):
         for row in np.argsort(-values.max(axis=1), kind="stable"):
             if all(abs(row - other) >= spacing for other in chosen):
                 chosen.append(int(row))
-        return [(-row - 0.5, labels[sites[row, values[row].argmax()]]) for row in sorted(chosen)]
+        # Functions in two files may have one name.
+        names = wording.numbered(
+            [labels[row[at]] for row, at in zip(sites, values.argmax(axis=1), strict=True)]
+        )
+        return [(-row - 0.5, names[row]) for row in sorted(chosen)]
 
     def plot(self) -> hv.Image:
         (sizes, sites, signed), columns = self._cells, self.columns
@@ -208,6 +212,18 @@ class SiteGrid(ABC):
     @property
     def inches(self) -> tuple[float, float]:
         return 6.5, 0.9 + 0.135 * min(max(len(self.span), 10), _PAPER_LABELS)
+
+    @property
+    def label_key(self) -> str:
+        if not self.span:
+            return ""
+        return wording.label_key(label for _, label in self._row_labels(_PAPER_LABELS))
+
+    @property
+    def omitted_sites(self) -> str:
+        """For the data, which have the sites that are shown."""
+        shown, every = len(self.shown), self.sites.sizes["site"]
+        return f"These are the {shown:,} sites shown, of {every:,}." if shown < every else ""
 
     @property
     def reduction(self) -> str:

@@ -46,7 +46,7 @@ class StepGrowth:
     def plot(self) -> hv.Overlay:
         steps = self.result.steps["step"].values.tolist()
         bits = self.result.steps[_METRIC].transpose("site", "step").values
-        labels = wording.distinct_site_labels(self.result.sites)
+        labels = wording.site_labels(self.result.sites)
         series = [
             Series(
                 labels[site],
@@ -68,9 +68,11 @@ class StepGrowth:
 
     @property
     def caption(self) -> str:
-        choice = "Shown are the sites that end highest and those that grow most. "
+        choice = "Shown are the sites that end highest and those that grow most."
         some = len(self._chosen) < self.result.sites.sizes["site"]
-        return (choice if some else "") + wording.SHOWN[_METRIC].meaning
+        labels = wording.site_labels(self.result.sites)
+        key = wording.label_key(labels[site] for site in self._chosen)
+        return wording.joined(choice if some else "", wording.SHOWN[_METRIC].meaning, key)
 
     def table(self) -> pd.DataFrame:
         """Of every site; `drawn` marks those in the picture."""

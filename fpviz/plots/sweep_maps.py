@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, cell_axis, labelled
 from fpviz.plots.cells import UNMEASURED, Cells
+from fpviz.plots.chart import noted
 from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
 from fpviz.plots.sweep_curves import point_table
@@ -68,12 +69,15 @@ class SweepHeatmap(SiteGrid):
 
     @property
     def caption(self) -> str:
-        return wording.joined(SHOWN[self.metric].meaning, self.units, self.reduction)
+        return wording.joined(
+            SHOWN[self.metric].meaning, self.units, self.reduction, self.label_key
+        )
 
     def table(self) -> pd.DataFrame:
         about = ["file", "line", "column", "ordinal", "calls", "op", "precision", "executions"]
         shown = self.sites[list(dict.fromkeys([*about, self.metric]))].isel(site=self.shown)
-        return shown.to_dataframe(["site", *(a.dimension for a in self.sweep.axes)]).reset_index()
+        records = shown.to_dataframe(["site", *(a.dimension for a in self.sweep.axes)])
+        return noted(records.reset_index(), self.omitted_sites)
 
 
 def _brief(error: float) -> str:

@@ -11,6 +11,8 @@ function make(tag, ...children) {
   return element
 }
 
+const longest = labels.reduce((most, label) => Math.max(most, label.length), 16)
+byId("rows").parentElement.style.setProperty("--label", `min(${7 * longest + 16}px, 45%)`)
 const rows = labels.map((label, site) => {
   const row = make("div", make("span", label), make("div"), make("span"))
   Object.assign(row, {className: "row", role: "option", id: `site-${site}`})

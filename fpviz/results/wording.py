@@ -1,8 +1,10 @@
 """How numbers and sites are written in plots and reports."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ _BLAME = (
 )
 SHOWN = METRICS | {"blame": Metric("Blame", _BLAME, "share")}
 
-_CODE_WIDTH = 48
+_CODE_WIDTH, _FILE_WIDTH = 48, 18
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -79,23 +81,51 @@ def reference_digits(number: float, precision: int) -> str:
     return digits(number, min(precision + 10, 53))
 
 
+def line_labels(sites: xr.Dataset) -> list[str]:
+    """A line for each site, and the file where there are several."""
+    paths = {str(file) for file in sites.file.values}
+    names = {path: _tail(PurePath(path).name) for path in paths}
+    counts = Counter(names.values())
+    short = {path: name if counts[name] == 1 else path for path, name in names.items()}
+    places = zip(sites.file.values, sites.line.values, strict=True)
+    return [f"{short[file]}:{line}" if len(paths) > 1 else f"line {line}" for file, line in places]
+
+
+def _tail(name: str) -> str:
+    return name if len(name) <= _FILE_WIDTH else f"…{name[1 - _FILE_WIDTH :]}"
+
+
+def numbered(labels: Sequence[str]) -> list[str]:
+    """Those that are alike get #1, #2 and so on."""
+    counts, seen, distinct = Counter(labels), Counter[str](), []
+    for label in labels:
+        seen[label] += 1
+        distinct.append(f"{label} #{seen[label]}" if counts[label] > 1 else label)
+    return distinct
+
+
 def site_labels(sites: xr.Dataset) -> list[str]:
-    """A line and an operator for each site, and the file where there are several."""
-    several = len(set(sites.file.values)) > 1
-    return [
-        f"{str(file)[-18:]}:{line}  {op}" if several else f"line {line}  {op}"
-        for file, line, op in zip(
-            sites.file.values, sites.line.values, sites.op.values, strict=True
-        )
+    """A line and an operator. No two are alike: a column tells them apart, or else a number."""
+    parts = list(zip(line_labels(sites), sites.op.values, sites.column.values, strict=True))
+    on_line, in_column = Counter(part[:2] for part in parts), Counter(parts)
+    labels = [
+        f"{line}:{column}  {op}"
+        if on_line[line, op] > in_column[line, op, column]
+        else f"{line}  {op}"
+        for line, op, column in parts
     ]
+    return numbered(labels)
 
 
-def distinct_site_labels(sites: xr.Dataset) -> list[str]:
-    """For a legend, where no row's place tells two operators on a line apart."""
-    labels = site_labels(sites)
-    counts = Counter(labels)
-    pairs = zip(labels, sites.column.values, strict=True)
-    return [f"{label}, column {column}" if counts[label] > 1 else label for label, column in pairs]
+def label_key(labels: Iterable[str]) -> str:
+    """What a reader must be told of these labels of sites."""
+    text = "\n".join(labels)
+    return joined(
+        "A line's number may be followed by a column." if re.search(r"\d:\d+  ", text) else "",
+        "# numbers the copies of an operator, as in a function that is called from several places."
+        if re.search(r"(?m)  \S+ #\d+$", text)
+        else "",
+    )
 
 
 def site_places(sites: xr.Dataset) -> list[str]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from functools import cached_property, partial
 from html import escape
 from typing import Any
@@ -57,12 +56,7 @@ class Sites:
         self._columns = {name: column.values for name, column in self._dataset.variables.items()}
         self.inspections = {} if variant else {each.site: each for each in result.inspections}
         self.links = np.array(() if variant else result.links, int).reshape(-1, 2)
-        labels = wording.site_labels(self._dataset)
-        counts, columns = Counter(labels), self._columns["column"]
-        self.labels = [
-            label.replace("  ", f":{column}  " if counts[label] > 1 else "  ")
-            for label, column in zip(labels, columns, strict=True)
-        ]
+        self.labels = wording.site_labels(self._dataset)
         self.code = wording.site_code(self._dataset, result.provenance.sources)
         self.macros = macros(result.provenance.sources)
         self.scale = Scale.of(self._dataset, "error_bits_max")
