@@ -88,7 +88,7 @@ class Heatmap(SiteGrid):
             axis = labelled([at + 0.5 for at in range(count)], places, 0.5)
             edges = [float(at) for at in range(1, count)]
             # Pale cells would otherwise say that no error is born anywhere.
-            unexplained = (np.abs(self.result.blame["left_over"]) >= _MUCH_LEFT_OVER).any()
+            unexplained = (np.abs(self.result.blame.get("left_over", 0)) >= _MUCH_LEFT_OVER).any()
             title = f"Output. {self.left_over}" if unexplained else "Output"
             return Columns(title, Axis(0, count, axis.ticks, [], edges), places)
         stride = 2 ** max(0, math.ceil(math.log2(count / 8)))

@@ -27,6 +27,7 @@ from fpviz.text import counted, first_few
 _ADVANCE, _LEADING = 0.60205, 1.4  # A character's width and a row's height, in font sizes.
 _KEY_ROWS, _FADING, _EXCERPT, _MOST_FINDINGS = 2.8, 0.3, 32, 3
 _MOST_TRIED, _MOST_NAMED = 80, 4
+_MOST_LENT = 2.0  # Of a line's worth to its neighbours, which must not crowd out a hot line.
 _MOST_QUOTED = 200  # Characters of a line, which is repeated for each of its sites.
 _FAINT, _ALARM = "#5d6775", "#a40e26"
 _STYLES: dict[str, dict[str, Any]] = {
@@ -303,10 +304,11 @@ def _by_worth(files: dict[str, list[_Line]]) -> list[_Line]:
     worths: dict[_Line, float] = {}
     for lines in files.values():
         own = np.array([line.worth for line in lines])
+        lent = np.minimum(own, _MOST_LENT)
         slope = _FADING * np.cumsum([len(line.rows) for line in lines])
-        below = np.maximum.accumulate(own + slope) - slope
-        above = np.maximum.accumulate((own - slope)[::-1])[::-1] + slope
-        worths |= zip(lines, np.maximum(below, above), strict=True)
+        below = np.maximum.accumulate(lent + slope) - slope
+        above = np.maximum.accumulate((lent - slope)[::-1])[::-1] + slope
+        worths |= zip(lines, np.maximum.reduce([own, below, above]), strict=True)
     return sorted(worths, key=lambda line: -worths[line])
 
 

@@ -168,6 +168,8 @@ class Sheet:
             axes.tick_params(axis="y", labelsize=size - 0.5)
         # In the cells, whose colours say as much.
         written = list(axes.texts) if axes.images else []
+        for text in written if rows else ():  # No taller than their rows.
+            text.set_fontsize(min(float(text.get_fontsize()), float(rows[0].get_fontsize())))
         while _crowded(written, 1.12):
             size = float(written[0].get_fontsize()) - 0.5
             for text in written:

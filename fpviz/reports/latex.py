@@ -155,7 +155,8 @@ def table(name: str, table: Table, title: str, terms: str) -> str:
         heights = [_ROW * max(len(each.cells[at]) for each in columns) for at in range(len(rows))]
         start = 0
         while start < len(rows):
-            if head + sum(heights[start : start + 2]) > floats.room:
+            wanted = min(sum(heights[start:]), _PAGE / 3)  # A few stray rows read badly.
+            if head + wanted > floats.room:
                 floats.turn()
                 floats.caption(f"{title}. Continued.")
             ends = itertools.accumulate(heights[start:], initial=head)

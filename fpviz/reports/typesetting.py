@@ -5,6 +5,7 @@ Widths are in ems of Computer Modern, and err on the wide side.
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 _WIDTHS = {
     **dict.fromkeys(" !',.:;[]fijl", 0.31),
@@ -49,7 +50,7 @@ class Column:
         room = min(room, max(widest, width(head) / 2 + 1))
         return Column(_cell(head, room), [_cell(cell, room) for cell in cells], numeric)
 
-    @property
+    @cached_property
     def width(self) -> float:
         return _GUTTER + max(width(line) for cell in (self.head, *self.cells) for line in cell)
 
@@ -73,8 +74,16 @@ def folded(
 
 def _shared_out(columns: list[Column], rows: list[list[str]], room: float) -> list[list[Column]]:
     keys = columns[: _key_count(columns, rows, room)]
+    others = columns[len(keys) :]
+    fewest = _filled(keys, others, room)
+    # The narrowest that needs no more parts is the most even.
+    even = (_filled(keys, others, narrower) for narrower in range(1, int(room)))
+    return next((parts for parts in even if len(parts) == len(fewest)), fewest)
+
+
+def _filled(keys: list[Column], others: list[Column], room: float) -> list[list[Column]]:
     parts = [[*keys]]
-    for column in columns[len(keys) :]:
+    for column in others:
         if len(parts[-1]) > len(keys) and _total([*parts[-1], column]) > room:
             parts.append([*keys])
         parts[-1].append(column)
