@@ -13,7 +13,7 @@ from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.plots.axis import Axis
 from fpviz.plots.curves import framed
 from fpviz.results import wording
-from fpviz.results.format_fit import compared_formats, fit, ranged_sites
+from fpviz.results.format_fit import compared_formats, fit, fit_in_words, ranged_sites
 from fpviz.results.result import Result
 
 MOST_ROWS = 16
@@ -116,7 +116,7 @@ class Ranges:
 
     @property
     def caption(self) -> str:
-        return self.method
+        return wording.joined(self.method, *fit_in_words(self.result))
 
     def table(self) -> pd.DataFrame:
         """One record for each site, with how it fits each format."""

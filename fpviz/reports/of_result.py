@@ -9,9 +9,10 @@ import xarray as xr
 from fpviz.reports import result_tables
 from fpviz.reports.report import Report
 from fpviz.reports.sections import Remark, Remarks, Section, Source, Tone, of_caveats, placed
+from fpviz.results.format_fit import overall_fits, ranged_sites
 from fpviz.results.json_text import records
 from fpviz.results.result import Result
-from fpviz.results.verdict import INVENTED_INPUTS, WITHIN, verdict_of
+from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, WITHIN, verdict_of
 from fpviz.results.wording import significant_bits
 from fpviz.text import counted, first_few
 
@@ -23,6 +24,19 @@ _FAITHFUL: dict[bool | None, tuple[str, Tone]] = {
         "finding",
     ),
     None: ("Not compared with the driver's own build of the untouched kernel.", "caveat"),
+}
+# No driver can build an emulation, so the kernel is then compared without it.
+_FAITHFUL_UNEMULATED: dict[bool | None, tuple[str, Tone]] = _FAITHFUL | {
+    True: (
+        "No driver's build can confirm emulated numbers. Without the emulation, the driver's own "
+        "build of the untouched kernel gave the same bits.",
+        "plain",
+    ),
+    False: (
+        "Not faithful: even without the emulation, the driver's own build of the untouched kernel "
+        "gave other bits. These numbers describe the kernel as written, emulated.",
+        "finding",
+    ),
 }
 _LINES_NAMED = 20
 
@@ -37,14 +51,13 @@ def describe(result: Result, *, gated: bool = False, ranges: bool = False) -> Re
         result_tables.outputs(result),
         Remarks("", [*about_outputs(result), faithfulness(result)]),
         result_tables.sites(result),
-        *([result_tables.ranges(result)] if ranges else []),
+        *(result_tables.ranges(result) if ranges else []),
         result_tables.variants(result),
         of_caveats(result.caveats),
         Remarks("Not measured", list(_never_ran(result.sites))),
     ]
-    return Report(
-        result, result.headline, sections, result.verdict, record=partial(record, result, gated)
-    )
+    data = partial(record, result, gated, ranges)
+    return Report(result, result.headline, sections, result.verdict, record=data)
 
 
 def findings(result: Result) -> list[Remark]:
@@ -56,7 +69,8 @@ def findings(result: Result) -> list[Remark]:
 
 def _about_findings(result: Result) -> Iterator[Remark]:
     if not result.findings:
-        yield Remark("", "None on these inputs.")
+        unfinished = result.reason == NOT_JUDGED
+        yield Remark("", "None so far." if unfinished else "None on these inputs.")
     if not result.blame:
         words = "Blame was not measured, so the causes of error were not looked for."
         yield Remark("", words, "caveat")
@@ -75,13 +89,16 @@ def about_outputs(result: Result) -> list[Remark]:
             said.append(f"{name}: {counted(count, 'element')} with an unreliable reference.")
         if variation := facts.get("variation"):
             said.append(f"{name}: varies by {variation:.2e} from run to run.")
-        if (theirs := facts.get("driver_error")) is not None:
-            said.append(f"{name}: the driver's own build has a relative error of {theirs:.2e}.")
     return [Remark("", words, "caveat") for words in said]
 
 
+def is_emulated(result: Result) -> bool:
+    return bool(result.provenance.format or result.provenance.rounding)
+
+
 def faithfulness(result: Result) -> Remark:
-    return Remark("", *_FAITHFUL[result.faithful])
+    words = _FAITHFUL_UNEMULATED if is_emulated(result) else _FAITHFUL
+    return Remark("", *words[result.faithful if result.outputs else None])
 
 
 def _never_ran(sites: xr.Dataset) -> Iterator[Remark]:
@@ -91,7 +108,7 @@ def _never_ran(sites: xr.Dataset) -> Iterator[Remark]:
         yield Remark("", f"{idle.sum()} of {counted(idle.size, 'site')} never ran: {places}.")
 
 
-def record(result: Result, gated: bool) -> dict[str, Any]:
+def record(result: Result, gated: bool, ranges: bool = False) -> dict[str, Any]:
     blame = records(result.blame, "output") if result.blame else []
     variant_fields = ("name", "error", "median_seconds", "seconds", "changed")
     return {
@@ -101,7 +118,8 @@ def record(result: Result, gated: bool) -> dict[str, Any]:
         "max_error": result.provenance.max_error,
         # A gate that reads only this must not pass what is unknown.
         "over_budget": result.verdict != WITHIN if gated else None,
-        "faithful": result.faithful,
+        # Emulated numbers were not among those that agreed.
+        "faithful": None if result.faithful and is_emulated(result) else result.faithful,
         "outputs": {name: _output(output) for name, output in result.outputs.items()},
         "findings": result.findings,
         "caveats": result.caveats,
@@ -113,7 +131,7 @@ def record(result: Result, gated: bool) -> dict[str, Any]:
             {name: getattr(each, name) for name in variant_fields} for each in result.variants
         ],
         "provenance": result.provenance,
-    }
+    } | ({"ranges": overall_fits(ranged_sites(result))} if ranges else {})
 
 
 def _output(output: xr.Dataset) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fpviz.reports.sections import Remark, Remarks
-from fpviz.reports.table import BITS, COUNT, SHARE, TIMED, Table, times
+from fpviz.reports.sections import Remark, Remarks, Section
+from fpviz.reports.table import BITS, COUNT, SHARE, TIMED, Table, scientific, times
 from fpviz.results.format_fit import (
     FITS,
     OVER,
@@ -16,10 +16,11 @@ from fpviz.results.format_fit import (
     UNDER,
     compared_formats,
     fit,
+    fit_in_words,
     ranged_sites,
 )
 from fpviz.results.result import Result
-from fpviz.results.verdict import verdict_of
+from fpviz.results.verdict import NOT_JUDGED, UNKNOWN, verdict_of
 from fpviz.results.wording import code_at, joined, significant_bits
 
 MOST_SITES, MOST_LINES, MOST_OUTPUTS = 15, 12, 6
@@ -38,15 +39,21 @@ def outputs(result: Result) -> Table:
             " Least and median bits say how far the randomly rounded samples agree, which they can "
             "while the value is wrong."
         )
+    if any("driver_error" in output.attrs for output in result.outputs.values()):
+        note += (
+            " Driver's error is that of the driver's own build, with no emulation, where it gave "
+            "other bits. The other numbers are of the kernel as written."
+        )
     numbers = dict.fromkeys(["Bits kept", "Least bits", "Median bits"], BITS)
     numbers |= dict.fromkeys(["Elements", "Not finite", "Of", "Samples"], COUNT)
-    return Table("outputs", "Outputs", note, records, numbers)
+    return Table("outputs", "Outputs", note, records, numbers | {"Driver's error": scientific})
 
 
 def _output(name: str, output: xr.Dataset) -> dict[str, object]:
     facts, (least, median) = output.attrs, significant_bits(output)
     error, precision, kept = facts["relative_error"], facts.get("precision"), None
-    if precision and output["value"].dtype.kind == "f" and not facts.get("nonfinite"):
+    in_doubt = verdict_of(output) == UNKNOWN and facts.get("reason", NOT_JUDGED) != NOT_JUDGED
+    if precision and _has_bits(output) and not in_doubt:
         kept = np.clip(-math.log2(error), 0, precision) if error else precision
     return {
         "Output": name,
@@ -55,12 +62,21 @@ def _output(name: str, output: xr.Dataset) -> dict[str, object]:
         "Elements": output["value"].size,
         "Not finite": facts.get("nonfinite") or None,
         "Relative error": "not measurable" if math.isnan(error) else error,
+        "Driver's error": facts.get("driver_error"),
         "Bits kept": kept,
         "Of": None if kept is None else precision,
         "Least bits": least,
         "Median bits": median,
         "Samples": facts.get("sample_count") or None,
     }
+
+
+def _has_bits(output: xr.Dataset) -> bool:
+    """Where the reference is all zeros, the error is absolute, and its logarithm counts no bits."""
+    values, errors = output["value"].values, output["error"].values
+    if values.dtype.kind != "f" or output.attrs.get("nonfinite"):
+        return False
+    return not (errors.any() and (values == errors).all())
 
 
 def sites(result: Result) -> Table:
@@ -131,25 +147,22 @@ def variants(result: Result) -> Table:
     return Table("variants", "Precision against speed", note, records)
 
 
-def ranges(result: Result) -> Table | Remarks:
+def ranges(result: Result) -> Iterator[Section]:
+    yield Remarks("Which format fits", [Remark("", words) for words in fit_in_words(result)])
     ranged = ranged_sites(result)
     if not ranged.sizes["site"]:
-        return Remarks("Ranges", [Remark("", "No site had a finite result other than zero.")])
+        return
     rows = list(ranged.to_dataframe().itertuples())
     records: dict[str, list[str]] = {
         "Site": [f"{row.file}:{row.line}:{row.column} {row.op}" for row in rows],
         "Magnitudes": [f"{row.magnitude_min:.1e} to {row.magnitude_max:.1e}" for row in rows],
     }
-    roomy = []
     for format in compared_formats(ranged):
         fits = [fit(row.magnitude_min, row.magnitude_max, format).split(", ") for row in rows]
-        if all(words == [FITS] for words in fits):
-            roomy.append(format.name)
-        else:
+        if any(words != [FITS] for words in fits):
             records[format.name] = ["".join(_SIGNS[word] for word in words) for words in fits]
-    note = joined(
+    note = (
         "Magnitudes are those of the reference's results, zeros apart. In a format, . fits, > "
-        "overflows, s is subnormal, and < goes below the least subnormal.",
-        f"Every site fits the range of {', '.join(roomy)}." if roomy else "",
+        "overflows, s is subnormal, and < goes below the least subnormal."
     )
-    return Table("ranges", "Ranges", note, pd.DataFrame(records))
+    yield Table("ranges", "Ranges", note, pd.DataFrame(records))

@@ -1,9 +1,13 @@
 """Each site's range of magnitudes against the range of each format."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import xarray as xr
 
 from fpviz.compiler.ir.formats import FORMATS, Format, parse_format
 from fpviz.results.result import Result
+from fpviz.text import counted
 
 FITS, SUBNORMAL, UNDER, OVER = "fits", "subnormal", "under", "over"
 
@@ -30,3 +34,59 @@ def fit(smallest: float, largest: float, format: Format) -> str:
         OVER: largest > format.largest,
     }
     return ", ".join(fault for fault, found in faults.items() if found) or FITS
+
+
+def overall_fits(sites: xr.Dataset) -> dict[str, str]:
+    """How the results of all these ranged sites fit each format."""
+    if not sites.sizes["site"]:
+        return {}
+    ends = float(sites["magnitude_min"].min()), float(sites["magnitude_max"].max())
+    return {format.name: fit(*ends, format) for format in compared_formats(sites)}
+
+
+def fit_in_words(result: Result) -> list[str]:
+    """Which formats have the range, where the others lack it, and what that leaves open."""
+    sites = ranged_sites(result)
+    if not sites.sizes["site"]:
+        return ["No site had a finite result other than zero."]
+    return [*_by_range(sites), *_limits(result)]
+
+
+def _by_range(sites: xr.Dataset) -> Iterator[str]:
+    names = defaultdict(list)
+    for name, faults in overall_fits(sites).items():
+        for fault in faults.split(", "):
+            names[fault].append(name)
+
+    def reach(end: str, site: int) -> str:
+        file, line = sites["file"].values[site], sites["line"].values[site]
+        return f"{sites[end].values[site]:.3g} at {file}:{line}"
+
+    least = reach("magnitude_min", int(sites["magnitude_min"].values.argmin()))
+    most = reach("magnitude_max", int(sites["magnitude_max"].values.argmax()))
+    if names[FITS]:
+        yield f"On these inputs, every result fits the range of {_listed(names[FITS])}."
+    else:
+        yield "On these inputs, no format has every result in its normal range."
+    if names[OVER]:
+        yield f"The largest, {most}, is too large for {_listed(names[OVER])}."
+    small = {"is subnormal in": names[SUBNORMAL], "is too small for": names[UNDER]}
+    if said := [f"{words} {_listed(formats)}" for words, formats in small.items() if formats]:
+        yield f"The smallest, {least}, {', and '.join(said)}."
+
+
+def _limits(result: Result) -> Iterator[str]:
+    every = result.sites
+    if idle := int((every["executions"] == 0).sum()):
+        yield f"This leaves out {counted(idle, 'site')} that never ran."
+    if any(output.attrs.get("nonfinite") for output in result.outputs.values()):
+        yield "An output is not finite, and only finite results are counted."
+    unseen = "constants" if (every["op"] == "load").any() else "inputs and constants"
+    yield (
+        f"Range is not precision, and {unseen} are not counted: emulate a format to measure its "
+        "error."
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.frontend import foreign
 from fpviz.errors import Error
 from fpviz.workload.messages import reading, suggest
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_MODULE_BYTES = 256 * 2**20
+_HEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,24 @@ def _check_size(name: str, size: int, limit: int) -> None:
         raise Error(f"{name!r} is over the limit of {limit >> 20} MiB for such a file.")
 
 
+def _head(path: Path) -> bytes:
+    with reading(repr(path.name)), path.open("rb") as stream:
+        return stream.read(_HEAD_BYTES)
+
+
+def is_foreign(path: Path) -> bool:
+    """It seems to be in a language that fpviz does not read. Loading it says which."""
+    return foreign.refusal(path.name, _head(path)) is not None
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The text with no byte-order mark and with "\\n" for line ends."""
     with reading(repr(path.name)):
         _check_size(path.name, path.stat().st_size, limit)
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
+        if foreign.is_spirv(head := _head(path)):
+            misnamed = Error(f"{path.name!r} is SPIR-V. Give it a name that ends in .spv.")
+            raise foreign.refusal(path.name, head) or misnamed
         raise Error(f"{path.name!r} is binary or UTF-16. Save it as UTF-8 text.")
     return text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from fpviz.analysis.planning.launched import given_by
 from fpviz.compiler.ir.core import Function, Site
@@ -11,6 +12,37 @@ from fpviz.errors import Error
 from fpviz.workload.model import Workload
 
 _PLACE = re.compile(r"(?:(?P<file>.*[^\d:].*?):)?(?P<line>\d+)(?:-(?P<last>\d+)|:(?P<column>\d+))?")
+_EVERYWHERE = ("", "*")
+STORAGE = "-storage"
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """What stands after "WHERE=" in a choice."""
+
+    format: Format
+    storage_only: bool  # It rounds the loads and stores of buffers, and leaves arithmetic alone.
+
+    @property
+    def name(self) -> str:
+        return self.format.name + STORAGE if self.storage_only else self.format.name
+
+    def applies_to(self, site: Site) -> bool:
+        return not self.storage_only or site.op in ("load", "store")
+
+
+def parse_emulation(text: str) -> Emulation:
+    name, found = re.subn(r"(?i)[-_: ]storage(?=([-_:]sat)?$)", "", str(text).strip())
+    return Emulation(parse_format(name), bool(found))
+
+
+def _parts(choice: str) -> tuple[str, Emulation]:
+    where, _, name = choice.rpartition("=")
+    return where.strip(), parse_emulation(name)
+
+
+def is_storage_only(wanted: Sequence[str]) -> bool:
+    return bool(wanted) and all(emulation.storage_only for _, emulation in map(_parts, wanted))
 
 
 def choices(given: str | Mapping[str | int, str] | Sequence[str] | None) -> tuple[str, ...]:
@@ -21,14 +53,17 @@ def choices(given: str | Mapping[str | int, str] | Sequence[str] | None) -> tupl
         raise Error(f"format must be a name, or a mapping from places to names, not {given!r}.")
     listed = tuple(map(str, [given] if isinstance(given, str) else given or ()))
     for choice in listed:
-        parse_format(choice.rpartition("=")[2])
+        _parts(choice)
     return listed
 
 
 def with_transfers(workload: Workload, function: Function, wanted: Sequence[str]) -> Function:
     """Refuses a format for a buffer if it would pass over some of the floats there."""
     transfers = Transfers(given_by(workload, function.name))
-    named = {choice.rpartition("=")[0].strip() for choice in wanted} & workload.buffers.keys()
+    chosen = list(map(_parts, wanted))
+    named = {where for where, _ in chosen} & workload.buffers.keys()
+    if any(emulation.storage_only and where in _EVERYWHERE for where, emulation in chosen):
+        named = set(workload.buffers)
     passed = {launch.arguments for launch in workload.launches if launch.kernel == function.name}
     for position, access in transfers.missed(function) if named else ():
         for buffer in sorted(named & {arguments[position] for arguments in passed}):
@@ -43,7 +78,7 @@ def with_transfers(workload: Workload, function: Function, wanted: Sequence[str]
 
 
 def _covers(where: str, site: Site, buffers: Collection[str], main_file: str) -> bool:
-    if where in ("", "*") or where in buffers:
+    if where in _EVERYWHERE or where in buffers:
         return True
     at, place = site.location, _PLACE.fullmatch(where)
     if place is None or (place["file"] or main_file) != at.file:
@@ -57,8 +92,7 @@ def assign_formats(
 ) -> list[Format | None]:
     """Each site comes with the buffers that it loads or stores. None leaves a site as it is."""
     assigned: list[Format | None] = [None] * len(sites)
-    for choice in wanted:
-        where, _, name = (part.strip() for part in choice.rpartition("="))
+    for where, emulation in map(_parts, wanted):
         rows = [row for row, site in enumerate(sites) if _covers(where, *site, main_file)]
         if where and not rows:
             names = sorted({buffer for _, buffers in sites for buffer in buffers})
@@ -66,8 +100,14 @@ def assign_formats(
                 f"{where!r} has no floating-point operation. Give LINE, FIRST-LAST or LINE:COLUMN, "
                 f"with FILE: in front for another file, or a buffer: {', '.join(names)}."
             )
+        rows = [row for row in rows if emulation.applies_to(sites[row][0])]
+        if emulation.storage_only and not rows:
+            raise Error(
+                f"{emulation.name} would change nothing: {repr(where) if where else 'the kernel'} "
+                "loads no floats from a buffer, and stores none."
+            )
         for row in rows:
-            assigned[row] = parse_format(name)
+            assigned[row] = emulation.format
     for (site, _), format in zip(sites, assigned, strict=True):
         if format and not format.fits_in(NATIVE_FORMATS[site.type]):
             raise site.location.error(

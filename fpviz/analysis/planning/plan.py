@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.emulation import is_storage_only
 from fpviz.analysis.planning.inputs import Inputs, first_readers, hashes_of, holds_only_nans
 from fpviz.analysis.planning.output_reach import line_name, reach_of_lines
 from fpviz.analysis.planning.provenance import origin_caveats, provenance_of
@@ -198,11 +199,13 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
     if settings.emulates:
         rounding = [f"rounding {settings.rounding}"] if settings.rounding else []
         what = [*settings.formats, *rounding]
+        part, how = "arithmetic", "each operation is rounded once from its exact result"
+        if is_storage_only(settings.formats) and not rounding:
+            part, how = "storage", "loads and stores of buffers round, and arithmetic is as written"
         yield Caveat(
             "emulated",
-            f"The arithmetic is emulated ({', '.join(what)}): each operation is rounded once from "
-            "its exact result. The reference keeps the original inputs, and times are not "
-            "the format's.",
+            f"The {part} is emulated ({', '.join(what)}): {how}. The reference keeps the original "
+            "inputs, and times are not the format's.",
         )
     if settings.norm_only:
         yield Caveat(

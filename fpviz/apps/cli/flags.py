@@ -132,7 +132,8 @@ def add_arithmetic_options(parser: argparse.ArgumentParser) -> None:
         metavar="[WHERE=]FORMAT",
         action="append",
         help="emulate a format from `fpviz formats`: everywhere, or at a LINE, FIRST-LAST, "
-        "LINE:COLUMN or buffer. May be repeated; the later wins",
+        "LINE:COLUMN or buffer. FORMAT-storage rounds only loads and stores. May be repeated; "
+        "the later wins",
     )
     group.add_argument("--rounding", metavar="MODE", help="emulate one from `fpviz formats`")
     group.add_argument(

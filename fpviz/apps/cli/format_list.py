@@ -32,7 +32,8 @@ def format_list() -> str:
     ]
     more = (
         "ieee-eXmY has X exponent bits and Y stored fraction bits. Add -sat to any name to "
-        "saturate in place of overflowing.\n"
+        "saturate in place of overflowing. Add -storage, as in bf16-storage, to keep only the "
+        "buffers in that format, and compute as written.\n"
     )
     roundings = grid(("Rounding", "Also called", "Meaning"), ROUNDINGS)
     return render([grid(headers, rows, [False] * 2 + [True] * 4), Text(more), roundings])

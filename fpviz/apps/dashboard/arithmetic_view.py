@@ -6,17 +6,37 @@ from typing import Any
 
 import panel as pn
 
-from fpviz.apps.dashboard.state.arithmetic import FORMAT_CHOICES, NORM_ONLY, ROUNDING_CHOICES
+from fpviz.apps.dashboard.state.arithmetic import (
+    FORMAT_CHOICES,
+    NORM_ONLY,
+    ROUNDING_CHOICES,
+    STORAGE_FORMATS,
+    WHOLE_FORMATS,
+)
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.style import menu, styled
 
 # Each one's word for "", and its choices.
 _MENUS = {
-    "format": ("as written", FORMAT_CHOICES),
     "rounding": ("as written", ROUNDING_CHOICES),
     "rule": ("every test", ("", NORM_ONLY)),
 }
+
+
+def _format_groups(chosen: str) -> dict[str, dict[str, str]]:
+    """One that is in no menu may come from the command line, or from a saved result."""
+    groups = {
+        "No emulation": ("",),
+        "Store in this format, compute in float": STORAGE_FORMATS,
+        "Store and compute in this format": WHOLE_FORMATS,
+        "Other": () if chosen in FORMAT_CHOICES else (chosen,),
+    }
+    return {
+        title: {name or "as written": name for name in names}
+        for title, names in groups.items()
+        if names
+    }
 
 
 class ArithmeticView:
@@ -34,7 +54,14 @@ class ArithmeticView:
 
         rule = styled("rule", visible=kernels.trusted, **wide)
         self._inputs: dict[str, Any] = {
-            "format": menu("Format", partial(self._change, "format"), "format", width=116),
+            "format": menu(
+                "Format",
+                partial(self._change, "format"),
+                "format",
+                groups=_format_groups(""),
+                value="",
+                width=124,
+            ),
             "rounding": pn.widgets.Select(label="Rounding", **styled("rounding", **wide)),
             "places": field("places", "Formats of lines and buffers", "12=fp16, 8-10=bf16, x=e4m3"),
             "budget": field("budget", "Error budget", "the format's default"),
@@ -52,7 +79,7 @@ class ArithmeticView:
     def _change(self, name: str, text: str) -> None:
         if not self._showing:
             self._kernels.set_arithmetic(name, text)
-            if name in _MENUS:
+            if name == "format" or name in _MENUS:
                 self._run()
 
     def _show(self) -> None:
@@ -62,7 +89,9 @@ class ArithmeticView:
         self._more.label = f"More ({count})" if count else "More"
         for name, widget in self._inputs.items():
             value = getattr(arithmetic, name)
-            if name in _MENUS:
+            if name == "format":
+                widget.groups = _format_groups(value)
+            elif name in _MENUS:
                 default, choices = _MENUS[name]
                 widget.options = {each or default: each for each in (*choices, value)}
             widget.param.update(value=value, disabled=draft.saved)

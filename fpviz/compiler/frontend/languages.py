@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fpviz.compiler.frontend import limits, naming
+from fpviz.compiler.frontend import foreign, limits, naming
 from fpviz.compiler.frontend.cuda import dialect
 from fpviz.compiler.frontend.cuda.program import compile_cuda, cuda_syntax
 from fpviz.compiler.frontend.llvm.reader import load_library
@@ -52,7 +52,7 @@ def compile_any(compilation: Compilation, tools: Toolchain) -> Program:
     limits.lower_limit(0, resource.RLIMIT_DATA, limits.WORKER_BYTES)
     language = language_of(compilation)
     try:
-        program = language.compile(compilation, tools)
+        program = _compiled(language, compilation, tools)
         if not language.is_binary:
             program = replace(program, outside=naming.outside_headers(compilation, program.headers))
         return naming.with_relative_names(program)
@@ -60,6 +60,26 @@ def compile_any(compilation: Compilation, tools: Toolchain) -> Program:
         raise naming.error_with(naming.names_for(compilation, [error.file or ""]), error) from None
     except MemoryError:
         raise limits.out_of_memory(compilation.name, limits.WORKER_BYTES) from None
+
+
+def _compiled(language: Language, compilation: Compilation, tools: Toolchain) -> Program:
+    if foreign.is_spirv(compilation.module):  # The translator may crash on a shader.
+        _refuse_foreign(compilation)
+    try:
+        program = language.compile(compilation, tools)
+    except Error:
+        _refuse_foreign(compilation)
+        raise
+    if not program.kernels:
+        _refuse_foreign(compilation)
+    return program
+
+
+def _refuse_foreign(compilation: Compilation) -> None:
+    files: dict[str, str | bytes] = {source.name: source.text for source in compilation.sources}
+    for name, contents in (files or {compilation.module_name: compilation.module}).items():
+        if error := foreign.refusal(name, contents):
+            raise error from None
 
 
 def syntax_dump(clang: Path, compilation: Compilation) -> bytes:

@@ -8,7 +8,8 @@ from fractions import Fraction
 from numbers import Integral, Real
 from typing import cast
 
-from fpviz.compiler.ir.formats import parse_format, parse_rounding
+from fpviz.analysis.planning.emulation import parse_emulation
+from fpviz.compiler.ir.formats import parse_rounding
 from fpviz.errors import Error
 from fpviz.results.grid import Axis, Kind, Value
 from fpviz.workload.expressions import Number, evaluate
@@ -63,7 +64,7 @@ def _value(kind: Kind, given: object) -> Value:
     if kind in ("format", "rounding"):
         if str(given).strip().lower() == NATIVE:
             return NATIVE
-        return (parse_format if kind == "format" else parse_rounding)(str(given)).name
+        return (parse_emulation if kind == "format" else parse_rounding)(str(given)).name
     if kind == "define" and isinstance(given, str):
         # The spelling is the macro's meaning: 1, 1.0 and 1.0f have three types.
         return int(given) if re.fullmatch("0|-?[1-9][0-9]{0,17}", given) else given

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.measures.phrases import listed
-from fpviz.compiler.ir.formats import Format, parse_format
+from fpviz.analysis.planning.emulation import parse_emulation
+from fpviz.compiler.ir.formats import Format
 from fpviz.errors import Error
 from fpviz.results.grid import FAILED, Axis, Index
 from fpviz.results.verdict import UNKNOWN, WITHIN
@@ -55,7 +56,7 @@ def _fields(workload: Workload, formats: Sequence[str]) -> Iterator[_Field]:
         emulated = [format for where, _, format in chosen if where.strip() in ("", "*", name)]
         for view in _views(buffer, buffer.contents()) if name in read else ():
             if (sizes := np.abs(view[np.isfinite(view) & (view != 0)])).size:
-                format = parse_format(emulated[-1] if emulated else view.dtype.name)
+                format = parse_emulation(emulated[-1] if emulated else view.dtype.name).format
                 typical = np.quantile(sizes, 0.5, method="lower")
                 yield _Field(name, format, float(sizes.max()), float(typical))
 

@@ -9,6 +9,8 @@ import pytest
 
 import fpviz
 from fpviz.compiler.ir.formats import FORMATS, parse_format, parse_rounding
+from fpviz.plots.captions import terms
+from fpviz.studies.sweeps.axes import make_axes
 
 DTYPES = {
     "fp16": np.float16,
@@ -193,3 +195,38 @@ def test_names():
     for parse, text in [(parse_format, "fp8"), (parse_format, "e12m3"), (parse_rounding, "up:3")]:
         with pytest.raises(fpviz.Error):
             parse(text)
+
+
+STORED = """
+    __kernel void f(__global const float *a, __global const float *b, __global float *y) {
+      int i = get_global_id(0);
+      float sum = 0;
+      for (int j = 0; j < 16; j++) sum += a[16 * i + j];
+      y[i] = sum - b[i];
+    }
+"""
+
+
+@pytest.mark.parametrize("name", ["bf16", "e4m3", "e5m2"])
+def test_a_storage_format_rounds_buffers_and_computes_in_float(write_case, name):
+    a, b = np.split(np.random.default_rng(0).uniform(0.1, 1, 17 * 64).astype("f4"), [16 * 64])
+    case = write_case(STORED, 64, a=a, b=b, y=np.zeros(64, "f4"))
+    result = fpviz.analyze(case, format=f"{name}-storage", **QUICK)
+
+    def stored(values):
+        return values.astype(DTYPES[name]).astype("f4")
+
+    sums = stored(a).reshape(64, 16).cumsum(axis=1, dtype="f4")[:, -1]
+    output, precision = result.outputs["y"], ml_dtypes.finfo(DTYPES[name]).nmant + 1
+    np.testing.assert_array_equal(output.value, stored(sums - stored(b)))
+    assert output.attrs["budget"] == pytest.approx(2 ** (-0.72 * precision))
+    assert f"The storage is emulated ({name}-storage)" in terms(result)
+
+
+def test_a_storage_format_has_one_name_and_must_round_something(write_case):
+    [axis] = make_axes({"format": "BFloat16_storage, e4m3-storage-sat, bf16"})
+    assert axis.values == ("bf16-storage", "e4m3-sat-storage", "bf16")
+    a = np.ones(16, "f4")
+    with pytest.raises(fpviz.Error, match="would change nothing"):
+        source = STORED.replace("float sum = 0;", "float sum = i;")
+        fpviz.analyze(write_case(source, 1, a=a, b=a, y=a), format={3: "bf16-storage"}, **QUICK)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fpviz.analysis import Settings
-from fpviz.compiler.ir.formats import FORMATS, Mode, Rounding, parse_format
+from fpviz.analysis.planning.emulation import STORAGE, parse_emulation
+from fpviz.compiler.ir.formats import FORMATS, Mode, Rounding
 from fpviz.errors import Error
 from fpviz.results.saved import Provenance
 
+WHOLE_FORMATS = tuple(name for name in FORMATS if name != "fp64")
+STORAGE_FORMATS = tuple(name + STORAGE for name in WHOLE_FORMATS if name != "tf32")
 # The menus, which are all that a visitor has. "" is the kernel as written.
-FORMAT_CHOICES = ("", *(name for name in FORMATS if name != "fp64"))
+FORMAT_CHOICES = ("", *WHOLE_FORMATS, *STORAGE_FORMATS)
 ROUNDING_CHOICES = ("", *(Rounding(mode).name for mode in Mode))
 NORM_ONLY = "the norm alone"
 
@@ -25,7 +28,7 @@ class Arithmetic:
 
     @staticmethod
     def of(formats: Sequence[str], chosen: Settings | Provenance) -> "Arithmetic":
-        whole = parse_format(formats[0]).name if formats and "=" not in formats[0] else ""
+        whole = parse_emulation(formats[0]).name if formats and "=" not in formats[0] else ""
         places = ", ".join(formats[1:] if whole else formats)
         budget = "" if chosen.max_error is None else str(chosen.max_error)
         rule = NORM_ONLY if chosen.norm_only else ""

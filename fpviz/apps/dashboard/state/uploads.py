@@ -10,6 +10,7 @@ from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.errors import Error
 from fpviz.scratch import lasting_folder
 from fpviz.workload.captures import LAUNCH_MARKS
+from fpviz.workload.files import is_foreign
 
 LIMIT_MEGABYTES = 256
 
@@ -64,4 +65,5 @@ class Uploads:
             for name in names:
                 if name.lower().endswith(suffixes):
                     return self.folder / name
-        return None
+        # A run of it then says what it is.
+        return next(filter(is_foreign, (self.folder / name for name in latest)), None)

@@ -1,5 +1,6 @@
 """The verdict along the top, and the card of outputs and findings."""
 
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -7,32 +8,38 @@ import panel as pn
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.progress import Progress
 from fpviz.apps.dashboard.state.tab import Tab
-from fpviz.apps.dashboard.state.triaged import TRIAGE
-from fpviz.apps.dashboard.state.viewing import BASELINE, Viewing
+from fpviz.apps.dashboard.state.viewing import BASELINE, OUTPUTS, RANGES, Viewing
 from fpviz.apps.dashboard.state.watching import follow
-from fpviz.apps.dashboard.views import baseline_text
+from fpviz.apps.dashboard.views import baseline_text, next_step
+from fpviz.apps.dashboard.views.own_inputs_view import OwnInputsView
 from fpviz.apps.dashboard.widgets import summary
-from fpviz.apps.dashboard.widgets.clickable import Clickable, clickable
+from fpviz.apps.dashboard.widgets.clickable import Actions, clickable
 from fpviz.apps.dashboard.widgets.style import styled
 
 _LOOK: dict[str, Any] = {"sheet": "findings.css", "sizing_mode": "stretch_width"}
 
 
-def verdict(tab: Tab) -> Clickable:
+def verdict(tab: Tab) -> pn.Column:
     viewing, kernels, progress = tab.viewing, tab.kernels, tab.progress
-    actions = {"pin": lambda _: tab.pin(), "compare": lambda _: viewing.set_view(BASELINE)}
+    own_inputs = OwnInputsView(tab)
+    actions: Actions = {
+        "pin": lambda _: tab.pin(),
+        "compare": lambda _: viewing.set_view(BASELINE),
+        next_step.RUN: lambda _: tab.run(),
+        next_step.DATA: lambda _: own_inputs.toggle(),
+        OUTPUTS: lambda _: viewing.set_view(OUTPUTS),
+        RANGES: lambda _: viewing.set_view(RANGES),
+        next_step.LINE: partial(next_step.show_line, viewing),
+    }
     text = clickable(viewing.select_finding, "verdict", actions=actions, height=48, **_LOOK)
 
     def show() -> None:
-        result, running = viewing.result, progress.running
-        sentence = summary.verdict(result, running, viewing.finding, kernels.stale)
-        if result is None and not running and tab.studies.found(TRIAGE) is not None:
-            sentence = "<div class='sentence'><p>Pick a kernel under Triage.</p></div>"
-        text.html = sentence + baseline_text.pin(result, viewing.baseline, running)
+        pin = baseline_text.pin(viewing.result, viewing.baseline, progress.running)
+        text.html = summary.verdict(tab) + next_step.buttons(tab) + pin
 
     shown = ["result", "finding", "baseline"]
-    follow(show, {viewing: shown, kernels: ["stale", "draft"], progress: ["running"]})
-    return text
+    follow(show, {viewing: shown, kernels: ["stale", "draft"], progress: ["running", "error"]})
+    return pn.Column(text, own_inputs.layout, **styled("verdicts", **_LOOK))
 
 
 def outputs(viewing: Viewing, kernels: Kernels, progress: Progress) -> pn.Column:

@@ -8,9 +8,12 @@ from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import RANGES
 from fpviz.apps.dashboard.views.report_view import follow_study, study_button
+from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import markup, styled
 from fpviz.plots import Ranges
+from fpviz.reports.markup import prose
+from fpviz.results.format_fit import fit_in_words
 from fpviz.studies.bits.study import BITS
 
 
@@ -22,6 +25,8 @@ class RangesView:
         self._words = markup(text="<p class=faint>for an error of at most</p>", sizing_mode=None)
         self._find = study_button(tab, "Find the bits each line needs", self._start)
         self.layout = self._card.layout("", self._find, self._words, self._budget)
+        self._fit = markup("padded", "fit")
+        self.layout.insert(1, self._fit)
         follow_study(tab, self._show)
 
     def _start(self) -> None:
@@ -40,8 +45,13 @@ class RangesView:
         needs = found.places if found and fresh else None
         if result is None or not (ranges := Ranges(result, needs)).sites.sizes["site"]:
             empty = "No site had a finite result other than zero."
-            self._card.show(None, empty if result else "Press Run to analyse the kernel.")
+            self._card.show(None, empty if result else summary.no_result(tab))
+            self._fit.visible = False
             return
+        first, *rest, limit = map(prose, fit_in_words(result))
+        look = " class=dimmed" if tab.kernels.stale else ""
+        words = f"<p><b>{first}</b> {' '.join(rest)}</p><p class=faint>{limit}</p>"
+        self._fit.param.update(object=f"<div{look}>{words}</div>", visible=True)
         if not (
             self._drawn and self._drawn.result.sites is result.sites and self._drawn.needs is needs
         ):

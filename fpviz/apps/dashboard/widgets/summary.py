@@ -3,6 +3,9 @@
 from dataclasses import replace
 from html import escape
 
+from fpviz.apps.dashboard.state.menu import PASTED, UPLOADED
+from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.triaged import TRIAGE
 from fpviz.plots import Heatmap
 from fpviz.reports import markup, of_result, result_tables
 from fpviz.reports.markup import prose
@@ -11,12 +14,20 @@ from fpviz.results import wording
 from fpviz.results.result import Finding, Result
 from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, OVER, TITLES
 
-_FITS_THE_VERDICT = 180  # Characters. A longer one may be cut, and shows whole on hover.
+_FITS_THE_VERDICT = 90  # Characters. A longer one may be cut, and shows whole on hover.
+_TO_BRING = {PASTED: "Paste a kernel into the editor", UPLOADED: "Drop your files below"}
+_BADGES = {
+    "Invented inputs": "fpviz made the inputs up. Errors depend on the data, so the verdict holds "
+    "for these inputs only.",
+    "Emulated": "The format or the rounding is emulated, so there is an error but no time.",
+    "Not faithful": "The driver's own build of the untouched kernel gave other bits.",
+}
 _COLUMNS = (
     "Output",
     "Verdict",
     "Not finite",
     "Relative error",
+    "Driver's error",
     "Bits kept",
     "Least bits",
     "Median bits",
@@ -28,32 +39,56 @@ def explained(text: str) -> str:
     return f'data-help="{escape(text)}"'
 
 
-def verdict(result: Result | None, running: bool, chosen: Finding | None, stale: bool) -> str:
+def no_result(tab: Tab) -> str:
+    """Why there is none, and what to do."""
+    draft, progress = tab.kernels.draft, tab.progress
+    if progress.running:
+        return "Opening…" if draft.saved else "Analysing…"
+    if progress.error:
+        again = "" if draft.saved else " Then press Run."
+        return f"There is no verdict. See the message under the source.{again}"
+    if draft.saved:
+        return "This is a saved study. Its tab shows what it found, and nothing is run."
+    if tab.studies.found(TRIAGE) is not None:
+        return "Pick a kernel under Triage."
+    is_empty = not (draft.target.exists() or any(file.text for file in draft.files.values()))
+    if is_empty and draft.key in _TO_BRING:
+        return f"{_TO_BRING[draft.key]}, and press Run."
+    return "Press Run to analyse the kernel."
+
+
+def verdict(tab: Tab) -> str:
     """The verdict, and then the chosen finding, or else the most harmful."""
+    result, running, chosen = tab.viewing.result, tab.progress.running, tab.viewing.finding
     if result is None:
-        words = "Analysing…" if running else "Press Run to analyse the kernel."
-        return f"<div class='sentence faint'><p>{words}</p></div>"
-    invented = result.has_caveat(INVENTED_INPUTS)
-    emulated = bool(result.provenance.format or result.provenance.rounding)
-    unfaithful = result.faithful is False
-    terms = {"Invented inputs": invented, "Emulated": emulated, "Not faithful": unfaithful}
-    badges = "".join(f"<span class=badge>{term}</span> " for term in terms if terms[term])
-    look = "sentence dimmed" if stale else "sentence"
+        return f"<div class=sentence><p>{no_result(tab)}</p></div>"
+    terms = {
+        "Invented inputs": result.has_caveat(INVENTED_INPUTS),
+        "Emulated": of_result.is_emulated(result),
+        "Not faithful": result.faithful is False,
+    }
+    badges = "".join(
+        f"<span class=badge {explained(_BADGES[term])}>{term}</span> "
+        for term in terms
+        if terms[term]
+    )
+    look = "sentence dimmed" if tab.kernels.stale else "sentence"
     if result.reason == NOT_JUDGED and running:
         error = wording.relative_error(result.error)
-        words = f"The worst output's relative error is <b>{error}</b>. Checking it…"
+        words = f"No verdict yet. As written, the relative error is <b>{error}</b>. Checking it…"
         return f"<div class='{look}'><p>{badges}{words}</p></div>"
     lead = f"<b class='stamp {result.verdict}'>{TITLES[result.verdict]}</b> {badges}"
     if result.findings:
         index = next((at for at, each in enumerate(result.findings) if each is chosen), 0)
         finding = result.findings[index]
-        # One about speed or the driver does not say how accurate the kernel is.
-        message = finding.message if finding.harm else f"{result.reason} {finding.message}"
+        # Only one that does harm says why, and only why the kernel is over its budget.
+        says_why = finding.harm and result.verdict == OVER
+        message = finding.message if says_why else f"{result.reason} {finding.message}"
         kind = "finding" if finding.harm else "remark"
         text = f"<p>{lead}{prose(message)}</p>"
         return f"<div class='{look} {kind}' {link(index)} {_whole(message)}>{text}</div>"
     words = result.reason
-    if result.verdict == OVER:
+    if result.verdict == OVER and not result.blame:
         words += " Looking for its causes…" if running else " Its causes were not looked for."
     return f"<div class='{look}' {_whole(words)}><p>{lead}{prose(words)}</p></div>"
 
