@@ -28,7 +28,7 @@ def _format_groups(chosen: str) -> dict[str, dict[str, str]]:
     """One that is in no menu may come from the command line, or from a saved result."""
     groups = {
         "No emulation": ("",),
-        "Store in this format, compute in float": STORAGE_FORMATS,
+        "Store in this format, compute in float (the kernel's own type)": STORAGE_FORMATS,
         "Store and compute in this format": WHOLE_FORMATS,
         "Other": () if chosen in FORMAT_CHOICES else (chosen,),
     }

@@ -28,8 +28,8 @@ _PYTHON = _Foreign(
     "Python",
     (".py", ".pyw", ".ipynb"),
     r"^[ \t]*(def \w+\(.*[(,:]|import [\w.]+( as \w+)?|from [\w.]+ import [\w(*][^;\n]*)[ \t]*$",
-    "If it holds a kernel in a string, give fpviz that string's text alone. If it runs OpenCL, "
-    "record its launches with `fpviz capture`. A kernel in NumPy, Numba or Triton must be ported.",
+    "If the script holds a kernel in a string, give fpviz that string's text alone. If it runs "
+    "OpenCL, record its launches with `fpviz capture`. NumPy, Numba and Triton must be ported.",
 )
 _VULKAN = _Foreign(
     "SPIR-V for Vulkan or OpenGL",

@@ -46,7 +46,7 @@ def test_the_report_leads_with_the_cause_and_the_plots_agree(case, tmp_path, cap
     assert data["steps"]["executions"] == [[64] * 3] * 3
     output = result.outputs["y"].assign_attrs(variation=0.25, driver_error=0.5)
     text = report(type(result)(**{**vars(result), "outputs": {"y": output}}))
-    assert "varies by 2.50e-01" in text and "build has a relative error of 5.00e-01" in text
+    assert "varies by 2.50e-01" in text and re.search(r"Driver's error.*\ny .* 5.00e-01", text)
 
     drawn = {name: to_bokeh(chart) for name, chart in charts(result).items() if name != "listing"}
     assert {

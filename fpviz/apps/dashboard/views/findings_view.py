@@ -31,7 +31,7 @@ def verdict(tab: Tab) -> pn.Column:
         RANGES: lambda _: viewing.set_view(RANGES),
         next_step.LINE: partial(next_step.show_line, viewing),
     }
-    text = clickable(viewing.select_finding, "verdict", actions=actions, height=48, **_LOOK)
+    text = clickable(viewing.select_finding, "verdict", actions=actions, **_LOOK)
 
     def show() -> None:
         pin = baseline_text.pin(viewing.result, viewing.baseline, progress.running)

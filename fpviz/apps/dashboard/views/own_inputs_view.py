@@ -46,7 +46,7 @@ class OwnInputsView:
             **styled("dropper", "small", sheet="findings.css", width=240, height=56),
         )
         dropper.param.watch(lambda event: self._take(event.new), "value")
-        self._slot[-1].visible = False
+        self._slot.objects[-1].visible = False
         self._slot.objects = [*self._slot.objects[-2:], dropper]
 
     def _take(self, files: dict[str, bytes | str]) -> None:
@@ -80,9 +80,12 @@ class OwnInputsView:
         self._buffer.param.update(options=names, value=chosen if chosen in names else first)
         self._buffer.visible = self._slot.visible = bool(names)
         accept = "<button data-action=accept data-item=0>Call these inputs mine</button>"
+        # One click must not pass off an untouched starter's data as real.
+        is_untouched = data.invented_buffers and data.place.text == data.starter
+        can_accept = INVENTED in data.place.text and not is_untouched
         self._text.html = (
             f"<div>{self._said}<p class=faint>{prose(_left_to_do(data))}</p></div>"
-            f"{accept if INVENTED in data.place.text else ''}"
+            f"{accept if can_accept else ''}"
             "<button data-action=close data-item=0>Close</button>"
         )
 
@@ -98,4 +101,6 @@ def _left_to_do(data: OwnData) -> str:
         steps.append(f"Drop an .npy or a .csv for {listed(data.invented_buffers)}.")
     if data.invented_values:
         steps.append(f"Check the invented value of {listed(data.invented_values)}.")
-    return " ".join([*steps, "Results say that the inputs are invented until all are yours."])
+    if not data.invented_buffers:
+        steps.append("When all are right, press “Call these inputs mine”.")
+    return " ".join(steps)

@@ -17,6 +17,7 @@ from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, OVER, TITLES
 _FITS_THE_VERDICT = 90  # Characters. A longer one may be cut, and shows whole on hover.
 _TO_BRING = {PASTED: "Paste a kernel into the editor", UPLOADED: "Drop your files below"}
 _BADGES = {
+    "Earlier run": "The text, the data or the settings have changed since this verdict.",
     "Invented inputs": "fpviz made the inputs up. Errors depend on the data, so the verdict holds "
     "for these inputs only.",
     "Emulated": "The format or the rounding is emulated, so there is an error but no time.",
@@ -63,6 +64,7 @@ def verdict(tab: Tab) -> str:
     if result is None:
         return f"<div class=sentence><p>{no_result(tab)}</p></div>"
     terms = {
+        "Earlier run": tab.kernels.stale,
         "Invented inputs": result.has_caveat(INVENTED_INPUTS),
         "Emulated": of_result.is_emulated(result),
         "Not faithful": result.faithful is False,
