@@ -32,3 +32,5 @@ def test_a_dropped_file_replaces_the_invented_inputs(visit, tmp_path):
         expect(page.locator(".outputs")).to_contain_text("The storage is emulated")
         page.locator(".views").get_by_text("Ranges").click()
         expect(page.locator(".fit")).to_contain_text("is too small for fp16")
+        finished(page)
+        page.close()  # Or it would look for the stopped server, and log each failure.
