@@ -16,9 +16,14 @@ from fpviz.plots.axis import Axis, Ticks
 from fpviz.plots.scale import HATCH, NOT_MEASURED, Scale
 
 UNMEASURED = -1.0  # As a position on the scale. NaN is hatched.
+SPOILT = "#00b4d8"  # In white, a small cell that is not finite would pass for an exact one.
 
 # HoloViews looks for the data's range, which is empty when no site ran. The scale is fixed anyway.
 warnings.filterwarnings("ignore", "All-NaN slice", module="holoviews")
+
+
+def hatching(spoilt: bool) -> str:
+    return "NaN or infinity" if spoilt else "did not run"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +35,8 @@ class Cells:
     columns: Axis
     row_ticks: Ticks
     titles: tuple[str, str]
-    hatched: str = "did not run"
+    spoilt: bool = False  # Hatched cells are not finite. Otherwise they did not run.
     texts: NDArray[np.str_] | None = None  # Written in the cells, where there is room.
-    ground: str | None = None  # Behind the hatching, on paper.
     vacant: int = 0  # Cells at the end of the last row that stand for nothing.
 
     def image(self, hover: HoverTool, fields: Mapping[str, NDArray[Any]]) -> hv.Image:
@@ -78,7 +82,8 @@ class Cells:
         plot.handles["glyph_renderer"].level = "glyph"
         hatch = {"hatch_pattern": "/", "hatch_color": HATCH, "hatch_scale": 7}
         if np.isnan(self.positions).any():
-            figure.hstrip(y0=[-rows], y1=[0], color=None, level="image", **hatch)
+            ground = SPOILT if self.spoilt else None
+            figure.hstrip(y0=[-rows], y1=[0], color=ground, level="image", **hatch)
         if self.vacant:
             figure.quad([columns - self.vacant], [columns], [1 - rows], [-rows], color="white")
         figure.hspan(y=list(self._separators()), line_color="white")
@@ -111,9 +116,13 @@ class Cells:
             axes.add_patch(Rectangle(corner, self.vacant, 1, color="white", lw=0.5, zorder=2))
         keys = []
         if np.isnan(self.positions).any():
-            look: Any = {"facecolor": self.ground or "white", "edgecolor": HATCH, "hatch": "/////"}
+            look: Any = {
+                "facecolor": SPOILT if self.spoilt else "white",
+                "edgecolor": HATCH,
+                "hatch": "/////",
+            }
             axes.patch.set(**look)
-            keys.append(Patch(label=self.hatched, **look))
+            keys.append(Patch(label=hatching(self.spoilt), **look))
         if (self.positions == UNMEASURED).sum() > self.vacant:
             keys.append(Patch(facecolor=NOT_MEASURED, label="not measured"))
         if keys:

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from fpviz.plots.chart import noted
 from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, RED, framed, rule
 from fpviz.plots.log_scale import LogScale
 from fpviz.plots.output_map import element_name
@@ -192,4 +193,6 @@ class ErrorScatter:
         label = SIZE if self.against == SIZE else "input"
         records = {"element": points["element"], label: x, "relative_error": y}
         flags = ["wrong", *(["selected"] if "selected" in self.output else []), "stands_for"]
-        return pd.DataFrame(records).join(points[flags]).reset_index(drop=True)
+        merged = "Each row is the worst of the elements that `stands_for` counts."
+        table = pd.DataFrame(records).join(points[flags]).reset_index(drop=True)
+        return noted(table, merged if len(points) < len(self._drawn) else "")

@@ -73,8 +73,9 @@ def _of_outputs(result: Result) -> Named:
         against = most_telling(shown.output) if result.provenance.keep_inputs else SIZE
         if not (scatter := ErrorScatter(result, name, against)).absence:
             yield f"scatter-{slug(name)}", scatter
-        if "sample_mean" in shown.output:
-            yield f"samples-{slug(name)}", ElementSamples(result, name, shown.worst)
+        samples = ElementSamples(result, name, shown.worst)
+        if "sample_mean" in shown.output and np.isfinite(samples.table()["error"][1:]).any():
+            yield f"samples-{slug(name)}", samples
 
 
 def grid_charts(grid: Grid) -> dict[str, Exportable]:

@@ -37,7 +37,6 @@ MEASURES = {
     ),
 }
 _MOST_ROWS, _MOST_COLUMNS = 96, 256  # Any more, and a small plot drops some.
-_SPOILT = "#00b4d8"  # In white, a small cell that is not finite would pass for an exact one.
 
 
 def element_name(name: str, shape: tuple[int, ...], element: int) -> str:
@@ -155,7 +154,7 @@ class OutputMap:
         x = Axis(0, columns, _ticks(columns, across, 1), [])
         y = _ticks(rows, each, -1) if rows > 1 else [(-0.5, "")]
         vacant = int((sizes == -np.inf).sum())
-        cells = Cells(positions, self.scale, x, y, titles, "NaN or infinity", None, _SPOILT, vacant)
+        cells = Cells(positions, self.scale, x, y, titles, spoilt=True, vacant=vacant)
         return cells.image(self._hover(), {"size": sizes, "element": elements})
 
     def _hover(self) -> HoverTool:
@@ -250,6 +249,7 @@ class ElementSamples:
         with np.errstate(invalid="ignore"):
             # By way of the value, since a double's reference is no double.
             errors = others - float(self.value) + self.error
+            errors = errors if math.isfinite(self.value) else others - self.reference
         return pd.DataFrame(
             {
                 "kind": ["reference", "value", *[kind.replace("_", " ")] * len(others)],

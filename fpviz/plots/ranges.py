@@ -14,7 +14,7 @@ from fpviz.plots.axis import Axis
 from fpviz.plots.chart import noted
 from fpviz.plots.curves import framed
 from fpviz.results import wording
-from fpviz.results.format_fit import compared_formats, fit, ranged_sites
+from fpviz.results.format_fit import compared_formats, fit, fit_in_words, ranged_sites
 from fpviz.results.result import Result
 
 MOST_ROWS = 16
@@ -118,7 +118,7 @@ class Ranges:
 
     @property
     def caption(self) -> str:
-        return self.method
+        return wording.joined(self.method, *fit_in_words(self.result))
 
     def table(self) -> pd.DataFrame:
         """One record for each site, with how it fits each format."""

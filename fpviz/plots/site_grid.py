@@ -173,9 +173,13 @@ class SiteGrid(ABC):
         )
         return [(-row - 0.5, names[row]) for row in sorted(chosen)]
 
+    def positions(self, sizes: NDArray[np.float64], sites: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Where cells lie on the scale."""
+        return self.scale.position(sizes)
+
     def plot(self) -> hv.Image:
         (sizes, sites, signed), columns = self._cells, self.columns
-        positions = np.where(sizes < 0, UNMEASURED, self.scale.position(sizes))
+        positions = np.where(sizes < 0, UNMEASURED, self.positions(sizes, sites))
         positions[sizes == _NOT_RUN] = np.nan
         values = np.where(sizes == _NOT_RUN, np.inf, signed)
         labels = self._row_labels(int(MAX_LABELS * self.room))

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import holoviews as hv
 import numpy as np
@@ -62,10 +63,28 @@ class SweepHeatmap(SiteGrid):
         return f"{self.sweep.provenance.name}: {SHOWN[self.metric].title.lower()}, by site"
 
     @property
-    def units(self) -> str:
+    def _formats_differ(self) -> bool:
         precision = self.sites["precision"]
-        varies = self.scale.unit == "bits" and bool(precision.min() < precision.max())
-        return "Bits count in each point's own format, and end at its precision." if varies else ""
+        return SHOWN[self.metric].unit == "bits" and bool(precision.min() < precision.max())
+
+    @cached_property
+    def scale(self) -> Scale:
+        """On the widest format's scale, a narrow one that has lost every bit would look sound."""
+        if not self._formats_differ:
+            return Scale.of(self.sites, self.metric)
+        return replace(
+            Scale.of(self.sites, "blame"), unit="bits", label="Share of the format's bits"
+        )
+
+    def positions(self, sizes: NDArray[np.float64], sites: NDArray[np.intp]) -> NDArray[np.float64]:
+        if self._formats_differ:
+            bits = self.sites["precision"].values.reshape(self.sites.sizes["site"], -1, order="F")
+            sizes = sizes / np.fmax(bits[sites, np.arange(bits.shape[1])], 1)
+        return self.scale.position(sizes)
+
+    @property
+    def units(self) -> str:
+        return "Bits count in each site's own format at each point." if self._formats_differ else ""
 
     @property
     def caption(self) -> str:
@@ -108,7 +127,7 @@ class ErrorMap:
         hover = HoverTool(tooltips=[("Error", "@point{text}")], formatters={"@point": text})
         titles = (first.title, second.title)
         written = np.where(np.isfinite(errors), np.vectorize(_brief)(errors), "")
-        cells = Cells(positions, scale, cell_axis(first), rows, titles, "NaN or infinity", written)
+        cells = Cells(positions, scale, cell_axis(first), rows, titles, spoilt=True, texts=written)
         return cells.image(hover, {"point": np.arange(errors.size).reshape(errors.T.shape).T})
 
     @property

@@ -24,7 +24,7 @@ from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.sweeps.model import Sweep
 
 _TIMING = Method(5, fewest=3, seconds=1.0)
-_EMULATED = "The arithmetic is emulated, and the reference keeps the original inputs."
+_EMULATED = "Formats are emulated, and the reference keeps the original inputs."
 _IDENTITY = {"file": str, "line": int, "column": int, "calls": str, "ordinal": int, "op": str}
 _BY_OUTPUT = ("relative_error", "budget", "nonfinite", "unreliable")
 SITE_METRICS = (*(name for name in METRICS if name != "stochastic_bits_mean"), "blame")

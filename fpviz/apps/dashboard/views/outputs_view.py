@@ -79,7 +79,7 @@ class OutputsView:
             self._card.add_brush(plot, self._brush)
             self._card.explain(f"{_BRUSH} {chart.caption}")
         else:
-            self._card.note.object = summary.key(chart.caption, hatched="NaN or infinity")
+            self._card.note.object = summary.key(chart.caption, spoilt=True)
         self._card.place(plot)
         kept = self._picked and self._picked[:2] == (chart.name, chart.output.value.shape)
         self._show_element(chart, self._picked[2] if self._picked and kept else chart.worst)

@@ -121,7 +121,7 @@ class SweepView:
             )
             terms += " Transfers are not timed." if kind == "Time" else ""
             self._curves.note.object = (
-                summary.key(terms, hatched="NaN or infinity") if kind == "Map" else faint(terms)
+                summary.key(terms, spoilt=True) if kind == "Map" else faint(terms)
             )
             self._draw_sites(SweepHeatmap(sweep, self._metric.value, room=0.65))
 
