@@ -31,7 +31,7 @@ def merged(wanted: Sequence[tuple[Program, str]]) -> tuple[Program, list[str]]:
         name, kernel = unused_name(own, kernels), program.kernel(own)
         names[id(program), own] = name
         kernels[name] = replace(kernel, signature=replace(kernel.signature, name=name))
-        for file in (*program.compilation.sources, *program.headers):
+        for file in program.files:
             files[file.name] = _same(file.name, files.get(file.name, file.text), file.text)
     programs = [program for program, _ in wanted]
     options = dict.fromkeys(option for each in programs for option in each.compilation.options)

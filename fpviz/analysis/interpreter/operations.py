@@ -156,10 +156,8 @@ def operation_of(instruction: Instruction) -> Operation:
 
 
 def _on_integers(instruction: Instruction, type: Type) -> Operation:
-    function, mask = (
-        INTEGER_OPERATIONS[instruction.name or instruction.op],
-        2**instruction.value.type.bits - 1,
-    )
+    function = INTEGER_OPERATIONS[instruction.name or instruction.op]
+    mask = 2**instruction.value.type.bits - 1
     # The sign matters to no other operation.
     has_sign = instruction.op in ("ashr", "sext") or (
         "signed" in instruction.flags and instruction.op in ("div", "rem", "builtin")

@@ -86,16 +86,13 @@ def _rounding_to(type: Type, format: Format) -> Callable[[Any], Any]:
 def _unrounded(function: Function, watched: bool) -> Function:
     """Its floats are all pairs, which stand for any precision, so it is fit for no other pass."""
     builder = Builder(function)
-    for _, instruction in builder.walk():
-        if (kind := behaviour(instruction)) is None:
-            builder.append(instruction)
-            continue
+    for instruction in builder.only(lambda i: behaviour(i) is not None):
         if standard_name(instruction.name) in _OF_THE_TYPE:
             raise beyond(instruction, f"`{instruction.name}`")
         wide = [widen(builder, operand, Type.PAIR) for operand in instruction.operands]
         result = exact(builder, instruction, wide, Type.PAIR)
         builder.define(instruction.value, result)
-        if watched and kind is Behaviour.ROUNDS and instruction.site is not None:
+        if watched and behaviour(instruction) is Behaviour.ROUNDS and instruction.site is not None:
             rounded = [_nearest(builder, instruction, operand) for operand in instruction.operands]
             alone = exact(builder, instruction, rounded, Type.PAIR)
             builder.effect("helper", result, alone, name=WATCH, site=instruction.site)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
-from fpviz.analysis.planning.inputs import float_fields
+from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
 from fpviz.analysis.planning.native import native_build
@@ -41,7 +41,7 @@ from fpviz.compiler.passes.shadows.words import Layout
 from fpviz.compiler.render.emit import emit, needs_half_arithmetic
 from fpviz.compiler.render.library import device_file
 from fpviz.runtime import job
-from fpviz.workload.model import Launch, Workload
+from fpviz.workload.model import Workload
 
 NATIVE, AUDIT = "native", "audit"
 UNOPTIMISED = " unoptimised"  # After any build's name.
@@ -86,10 +86,6 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         recipes[job.THOROUGH + name] = recipes[name]
         recipes[name] = replace(recipes[name], quick=quick)
     return recipes
-
-
-def _buffers_of(launch: Launch) -> tuple[str, ...]:
-    return tuple(argument if isinstance(argument, str) else "" for argument in launch.arguments)
 
 
 class Builds:
@@ -149,9 +145,9 @@ class Builds:
         }
         self._aliased = {
             (kernel, tuple(n for n, other in enumerate(passed) if other == buffer))
-            for kernel, passed in {(n.kernel, _buffers_of(n)) for n in workload.launches}
+            for kernel, passed in {(n.kernel, n.arguments) for n in workload.launches}
             for buffer in passed
-            if buffer and passed.count(buffer) > 1
+            if isinstance(buffer, str) and passed.count(buffer) > 1
         }
         stored = {name: function.written() for name, function in self.functions.items()}
         self.written = {
@@ -159,7 +155,8 @@ class Builds:
             for name, position, buffer in self.bindings
             if self.functions[name].parameters[position].target in stored[name]
         }
-        self.fields = float_fields(workload, self.functions)
+        self.readers = first_readers(self.functions, self.bindings)
+        self.fields = float_fields(workload, self.readers)
         self.literals = LiteralSource(self._program, self.functions.values())
         self._made: dict[Recipe | None, job.Build] = {}
         self._sharing: dict[str, Sharing] = {}
@@ -289,19 +286,11 @@ class Builds:
             finished.append(verify(reduce(lambda f, step: step(f), passes, filled)))
         emitted = emit(finished, self._float_float)
         exact = "-cl-fp32-correctly-rounded-divide-sqrt"  # CUDA's are so by default.
-        build: job.Build = {
-            "source": emitted.source,
-            "options": [exact]
-            if self._is_cuda or exact in self._program.compilation.options
-            else [],
+        options = [exact] if self._is_cuda or exact in self._program.compilation.options else []
+        pairs = zip(emitted.entries, finished, strict=True)
+        entries = {function.name: _entry(entry, function) for entry, function in pairs}
+        build = job.unshadowed(emitted.source, options, entries, list(emitted.extensions)) | {
             "shortcuts": _shortcuts(finished) if recipe.guard != "none" else {},
-            "extensions": list(emitted.extensions),
-            "headers": {},
-            "include_folders": [],
-            "entries": {
-                function.name: _entry(entry, function)
-                for entry, function in zip(emitted.entries, finished, strict=True)
-            },
             "reducer": device_file("reduce.cl") if recipe.shadow is Purpose.MEASURE else "",
             "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
             "granule": layout.granule,
@@ -321,7 +310,7 @@ class Builds:
 def _shortcuts(functions: list[Function]) -> dict[str, int]:
     """Optimising a large kernel takes longer than running it, unless its sites run often."""
     # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
-    waits = any(i.op == "barrier" for function in functions for i in function.instructions())
+    waits = any(function.has_barrier for function in functions)
     return ({} if waits else {"-cl-opt-disable": 4_000_000}) | {"-DFPVIZ_SCALAR": 30_000_000}
 
 

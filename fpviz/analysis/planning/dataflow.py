@@ -48,15 +48,11 @@ def _flow(
     return flow
 
 
-def _is_addition(instruction: Instruction) -> bool:
-    return instruction.op in ("fadd", "fsub", "fma") or instruction.name == "mad"
-
-
 def _terms(instruction: Instruction) -> tuple[Operand, ...]:
     """The operands that reach the result whole, and with their sign."""
     if instruction.op == "fsub":
         return instruction.operands[:1]
-    if _is_addition(instruction):
+    if instruction.is_addition:
         return instruction.operands[2:] or instruction.operands
     moves = instruction.op == "convert" or behaviour(instruction) is None
     return instruction.operands if moves else ()
@@ -72,7 +68,7 @@ def running_sums(
         (kernel, i.site)
         for kernel, function in functions.items()
         for i in function.instructions()
-        if _is_addition(i) and (kernel, i.result) in looping
+        if i.is_addition and (kernel, i.result) in looping
     }
 
 

@@ -1,7 +1,7 @@
 """The floating-point numbers that a workload's kernels are given."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,20 +28,8 @@ def read_remainders(workload: Workload, rounded: list[str]) -> Inputs:
     return {REMAINDERS + name: read().view(np.uint8) for name, read in buffers if read}
 
 
-def float_fields(workload: Workload, functions: Mapping[str, Function]) -> dict[str, list[Field]]:
-    """Of each buffer that has some, and that a kernel reads."""
-    loaded = {
-        kernel: {i.memory for i in function.instructions() if i.op in ("load", "atomic")}
-        for kernel, function in functions.items()
-    }
-    read = {
-        argument
-        for launch in workload.launches
-        for argument, parameter in zip(
-            launch.arguments, functions[launch.kernel].parameters, strict=False
-        )
-        if isinstance(argument, str) and parameter.target in loaded[launch.kernel]
-    }
+def float_fields(workload: Workload, read: Container[str]) -> dict[str, list[Field]]:
+    """Of each buffer that has some, and is among those that are `read`."""
     fields: dict[str, list[Field]] = {}
     for name, buffer in workload.buffers.items():
         element = buffer.element

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fpviz.analysis.planning.builds import Builds
-from fpviz.analysis.planning.inputs import Inputs, first_readers, hashes_of, holds_only_nans
+from fpviz.analysis.planning.inputs import Inputs, hashes_of, holds_only_nans
 from fpviz.analysis.planning.output_reach import line_name, reach_of_lines
 from fpviz.analysis.planning.provenance import origin_caveats, provenance_of
 from fpviz.analysis.planning.settings import Settings
@@ -147,7 +147,7 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         steps_per_period=steps_per_period(workload),
         translated=builds.translated,
         reach=reach_of_lines(builds.functions, builds.bindings, job["outputs"]),
-        readers=first_readers(builds.functions, builds.bindings),
+        readers=builds.readers,
         tickets=tuple((i.location.file, i.location.line) for f in functions for i in tickets(f)),
         vanished=tuple(vanished_constants(workload, builds.functions, sites)),
         has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),

@@ -20,7 +20,7 @@ OUTSIDE_HEADERS = "outside headers"
 def provenance_of(workload: Workload, settings: Settings) -> Provenance:
     """Without the inputs' hashes and the device, which are known later."""
     program, names = portable(workload.program), names_in(workload)
-    files = {file.name: file.text for file in (*program.compilation.sources, *program.headers)}
+    files = {file.name: file.text for file in program.files}
     return Provenance(
         name=workload.name,
         sources=files,

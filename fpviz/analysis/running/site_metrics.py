@@ -30,18 +30,14 @@ def _unpack(plan: Plan, outcome: Outcome, array: str, width: int) -> Gathered:
     for kernel, tallies in outcome.tallies.items():
         planes: Any = outcome.arrays[f"{array}/{kernel}"][:, :width] if tallies else []
         for tally, plane in zip(tallies, planes, strict=True):
-            measure, merge = (
-                cast(Measure, tally["field"]),
-                np.maximum if tally["is_maximum"] else np.add,
-            )
+            measure = cast(Measure, tally["field"])
+            merge = np.maximum if tally["is_maximum"] else np.add
             if measure == "executions" and tally["weight"] > 1 and plane.any():
                 raise Error(f"A work-item of {kernel} ran a site over 2³² times, the limit.")
-            for grid, sites in (
-                (totals[measure], tally["sites"]),
-                (totals["results"], tally["measured"]),
-            ):
-                for cells in (grid[rows[kernel, site]] for site in sites):
-                    merge(cells, plane * np.uint64(tally["weight"]), out=cells)
+            cells = [totals[measure][rows[kernel, site]] for site in tally["sites"]]
+            cells += [totals["results"][rows[kernel, site]] for site in tally["measured"]]
+            for row in cells:
+                merge(row, plane * np.uint64(tally["weight"]), out=row)
     return totals
 
 

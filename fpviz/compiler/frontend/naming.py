@@ -86,15 +86,11 @@ def _kernel(kernel: Kernel, names: Names) -> Kernel:
     def moved(at: Location) -> Location:
         return replace(at, file=names.of(at.file), caller=at.caller and moved(at.caller))
 
-    function = kernel.function
-    blocks = {
-        label: [replace(each, location=moved(each.location)) for each in block]
-        for label, block in function.blocks.items()
-    }
+    function = kernel.function.mapped(lambda each: replace(each, location=moved(each.location)))
     sites = tuple(replace(site, location=moved(site.location)) for site in function.sites)
     return replace(
         kernel,
-        function=replace(function, blocks=blocks, sites=sites),
+        function=replace(function, sites=sites),
         location=moved(kernel.location),
         notes=tuple((moved(at), names.in_text(note)) for at, note in kernel.notes),
     )

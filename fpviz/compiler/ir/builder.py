@@ -1,6 +1,6 @@
 """Writes a function, instruction by instruction. Front ends and passes both use it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -58,6 +58,14 @@ class Builder:
                 self.location = instruction.location
                 yield label, instruction
             self.ends[label] = self.label
+
+    def only(self, is_wanted: Callable[[Instruction], bool]) -> Iterator[Instruction]:
+        """As `walk`, for a pass that replaces some instructions. The others are kept."""
+        for _, instruction in self.walk():
+            if is_wanted(instruction):
+                yield instruction
+            else:
+                self.append(instruction)
 
     def finish(self) -> Function:
         edges = graph(self.blocks)
@@ -219,6 +227,13 @@ class Builder:
         """Call a function of `render/device`."""
         return self.emit("helper", type, *operands, name=name, **fields)
 
+    def math(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
+        return self.emit("math", type, *operands, name=name, **fields)
+
+    def atomic(self, name: str, memory: Allocation, *operands: Operand) -> Value:
+        """The operands start with an offset and a guard."""
+        return self.emit("atomic", operands[-1].type, *operands, name=name, allocation=memory)
+
     def report(self, name: str, *operands: Operand) -> None:
         """Call one that writes to the status buffer."""
         self.effect("helper", *operands, name=name, allocation=self.host_memory("status"))
@@ -254,6 +269,11 @@ class Builder:
 
     def jump(self, target: int) -> None:
         self.effect("jump", labels=(target,))
+
+    def go_to(self, label: int) -> None:
+        """Ends this block with a jump, and goes on in that one."""
+        self.jump(label)
+        self.enter(label)
 
     def branch(self, condition: Operand, taken: int, other: int) -> None:
         self.effect("branch", condition, labels=(taken, other))

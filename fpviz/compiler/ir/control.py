@@ -14,8 +14,7 @@ def when(builder: Builder, condition: Operand) -> Iterator[None]:
     builder.branch(condition, inside, after)
     builder.enter(inside)
     yield
-    builder.jump(after)
-    builder.enter(after)
+    builder.go_to(after)
 
 
 def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand]) -> Value:
@@ -23,12 +22,10 @@ def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand
     before, head, after = (builder.new_label() for _ in range(3))
     # The loop comes from a block of its own, since `Builder.ends` redirects original ones.
     for label in (before, head):
-        builder.jump(label)
-        builder.enter(label)
+        builder.go_to(label)
     carried = builder.new_value(start.type)
     following, last = body(carried, after), builder.label
-    builder.jump(head)
-    builder.enter(head)
+    builder.go_to(head)
     builder.append(Instruction("phi", carried, (start, following), labels=(before, last)))
     builder.enter(after)
     return carried

@@ -182,6 +182,12 @@ class Instruction:
         return {operand.type for operand in (*self.operands, self.result) if operand}
 
     @property
+    def floats(self) -> list[Value]:
+        """Among its operands and then its result. Constants are left out."""
+        every = (*self.operands, self.result)
+        return [value for value in every if isinstance(value, Value) and value.type.is_float]
+
+    @property
     def is_bfloat(self) -> bool:
         """Its result is a float that `FixedRoundings` is to round to a bfloat16."""
         return "bf16" in self.flags and self.value.type is Type.FLOAT
@@ -268,6 +274,13 @@ class Function:
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks.values():
             yield from block
+
+    def labelled(self) -> Iterator[tuple[int, Instruction]]:
+        """Each instruction after the label of its block."""
+        return ((label, each) for label, block in self.blocks.items() for each in block)
+
+    def accesses(self) -> list[Instruction]:
+        return [instruction for instruction in self.instructions() if instruction.is_access]
 
     def definitions(self) -> dict[Operand, Instruction]:
         return {i.result: i for i in self.instructions() if i.result}

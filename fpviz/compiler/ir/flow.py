@@ -90,14 +90,13 @@ def dependents(function: Function, is_source: Callable[[Instruction], bool]) -> 
     """All that the chosen instructions may affect, through operands or by steering control."""
     controlled = controlled_blocks(function)
     users = defaultdict(list)
-    for label, block in function.blocks.items():
-        for instruction in block:
-            for operand in instruction.operands:
-                users[operand].append((label, instruction))
+    for label, instruction in function.labelled():
+        for operand in instruction.operands:
+            users[operand].append((label, instruction))
 
     found = Dependents(set(), set())
     steering: set[int] = set()
-    work = [(n, i) for n, block in function.blocks.items() for i in block if is_source(i)]
+    work = [(label, i) for label, i in function.labelled() if is_source(i)]
     while work:
         label, instruction = work.pop()
         if isinstance(instruction.result, Value) and instruction.result not in found.values:

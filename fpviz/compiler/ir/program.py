@@ -56,6 +56,10 @@ class Program:
     symbols: dict[str, str] = field(default_factory=dict)  # Mangled names → keys of `kernels`.
     outside: tuple[str, ...] = ()  # The headers that lie outside the kernel's folder.
 
+    @property
+    def files(self) -> tuple[SourceFile, ...]:
+        return (*self.compilation.sources, *self.headers)
+
     def kernel(self, name: str) -> Kernel:
         name = self.symbols.get(name, name)
         if name not in self.kernels:

@@ -1,7 +1,7 @@
 """Knobs for a program that has no source to patch: the operations of each line."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from fpviz.compiler.frontend.source_model.model import Flow, Graph, Knob, Operation
 from fpviz.compiler.ir.core import Function, Instruction, Value
@@ -29,14 +29,14 @@ def graph_of_lines(functions: Mapping[str, Function]) -> Graph:
         for block, instructions in enumerate(function.blocks.values(), len(enclosing)):
             enclosing.append(None)
             for instruction in instructions:
-                for value in _floats(instruction):
+                for value in instruction.floats:
                     number = knob_of(instruction, value.type.label)
                     if value == instruction.result:
                         made[value] = number, block
                     else:
                         readers[value].append((number, block))
-                if (first := next(_floats(instruction), None)) and can_retype(instruction):
-                    knob = knobs[knob_of(instruction, first.type.label)]
+                if instruction.floats and can_retype(instruction):
+                    knob = knobs[knob_of(instruction, instruction.floats[0].type.label)]
                     operation = _operation(instruction, block)
                     if operation not in knob.operations:
                         knob.operations.append(operation)
@@ -44,11 +44,6 @@ def graph_of_lines(functions: Mapping[str, Function]) -> Graph:
             if readers[value]:
                 flows.append(Flow(number, frozenset({block}), tuple(readers[value]), 1))
     return Graph(knobs, flows, enclosing)
-
-
-def _floats(instruction: Instruction) -> Iterator[Value]:
-    values = (*instruction.operands, instruction.result)
-    return (value for value in values if isinstance(value, Value) and value.type.is_float)
 
 
 def _operation(instruction: Instruction, block: int) -> Operation:

@@ -16,7 +16,7 @@ class Record:
     def __init__(self, bench: Bench) -> None:
         self._bench, workload = bench, bench.baseline.workload
         program, self._workload_file = workload.program, f"{workload.name}.toml"
-        texts = {file.name: file.text for file in (*program.compilation.sources, *program.headers)}
+        texts = {file.name: file.text for file in program.files}
         self.sources, names = texts, names_in(workload)
         self.main_file = program.kernel(workload.launches[0].kernel).location.file
         self.main_file = (

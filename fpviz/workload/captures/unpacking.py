@@ -28,7 +28,7 @@ def write_workload(translation: Translation, path: Path) -> None:
 def _files(translation: Translation) -> Iterator[tuple[Path, bytes | memoryview]]:
     root = translation.builder.folder
     for program in translation.programs:
-        for file in (*program.compilation.sources, *program.headers):
+        for file in program.files:
             place = Path(os.path.normpath(root.path / program.compilation.names.path_of(file.name)))
             if place.is_relative_to(root.path):  # The options lead to the others where they are.
                 yield place.relative_to(root.path), file.text.encode()

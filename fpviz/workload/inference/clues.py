@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from fpviz.compiler.ir.core import Allocation, Constant, Instruction, Operand, Value
 from fpviz.compiler.ir.program import Kernel
 from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.ir.walks import reachable
 from fpviz.compiler.passes.drivers.strict import Strict
 
 
@@ -15,9 +16,7 @@ class Clues:
         self._instructions = list(function.instructions())
         passed = zip(kernel.signature.arguments, function.parameters, strict=False)
         self.names = {parameter.target: argument.name for argument, parameter in passed}
-        self._definitions: dict[Operand, Instruction] = {
-            i.result: i for i in self._instructions if i.result
-        }
+        self._definitions = function.definitions()
         self._accesses: dict[Allocation, list[Instruction]] = defaultdict(list)
         deciding: list[Operand] = []
         for instruction in self._instructions:
@@ -47,19 +46,16 @@ class Clues:
 
     def _sources(self, operands: Iterable[Operand]) -> set[Value | Allocation]:
         """All that these are computed from, also by way of memory."""
-        found: set[Value | Allocation] = set()
-        work = list(operands)
-        while work:
-            operand = work.pop()
-            if isinstance(operand, Constant) or operand in found:
-                continue
-            found.add(operand)
-            if definition := self._definitions.get(operand):
-                work += definition.operands
-                if definition.is_access and definition.memory not in found:
-                    found.add(definition.memory)
-                    work += (o for i in self._accesses[definition.memory] for o in i.operands[2:])
-        return found
+
+        def origins(each: Operand | Allocation) -> Iterable[Operand | Allocation]:
+            if isinstance(each, Allocation):
+                return (stored for access in self._accesses[each] for stored in access.operands[2:])
+            if (made := self._definitions.get(each)) is None:
+                return ()
+            return (*made.operands, made.memory) if made.is_access else made.operands
+
+        starts: list[Operand | Allocation] = [*operands]
+        return {each for each in reachable(starts, origins) if not isinstance(each, Constant)}
 
     def _origin(self, operand: Operand) -> str | None:
         """The argument that this is, or is loaded from."""
@@ -113,7 +109,7 @@ class Clues:
     def channels(self, image: str) -> int:
         """Four, unless only the first is used. Every access to a texel is one to each channel."""
         live = {i.result for i in Strict()(self._function).instructions()}
-        accesses = [i for i in self._instructions if self._touches(i, image)]
+        accesses = [i for i in self._function.accesses() if self.names.get(i.memory) == image]
         for first, *others in (accesses[n : n + 4] for n in range(0, len(accesses), 4)):
             if first.op == "load" and any(other.result in live for other in others):
                 return 4
@@ -121,6 +117,3 @@ class Clues:
             if stored - set(first.operands[2:]):
                 return 4
         return 1
-
-    def _touches(self, instruction: Instruction, name: str) -> bool:
-        return instruction.is_access and self.names.get(instruction.memory) == name

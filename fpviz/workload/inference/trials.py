@@ -61,14 +61,9 @@ def _with_endless_textures(function: Function) -> Function:
     """A fetch past a texture's end gives zero, which would hide how long it should be."""
     sizes = {parameter.target for parameter in function.parameters if parameter.role == "size"}
     endless = Constant(Type.I64, 2**63)
-    blocks = {
-        label: [
-            replace(i, operands=tuple(endless if o in sizes else o for o in i.operands))
-            for i in block
-        ]
-        for label, block in (function.blocks.items() if sizes else ())
-    }
-    return replace(function, blocks=blocks or function.blocks)
+    return function.mapped(
+        lambda i: replace(i, operands=tuple(endless if o in sizes else o for o in i.operands))
+    )
 
 
 class Trials:

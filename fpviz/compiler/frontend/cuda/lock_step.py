@@ -10,7 +10,7 @@ LIVE_THREADS = frozenset({"global", "live"})
 
 def in_lock_step(function: Function, lanes: int) -> Function:
     """The warp meets between any two accesses to such memory, unless both only read."""
-    accesses = [i for i in function.instructions() if i.is_access]
+    accesses = function.accesses()
     # With atomics it is a lock or a counter, and a lane that held a lock must not be made to wait.
     atomic = {i.memory for i in accesses if i.op == "atomic"}
     watched = {

@@ -1,16 +1,17 @@
 """The instructions that only CUDA has, and the calls of the prelude's `built_in`."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, device_variables, textures
 from fpviz.compiler.frontend.cuda.lock_step import LIVE_THREADS
 from fpviz.compiler.frontend.llvm import addresses
-from fpviz.compiler.frontend.llvm.call import Call, lesser
+from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.frontend.llvm.dispatch import lower_built_in
 from fpviz.compiler.frontend.llvm.reader import LlvmType, Node, demangled, globals_in
 from fpviz.compiler.frontend.llvm.values import Scope
+from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
     Allocation,
     Constant,
@@ -25,6 +26,12 @@ from fpviz.compiler.ir.signature import Argument, Space
 from fpviz.errors import Error
 
 _BUILT_IN = "_ZN7__fpviz8built_in"
+_NUMBERS: dict[str, Callable[[Builder], Operand]] = {
+    "get_local_linear_id": Builder.local_id,
+    "block_size": lambda builder: builder.volume("get_local_size"),
+    "block_rank": lambda builder: builder.linear_id("get_group_id", "get_num_groups"),
+    "block_count": lambda builder: builder.volume("get_num_groups"),
+}
 
 
 def _bare_name(signature: str) -> str:
@@ -128,8 +135,7 @@ class CudaScope(Scope):
                 flags |= {"sat"}  # A GPU's conversions saturate, and programs rely on it.
             return replace(instruction, flags=flags)
 
-        blocks = {label: list(map(flagged, block)) for label, block in function.blocks.items()}
-        return replace(function, blocks=blocks)
+        return function.mapped(flagged)
 
     def lowers(self, node: Node) -> bool:
         self._is_narrow = node.type.kind == "bfloat"
@@ -209,8 +215,8 @@ class CudaScope(Scope):
                 builder.effect("barrier", self._width, flags=LIVE_THREADS)
             case "assert":
                 self.note("this assertion or trap is left out of the analysis.")
-            case "get_local_linear_id" | "block_size" | "block_rank" | "block_count":
-                return [builder.resize(self._number(name), call.type)]
+            case _ if name in _NUMBERS:
+                return [builder.resize(_NUMBERS[name](builder), call.type)]
             case _ if name.startswith("refuse "):
                 raise self.refuse(name.removeprefix("refuse "))
             case _ if name.startswith("get_") and not call.node.users():
@@ -218,13 +224,6 @@ class CudaScope(Scope):
             case _:
                 return lower_built_in(call)
         return []
-
-    def _number(self, name: str) -> Operand:
-        extent = "get_num_groups" if name in ("block_rank", "block_count") else "get_local_size"
-        if name in ("block_size", "block_count"):
-            return self.builder.volume(extent)
-        position = "get_group_id" if name == "block_rank" else "get_local_id"
-        return self.builder.linear_id(position, extent)
 
     def _rounded(self, call: Call, name: str, mode: str) -> list[Operand]:
         if name.startswith("convert"):
@@ -242,9 +241,9 @@ class CudaScope(Scope):
         """Gives the lanes that have come. If the block runs in rounds, `Barriers` corrects them."""
         builder, width = self.builder, self._width.bits
         self._came = came = self._came or builder.allocate("came", Space.PRIVATE, 16)
-        first = builder.binary("and", self._number("get_local_linear_id"), -width)
-        left = builder.binary("sub", self._number("block_size"), first)
-        count = lesser(builder, left, Constant(Type.I64, width))
+        first = builder.binary("and", builder.local_id(), -width)
+        left = builder.binary("sub", builder.volume("get_local_size"), first)
+        count = builder.builtin("min", left, Constant(Type.I64, width))
         spare = builder.binary("sub", Constant(Type.I64, 64), count)
         builder.store(builder.binary("lshr", Constant.of(Type.I64, -1), spare), came)
         builder.store(Constant(Type.I64, 0), came, 8)
@@ -253,8 +252,5 @@ class CudaScope(Scope):
             astray = builder.binary("and", builder.load(Type.I64, came, 8), named)
             check = builder.new_check("barrier")
             fault = builder.select(builder.compare("ne", astray, 0), check, Constant(Type.I32, 0))
-            status = builder.host_memory("status")
-            builder.effect(
-                "helper", fault, Constant(Type.I64, 0), name="fpviz_report", allocation=status
-            )
+            builder.report("fpviz_report", fault, Constant(Type.I64, 0))
         return builder.load(Type.I64, came)

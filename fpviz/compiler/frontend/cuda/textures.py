@@ -75,8 +75,7 @@ def _fetch(call: Call, source: Node, channels: int) -> list[Operand]:
     builder, type = call.builder, call.type
     start = call.scope.pointers[source].at(builder, call.scalar(-1), channels * type.size)
     [allocation] = start.targets.values()
-    [index] = (p.argument for p in builder.parameters if p.target == allocation)
-    inside = builder.compare("ult", start.offset, builder.host_value("size", Type.I64, index))
+    inside = builder.compare("ult", start.offset, builder.size_of(allocation))
     places = (builder.binary("add", start.offset, n * type.size) for n in range(channels))
     loaded: list[Operand] = [builder.load(type, allocation, place, inside) for place in places]
     return loaded + [Constant(type, 0)] * (4 - channels)

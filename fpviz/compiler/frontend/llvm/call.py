@@ -22,11 +22,6 @@ def demangle(symbol: str) -> tuple[str, bool]:
     return mangled[2][:length], not first or first[1] not in "htjm"
 
 
-def lesser(builder: Builder, one: Operand, other: Operand) -> Operand:
-    """Of two unsigned integers."""
-    return builder.emit("builtin", one.type, one, other, name="min")
-
-
 @dataclass(frozen=True)
 class Call:
     scope: Scope

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fpviz.compiler.frontend.llvm import addresses
-from fpviz.compiler.frontend.llvm.call import Call, lesser
+from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.ir.control import count_up, when
 from fpviz.compiler.ir.core import TRUE, Allocation, Constant, Operand, Type
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
@@ -26,7 +26,7 @@ class _Group:
     @staticmethod
     def of(call: Call) -> "_Group":
         builder = call.builder
-        item = builder.resize(builder.linear_id("get_local_id", "get_local_size"), Type.I32)
+        item = builder.resize(builder.local_id(), Type.I32)
         items = builder.resize(builder.volume("get_local_size"), Type.I32)
         call.scope.uses_collectives = True
         if "sub_group" not in call.name:
@@ -34,7 +34,7 @@ class _Group:
         width = call.scope.sub_group_size or builder.host_value("sub_group_size", Type.I32)
         lane = builder.binary("rem", item, width)
         first = builder.binary("sub", item, lane)
-        size = lesser(builder, width, builder.binary("sub", items, first))
+        size = builder.builtin("min", width, builder.binary("sub", items, first))
         return _Group(call, True, width, size, first, lane)
 
     def meet(self, *flags: str) -> None:
@@ -74,13 +74,13 @@ class _Group:
             if op == "add":
                 return builder.emit("fadd" if type.is_float else op, type, left, right, site=site)
             if type.is_float:
-                return builder.emit("math", type, left, right, name=f"f{op}", site=site)
+                return builder.math(f"f{op}", type, left, right, site=site)
             return builder.emit("builtin", type, left, right, name=op, flags=call.sign_flags)
 
         def step(run: Operand, lane: Operand) -> None:
             """Each lane of every second run takes in the total of the run before."""
             within = builder.binary("add", run, -1)
-            ends = lesser(builder, builder.binary("or", lane, within), last)
+            ends = builder.builtin("min", builder.binary("or", lane, within), last)
             needed = TRUE if scans else builder.compare("eq", lane, ends)
             second = builder.compare("ne", builder.binary("and", lane, run), 0)
             with when(builder, builder.binary("and", second, needed)):

@@ -1,5 +1,6 @@
 """Sends each call to the code that knows its built-in."""
 
+import math
 import re
 from collections.abc import Callable
 
@@ -62,7 +63,7 @@ _LOWERINGS: dict[str, Callable[[Call], list[Operand]]] = {
     r"any|all": value_builtins.any_or_all,
     r"select|bitselect": value_builtins.selection,
     r"shuffle2?": value_builtins.shuffle,
-    r"nan": value_builtins.not_a_number,
+    r"nan": lambda call: [Constant.of(call.type, math.nan)] * len(call.lanes(0)),
     r"min|max|clamp": value_builtins.integer_or_math,
     r"abs|abs_diff|(add|sub|mad)_sat|r?hadd|clz|(mad|mul)_hi|(mad|mul)24": value_builtins.integer,
     r"rotate|upsample|popcount|ctz": value_builtins.integer,

@@ -6,7 +6,7 @@ A driver's own sampler would hide where each texel comes from, and with that its
 import itertools
 from dataclasses import dataclass
 
-from fpviz.compiler.frontend.llvm.call import Call, lesser
+from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import FALSE, OUTSIDE_IMAGE, TRUE, Allocation, Constant, Operand, Type
@@ -92,7 +92,7 @@ class _Image:
         choices = {
             "CLAMP_TO_EDGE": self._clamp(index, extent),
             "REPEAT": modulo(extent),
-            "MIRRORED_REPEAT": lesser(builder, phase, reflected),
+            "MIRRORED_REPEAT": builder.builtin("min", phase, reflected),
         }
         for name, wrapped in choices.items():
             index = builder.select(self._mode(sampler, name), wrapped, index)
@@ -128,7 +128,7 @@ def read(call: Call, fixed_sampler: Operand = _NO_SAMPLER) -> list[Operand]:
             centre = builder.select(linear, *(Constant.of(Type.FLOAT, x) for x in (0.5, 0)))
             at = builder.emit("fsub", Type.FLOAT, at, centre, site=site, part=1)
         name = "rint" if is_layer else "floor"
-        whole = builder.emit("math", Type.FLOAT, at, name=name, site=site, part=axis)
+        whole = builder.math(name, Type.FLOAT, at, site=site, part=axis)
         position.append(builder.emit("convert", Type.I32, whole, flags=SIGNED | {"sat"}))
         shares += [] if is_layer else [builder.emit("fsub", Type.FLOAT, at, whole)]
     if linear == FALSE:
@@ -161,9 +161,7 @@ def _interpolate(
         later = len(corners) > 2
         corners = [
             [
-                builder.emit(
-                    "math", Type.FLOAT, *ends, share, name="mix", site=site, part=channel + later
-                )
+                builder.math("mix", Type.FLOAT, *ends, share, site=site, part=channel + later)
                 for channel, ends in enumerate(zip(near, far, strict=True))
             ]
             for near, far in zip(corners[::2], corners[1::2], strict=True)

@@ -57,7 +57,7 @@ def group_copy(call: Call) -> list[Operand]:
             value = addresses.load(builder, lane, source.plus(builder, offset))
             addresses.store(builder, value, target.plus(builder, offset))
 
-    first = builder.linear_id("get_local_id", "get_local_size")
+    first = builder.local_id()
     count_up(builder, first, call.scalar(2), builder.volume("get_local_size"), move)
     return []
 

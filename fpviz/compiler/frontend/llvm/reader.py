@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fpviz.compiler.ir.walks import reachable
 from fpviz.errors import Error
 
 _CODES: dict[str, Any] = {
@@ -302,15 +303,11 @@ class Node:
 
 
 def globals_in(instructions: Iterable[Node]) -> list[Node]:
-    found: dict[Node, None] = {}
-    work = [operand for node in instructions for operand in node.operands][::-1]
-    while work:
-        node = work.pop()
-        if node.kind == "global":
-            found[node] = None
-        elif node.kind == "expression":
-            work += node.operands
-    return list(found)
+    def parts(node: Node) -> list[Node]:
+        return node.operands[::-1] if node.kind == "expression" else []
+
+    used = (operand for node in instructions for operand in node.operands)
+    return [node for node in reachable(used, parts) if node.kind == "global"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """OpenCL's built-ins that compute: math, relations, conversions and integer functions."""
 
-import math as constants
 from functools import reduce
 
 from fpviz.compiler.frontend.llvm import addresses
@@ -45,7 +44,7 @@ def math(call: Call) -> list[Operand]:
     site = call.scope.new_site(name, float_type)
 
     def apply(type: Type, operands: tuple[Operand, ...], part: int = 0) -> Operand:
-        return builder.emit("math", type, *operands, name=name, part=part, site=site)
+        return builder.math(name, type, *operands, part=part, site=site)
 
     if standard_name(name) in GEOMETRIC:
         operands = tuple(lane for n in range(len(call.arguments)) for lane in call.lanes(n))
@@ -126,7 +125,3 @@ def shuffle(call: Call) -> list[Operand]:
         return index if is_known else call.builder.binary("and", index, len(pool) - 1)
 
     return [call.scope.pick(pool, wrapped(index)) for index in call.lanes(-1)]
-
-
-def not_a_number(call: Call) -> list[Operand]:
-    return [Constant.of(call.type, constants.nan) for _ in call.lanes(0)]

@@ -1,7 +1,7 @@
 """The cells of variables, parameters, results and fields, and who else can see their types."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import networkx as nx
 
@@ -14,9 +14,10 @@ from fpviz.compiler.frontend.source_model.model import (
     Dialect,
 )
 from fpviz.compiler.frontend.source_model.ties import Cells
-from fpviz.compiler.frontend.syntax.editable import Spans, is_pattern
+from fpviz.compiler.frontend.syntax.editable import Spans, instances
 from fpviz.compiler.frontend.syntax.tree import Node, Span, Syntax
 from fpviz.compiler.frontend.syntax.types import Shape, Types
+from fpviz.compiler.ir.walks import reachable
 
 REINTERPRETED = "its memory is also seen as another type, or goes to a built-in by address"
 
@@ -35,20 +36,15 @@ def _is_local(node: Node) -> bool:
     return node.parent is not None and node.parent.kind in ("DeclStmt", *FUNCTION_KINDS)
 
 
-def _instances(root: Node) -> Iterator[Node]:
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += (c for c in reversed(node.children) if c.begin.written and not is_pattern(c))
-
-
 class Declarations:
     def __init__(
         self, syntax: Syntax, types: Types, spans: Spans, cells: Cells, dialect: Dialect
     ) -> None:
         self._syntax, self._types, self._spans, self._cells = syntax, types, spans, cells
         self._dialect = dialect
-        self.nodes = {n.id: n for n in _instances(syntax.root) if n.kind.endswith("Decl")}
+        self.nodes = {
+            n.id: n for n in reachable([syntax.root], instances) if n.kind.endswith("Decl")
+        }
         self.functions = [n for n in self.nodes.values() if n.kind in FUNCTION_KINDS]
         self.cell_of: dict[str, int] = {}
         self.deduced: dict[str, int] = {}  # Instances of templates whose arguments give their type.

@@ -21,6 +21,7 @@ from fpviz.compiler.frontend.syntax.editable import Handle, Spans
 from fpviz.compiler.frontend.syntax.tree import Node, Span, Syntax
 from fpviz.compiler.frontend.syntax.types import Types
 from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.walks import reachable
 
 SHARED = "host code may use it too"
 
@@ -162,23 +163,19 @@ class HostCode:
         return (is_data or item.node.names_a_struct) and item not in needed
 
     def _reached(self, starts: Iterable[_Item], among: Iterable[_Item]) -> set[_Item]:
-        allowed, waiting = set(among), list(starts)
-        found = set(waiting)
-        while waiting:
-            mentioned = {each for word in waiting.pop().mentions for each in self._named[word]}
-            waiting += (new := mentioned & allowed - found)
-            found |= new
-        return found
+        allowed = set(among)
+
+        def mentioned(item: _Item) -> set[_Item]:
+            return {each for word in item.mentions for each in self._named[word]} & allowed
+
+        return set(reachable(starts, mentioned))
 
 
 def _neighbours(program: Program) -> dict[Path, str]:
     """The texts of the other C and C++ files in the folders of the kernel's own."""
     compilation, texts = program.compilation, {}
     home = compilation.folder.resolve()
-    own = {
-        compilation.path_of(file.name).resolve()
-        for file in (*compilation.sources, *program.headers)
-    }
+    own = {compilation.path_of(file.name).resolve() for file in program.files}
     for folder in {home, *(path.parent for path in own)}:
         for found in (path for path in folder.glob("*") if path.suffix.lower() in _HOST_SUFFIXES):
             with suppress(OSError, RuntimeError):  # The latter is for a loop of links.
@@ -193,7 +190,7 @@ def _neighbours(program: Program) -> dict[Path, str]:
 def _includers(program: Program) -> Iterator[str]:
     """Those of them that include one of the kernel's files, directly or through each other."""
     texts = _neighbours(program)
-    names = {PurePath(file.name).name for file in (*program.compilation.sources, *program.headers)}
+    names = {PurePath(file.name).name for file in program.files}
     while found := [path for path, text in texts.items() if names & set(_INCLUDED.findall(text))]:
         names = {path.name for path in found}
         yield from map(texts.pop, found)

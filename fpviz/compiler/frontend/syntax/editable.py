@@ -54,8 +54,7 @@ class Spans:
             descending = entering
             if entering:
                 firsts[node] = len(tokens) - 1
-                seen = (c for c in reversed(node.children) if c.begin.written and not is_pattern(c))
-                waiting += [(node, False), *((child, True) for child in seen)]
+                waiting += [(node, False), *((child, True) for child in instances(node)[::-1])]
             else:
                 self._ends[node] = firsts[node], len(tokens) - 1
 
@@ -172,6 +171,11 @@ def is_pattern(node: Node) -> bool:
     return node.kind in ("FunctionDecl", "CXXMethodDecl", "CXXRecordDecl") and not any(
         child.kind == "TemplateArgument" for child in node.children
     )
+
+
+def instances(node: Node) -> list[Node]:
+    """Its children that are in the person's files, with a template's instances in its place."""
+    return [child for child in node.children if child.begin.written and not is_pattern(child)]
 
 
 def _is_value(node: Node) -> bool:

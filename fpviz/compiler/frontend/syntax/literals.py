@@ -91,8 +91,7 @@ class Literals:
 
 def has_inexact_text(program: Program) -> bool:
     """A decimal that is no float, by a look at the text alone."""
-    files = (*program.compilation.sources, *program.headers)
-    text = " ".join([*program.compilation.options, *(file.text for file in files)])
+    text = " ".join([*program.compilation.options, *(file.text for file in program.files)])
     numerals = (Decimal(numeral) for numeral in set(_DECIMAL.findall(text)))
     return any(Decimal(_rounded(float(each), Type.HALF)) != each for each in numerals)
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from fpviz.compiler.frontend.clang import joined_source
 from fpviz.compiler.ir.names import Names
 from fpviz.compiler.ir.program import Program
+from fpviz.compiler.ir.walks import reachable
 
 _NOT_CODE = re.compile(r"""//(?:\\\n|.)*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 
@@ -49,10 +50,7 @@ class Node:
     parent: "Node | None" = field(default=None, repr=False)
 
     def walk(self) -> Iterator["Node"]:
-        waiting = [self]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += reversed(node.children)
+        return reachable([self], lambda node: node.children)
 
     @property
     def names_a_struct(self) -> bool:
@@ -101,8 +99,7 @@ def from_bytes(text: str) -> str:
 
 def read_syntax(program: Program, dump: bytes) -> Syntax:
     """`dump` is what clang's -ast-dump=json prints for the program."""
-    files = (*program.compilation.sources, *program.headers)
-    texts = {file.name: to_bytes(file.text) for file in files}
+    texts = {file.name: to_bytes(file.text) for file in program.files}
     joined, starts, end = to_bytes(joined_source(program.compilation)), {}, 0
     for source in program.compilation.sources:
         starts[source.name] = joined.index("\n", joined.index("#line", end)) + 1

@@ -12,12 +12,8 @@ class Uncontract:
 
     def __call__(self, function: Function) -> Function:
         builder = Builder(function)
-        for _, instruction in builder.walk():
-            if "contracted" in instruction.flags:
-                *factors, addend = instruction.operands
-                product = builder.emit("fmul", addend.type, *factors, site=instruction.site, part=1)
-                instruction = replace(
-                    instruction, op="fadd", operands=(product, addend), flags=frozenset()
-                )
-            builder.append(instruction)
+        for fused in builder.only(lambda i: "contracted" in i.flags):
+            *factors, addend = fused.operands
+            product = builder.emit("fmul", addend.type, *factors, site=fused.site, part=1)
+            builder.append(replace(fused, op="fadd", operands=(product, addend), flags=frozenset()))
         return builder.finish()

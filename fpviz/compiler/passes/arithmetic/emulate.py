@@ -60,10 +60,8 @@ class Emulate:
     def __call__(self, function: Function) -> Function:
         builder = Builder(function)
         state = Draws(builder)
-        for _, instruction in builder.walk():
-            if instruction.site is None:
-                builder.append(instruction)
-                continue
+        for instruction in builder.only(lambda i: i.site is not None):
+            assert instruction.site is not None
             row, result = read_row(builder, instruction.site), instruction.value
             native = builder.copy_of(instruction)
             # An input is rounded once, however often it is read.

@@ -93,7 +93,7 @@ def exact(builder: Builder, instruction: Instruction, wide: list[Operand], type:
         # These mean something only in the narrow type.
         pairs = zip(wide, instruction.operands, strict=True)
         rounded = [builder.convert(operand, original.type) for operand, original in pairs]
-        answer = builder.emit("math", result, *rounded, name=name, part=instruction.part)
+        answer = builder.math(name, result, *rounded, part=instruction.part)
         if instruction.part:
             return answer
         start, end = (Number.of(builder, o, type) for o in (rounded[0], answer))
@@ -163,7 +163,7 @@ def significand(x: Number, exponent: Operand) -> Number:
 def _question(name: str, x: Number, narrow: Type) -> Operand:
     builder = x.builder
     if name in ("ilogb", "frexp"):
-        exponent = builder.emit("math", Type.I32, x.operand, name="ilogb")
+        exponent = builder.math("ilogb", Type.I32, x.operand)
         if name == "ilogb":
             return exponent
         ordinary = builder.binary("and", x.is_finite(), x.test("one", 0))
@@ -171,7 +171,7 @@ def _question(name: str, x: Number, narrow: Type) -> Operand:
     if name == "isnormal":
         large = x.call("fabs").test("oge", 2.0**narrow.smallest_exponent)
         return builder.binary("and", large, x.is_finite())
-    return builder.emit("math", Type.BOOL, builder.convert(x.operand, Type.DOUBLE), name=name)
+    return builder.math(name, Type.BOOL, builder.convert(x.operand, Type.DOUBLE))
 
 
 def _geometric(name: str, part: int, numbers: list[Number]) -> Number:

@@ -8,25 +8,17 @@ import math
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import Function, Instruction
+from fpviz.compiler.ir.core import Function
 from fpviz.compiler.passes.arithmetic.exact import Number
-
-
-def _is_fast(instruction: Instruction) -> bool:
-    return instruction.op == "math" and instruction.name.startswith("native_")
 
 
 @dataclass(frozen=True)
 class FastIntrinsics:
     def __call__(self, function: Function) -> Function:
         builder = Builder(function)
-        for _, instruction in builder.walk():
-            if _is_fast(instruction):
-                operands = (Number(builder, operand) for operand in instruction.operands)
-                steps = _steps(instruction.name.removeprefix("native_"), *operands)
-                builder.define(instruction.value, steps.operand)
-            else:
-                builder.append(instruction)
+        for call in builder.only(lambda i: i.op == "math" and i.name.startswith("native_")):
+            operands = (Number(builder, operand) for operand in call.operands)
+            builder.define(call.value, _steps(call.name.removeprefix("native_"), *operands).operand)
         return replace(builder.finish(), subroutines=tuple(map(self, function.subroutines)))
 
 

@@ -27,10 +27,7 @@ class FixedRoundings:
         if not any(map(_is_fixed, function.instructions())):
             return function
         builder = Builder(function)
-        for _, instruction in builder.walk():
-            if not _is_fixed(instruction):
-                builder.append(instruction)
-                continue
+        for instruction in builder.only(_is_fixed):
             type = instruction.value.type
             format = parse_format("bf16") if instruction.is_bfloat else NATIVE_FORMATS[type]
             mode = next((_MODES[f] for f in instruction.flags if f in _MODES), Mode.NEAREST)

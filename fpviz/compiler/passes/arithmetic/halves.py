@@ -21,10 +21,7 @@ class WithoutHalves:
 
     def __call__(self, function: Function) -> Function:
         builder = Builder(function)
-        for _, instruction in builder.walk():
-            if not _computes_in_half(instruction):
-                builder.append(instruction)
-                continue
+        for instruction in builder.only(_computes_in_half):
             wide = Type.DOUBLE if instruction.op == "fma" else Type.FLOAT
             operands: list[Operand] = [
                 builder.convert(operand, wide) if operand.type is Type.HALF else operand

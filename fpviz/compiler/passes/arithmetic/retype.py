@@ -33,7 +33,7 @@ class _Retyping:
     def _resizable(self) -> dict[Allocation, tuple[Allocation, Type]]:
         """Each allocation that changes type, with what it becomes and the type that it held."""
         held = defaultdict(set)
-        for instruction in filter(lambda i: i.is_access, self.function.instructions()):
+        for instruction in self.function.accesses():
             held[instruction.memory].add(instruction.accessed_type)
         passed = {parameter.target for parameter in self.function.parameters}
         resized = {}

@@ -26,10 +26,7 @@ class RetypeSites:
             at = instruction.location
             if instruction.site is not None and (at.file, at.line, at.column) in self.types:
                 chosen[instruction.value] = self.types[at.file, at.line, at.column]
-        for _, old in builder.walk():
-            if old.result not in chosen:
-                builder.append(old)
-                continue
+        for old in builder.only(lambda i: i.result in chosen):
             type = chosen[old.value]
             operands = tuple(
                 builder.convert(o, type) if o.type.is_float else o for o in old.operands

@@ -34,9 +34,7 @@ class _Transferring:
         self.function, self.builder = function, Builder(function)
         self.buffers, self.atomics = buffers_of(function), find_atomics(function)
         self.marks = FloatBytes(function, given) if mixes_types(function, given) else None
-        self.accesses = [
-            i for i in function.instructions() if i.allocation in self.buffers and i.is_access
-        ]
+        self.accesses = [i for i in function.accesses() if i.memory in self.buffers]
         self.sites: dict[Site, int] = {}
 
     def run(self) -> Function:
@@ -75,11 +73,8 @@ class _Transferring:
     def missed(self) -> Iterator[tuple[int, Instruction]]:
         for access in (access for access in self.accesses if not self._has_site(access)):
             stored = access.operands[2:][-1:]
-            if (
-                self.marks is None
-                or self._is_expected(access)
-                or stored == (Constant(access.accessed_type, 0),)
-            ):
+            is_zero = stored == (Constant(access.accessed_type, 0),)
+            if self.marks is None or self._is_expected(access) or is_zero:
                 continue
             moved = self.marks.holds(stored[0]) if stored else self.marks.used_as(access.value)
             if any_of(self.marks.laid_out(access) + moved) & FLOAT:

@@ -66,18 +66,15 @@ class Barriers:
 
 
 def _waiting(function: Function) -> set[int]:
-    return {n for n, block in function.blocks.items() if any(i.op == "barrier" for i in block)}
+    return {label for label, instruction in function.labelled() if instruction.op == "barrier"}
 
 
 def _split(function: Function) -> Function:
     """Ends a block after each barrier."""
     builder = Builder(function)
-    for _, instruction in builder.walk():
-        builder.append(instruction)
-        if instruction.op == "barrier":
-            resume = builder.new_label()
-            builder.jump(resume)
-            builder.enter(resume)
+    for barrier in builder.only(lambda i: i.op == "barrier"):
+        builder.append(barrier)
+        builder.go_to(builder.new_label())
     return builder.finish()
 
 
@@ -87,12 +84,11 @@ def _without_long_lives(function: Function) -> Function:
     home = {i.result: n for n, block in function.blocks.items() for i in block if i.result}
     phis = {n: [i for i in block if i.op == "phi"] for n, block in function.blocks.items()}
     kept: dict[Operand, Allocation] = {}
-    for label, block in function.blocks.items():
-        for instruction in block:
-            for operand in instruction.operands:
-                travels = instruction.op == "phi" or home.get(operand) != label  # type: ignore[arg-type]
-                if operand in home and travels and operand not in kept:
-                    kept[operand] = builder.variable("kept", operand.type)
+    for label, instruction in function.labelled():
+        for operand in instruction.operands:
+            travels = instruction.op == "phi" or home.get(operand) != label  # type: ignore[arg-type]
+            if operand in home and travels and operand not in kept:
+                kept[operand] = builder.variable("kept", operand.type)
     incoming = {i.value: builder.variable("phi", i.value.type) for b in phis.values() for i in b}
 
     def fetch(operand: Operand, label: int) -> Operand:
@@ -163,8 +159,7 @@ def _in_rounds(function: Function, is_cuda: bool) -> Function:
     builder.jump_if(builder.binary("or", builder.compare("ne", fault, 0), finished), end)
     if width or is_cuda:
         builder.jump_if(sits_out, meeting)
-    builder.jump(dispatch)
-    builder.enter(dispatch)
+    builder.go_to(dispatch)
     wanted = builder.load(Type.I32, stop)
     for place, resume in resumes.items():
         builder.jump_if(builder.compare("eq", wanted, place), resume)
@@ -182,8 +177,7 @@ def _vote(builder: Builder, mine: Operand, width: Operand | None) -> Verdict:
     item = builder.local_id()
 
     def cast(slot: int, condition: Operand, stop: Operand) -> None:
-        offset = Constant(Type.I64, slot)
-        builder.emit("atomic", Type.I32, offset, condition, stop, name="max", allocation=ballot)
+        builder.atomic("max", ballot, Constant(Type.I64, slot), condition, stop)
 
     def object_to(slot: int, other: Operand) -> None:
         later = builder.builtin("max", mine, other)

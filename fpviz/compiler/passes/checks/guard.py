@@ -59,10 +59,8 @@ class _Guarding:
     def run(self) -> Function:
         builder, settings = self.builder, self.settings
         headers = {header for _, header in back_edges(self.function)}
-        has_barrier, counts_work = (
-            self.function.has_barrier,
-            settings.first and self.function.is_large,
-        )
+        has_barrier = self.function.has_barrier
+        counts_work = settings.first and self.function.is_large
         work = builder.variable("work", Type.I32) if counts_work else None
         for label, instruction in builder.walk():
             if work and instruction is self.function.blocks[label][-1]:

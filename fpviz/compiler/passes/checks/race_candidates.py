@@ -33,13 +33,9 @@ def find_sharing(
     """`aliases` are the sets of arguments that may be one buffer."""
     written = function.written()
     written = written.union(*(same for same in aliases if same & written))
+    shared = set(filter(_is_shared, written))
     accesses = [
-        (label, instruction)
-        for label, block in function.blocks.items()
-        for instruction in block
-        if instruction.is_access
-        and instruction.memory in written
-        and _is_shared(instruction.memory)
+        (label, i) for label, i in function.labelled() if i.is_access and i.memory in shared
     ]
     signals = _signals(function)
     handovers = _handovers(function, {signal.value for signal in signals})
@@ -107,10 +103,7 @@ def _phases(function: Function) -> dict[int, set[object]]:
 def _prepares_an_atomic(function: Function, load: Instruction) -> bool:
     """As the read before a compare-and-swap does, or a test of whether an atomic is needed."""
     atomics = [
-        (label, instruction)
-        for label, block in function.blocks.items()
-        for instruction in block
-        if instruction.op == "atomic" and instruction.memory == load.memory
+        (n, i) for n, i in function.labelled() if i.op == "atomic" and i.memory == load.memory
     ]
     if not atomics:
         return False
@@ -159,8 +152,7 @@ def _through_memory(
         found = dependents(function, is_source)
         reached = {
             store.memory
-            for label, block in function.blocks.items()
-            for store in block
+            for label, store in function.labelled()
             if store.op == "store" and store.memory.space in spaces
             if label in found.blocks or store.operands[2] in found.values
         }

@@ -46,9 +46,7 @@ class _Stamping:
         self.watched = settings.sharing.watched
         accesses = [i for i in function.instructions() if self._is_watched(i)]
         self.cells = _cell_sizes(accesses, settings.aliases)
-        self.keeping_step = {
-            i.memory for i in function.instructions() if i.is_access and "volatile" in i.flags
-        }
+        self.keeping_step = {i.memory for i in function.accesses() if "volatile" in i.flags}
         widths = [i.operands[0] for i in function.instructions() if is_warp_barrier(i)]
         self.steps = _STEPS if widths else 0
         self.time = builder.variable("time", Type.I32)

@@ -106,7 +106,7 @@ class _Surveying:
     def _spoil_local_memory(self) -> None:
         """With a NaN that no operation makes, which shows if a group does not fill its tile."""
         builder = self.builder
-        accesses = (i for i in self.function.instructions() if i.is_access)
+        accesses = self.function.accesses()
         types = {i.memory: i.accessed_type for i in accesses if i.memory.space is Space.LOCAL}
         for memory, type in types.items():
             fill(builder, memory, Constant(type, 2**type.bits - 1 if type.is_float else 0))

@@ -34,7 +34,7 @@ def _uses_operands(instruction: Instruction) -> bool:
 def _blank_memory(function: Function) -> dict[Allocation, Type]:
     """Each with the type to fill it in. What fpviz adds for itself has no label."""
     passed = {parameter.target for parameter in function.parameters}
-    accesses = [instruction for instruction in function.instructions() if instruction.is_access]
+    accesses = function.accesses()
     read = {access.memory for access in accesses if access.op != "store"}
     types: dict[Allocation, Type] = {}
     for access in accesses:

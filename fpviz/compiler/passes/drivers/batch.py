@@ -75,15 +75,13 @@ class _Batching:
         for label, instruction in builder.walk():
             if instruction is blocks[ENTRY][0]:
                 for step in (before, head):
-                    builder.jump(step)
-                    builder.enter(step)
+                    builder.go_to(step)
                 self._locate(group if repeats else first)
             if repeats and blocks[label][-1].op == "return" and instruction is blocks[label][0]:
                 end = builder.binary("add", first, self._passed("repeats"))
                 stop = builder.builtin("min", end, self._passed("all_groups"))
                 following, latch = builder.binary("add", group, 1), builder.new_label()
-                builder.jump(latch)
-                builder.enter(latch)
+                builder.go_to(latch)
                 builder.jump_if(builder.compare("ult", following, stop), head)
                 phi = Instruction("phi", group, (first, following), labels=(before, latch))
                 builder.blocks[head].insert(0, phi)

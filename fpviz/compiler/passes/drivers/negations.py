@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Type, Value
+from fpviz.compiler.ir.walks import reachable
 from fpviz.compiler.passes.drivers.pins import pinned
 
 # With these constants, the optimiser turns each operation into a negation.
@@ -60,9 +61,4 @@ def _varying(function: Function) -> set[Operand]:
         memory = instruction.allocation
         if instruction.result and (instruction.op == "query" or (memory and memory.data is None)):
             work.append(instruction.result)
-    found: set[Operand] = set()
-    while work:
-        if (value := work.pop()) not in found:
-            found.add(value)
-            work += (user.result for user in users[value] if user.result)
-    return found
+    return set(reachable(work, lambda value: (i.result for i in users[value] if i.result)))

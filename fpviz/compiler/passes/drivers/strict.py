@@ -9,6 +9,7 @@ from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.flow import IDENTITIES, back_edges, blocks_in_loops, dependents
 from fpviz.compiler.ir.signature import Space
+from fpviz.compiler.ir.walks import reachable
 from fpviz.compiler.passes.drivers.negations import without_negations
 from fpviz.compiler.passes.drivers.pins import pinned
 
@@ -31,12 +32,10 @@ class Strict:
 def _keep_mads_whole(function: Function) -> Function:
     """A driver does not fuse a `mad` whose product is also wanted elsewhere, as a measure's is."""
     builder = Builder(function)
-    for _, instruction in builder.walk():
-        if instruction.op == "math" and instruction.name == "mad":
-            first, *rest = instruction.operands
-            hidden = pinned(builder, first, builder.host_value("zero", Type.I64))
-            instruction = replace(instruction, operands=(hidden, *rest))
-        builder.append(instruction)
+    for mad in builder.only(lambda i: i.op == "math" and i.name == "mad"):
+        first, *rest = mad.operands
+        hidden = pinned(builder, first, builder.host_value("zero", Type.I64))
+        builder.append(replace(mad, operands=(hidden, *rest)))
     return builder.finish()
 
 
@@ -120,13 +119,8 @@ def _has_effect(instruction: Instruction) -> bool:
 
 def _without_dead_code(function: Function) -> Function:
     definitions = function.definitions()
-    work = [o for i in function.instructions() if _has_effect(i) for o in i.operands]
-    used: set[Operand] = set()
-    while work:
-        operand = work.pop()
-        if operand in definitions and operand not in used:
-            used.add(operand)
-            work += definitions[operand].operands
+    needed = (o for i in function.instructions() if _has_effect(i) for o in i.operands)
+    used = set(reachable(needed, lambda o: definitions[o].operands if o in definitions else ()))
     blocks = {
         label: [i for i in block if _has_effect(i) or i.result in used]
         for label, block in function.blocks.items()

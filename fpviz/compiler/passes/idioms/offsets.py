@@ -21,6 +21,7 @@ from fpviz.compiler.ir.core import (
 )
 from fpviz.compiler.ir.flow import back_edges, graph
 from fpviz.compiler.ir.spans import Field, Span
+from fpviz.compiler.ir.walks import reachable
 
 ANY, NATURAL = Span.between(-math.inf, math.inf), Span.between(0, math.inf)
 _RESIZES = ("copy", "sext", "zext", "trunc")
@@ -149,17 +150,14 @@ class Offsets:
         return clipped if low <= clipped.low <= high else span
 
     def _settle(self, function: Function) -> None:
-        wanted: set[Operand] = set()
-        work = [i.operands[0] for i in function.instructions() if i.is_access]
-        work += [o for facts in self._facts.values() for each in facts.values() for _, o, _ in each]
-        while work:
-            if (operand := work.pop()) not in wanted and isinstance(operand, Value):
-                wanted.add(operand)
-                source = self._definitions.get(operand)
-                work += source.operands if source and not operand.type.is_float else ()
-        steps = [
-            (n, i) for n, block in function.blocks.items() for i in block if i.result in wanted
-        ]
+        def parts(operand: Operand) -> tuple[Operand, ...]:
+            source = self._definitions.get(operand)
+            return source.operands if source and not operand.type.is_float else ()
+
+        asked = [access.operands[0] for access in function.accesses()]
+        asked += [o for facts in self._facts.values() for f in facts.values() for _, o, _ in f]
+        wanted = set(reachable(asked, parts))
+        steps = [(label, i) for label, i in function.labelled() if i.result in wanted]
         headers, changed = {header for _, header in back_edges(function)}, True
         while changed:
             changed = False

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Instruction, Operand, Value
+from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Value
 from fpviz.compiler.passes.idioms.float_bytes import (
     FLOAT,
     FloatBytes,
@@ -41,18 +41,11 @@ class Packets:
                 return replace(operand, type=INTEGERS[operand.type.size])
             return bits[operand]
 
-        for _, instruction in builder.walk():
-            op, result = instruction.op, instruction.result
-            if result in bits or not bits.keys().isdisjoint(instruction.operands):
-                instruction = replace(
-                    instruction,
-                    op="copy" if op == "bitcast" else op,
-                    result=result and bits.get(result, result),
-                    operands=tuple(
-                        as_bits(o) if o.type.is_float else o for o in instruction.operands
-                    ),
-                )
-            builder.append(instruction)
+        for move in builder.only(lambda i: not bits.keys().isdisjoint(i.floats)):
+            op = "copy" if move.op == "bitcast" else move.op
+            result = move.result and bits.get(move.result, move.result)
+            operands = tuple(as_bits(o) if o.type.is_float else o for o in move.operands)
+            builder.append(replace(move, op=op, result=result, operands=operands))
         return builder.finish()
 
 
@@ -62,7 +55,7 @@ def _packets(function: Function, marks: FloatBytes) -> list[Value]:
     spoilt: list[Operand] = [p.target for p in function.parameters if isinstance(p.target, Value)]
     carrying = []
     for instruction in function.instructions():
-        floats = _floats(instruction)
+        floats = instruction.floats
         ways.union(*floats)
         spoilt += floats if instruction.op not in _MOVES else ()
         for value in floats:
@@ -73,8 +66,3 @@ def _packets(function: Function, marks: FloatBytes) -> list[Value]:
                 carrying.append(value)
     chosen = {ways[value] for value in carrying} - {ways[value] for value in spoilt}
     return [i.result for i in function.instructions() if i.result and ways[i.result] in chosen]
-
-
-def _floats(instruction: Instruction) -> list[Value]:
-    every = (instruction.result, *instruction.operands)
-    return [value for value in every if isinstance(value, Value) and value.type.is_float]

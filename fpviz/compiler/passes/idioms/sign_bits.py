@@ -243,11 +243,9 @@ class _Rewriting:
         else:
             own, number = plan.size[-1], builder.convert(self._gathered(plan.size), type)
         if signs and signs != [own]:
-            number = builder.emit(
-                "math", type, number, self._sign(plan, reading, type), name="copysign"
-            )
+            number = builder.math("copysign", type, number, self._sign(plan, reading, type))
         elif own and not signs:
-            number = builder.emit("math", type, number, name="fabs")
+            number = builder.math("fabs", type, number)
         if plan.negated and isinstance(number, Constant):
             return replace(number, bits=number.bits | 1 << type.bits - 1)
         return builder.emit("fneg", type, number) if plan.negated else number
@@ -265,9 +263,7 @@ class _Rewriting:
             number = builder.convert(number, Type.FLOAT) if number.type is Type.HALF else number
             if len(plan.signs) == 1 and number.type is type:
                 return number
-            unit = builder.emit(
-                "math", number.type, Constant.of(number.type, 1), number, name="copysign"
-            )
+            unit = builder.math("copysign", number.type, Constant.of(number.type, 1), number)
             units.append(builder.convert(unit, type))
         return reduce(partial(builder.binary, "fmul"), units)
 

@@ -15,11 +15,8 @@ class Starts:
     def __call__(self, function: Function) -> Function:
         builder = Builder(function)
         moved = {function.parameters[index].target: index for index in self.arguments}
-        for _, instruction in builder.walk():
-            if instruction.is_access and instruction.memory in moved:
-                start = builder.host_value("start", Type.I64, moved[instruction.memory])
-                offset, *rest = instruction.operands
-                operands = builder.binary("add", offset, start), *rest
-                instruction = replace(instruction, operands=operands)
-            builder.append(instruction)
+        for access in builder.only(lambda i: i.is_access and i.memory in moved):
+            start = builder.host_value("start", Type.I64, moved[access.memory])
+            offset, *rest = access.operands
+            builder.append(replace(access, operands=(builder.binary("add", offset, start), *rest)))
         return builder.finish()

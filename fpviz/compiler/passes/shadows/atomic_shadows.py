@@ -1,6 +1,7 @@
 """Keeps the shadows of cells that work-items update atomically. `atomics.py` says how."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 from fpviz.compiler.ir.control import retry, when
@@ -77,21 +78,17 @@ class AtomicShadows:
         builder, guard = self.builder, atomic.operands[1]
         shadow, offset = self.memory.shadow(atomic.memory), self.memory.offsets(atomic)[index]
 
-        def swap(*pair: Operand) -> Operand:
-            return builder.emit(
-                "atomic", Type.I64, offset, guard, *pair, name="cmpxchg", allocation=shadow
-            )
-
+        swap = partial(builder.atomic, "cmpxchg", shadow, offset, guard)
         return retry(builder, builder.load(Type.I64, shadow, offset, guard), change, swap, guard)
 
     def _add(self, atomic: Instruction, difference: Operand) -> Operand:
         builder = self.builder
 
         def increased(word: Operand) -> Operand:
-            total = builder.emit(
-                "fadd", Type.DOUBLE, builder.bitcast(word, Type.DOUBLE), difference
+            total = Number(builder, builder.bitcast(word, Type.DOUBLE)) + Number(
+                builder, difference
             )
-            return builder.bitcast(total, Type.I64)
+            return builder.bitcast(total.operand, Type.I64)
 
         return self._change(atomic, 0, increased)
 

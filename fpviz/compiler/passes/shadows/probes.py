@@ -59,11 +59,6 @@ class _Probing:
     def _put(self, word: int, number: Operand) -> None:
         self.builder.store(self.builder.resize(number, Type.I32), self.cases, self._offset(word))
 
-    def _atomic(self, name: str, offset: Operand, guard: Operand, number: Operand) -> None:
-        self.builder.emit(
-            "atomic", Type.I32, offset, guard, number, name=name, allocation=self.cases
-        )
-
     def emit(self) -> None:
         builder, probe, zero = self.builder, self.probe, Constant(Type.I32, 0)
         fields = dict(self.measures.of(self.execution))
@@ -79,7 +74,7 @@ class _Probing:
         searching = builder.compare("eq", self._wanted(ITEM), NO_ITEM)
         with when(builder, builder.binary("and", searching, reached)):
             lower = builder.compare("ult", item, self._get(LOWEST))
-            self._atomic("min", self._offset(LOWEST), lower, item)
+            builder.atomic("min", self.cases, self._offset(LOWEST), lower, item)
         if probe.traced and "error_max" in fields:
             self._count(item, fields["error_max"], fields["unmeasured"])
         with when(builder, builder.compare("eq", item, self._wanted(ITEM))):
@@ -98,7 +93,7 @@ class _Probing:
         bin = builder.select(unmeasured, Constant(Type.I32, NOT_FINITE), bits)
         offset = builder.binary("mul", builder.resize(bin, Type.I64), 4)
         offset = builder.binary("add", offset, self._offset(BINS))
-        self._atomic("add", offset, counted, Constant(Type.I32, 1))
+        builder.atomic("add", self.cases, offset, counted, Constant(Type.I32, 1))
 
     def _write(self) -> None:
         builder, execution = self.builder, self.execution

@@ -299,7 +299,7 @@ class _Shadowing:
             return followed, None if instruction.name == "remquo" else flipped
         # The second result is the decision, and its flips are counted there.
         type = Type.I32 if instruction.name == "frexp" else instruction.value.type
-        decided = builder.emit("math", type, *instruction.operands, name=instruction.name, part=1)
+        decided = builder.math(instruction.name, type, *instruction.operands, part=1)
         if instruction.name == "frexp":
             return significand(x, decided).operand, None
         return fraction(x, Number.of(builder, decided, own.type)).operand, None

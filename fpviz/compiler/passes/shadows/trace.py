@@ -123,4 +123,4 @@ class _Tracing:
         # A sum does not depend on the order of the work-items.
         term = self._mixed(self._mixed(builder.load(Type.I32, self.hash), self.item), phase)
         guard = builder.all(wanted, inside)
-        builder.emit("atomic", Type.I32, slot, guard, term, name="add", allocation=self.table)
+        builder.atomic("add", self.table, slot, guard, term)
