@@ -1,76 +1,66 @@
 """fpviz shows where a GPU kernel loses accuracy, and what precision it can afford."""
 
-from typing import TYPE_CHECKING, Any
-
-from fpviz.errors import Cancelled, Error
-from fpviz.monitor import Monitor
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fpviz import fft, plots, workload
-    from fpviz.api import (
-        Comparison,
-        Pipeline,
-        Report,
-        Result,
-        Sweep,
-        Tuning,
-        analyze,
-        bits_needed,
-        compare,
-        devices,
-        export,
-        load,
-        report,
-        rerun,
-        stress,
-        study,
-        sweep,
-        triage,
-        tune,
-    )
-    from fpviz.apps.dashboard.serving.notebook import explore
+    from fpviz import fft as fft
+    from fpviz import plots as plots
+    from fpviz import workload as workload
+    from fpviz.analysis.pipeline import Pipeline as Pipeline
+    from fpviz.analysis.rerun import rerun as rerun
+    from fpviz.api import analyze as analyze
+    from fpviz.api import devices as devices
+    from fpviz.api import export as export
+    from fpviz.apps.dashboard.serving.notebook import explore as explore
+    from fpviz.errors import Cancelled as Cancelled
+    from fpviz.errors import Error as Error
+    from fpviz.monitor import Monitor as Monitor
+    from fpviz.reports.report import Report as Report
+    from fpviz.results.result import Result as Result
+    from fpviz.studies.any_kind import load as load
+    from fpviz.studies.any_kind import report as report
+    from fpviz.studies.any_kind import study as study
+    from fpviz.studies.bits.study import bits_needed as bits_needed
+    from fpviz.studies.comparison.model import Comparison as Comparison
+    from fpviz.studies.comparison.study import compare as compare
+    from fpviz.studies.sweeps.model import Sweep as Sweep
+    from fpviz.studies.sweeps.study import stress as stress
+    from fpviz.studies.sweeps.study import sweep as sweep
+    from fpviz.studies.triage.study import triage as triage
+    from fpviz.studies.tuning.model import Tuning as Tuning
+    from fpviz.studies.tuning.study import tune as tune
+else:
+    # Each is imported when it is asked for: workers and `fpviz --help` need no slow library.
+    _PACKAGES = ["fft", "plots", "workload"]
+    _HOMES = {
+        "analysis.pipeline": ["Pipeline"],
+        "analysis.rerun": ["rerun"],
+        "api": ["analyze", "devices", "export"],
+        "apps.dashboard.serving.notebook": ["explore"],
+        "errors": ["Cancelled", "Error"],
+        "monitor": ["Monitor"],
+        "reports.report": ["Report"],
+        "results.result": ["Result"],
+        "studies.any_kind": ["load", "report", "study"],
+        "studies.bits.study": ["bits_needed"],
+        "studies.comparison.model": ["Comparison"],
+        "studies.comparison.study": ["compare"],
+        "studies.sweeps.model": ["Sweep"],
+        "studies.sweeps.study": ["stress", "sweep"],
+        "studies.triage.study": ["triage"],
+        "studies.tuning.model": ["Tuning"],
+        "studies.tuning.study": ["tune"],
+    }
+    __all__ = [*_PACKAGES, *(name for names in _HOMES.values() for name in names)]
 
-__all__ = [
-    "Cancelled",
-    "Comparison",
-    "Error",
-    "Monitor",
-    "Pipeline",
-    "Report",
-    "Result",
-    "Sweep",
-    "Tuning",
-    "analyze",
-    "bits_needed",
-    "compare",
-    "devices",
-    "explore",
-    "export",
-    "fft",
-    "load",
-    "plots",
-    "report",
-    "rerun",
-    "stress",
-    "study",
-    "sweep",
-    "triage",
-    "tune",
-    "workload",
-]
-
-
-def __getattr__(name: str) -> Any:
-    # Workers and `fpviz --help` import this package too, and need none of the slow libraries.
-    if name not in __all__:
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return import_module(f"fpviz.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"fpviz.{home}"), name)
         raise AttributeError(f"module 'fpviz' has no attribute {name!r}")
-    from importlib import import_module
 
-    if name in ("fft", "plots", "workload"):
-        return import_module(f"fpviz.{name}")
-    home = "fpviz.apps.dashboard.serving.notebook" if name == "explore" else "fpviz.api"
-    return getattr(import_module(home), name)
-
-
-def __dir__() -> list[str]:
-    return __all__  # So that a notebook completes the names that are not loaded yet.
+    def __dir__() -> list[str]:
+        return __all__  # So that a notebook completes the names that are not loaded yet.

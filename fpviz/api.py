@@ -1,4 +1,4 @@
-"""The functions that `import fpviz` offers. Each study's own function is in its folder."""
+"""The public functions that belong to no study. A study's own function is in its folder."""
 
 import zlib
 from collections import deque
@@ -9,45 +9,14 @@ from typing import Unpack
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
-from fpviz.analysis.pipeline import Pipeline
-from fpviz.analysis.rerun import rerun
 from fpviz.monitor import Monitor
-from fpviz.reports.report import Report
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
-from fpviz.runtime.devices import list_devices as devices
-from fpviz.studies.any_kind import load, report, study
-from fpviz.studies.bits.study import bits_needed
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.comparison.study import compare
+from fpviz.runtime.devices import list_devices
+from fpviz.studies.any_kind import load, report
 from fpviz.studies.request import Request
-from fpviz.studies.sweeps.model import Sweep
-from fpviz.studies.sweeps.study import stress, sweep
-from fpviz.studies.triage.study import triage
-from fpviz.studies.tuning.model import Tuning
-from fpviz.studies.tuning.study import tune
 
-__all__ = [
-    "Comparison",
-    "Pipeline",
-    "Report",
-    "Result",
-    "Sweep",
-    "Tuning",
-    "analyze",
-    "bits_needed",
-    "compare",
-    "devices",
-    "export",
-    "load",
-    "report",
-    "rerun",
-    "stress",
-    "study",
-    "sweep",
-    "triage",
-    "tune",
-]
+devices = list_devices
 
 
 def analyze(

@@ -1,6 +1,8 @@
 """The failures that fpviz reports to a person, as opposed to its own bugs."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def without_folders(message: str) -> str:
@@ -26,3 +28,12 @@ class Unreachable(Error):
 
 class Cancelled(Error):
     """The person stopped the work."""
+
+
+@contextmanager
+def trying_to(deed: str) -> Iterator[None]:
+    """Tells a failure of the system as "Cannot DEED: REASON"."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"Cannot {deed}: {error.strerror or error}.") from None

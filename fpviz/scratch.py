@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PREFIX, _LOCK = "fpviz-scratch-", "lock"
@@ -86,6 +87,17 @@ def scratch_folder(inside: Path | None = None) -> tempfile.TemporaryDirectory[st
     made = tempfile.TemporaryDirectory(prefix=".fpviz-", dir=inside)
     _owner().entrust(Path(made.name).absolute())
     return made
+
+
+@contextmanager
+def draft_of(target: Path) -> Iterator[Path]:
+    """A name to write to. The file takes the target's place whole, or not at all."""
+    draft = target.with_name(f".fpviz-{os.urandom(8).hex()}.part")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _remove_abandoned(parent: Path) -> None:

@@ -1,14 +1,13 @@
 """An analysis on another machine: a job file goes there, and an outcome file comes back."""
 
 import json
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from fpviz.analysis.course import study
 from fpviz.analysis.planning.builds import Builds
@@ -21,11 +20,11 @@ from fpviz.analysis.planning.tasks import all_tasks
 from fpviz.analysis.planning.vanished import Vanished
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.signature import Leaf
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.results.saved import Caveat, Provenance
-from fpviz.runtime.archive import FORMAT, read_outcome, write_array
+from fpviz.runtime.archive import FORMAT, ZIP_DAMAGE, read_outcome, write_array
 from fpviz.runtime.bundle import bundle
 from fpviz.runtime.job import THOROUGH, Build, Device, Outcome, Request, Task
 from fpviz.scratch import scratch_folder
@@ -50,17 +49,14 @@ def write_job(workload: Workload, settings: Settings, path: str | Path) -> None:
         "tasks": tasks,
         "builds": {name: builds[name] for name in names},
     }
-    try:
-        with scratch_folder(inside=path.parent) as folder:
-            draft = Path(folder, "job")
-            draft.write_bytes(bundle("fpviz.runtime.standalone"))
-            with ZipFile(draft, "a") as archive:
-                archive.writestr("manifest.json", json.dumps(manifest), ZIP_DEFLATED)
-                for index, data in enumerate(inputs.values()):
-                    write_array(archive, f"inputs/{index}", data)
-            draft.replace(path)
-    except OSError as error:
-        raise Error(f"Cannot write {path}: {error.strerror}.") from None
+    with trying_to(f"write {path}"), scratch_folder(inside=path.parent) as folder:
+        draft = Path(folder, "job")
+        draft.write_bytes(bundle("fpviz.runtime.standalone"))
+        with ZipFile(draft, "a") as archive:
+            archive.writestr("manifest.json", json.dumps(manifest), ZIP_DEFLATED)
+            for index, data in enumerate(inputs.values()):
+                write_array(archive, f"inputs/{index}", data)
+        draft.replace(path)
 
 
 @dataclass
@@ -82,27 +78,19 @@ class _Record:
 
 
 def _plan(manifest: dict[str, Any]) -> Plan:
-    def record(kind: Any, fields: dict[str, Any], **others: Any) -> Any:
-        return kind(
-            **{n: tuple(v) if isinstance(v, list) else v for n, v in fields.items()} | others
-        )
+    def record(kind: Any, stored: dict[str, Any], **others: Any) -> Any:
+        own = {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+        return kind(**{n: tuple(v) if isinstance(v, list) else v for n, v in own.items()} | others)
 
-    return Plan(
-        record(Settings, manifest["settings"]),
-        manifest["job"],
-        tuple(record(SiteRecord, site) for site in manifest["sites"]),
-        tuple(record(Output, o, leaf=record(Leaf, o["leaf"])) for o in manifest["outputs"]),
-        record(Provenance, manifest["provenance"]),
-        tuple(record(Caveat, caveat) for caveat in manifest["caveats"]),
-        manifest["decides"],
-        manifest["has_atomics"],
-        manifest["steps_per_period"],
-        manifest["translated"],
-        manifest["reach"],
-        manifest["readers"],
-        manifest["tickets"],
-        tuple(record(Vanished, each) for each in manifest["vanished"]),
-        manifest["only_nans"],
+    return record(  # type: ignore[no-any-return]
+        Plan,
+        manifest,
+        settings=record(Settings, manifest["settings"]),
+        sites=tuple(record(SiteRecord, site) for site in manifest["sites"]),
+        outputs=tuple(record(Output, o, leaf=record(Leaf, o["leaf"])) for o in manifest["outputs"]),
+        provenance=record(Provenance, manifest["provenance"]),
+        caveats=tuple(record(Caveat, caveat) for caveat in manifest["caveats"]),
+        vanished=tuple(record(Vanished, each) for each in manifest["vanished"]),
     )
 
 
@@ -111,7 +99,7 @@ def collect_job(
 ) -> Result:
     """Needs no device and no toolchain. A budget that is given replaces the job's own."""
     try:
-        with ZipFile(path) as archive:
+        with trying_to(f"read {path}"), ZipFile(path) as archive:
             manifest = json.loads(archive.read("manifest.json"))
             if manifest["format"] != FORMAT:
                 raise Error(f"{path} comes from a job of another version of fpviz.")
@@ -125,16 +113,5 @@ def collect_job(
                 part["norm_only"] |= norm_only
             runs = Runs(_plan(manifest), manifest["builds"], runner, Monitor(), {})
             return deque(study(runs), maxlen=1)[0]
-    except OSError as error:
-        raise Error(f"Cannot read {path}: {error.strerror}.") from None
-    except (
-        BadZipFile,
-        EOFError,
-        LookupError,
-        MemoryError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-        zlib.error,
-    ):
+    except (*ZIP_DAMAGE, LookupError, MemoryError, TypeError):
         raise Error(f"{path} is damaged, or is not the outcome of an fpviz job.") from None

@@ -14,7 +14,7 @@ from fpviz.fft.candidates import CANDIDATES, Array, Candidate
 from fpviz.fft.lengths import radices
 from fpviz.runtime import backends
 from fpviz.runtime.backends.protocol import Buffer, Kernel, Queue
-from fpviz.runtime.job import Source, model_of
+from fpviz.runtime.job import lone_source, model_of
 
 # It transforms the rows in one of two buffers, and says which has the result.
 Plan = Callable[[], Buffer]
@@ -26,14 +26,8 @@ def _stockham_kernels(queue: Queue, precision: str) -> dict[int, Kernel]:
     sample = resources.files("fpviz.sample_kernels") / "fft"
     header, first = ((sample / name).read_text("utf-8") for name in ("complex.h", "fft.cl"))
     others = Path(__file__).with_name("small_radix.cl").read_text("utf-8")
-    source = Source(
-        source=first + others,
-        options=[f"-D{precision.upper()}"],
-        headers={"complex.h": header},
-        include_folders=["."],
-        extensions=[],
-    )
-    kernels = queue.build(source)
+    source = lone_source(first + others, f"-D{precision.upper()}")
+    kernels = queue.build(source | {"headers": {"complex.h": header}, "include_folders": ["."]})
     return {int(name.removeprefix("stage") or 4): kernel for name, kernel in kernels.items()}
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import pydantic
 
 from fpviz.compiler.toolchain import home
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.fft.prediction import Model
+from fpviz.scratch import draft_of
 
 FORMAT, FORMAT_VERSION = "fpviz_fft_model", 1
 _ADAPTER = pydantic.TypeAdapter(Model)
@@ -37,12 +38,8 @@ def _folder(*_settings: str | None) -> Path:
 
 def save(model: Model, path: Path) -> None:
     fields = {FORMAT: FORMAT_VERSION, **_ADAPTER.dump_python(model, mode="json")}
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with trying_to(f"save {path}"), draft_of(path) as draft:
         draft.write_text(json.dumps(fields, indent=1), "utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise Error(f"Cannot save {path}: {error.strerror}.") from None
 
 
 def _unusable(path: Path, cause: str) -> Error:

@@ -20,9 +20,10 @@ import numpy as np
 import pydantic
 import xarray as xr
 
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.results.json_text import Place, plain
 from fpviz.results.netcdf import Layout, Reader, write_array, write_dataset
+from fpviz.scratch import draft_of
 
 FORMAT_VERSION = 1
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -92,15 +93,12 @@ def blaming(path: str | Path) -> Iterator[None]:
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[h5py.File]:
-    try:
-        with Path(path).open("rb") as stream:
-            if stream.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
-                raise Error(f"{path} is not an fpviz result: it is not a NetCDF-4 file.")
-            with blaming(path), h5py.File(stream) as file:
-                _check_version(file, path)
-                yield file
-    except OSError as error:
-        raise Error(f"Cannot open {path}: {error.strerror}.") from error
+    with trying_to(f"open {path}"), Path(path).open("rb") as stream:
+        if stream.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
+            raise Error(f"{path} is not an fpviz result: it is not a NetCDF-4 file.")
+        with blaming(path), h5py.File(stream) as file:
+            _check_version(file, path)
+            yield file
 
 
 def _encode(kind: str, value: object, extras: Mapping[str, xr.Dataset]) -> io.BytesIO:
@@ -129,17 +127,12 @@ def _group(step: str | int, siblings: int) -> str:
 
 
 def _replace(target: Path, content: io.BytesIO) -> None:
-    draft = target.with_name(f".fpviz-{os.urandom(6).hex()}.part")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            stream.write(content.getbuffer())
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with draft_of(target) as draft, draft.open("xb") as stream:
+        if target.exists():
+            shutil.copymode(target, draft)
+        stream.write(content.getbuffer())
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def _check_version(file: h5py.File, path: str | Path) -> None:

@@ -1,9 +1,10 @@
 """Zip files of JSON and arrays, as jobs and their outcomes are stored."""
 
 import json
+import zlib
 from dataclasses import fields
 from typing import Any
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from fpviz.runtime.job import Outcome
 
 FORMAT = 2
+ZIP_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)  # What reading raises.
 
 
 def write_array(archive: ZipFile, name: str, array: NDArray[Any]) -> None:

@@ -254,6 +254,12 @@ class Device:
     max_work_group: int
     compute_units: int
 
+    @property
+    def types(self) -> list[str]:
+        """The floating-point types that it computes in, from the narrowest."""
+        has = {"half": self.fp16, "float": True, "double": self.fp64}
+        return [type for type in has if has[type]]
+
     def repeats(self, groups: int, group_size: int, tile_size: int) -> int:
         """How many work-groups a real one runs. They share a tile, and a GPU stays full."""
         most = groups * group_size >> 19 if self.kind == "gpu" else MOST_REPEATS

@@ -33,7 +33,7 @@ class Study(Generic[Found]):
     run: Callable[..., Iterator[Found]]
     describe: Callable[[Found], Report]
     offer: Offer
-    # Its own options: the flags of each, with keywords of argparse's `add_argument`.
+    # Its own options, such as "--count N", each with keywords of argparse's `add_argument`.
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     target: str = WORKLOAD  # Empty for a study that brings its own kernels.
     budget: Literal["none", "optional", "required"] = "none"

@@ -2,14 +2,12 @@
 
 from fpviz.workload.captures import is_capture
 from fpviz.workload.loading import Choices, Target, load, starter, unpack
-from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.model import Workload
 from fpviz.workload.shipped import Bounds, Sample, all_samples, pitfalls, samples
 
 __all__ = [
     "Bounds",
-    "Buffer",
     "Choices",
-    "Launch",
     "Sample",
     "Target",
     "Workload",

@@ -11,20 +11,24 @@ from fpviz.workload.expressions import Number, evaluate
 from fpviz.workload.files import Folder
 from fpviz.workload.messages import suggest
 
+# These let a driver change the arithmetic.
+PERMISSIONS = (
+    "-cl-fast-relaxed-math",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-no-signed-zeros",
+    "-cl-mad-enable",
+    "-cl-denorms-are-zero",
+)
 _FLAGS = (
     "-w",
     "-Werror",
-    "-cl-denorms-are-zero",
-    "-cl-fast-relaxed-math",
-    "-cl-finite-math-only",
+    *PERMISSIONS,
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
-    "-cl-mad-enable",
-    "-cl-no-signed-zeros",
     "-cl-opt-disable",
     "-cl-single-precision-constant",
     "-cl-uniform-work-group-size",
-    "-cl-unsafe-math-optimizations",
     *(f"-cl-std=CL{version}" for version in ("1.1", "1.2", "2.0", "3.0")),
 )
 # Hosts pass these to one vendor's driver, and the other drivers reject them.

@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from fpviz.errors import Cancelled, Error
+from fpviz.errors import Cancelled, Error, trying_to
 
 _MOST_LISTED = 16
 
@@ -35,12 +35,8 @@ def prefixed(words: str) -> Iterator[None]:
         raise Error(f"{words}{error}") from None
 
 
-@contextmanager
-def reading(what: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"Cannot read {what}: {error.strerror or error}.") from None
+def reading(what: str) -> AbstractContextManager[None]:
+    return trying_to(f"read {what}")
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,8 @@ from fpviz.results.result import Finding, Result
 from fpviz.results.saved import Caveat
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN, against_budget, verdict_of
 from fpviz.runtime.job import Outcome
+from fpviz.workload.compiler_options import PERMISSIONS
 
-PERMISSIONS = (
-    "-cl-fast-relaxed-math",
-    "-cl-unsafe-math-optimizations",
-    "-cl-finite-math-only",
-    "-cl-no-signed-zeros",
-    "-cl-mad-enable",
-    "-cl-denorms-are-zero",
-)
 _BASIC = ("add", "sub", "mul", "fma", "compare", "convert", "fabs", "fmin", "fmax", "min", "max")
 _ERRATIC = "work-items race, or memory is read before it is written, or the driver is at fault"
 _ORDER_ALLOWANCE = 10  # Another order of atomics moves a result by about its own error.

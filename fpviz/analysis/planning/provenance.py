@@ -27,13 +27,10 @@ def provenance_of(workload: Workload, settings: Settings) -> Provenance:
         options=program.compilation.options,
         workload=names.in_text(workload.text),
         params=workload.params,
-        input_hashes={},
         seed=settings.seed,
         samples=settings.samples,
         versions={"python": platform.python_version(), "clang": program.compiler}
         | {name: version(name) for name in ("fpviz", "numpy")},
-        device="",
-        driver="",
         format=tuple(map(names.in_text, settings.formats)),
         rounding=settings.rounding,
         max_error=settings.max_error,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
 
 import numpy as np
 
@@ -21,15 +20,16 @@ from fpviz.runtime.session import Runner
 BUSY = Caveat("busy device", "Other fpviz work shared the device: timings may be slow.")
 
 
-class BuildSource(Protocol):
-    def __getitem__(self, name: str, /) -> Build: ...
-
-
 class Runs:
     """Where the device is at hand, so are the inputs, and runs that no one planned can be made."""
 
     def __init__(
-        self, plan: Plan, builds: BuildSource, runner: Runner, monitor: Monitor, inputs: Inputs
+        self,
+        plan: Plan,
+        builds: Builds | dict[str, Build],
+        runner: Runner,
+        monitor: Monitor,
+        inputs: Inputs,
     ) -> None:
         self.plan, self.builds, self.runner, self.inputs = plan, builds, runner, inputs
         self.tasks = all_tasks(plan)

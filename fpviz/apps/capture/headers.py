@@ -10,7 +10,7 @@ from fpviz.compiler.ir.program import Compilation, SourceFile
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiling import compile_program
-from fpviz.scratch import scratch_folder
+from fpviz.scratch import draft_of, scratch_folder
 from fpviz.workload.captures import recorder
 from fpviz.workload.captures.launch import Code, LaunchFiles
 from fpviz.workload.captures.programs import includes_headers, split_options
@@ -88,6 +88,5 @@ def _write(files: LaunchFiles, texts: dict[Path, str], folders: list[str]) -> No
         (files.path / name).write_text(text, "utf-8")
     path = files.path / recorder.DESCRIPTION
     fields = json.loads(files.text(path.name)) | {"include_folders": folders}
-    draft = path.with_suffix(".new")
-    draft.write_text(json.dumps(fields, indent=1) + "\n", "utf-8")
-    draft.replace(path)
+    with draft_of(path) as draft:
+        draft.write_text(json.dumps(fields, indent=1) + "\n", "utf-8")

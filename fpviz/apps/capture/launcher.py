@@ -14,7 +14,7 @@ from pathlib import Path
 from fpviz.apps.capture.environment import environment
 from fpviz.apps.capture.headers import keep_headers
 from fpviz.compiler import toolchain
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.monitor import Monitor
 from fpviz.workload.captures.launch_numbers import Launches, number_ranges, symbol_patterns
 
@@ -66,14 +66,12 @@ def record(
         is_here = os.access(command[0], os.X_OK)
         hint = f" For the file here, write ./{command[0]}." if is_here else ""
         raise Error(f"There is no program {command[0]!r} that can be run.{hint}")
-    try:
+    with trying_to(f"record {command[0]} in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
             raise Error(f"Cannot record in {folder}: it cannot be written.")
         # An MPI launcher talks to its ranks through descriptors that they inherit.
         child = subprocess.Popen(command, env=variables, close_fds=False)
-    except OSError as error:
-        raise Error(f"Cannot record {command[0]} in {folder}: {error.strerror}.") from None
     with _signals_left_to(child):
         status = child.wait()
     processes = list(_taken(folder, token))

@@ -42,26 +42,14 @@ def add_commands(command: flags.Command) -> None:
     parser = command(capture, "record the OpenCL and SYCL launches of an unedited program")
     parser.usage = "fpviz capture -o DIR [options] -- COMMAND [ARGUMENT ...]"
     parser.epilog = "The exit status is the program's own, or 2 if it could not be started."
-    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="a folder")
-    parser.add_argument(
-        "--kernel",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="only this kernel: a name, a SYCL class or a pattern with *. May be repeated",
-    )
-    parser.add_argument(
-        "--launch",
-        metavar="NUMBERS",
-        help="only these, such as 7 or 100-109,200-. All of a process's launches count, from 0",
-    )
-    parser.add_argument(
-        "--max-launches", metavar="N", type=_count, default=100, help="per process (default: 100)"
-    )
-    parser.add_argument(
-        "--max-bytes", metavar="SIZE", type=_size, default="1G", help="per process (default: 1G)"
-    )
-    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    flags.option(parser, "-o --output DIR", "a folder", type=Path, required=True)
+    meaning = "only this kernel: a name, a SYCL class or a pattern with *. May be repeated"
+    flags.repeated(parser, "--kernel NAME", meaning)
+    meaning = "only these, such as 7 or 100-109,200-. All of a process's launches count, from 0"
+    flags.option(parser, "--launch NUMBERS", meaning)
+    flags.option(parser, "--max-launches N", "per process (default: 100)", type=_count, default=100)
+    flags.option(parser, "--max-bytes SIZE", "per process (default: 1G)", type=_size, default="1G")
+    flags.option(parser, "command", argparse.SUPPRESS, nargs=argparse.REMAINDER)
 
 
 def capture(arguments: argparse.Namespace, progress: Progress) -> int:

@@ -4,6 +4,7 @@ import dataclasses
 import shlex
 from argparse import Namespace
 from collections import deque
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,7 +49,7 @@ def _is_kept(arguments: Namespace) -> bool:
 
 
 def _rerun(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.analysis import Settings
+    from fpviz import analysis
     from fpviz.analysis.rerun import rerun
     from fpviz.apps.cli import destination
 
@@ -58,10 +59,10 @@ def _rerun(arguments: Namespace, progress: Progress) -> int:
             "A saved result is rerun with its own workload, so it takes no other file, and no "
             "option that chooses or changes one, such as --set, -D or --write-job."
         )
-    if arguments.output:
-        destination.refuse_inputs(arguments.output, [Path(saved)])
-    destination.check(arguments.output, arguments.figures)
-    given = {f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(Settings)}
+    destination.check(arguments.output, arguments.figures, [Path(saved)])
+    given = {
+        f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(analysis.Settings)
+    }
     settings = {name: value for name, value in given.items() if value is not None}
     settings["inspect"] = _is_kept(arguments)
     again = rerun(saved, inputs=vars(arguments).get("inputs"), monitor=progress, **settings)
@@ -73,9 +74,7 @@ def collect(arguments: Namespace, progress: Progress) -> int:
     from fpviz import analysis
     from fpviz.apps.cli import destination
 
-    if arguments.output:
-        destination.refuse_inputs(arguments.output, [arguments.outcome])
-    destination.check(arguments.output, arguments.figures)
+    destination.check(arguments.output, arguments.figures, [arguments.outcome])
     result = analysis.collect_job(arguments.outcome, arguments.max_error, bool(arguments.norm_only))
     return _deliver(result, arguments)
 
@@ -84,6 +83,11 @@ def formats(arguments: Namespace, progress: Progress) -> int:
     from fpviz.apps.cli.format_list import format_list
 
     emit(format_list())
+    return DONE
+
+
+def header(arguments: Namespace, progress: Progress) -> int:
+    emit((resources.files("fpviz") / "workload" / "fpviz_launch.h").read_text("utf-8"))
     return DONE
 
 
@@ -129,10 +133,7 @@ def devices(arguments: Namespace, progress: Progress) -> int:
     progress.clear()
     if not found:
         raise Error("No OpenCL device was found. `fpviz setup` shows which drivers are in use.")
-    if arguments.json:
-        emit(to_json({"devices": found}))
-    else:
-        emit(device_list(found))
+    emit(to_json({"devices": found}) if arguments.json else device_list(found))
     return DONE
 
 
@@ -160,13 +161,7 @@ def version(arguments: Namespace, progress: Progress) -> int:
 
 
 def _refuse_what_a_job_ignores(arguments: Namespace) -> None:
-    if (
-        arguments.json
-        or arguments.output
-        or arguments.figures
-        or arguments.ranges
-        or arguments.check
-    ):
+    if any(getattr(arguments, name) for name in ("json", "output", "figures", "ranges", "check")):
         raise Error("--write-job runs nothing. Give the report's options to `fpviz collect`.")
     if "device" in arguments or "threads" in arguments:
         raise Error(

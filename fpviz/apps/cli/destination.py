@@ -1,6 +1,7 @@
 """Where a command may write, and what becomes of a result that cannot be written there."""
 
 import os
+import shlex
 import tempfile
 import tomllib
 from argparse import Namespace
@@ -11,8 +12,9 @@ from pathlib import Path
 from fpviz.analysis.planning.provenance import OUTSIDE_HEADERS
 from fpviz.apps.cli import export_command
 from fpviz.apps.cli.streams import emit, tell
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.reports.report import Report
+from fpviz.reports.sections import Patch
 from fpviz.results import storage
 from fpviz.results.json_text import to_json
 from fpviz.results.result import Result
@@ -23,20 +25,16 @@ from fpviz.workload.model import Workload
 _MOST_NAMED = 6
 
 
-def check(output: Path | None, figures: Path | None) -> None:
-    """No input is a NetCDF-4 file, so this holds before the inputs are known."""
+def check(output: Path | None, figures: Path | None, known: Iterable[Path] = ()) -> None:
+    """No input is a NetCDF-4 file, so this holds before more inputs are `known`."""
     if output is not None:
+        refuse_inputs(output, known)
         check_file(output, ".nc")
-        with suppress(OSError), output.open("rb") as file:
-            if file.read(len(storage.HDF5_SIGNATURE)) not in (b"", storage.HDF5_SIGNATURE):
-                raise Error(
-                    f"Will not overwrite {output}: it may be an input, as it is not NetCDF-4."
-                )
+        if _starts_otherwise(output, storage.HDF5_SIGNATURE):
+            raise Error(f"Will not overwrite {output}: it may be an input, as it is not NetCDF-4.")
     if figures is not None:
-        try:
+        with trying_to(f"make the folder {figures}"):
             figures.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Error(f"Cannot make the folder {figures}: {error.strerror}.") from None
         storage.check_destination(figures / "figure.pdf")
 
 
@@ -50,6 +48,20 @@ def check_file(path: Path, suffix: str) -> None:
         )
 
 
+def check_patch(path: Path, output: Path | None) -> None:
+    storage.check_destination(path)
+    if output and output.resolve() == path.resolve():
+        raise Error("--patch and -o name the same file.")
+    if _starts_otherwise(path, b"--- "):
+        raise Error(f"Will not overwrite {path}, which is not a patch. Choose another name.")
+
+
+def _starts_otherwise(path: Path, start: bytes) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(start)) not in (b"", start)
+    return False
+
+
 def check_new_workload(path: Path) -> None:
     if os.path.lexists(path):
         raise Error(f"Will not overwrite {path}. Choose another name, or remove it first.")
@@ -59,11 +71,20 @@ def check_new_workload(path: Path) -> None:
 
 
 def create(path: Path, text: str) -> None:
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise Error(f"Cannot write {path}: {error.strerror}.") from None
+    with trying_to(f"write {path}"), path.open("x", encoding="utf-8") as file:
+        file.write(text)
+
+
+def write_patch(patch: Patch | None, path: Path) -> str:
+    """Returns what to tell the person."""
+    with trying_to(f"write {path}"):
+        path.write_bytes(patch.diff.encode(errors="surrogateescape") if patch else b"")
+    if patch is None:
+        return f"No patch was found, so {path} is empty."
+    if not (patch.folder and Path(patch.folder).is_dir()):
+        return f"Wrote {path}. Apply it with patch -p1, in the folder where its paths start."
+    folder, name = shlex.quote(patch.folder), shlex.quote(str(path))
+    return f"Wrote {path}. To apply it: patch -p1 -d {folder} < {name}"
 
 
 def inputs(workload: Workload) -> Iterator[Path]:

@@ -14,11 +14,6 @@ from fpviz.text import counted, inert
 def device_list(devices: Sequence[Device]) -> str:
     blocks = []
     for device in devices:
-        types = [
-            name
-            for name, has in (("half", device.fp16), ("float", True), ("double", device.fp64))
-            if has
-        ]
         default = " (default)" if device is devices[0] else ""
         blocks.append(
             Text.assemble((inert(device.key), "bold"), inert(f"{default}: {device.name}"))
@@ -26,7 +21,7 @@ def device_list(devices: Sequence[Device]) -> str:
         details: tuple[str, ...] = (
             f"{device.platform}, driver {device.driver}",
             f"{device.kind.upper()}, {counted(device.compute_units, 'compute unit')}, "
-            f"work-groups up to {device.max_work_group}; arithmetic in {', '.join(types)}",
+            f"work-groups up to {device.max_work_group}; arithmetic in {', '.join(device.types)}",
             f"{decimal(device.memory)} of memory, {decimal(device.max_allocation)} in one buffer, "
             f"{decimal(device.local_memory)} local",
         )

@@ -11,33 +11,15 @@ from fpviz.text import counted
 
 def add_commands(command: flags.Command) -> None:
     parser = command(export, "write a saved result's figures, tables and HTML report")
-    parser.add_argument("result", metavar="RESULT.nc", type=Path, help="whatever -o saved")
-    parser.add_argument(
-        "-o", "--output", metavar="FOLDER", type=Path, required=True, help="made if need be"
-    )
-    parser.add_argument(
-        "--format",
-        metavar="pdf,svg,png",
-        type=_words,
-        action="extend",
-        help="the figures' formats (default: pdf)",
-    )
-    parser.add_argument(
-        "--preset",
-        default="two-column",
-        help="one-column (3.3 in wide), two-column (7 in, the default) or slide (16:9)",
-    )
-    parser.add_argument(
-        "--captioned", action="store_true", help="print each title and caption in its picture"
-    )
-    parser.add_argument(
-        "--only",
-        metavar="NAME,...",
-        type=_words,
-        action="extend",
-        default=[],
-        help="only these, such as listing,tradeoff,table-outputs,report",
-    )
+    flags.option(parser, "result RESULT.nc", "whatever -o saved", type=Path)
+    flags.option(parser, "-o --output FOLDER", "made if need be", type=Path, required=True)
+    meaning = "the figures' formats (default: pdf)"
+    flags.option(parser, "--format pdf,svg,png", meaning, type=_words, action="extend")
+    meaning = "one-column (3.3 in wide), two-column (7 in, the default) or slide (16:9)"
+    flags.option(parser, "--preset", meaning, default="two-column")
+    flags.switch(parser, "--captioned", "print each title and caption in its picture")
+    meaning = "only these, such as listing,tradeoff,table-outputs,report"
+    flags.option(parser, "--only NAME,...", meaning, type=_words, action="extend", default=[])
 
 
 def _words(text: str) -> list[str]:

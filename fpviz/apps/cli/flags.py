@@ -3,14 +3,17 @@
 import argparse
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fpviz.apps.cli.streams import Progress
 
 TARGET = "a sample's name, a kernel file, a workload file or a capture"
 JOINED = "several kernel files are joined in order"
 
+Group = argparse._ActionsContainer  # A parser, or a group of its options.
 Run = Callable[[argparse.Namespace, Progress], int]
 # Adds the command that is named after the function, with a summary.
 Command = Callable[[Run, str], argparse.ArgumentParser]
@@ -20,37 +23,49 @@ def is_saved(target: str) -> bool:
     return Path(target).suffix.lower() == ".nc"
 
 
+def option(group: Group, spelling: str, help: str | None = None, **how: Any) -> argparse.Action:
+    """`spelling` is as the help has it: the flags or the name, and then the value's name."""
+    first, *others = spelling.split()
+    if others and not others[-1].startswith("-"):
+        how["metavar"] = others.pop()
+    return group.add_argument(first, *others, help=help, **how)
+
+
+def switch(group: Group, flag: str, meaning: str, **how: Any) -> None:
+    group.add_argument(flag, action="store_true", help=meaning, **how)
+
+
+def repeated(group: Group, spelling: str, meaning: str, **how: Any) -> None:
+    option(group, spelling, meaning, action="append", default=[], **how)
+
+
 def add_target(parser: argparse.ArgumentParser, meaning: str) -> None:
-    parser.add_argument("target", nargs="+", metavar="TARGET", help=meaning)
+    option(parser, "target TARGET", meaning, nargs="+")
     add_workload_options(parser)
     add_run_options(parser)
 
 
-def add_json(group: argparse._ActionsContainer) -> None:
-    group.add_argument("--json", action="store_true", help="print one JSON object")
+def add_json(group: Group) -> None:
+    switch(group, "--json", "print one JSON object")
 
 
-def add_budget(group: argparse._ActionsContainer, meaning: str) -> None:
-    group.add_argument("--max-error", metavar="E", type=budget, help=meaning)
-    group.add_argument(
-        "--norm-only",
-        action="store_true",
-        default=None,
-        help="judge by the norm and by NaNs and infinities alone, and not by single elements",
-    )
+def add_budget(group: Group, meaning: str) -> None:
+    option(group, "--max-error E", meaning, type=budget)
+    meaning = "judge by the norm and by NaNs and infinities alone, and not by single elements"
+    switch(group, "--norm-only", meaning, default=None)
 
 
-def add_gate(group: argparse._ActionsContainer) -> None:
+def add_gate(group: Group) -> None:
     meaning = "exit with the verdict: 0 for within, 1 for over and 3 for unknown"
-    group.add_argument("--check", action="store_true", help=meaning)
+    switch(group, "--check", meaning)
     add_budget(
         group, "the relative error that outputs may have, in place of the default. Implies --check"
     )
 
 
-def add_ranges(group: argparse._ActionsContainer) -> None:
+def add_ranges(group: Group) -> None:
     meaning = "also show each site's range against each format's"
-    group.add_argument("--ranges", action="store_true", help=meaning)
+    switch(group, "--ranges", meaning)
 
 
 def add_report_options(
@@ -59,26 +74,17 @@ def add_report_options(
     group = parser.add_argument_group("report")
     add_json(group)
     if saves:
-        group.add_argument(
-            "-o", "--output", metavar="FILE.nc", type=Path, help="save what is found"
-        )
-    group.add_argument(
-        "--figures", metavar="FOLDER", type=Path, help="also do there what `fpviz export` does"
-    )
+        option(group, "-o --output FILE.nc", "save what is found", type=Path)
+    option(group, "--figures FOLDER", "also do there what `fpviz export` does", type=Path)
     if gated:
         add_gate(group)
     return group
 
 
 def add_compiler_options(group: argparse._ArgumentGroup) -> None:
-    group.add_argument("--kernel", metavar="NAME", help="the kernel, where a file has several")
-    for flag, name, metavar, meaning in (
-        ("-D", "defines", "NAME[=VALUE]", "define a macro"),
-        ("-I", "includes", "FOLDER", "look for headers there"),
-    ):
-        group.add_argument(
-            flag, dest=name, metavar=metavar, action="append", default=[], help=meaning
-        )
+    option(group, "--kernel NAME", "the kernel, where a file has several")
+    repeated(group, "-D NAME[=VALUE]", "define a macro", dest="defines")
+    repeated(group, "-I FOLDER", "look for headers there", dest="includes")
     add = partial(group.add_argument, default=argparse.SUPPRESS)
     meaning = "of a capture, only these, such as 7 or 10-19,40-. Several run as one pipeline"
     add("--launch", dest="launches", metavar="NUMBERS", help=meaning)
@@ -91,68 +97,51 @@ def add_compiler_options(group: argparse._ArgumentGroup) -> None:
 def add_workload_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("workload")
     add_compiler_options(group)
-    group.add_argument(
-        "--set",
-        dest="params",
-        metavar="NAME=VALUE",
-        type=assignment,
-        action="append",
-        default=[],
-        help="override a parameter of the workload",
-    )
+    meaning = "override a parameter of the workload"
+    repeated(group, "--set NAME=VALUE", meaning, dest="params", type=assignment)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     # What is not given stays out of the namespace, and so takes the default of `Settings`.
     group = parser.add_argument_group("run", argument_default=argparse.SUPPRESS)
     add_device(group)
-    for flag, metavar, kind, meaning in (
-        ("--seed", "N", int, "seeds the inputs and the rounding (default: 0)"),
-        ("--timeout", "SECONDS", float, "the limit on each device run (default: 60)"),
-        ("--threads", "N", int, "the most cores that a CPU device may use"),
-    ):
-        group.add_argument(flag, metavar=metavar, type=kind, help=meaning)
+    option(group, "--seed N", "seeds the inputs and the rounding (default: 0)", type=int)
+    option(group, "--timeout SECONDS", "the limit on each device run (default: 60)", type=float)
+    option(group, "--threads N", "the most cores that a CPU device may use", type=int)
     add_scheduler(group)
 
 
-def add_device(group: argparse._ActionsContainer) -> None:
+def add_device(group: Group) -> None:
     meaning = "a key from `fpviz devices`, or part of a name"
-    group.add_argument("--device", default=argparse.SUPPRESS, help=meaning)
+    option(group, "--device", meaning, default=argparse.SUPPRESS)
 
 
-def add_scheduler(group: argparse._ActionsContainer) -> None:
+def add_scheduler(group: Group) -> None:
     meaning = "use the devices of this Dask scheduler's workers"
-    group.add_argument("--scheduler", metavar="ADDRESS", help=meaning)
+    option(group, "--scheduler ADDRESS", meaning)
 
 
 def add_arithmetic_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("arithmetic", argument_default=argparse.SUPPRESS)
-    group.add_argument(
-        "--format",
-        metavar="[WHERE=]FORMAT",
-        action="append",
-        help="emulate a format from `fpviz formats`: everywhere, or at a LINE, FIRST-LAST, "
+    option(
+        group,
+        "--format [WHERE=]FORMAT",
+        "emulate a format from `fpviz formats`: everywhere, or at a LINE, FIRST-LAST, "
         "LINE:COLUMN or buffer. May be repeated; the later wins",
+        action="append",
     )
-    group.add_argument("--rounding", metavar="MODE", help="emulate one from `fpviz formats`")
-    group.add_argument(
-        "--float-float", action="store_true", help="use no doubles, as on a device that lacks them"
-    )
+    option(group, "--rounding MODE", "emulate one from `fpviz formats`")
+    switch(group, "--float-float", "use no doubles, as on a device that lacks them")
 
 
 def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("analysis", argument_default=argparse.SUPPRESS)
     meaning = "stochastic-rounding samples; 0 skips them (default: 29)"
-    group.add_argument("--samples", metavar="N", type=int, help=meaning)
-    group.add_argument(
-        "--no-blame", dest="blame", action="store_false", help="skip blame and the causes it finds"
-    )
-    group.add_argument(
-        "--precisions", action="store_true", help="time all-double, all-float and all-half builds"
-    )
-    group.add_argument(
-        "--keep-samples", action="store_true", help="keep raw samples, however large they are"
-    )
+    option(group, "--samples N", meaning, type=int)
+    meaning = "skip blame and the causes it finds"
+    option(group, "--no-blame", meaning, dest="blame", action="store_false")
+    switch(group, "--precisions", "time all-double, all-float and all-half builds")
+    switch(group, "--keep-samples", "keep raw samples, however large they are")
 
 
 def assignment(text: str) -> tuple[str, str]:
@@ -163,11 +152,9 @@ def assignment(text: str) -> tuple[str, str]:
 
 
 def budget(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= float(text) < math.inf:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a finite number of 0 or more, such as 1e-6")
 
 

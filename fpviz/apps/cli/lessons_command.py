@@ -16,14 +16,9 @@ if TYPE_CHECKING:
 
 def add_commands(command: flags.Command) -> None:
     parser = command(lessons, "list the lessons, or check that they hold on this machine")
-    parser.add_argument(
-        "names", nargs="*", metavar="LESSON", help="a lesson's name, or a folder of your own"
-    )
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="run every stop of the slider; the exit status is 1 if a fault or a repair fails",
-    )
+    flags.option(parser, "names LESSON", "a lesson's name, or a folder of your own", nargs="*")
+    meaning = "run every stop of the slider; the exit status is 1 if a fault or a repair fails"
+    flags.switch(parser, "--check", meaning)
     flags.add_run_options(parser)
 
 

@@ -11,7 +11,6 @@ from fpviz.apps.cli import (
     commands,
     export_command,
     flags,
-    header_command,
     lessons_command,
     serve_command,
 )
@@ -32,12 +31,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         "With no command, it serves the dashboard.",
         epilog="Exit status: 0 done, 1 over budget, 2 refused or failed, 3 verdict unknown.",
     )
-    parser.add_argument(
-        "--version",
-        action="store_const",
-        dest="run",
-        const=commands.version,
-        help="print the version",
+    meaning = "print the version"
+    flags.option(
+        parser, "--version", meaning, action="store_const", dest="run", const=commands.version
     )
     choices = parser.add_subparsers(title="commands", metavar="COMMAND")
 
@@ -55,19 +51,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     analyze = command(commands.analyze, "print annotated source, errors and findings")
     again = "or a saved result, to rerun it and report what differs"
     flags.add_target(analyze, f"{flags.TARGET}; {JOINED}; {again}")
-    analyze.add_argument(
-        "--inputs",
-        metavar="FOLDER",
-        type=Path,
-        default=argparse.SUPPRESS,
-        help="where a saved result's data files are",
-    )
-    analyze.add_argument(
-        "--write-job",
-        metavar="JOB.pyz",
-        type=Path,
-        help="do not run: write a job for a machine that has only NumPy and pyopencl",
-    )
+    meaning = "where a saved result's data files are"
+    flags.option(analyze, "--inputs FOLDER", meaning, type=Path, default=argparse.SUPPRESS)
+    meaning = "do not run: write a job for a machine that has only NumPy and pyopencl"
+    flags.option(analyze, "--write-job JOB.pyz", meaning, type=Path)
     flags.add_ranges(flags.add_report_options(analyze))
     flags.add_arithmetic_options(analyze)
     flags.add_analysis_options(analyze)
@@ -76,20 +63,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         named(name, entry.summary)
 
     capture_command.add_commands(command)
-    header_command.add_commands(command)
+    summary = "print fpviz_launch.h, with which a CUDA program saves a launch as a workload"
+    command(commands.header, summary)
     export_command.add_commands(command)
 
     collect = command(commands.collect, "report on the outcome of a job that ran elsewhere")
-    collect.add_argument("outcome", metavar="OUTCOME.npz", type=Path, help="what the job wrote")
+    flags.option(collect, "outcome OUTCOME.npz", "what the job wrote", type=Path)
     flags.add_ranges(flags.add_report_options(collect))
 
     starter = command(commands.starter, "write a workload to edit, for a kernel or a capture")
-    starter.add_argument(
-        "source", nargs="+", metavar="KERNEL.cl", type=Path, help=f"or a capture; {JOINED}"
-    )
-    starter.add_argument(
-        "-o", "--output", metavar="WORKLOAD.toml", type=Path, help="write a new file, not stdout"
-    )
+    flags.option(starter, "source KERNEL.cl", f"or a capture; {JOINED}", nargs="+", type=Path)
+    flags.option(starter, "-o --output WORKLOAD.toml", "write a new file, not stdout", type=Path)
     flags.add_compiler_options(starter.add_argument_group("kernel"))
 
     command(commands.samples, "list the samples")
@@ -100,14 +84,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     flags.add_scheduler(devices)
 
     setup = command(commands.setup, "fetch the toolchain ahead of time, into FPVIZ_HOME")
-    setup.add_argument(
-        "--no-intel", action="store_true", help="do without Intel's proprietary CPU runtime"
-    )
-    setup.add_argument(
-        "--standalone",
-        action="store_true",
-        help="also fetch what this machine has, for a folder that other machines will use",
-    )
+    flags.switch(setup, "--no-intel", "do without Intel's proprietary CPU runtime")
+    meaning = "also fetch what this machine has, for a folder that other machines will use"
+    flags.switch(setup, "--standalone", meaning)
 
     first = argv[0] if argv else "serve"
     if first in ("-h", "--help", "--version"):

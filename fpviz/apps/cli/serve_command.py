@@ -12,42 +12,23 @@ from fpviz.errors import Error
 
 def add_commands(command: flags.Command) -> None:
     parser = command(serve, "open the dashboard")
-    parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help=f"{flags.TARGET}, or a saved result"
-    )
-    parser.add_argument("--no-browser", action="store_true", help="only print the URL")
+    flags.option(parser, "target TARGET", f"{flags.TARGET}, or a saved result", nargs="?")
+    flags.switch(parser, "--no-browser", "only print the URL")
     flags.add_budget(parser, "findings are about outputs whose relative error is above E")
 
     group = parser.add_argument_group("network")
-    group.add_argument("--port", type=flags.port, help="default: 5006, or a free one")
-    group.add_argument(
-        "--address", help="listen there, or with 0.0.0.0 on every network (default: 127.0.0.1)"
-    )
-    group.add_argument(
-        "--allow-host",
-        metavar="NAME[:PORT]",
-        action="append",
-        default=[],
-        help="also answer to this name, such as a proxy's. May be repeated",
-    )
-    group.add_argument(
-        "--prefix", metavar="PATH", default="", help="the path under which a proxy serves it"
-    )
+    flags.option(group, "--port", "default: 5006, or a free one", type=flags.port)
+    meaning = "listen there, or with 0.0.0.0 on every network (default: 127.0.0.1)"
+    flags.option(group, "--address", meaning)
+    meaning = "also answer to this name, such as a proxy's. May be repeated"
+    flags.repeated(group, "--allow-host NAME[:PORT]", meaning)
+    flags.option(group, "--prefix PATH", "the path under which a proxy serves it", default="")
 
     group = parser.add_argument_group("teaching")
-    group.add_argument(
-        "--classroom",
-        action="store_true",
-        help="serve the lessons and the samples to visitors, with no token and no editing",
-    )
-    group.add_argument(
-        "--lessons",
-        metavar="FOLDER",
-        type=Path,
-        action="append",
-        default=[],
-        help="add your own lesson, or a folder of them. May be repeated",
-    )
+    meaning = "serve the lessons and the samples to visitors, with no token and no editing"
+    flags.switch(group, "--classroom", meaning)
+    meaning = "add your own lesson, or a folder of them. May be repeated"
+    flags.repeated(group, "--lessons FOLDER", meaning, type=Path)
     flags.add_workload_options(parser)
     flags.add_run_options(parser)
     flags.add_arithmetic_options(parser)

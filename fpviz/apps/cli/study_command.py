@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fpviz.apps.cli import destination, flags, patch_file
+from fpviz.apps.cli import destination, flags
 from fpviz.apps.cli.requests import request_of
 from fpviz.apps.cli.streams import DONE, FAILED, STATUSES, Progress, tell
 from fpviz.errors import Error
@@ -24,20 +24,18 @@ def add_options(parser: ArgumentParser, study: Study[Any]) -> None:
     if study.target:
         flags.add_target(parser, f"{study.target}; or {again}")
     else:
-        parser.add_argument("target", nargs="*", metavar="FILE.nc", help=again)
+        flags.option(parser, "target FILE.nc", again, nargs="*")
         flags.add_device(parser)
     if study.emulates:
         flags.add_arithmetic_options(parser)
     group = parser.add_argument_group("study", argument_default=SUPPRESS)
-    own = [group.add_argument(*names.split(), **how).dest for names, how in study.options.items()]
+    own = [flags.option(group, names, **how).dest for names, how in study.options.items()]
     saves = not any("--output" in names for names in study.options)
     group = flags.add_report_options(parser, saves=saves, gated=study.budget == "optional")
     if study.budget == "required":
         flags.add_budget(group, "the relative error that the outputs may have (required)")
     if study.patches:
-        group.add_argument(
-            "--patch", metavar="FILE", type=Path, help="write the unified diff there"
-        )
+        flags.option(group, "--patch FILE", "write the unified diff there", type=Path)
     parser.set_defaults(run=partial(_run, study, own))
     parser.set_defaults(output=None, patch=None, check=False, max_error=None)
 
@@ -45,7 +43,7 @@ def add_options(parser: ArgumentParser, study: Study[Any]) -> None:
 def _run(study: Study[Any], own: list[str], arguments: Namespace, progress: Progress) -> int:
     destination.check(arguments.output, arguments.figures)
     if arguments.patch:
-        patch_file.check(arguments.patch, arguments.output)
+        destination.check_patch(arguments.patch, arguments.output)
     hints, interrupted = [], False
     if arguments.target and (not study.target or flags.is_saved(arguments.target[0])):
         found = _reopened(study, arguments)
@@ -58,7 +56,7 @@ def _run(study: Study[Any], own: list[str], arguments: Namespace, progress: Prog
     report = study.describe(found)
     try:
         if arguments.patch:
-            said = patch_file.write(report.patch, arguments.patch)
+            said = destination.write_patch(report.patch, arguments.patch)
     finally:  # A patch that cannot be written must not cost the report.
         after = inert_lines("\n".join(["", *hints, ""])) if hints else ""
         delivered = destination.deliver(report, arguments, after)

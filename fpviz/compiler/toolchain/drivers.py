@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fpviz.scratch import draft_of
+
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 POCL_FAMILY = "libpocl"
 INTEL_FAMILY = "libintelocl"
@@ -63,9 +65,8 @@ def vendor_folder(libraries: Iterable[str], parent: Path) -> Path:
     for index, line in enumerate(lines):
         entry = folder / f"{index:02}.icd"
         if not entry.exists():
-            draft = folder / os.urandom(8).hex()
-            draft.write_bytes(line)
-            draft.replace(entry)
+            with draft_of(entry) as draft:
+                draft.write_bytes(line)
     return folder
 
 

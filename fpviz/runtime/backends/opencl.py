@@ -22,6 +22,7 @@ from fpviz.errors import Error, without_folders
 from fpviz.runtime.backends import pocl_cache
 from fpviz.runtime.backends.protocol import Buffer, Event, Mirror, Queue
 from fpviz.runtime.job import Device, Image, Source, lone_source
+from fpviz.scratch import draft_of
 
 os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would grow in the home folder without bound.
 import pyopencl as cl
@@ -290,12 +291,10 @@ def _restored(queue: _Queue, path: Path, options: tuple[str, ...]) -> Any:
 
 def _store(binary: bytes, path: Path) -> None:
     """In a zip file for the sake of its checksum, since a damaged binary would be run."""
-    partial = path.with_suffix(f".{os.getpid()}")
     with suppress(OSError):
         path.parent.mkdir(exist_ok=True)
-        with ZipFile(partial, "w") as archive:
+        with draft_of(path) as draft, ZipFile(draft, "w") as archive:
             archive.writestr("binary", binary)
-        partial.replace(path)
 
 
 def _built(queue: _Queue, source: str, options: tuple[str, ...], includes: str) -> Any:

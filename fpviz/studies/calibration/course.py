@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from fpviz.errors import Error
+from fpviz.errors import Error, trying_to
 from fpviz.fft import store
 from fpviz.fft.candidates import CANDIDATES, DOUBLE, HOST_DOUBLE, Candidate, named
 from fpviz.fft.prediction import Bounds, Model
@@ -84,10 +84,8 @@ def _destination(output: str | Path | None, device: Device) -> Path:
     path = store.folder() / f"{device.key}.json" if output is None else Path(output)
     if path.suffix != ".json":
         raise Error(f"A model's name must end in .json, and {path} does not.")
-    try:
+    with trying_to(f"make the folder {path.parent}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"Cannot make the folder {path.parent}: {error.strerror}.") from None
     for each, read in ((path, store.fields_of), (path.with_suffix(".nc"), Assessment.load)):
         storage.check_destination(each)
         try:

@@ -42,24 +42,20 @@ CALIBRATE = Study(
         sample="fft",
     ),
     options={
-        "--longest": {
-            "metavar": "N",
+        "--longest N": {
             "type": int,
             "help": f"the longest transform to train on; less is quicker (default: {LONGEST})",
         },
-        "--candidates": {
-            "metavar": "NAME,...",
+        "--candidates NAME,...": {
             "type": lambda text: text.replace(",", " ").split(),
             "help": "only these, such as stockham,scipy-float (default: all that are installed)",
         },
         "--seed": {"metavar": "N", "type": int, "help": "seeds the signals (default: 0)"},
-        "-o --output": {
+        "-o --output MODEL.json": {
             "dest": "model",
-            "metavar": "MODEL.json",
             "type": Path,
-            "help": (
-                "write the model there, and its test as MODEL.nc (default: where fpviz.fft looks)"
-            ),
+            "help": "write the model there, and its test as MODEL.nc "
+            "(default: where fpviz.fft looks)",
         },
     },
     target="",

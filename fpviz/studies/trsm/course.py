@@ -70,9 +70,8 @@ def _measured(
 
 
 def _supported(bench: Bench, scope: Scope) -> Iterator[Precision]:
-    has = {16: bench.device.fp16, 32: True, 64: bench.device.fp64}
     for precision in scope.precisions:
-        if has[precision]:
+        if TYPES[precision] in bench.device.types:
             yield precision
         else:
             bench.note("left out", f"The device has no {TYPES[precision]}.")

@@ -62,10 +62,8 @@ def _blame(study: TrsmStudy, measure: str) -> Table:
         | {f"block {block}": share for block, share in row.items()}
         for (kernel, file, line), row in study.blame_by_block(measure).iterrows()
     )
-    title, frame = (
-        f"The lines to blame for the {MEASURES[measure].lower()}",
-        _frame(records, SHARE, {}),
-    )
+    title = f"The lines to blame for the {MEASURES[measure].lower()}"
+    frame = _frame(records, SHARE, {})
     return Table(f"{measure}-blame", title, study.BLAMED, *frame, minor=measure != "residual")
 
 

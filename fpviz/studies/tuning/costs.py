@@ -35,11 +35,6 @@ Item = tuple[str, str]  # An operation and a precision. A conversion's is the na
 _known: dict[tuple[Device, int | None, Item], float] = {}
 
 
-def types_of(device: Device) -> list[str]:
-    usable = {"half": device.fp16, "float": True, "double": device.fp64}
-    return [type for type in usable if usable[type]]
-
-
 def kind_of(op: str) -> str:
     """The operation that is measured in this one's place."""
     op = _STAND_INS.get(op, op)
@@ -75,7 +70,7 @@ def measure_costs(
     wanted: Collection[Item], device: Device, settings: Settings, monitor: Monitor
 ) -> dict[Item, float]:
     """Seconds for one execution, with the whole device busy. They are kept for the process."""
-    types = types_of(device)
+    types = device.types
     items = {*wanted, *((SIMPLE, t) for t in types), *((CONVERT, t) for t in types[:-1])}
     missing = sorted(item for item in items if (device, settings.threads, item) not in _known)
     if missing:
@@ -115,7 +110,7 @@ def _time(
         tile_sizes={},
         images={},
     )
-    extensions = [_EXTENSIONS[type] for type in types_of(device) if type in _EXTENSIONS]
+    extensions = [_EXTENSIONS[type] for type in device.types if type in _EXTENSIONS]
     source = "".join(f"#pragma OPENCL EXTENSION {name} : enable\n" for name in extensions)
     source += "".join(_kernel(*item) for item in items)
     task = Task(name="cost", build="cost", key=0, fetch=False, after=None, tables={})

@@ -23,7 +23,6 @@ from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
 from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.candidates import Candidate, Position
-from fpviz.studies.tuning.costs import types_of
 from fpviz.studies.tuning.lines import graph_of_lines
 from fpviz.studies.tuning.model import Change
 from fpviz.studies.tuning.original import Baseline
@@ -53,7 +52,7 @@ class Space:
             raise Error("This kernel came compiled, so its buffers cannot change type.")
         self.graph: Graph = self._model.graph if self._model else graph_of_lines(builds.functions)
         self.knobs = self.graph.knobs
-        self.types = [type for type in spelled if type in types_of(device)]
+        self.types = [type for type in spelled if type in device.types]
         self._count()
         self.free = [number for number, knob in enumerate(self.knobs) if not self._why_fixed(knob)]
 

@@ -47,21 +47,15 @@ TUNE = Study(
         "Tune finds the fastest mix of types within the error, as a patch.",
     ),
     options={
-        "--seconds": {
-            "metavar": "S",
-            "type": float,
-            "help": f"to search for (default: {SECONDS:g})",
-        },
+        "--seconds S": {"type": float, "help": f"to search for (default: {SECONDS:g})"},
         "--storage": {"action": "store_true", "help": "let buffers' types change too"},
-        "--buffer": {
+        "--buffer NAME": {
             "dest": "buffers",
-            "metavar": "NAME",
             "action": "append",
             "help": "let this buffer's type change. May be repeated",
         },
-        "--rewrite": {
+        "--rewrite FILE": {
             "dest": "rewrites",
-            "metavar": "FILE",
             "type": Path,
             "action": "append",
             "help": "also measure your own version of the kernel's file. May be repeated",

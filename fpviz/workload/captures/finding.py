@@ -5,7 +5,6 @@ import os
 import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from fpviz.errors import Error
+from fpviz.runtime.archive import ZIP_DAMAGE
 from fpviz.scratch import scratch_folder
 from fpviz.workload.captures import intercept, recorder
 from fpviz.workload.captures.launch import RECORD_AGAIN, LaunchFiles, RecordedLaunch
@@ -26,7 +26,6 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_UNPACKED_FILES = 100_000
 _DEEPEST = 4  # As in a zip of CLIntercept_Dump/PROGRAM/Replay/Enqueue_0_KERNEL.
 _LAUNCH_FOLDER = re.compile(r"(?:Enqueue|launch)_([0-9]{1,18})_(.+)")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 _NEVER_READ = re.compile(r"(.*/)?(run\.py|DeviceBinary\d+\.bin)|__MACOSX/.*")
 
 
@@ -154,6 +153,6 @@ def _unpack(path: Path, size: int, changed: int) -> tempfile.TemporaryDirectory[
                 )
             folder = scratch_folder()
             archive.extractall(Path(folder.name, path.name), members)
-    except _DAMAGE as error:
+    except (*ZIP_DAMAGE, lzma.LZMAError) as error:
         raise Error(f"{path.name} is not a whole zip file ({error}). {RECORD_AGAIN}") from None
     return folder

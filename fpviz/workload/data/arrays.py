@@ -3,7 +3,6 @@
 import math
 import tokenize
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
+from fpviz.runtime.archive import ZIP_DAMAGE
 from fpviz.workload.bfloats import from_bfloats
 from fpviz.workload.data.delimited import read_table
 from fpviz.workload.data.file_kinds import container, is_fortran_record, is_table, numpy_format
@@ -112,10 +112,7 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
         with reading(repr(path.name)):
             yield
-    except (
-        *(ValueError, TypeError, EOFError, OverflowError, RuntimeError, SyntaxError),
-        *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except (*ZIP_DAMAGE, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
         raise Error(f"{path.name!r} is not a whole {kind} file of numbers ({error}).") from None
 
 
