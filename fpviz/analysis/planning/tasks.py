@@ -140,17 +140,11 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
     add("check", None)
     tasks["check"]["fetch"] = settings.emulates  # Then it is the only run of the kernel as it is.
     for fill in FILLS:
-        tasks[f"filled {fill}"] = tasks["check"] | {
-            "name": f"filled {fill}",
-            "fill": fill,
-            "fetch": True,
-            "after": "check",
-        }
+        name = f"filled {fill}"
+        tasks[name] = tasks["check"] | {"name": name, "fill": fill, "fetch": True, "after": "check"}
     updated = [name for name in plan.job["outputs"] if name in plan.job["fields"]]
-    tasks["shadow"] = like_the_value(plan, "shadow", "shadow") | {
-        "after": "check",
-        "before": updated,
-    }
+    shadow = like_the_value(plan, "shadow", "shadow")
+    tasks["shadow"] = shadow | {"after": "check", "before": updated}
     if plan.decides:
         add("free", "shadow")
     if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.

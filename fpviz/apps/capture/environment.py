@@ -26,6 +26,8 @@ def environment(tools: Toolchain, settings: Mapping[str, str]) -> dict[str, str]
         texts = (present if part is None else str(part) for part in parts)
         return {variable: os.pathsep.join(filter(None, texts))}
 
+    # LD_PRELOAD is split at spaces. A bare name is found among the links.
+    preloaded = LOADER if " " in str(loader(tools)) else loader(tools)
     own.pop("OCL_ICD_FILENAMES", None)  # They are among the vendors.
     return (
         own
@@ -36,14 +38,9 @@ def environment(tools: Toolchain, settings: Mapping[str, str]) -> dict[str, str]
         | {"PYOPENCL_NO_CACHE": "1", "SYCL_CACHE_PERSISTENT": "0"}
         | listed("OPENCL_LAYERS", built_layer(tools), None)
         | listed("LD_LIBRARY_PATH", _links(tools), None)
-        | listed("LD_PRELOAD", None, _preloaded(tools))
+        | listed("LD_PRELOAD", None, preloaded)
         | listed("PATH", None, *(prefix / "bin" for prefix in fetched))  # PoCL runs `ld`.
     )
-
-
-def _preloaded(tools: Toolchain) -> str:
-    # LD_PRELOAD is split at spaces. A bare name is found among the links.
-    return LOADER if " " in str(loader(tools)) else str(loader(tools))
 
 
 def _links(tools: Toolchain) -> Path:

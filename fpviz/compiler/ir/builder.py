@@ -179,6 +179,12 @@ class Builder:
             return right if left == TRUE else left
         return self.emit(op, left.type, left, right, **fields)
 
+    def add(self, left: Operand, right: Operand | int) -> Operand:
+        return self.binary("add", left, right)
+
+    def mul(self, left: Operand, right: Operand | int) -> Operand:
+        return self.binary("mul", left, right)
+
     def compare(self, predicate: str, left: Operand, right: Operand | int) -> Value:
         op = "fcmp" if left.type.is_float else "icmp"
         return self.emit(op, Type.BOOL, left, _operand(right, left.type), name=predicate)

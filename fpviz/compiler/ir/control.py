@@ -39,7 +39,7 @@ def count_up(
     def once(index: Value, after: int) -> Operand:
         builder.jump_if(builder.compare("uge", index, stop), after)
         body(index)
-        return builder.binary("add", index, step)
+        return builder.add(index, step)
 
     _loop(builder, start, once)
 
@@ -49,8 +49,8 @@ def fill(builder: Builder, memory: Allocation, value: Operand) -> None:
     start: Operand = Constant(Type.I64, 0)
     step: Operand = Constant(Type.I64, value.type.size)
     if memory.space is Space.LOCAL:
-        start = builder.binary("mul", builder.local_id(), step)
-        step = builder.binary("mul", builder.volume("get_local_size"), step)
+        start = builder.mul(builder.local_id(), step)
+        step = builder.mul(builder.volume("get_local_size"), step)
     stop = builder.binary("and", builder.size_of(memory), -value.type.size)
 
     def put(offset: Operand) -> None:  # It has no location, being none of the source's stores.

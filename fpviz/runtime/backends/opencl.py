@@ -97,8 +97,6 @@ class _Queue:
         self.context = cl.Context([device])
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self._queue: Any = cl.CommandQueue(self.context, properties=profiling)
-        self._samplers: dict[int, object] = {}  # A kernel does not keep its arguments alive.
-        self._sub_group_sizes: dict[tuple[int, ...], int] = {}
 
     def build(self, source: Source) -> dict[str, "_Kernel"]:
         for extension in source["extensions"]:
@@ -135,12 +133,8 @@ class _Queue:
             event.wait()
         return 1e-9 * int(sum(event.profile.end - event.profile.start for event in events))
 
+    @cache  # noqa: B019 - A queue lives as long as its process.
     def sub_group_size(self, group: tuple[int, ...]) -> int:
-        if group not in self._sub_group_sizes:
-            self._sub_group_sizes[group] = self._probe(group)
-        return self._sub_group_sizes[group]
-
-    def _probe(self, group: tuple[int, ...]) -> int:
         """What the driver picks for a small kernel, or a warp's 32 where it has no sub-groups."""
         try:
             kernel = self.build(lone_source(_PROBE, "-cl-std=CL3.0"))["probe"]
@@ -152,12 +146,11 @@ class _Queue:
         self.read(buffer, size)
         return int(size[0])
 
+    @cache  # noqa: B019 - A kernel does not keep its arguments alive.
     def sampler(self, bits: int) -> object:
-        if bits not in self._samplers:
-            addressing = getattr(cl.addressing_mode, _ADDRESSING[(bits & 0xE) // 2])
-            filtering = cl.filter_mode.LINEAR if bits & 0x20 else cl.filter_mode.NEAREST
-            self._samplers[bits] = cl.Sampler(self.context, bool(bits & 1), addressing, filtering)
-        return self._samplers[bits]
+        addressing = getattr(cl.addressing_mode, _ADDRESSING[(bits & 0xE) // 2])
+        filtering = cl.filter_mode.LINEAR if bits & 0x20 else cl.filter_mode.NEAREST
+        return cl.Sampler(self.context, bool(bits & 1), addressing, filtering)
 
     def image(self, buffer: Buffer, image: Image) -> Mirror:
         return _Texture(self._queue, buffer, image)

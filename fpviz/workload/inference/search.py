@@ -18,7 +18,7 @@ from fpviz.workload.inference.choices import INDICES, PROBLEM_SIZE, Candidate, c
 from fpviz.workload.inference.formulas import formula
 from fpviz.workload.inference.starter_text import Lengths, problem_size
 from fpviz.workload.inference.survey_runs import Bench
-from fpviz.workload.inference.trials import Report
+from fpviz.workload.inference.trials import Report, Trials
 
 _MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2
 _LEAST_GAIN = 0.05  # Below this, the likelier option stays.
@@ -45,7 +45,7 @@ def infer(
 ) -> Inferred:
     """`params` and `seed` change no choice. They only fit the buffers to the run that follows."""
     monitor.progress("Inferring inputs")
-    bench = Bench(program, kernel, device, threads, monitor)
+    bench = Bench(program, Trials(kernel, device, threads, monitor), monitor)
     candidate, report = _Search(bench).run()
     lengths: Lengths = dict.fromkeys(bench.pointers, problem_size(candidate)) | report.lengths
     if report.usable:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.compiler.ir.program import Kernel, Program
+from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import Space
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
@@ -18,7 +18,6 @@ from fpviz.workload.document import Document
 from fpviz.workload.expressions import Quantity
 from fpviz.workload.files import Folder
 from fpviz.workload.inference.choices import Candidate
-from fpviz.workload.inference.clues import Clues
 from fpviz.workload.inference.starter_text import Lengths, Renderer, problem_size
 from fpviz.workload.inference.trials import Report, Trials
 from fpviz.workload.messages import Place
@@ -31,16 +30,9 @@ _MOST_ROUNDS = 5  # Each reads indices that the one before lacked.
 
 
 class Bench:
-    def __init__(
-        self,
-        program: Program,
-        kernel: Kernel,
-        device: str | None,
-        threads: int | None,
-        monitor: Monitor,
-    ) -> None:
-        self._program, self.kernel, self._monitor = program, kernel, monitor
-        self.clues = Clues(kernel)
+    def __init__(self, program: Program, trials: Trials, monitor: Monitor) -> None:
+        self._program, self._trials, self._monitor = program, trials, monitor
+        kernel, self.clues = trials.kernel, trials.clues
         views, arguments = views_of_inputs(kernel), kernel.signature.arguments
         self.renderer = Renderer(kernel.signature, program.compilation, self.clues, views)
         # Fills are chosen for what the buffers hold.
@@ -51,7 +43,6 @@ class Bench:
             for a in arguments
             if a.space is not Space.PRIVATE and not (a.image or a.variable or a.per_item)
         ]
-        self._trials = Trials(kernel, self.clues, device, threads, monitor)
         self._contents: dict[str, tuple[object, NDArray[np.uint8]]] = {}
         self.work = self.crashes = 0
 
@@ -66,7 +57,8 @@ class Bench:
         """Measures under the person's parameters and seed, and replaces formulas that are wrong."""
         workload, _ = self._bind(candidate, formulas, params, seed)
         [launch], lengths = workload.launches, {}
-        for argument, passed in zip(self.kernel.signature.arguments, launch.arguments, strict=True):
+        declared = self._trials.kernel.signature.arguments
+        for argument, passed in zip(declared, launch.arguments, strict=True):
             if argument.name in self.pointers and not isinstance(passed, bytes):
                 size = passed if isinstance(passed, int) else workload.buffers[passed].size
                 lengths[argument.name] = size // argument.element.size

@@ -68,14 +68,10 @@ def _with_endless_textures(function: Function) -> Function:
 
 class Trials:
     def __init__(
-        self,
-        kernel: Kernel,
-        clues: Clues,
-        device: str | None,
-        threads: int | None,
-        monitor: Monitor,
+        self, kernel: Kernel, device: str | None, threads: int | None, monitor: Monitor
     ) -> None:
-        self._kernel, self._clues, self._threads, self._monitor = kernel, clues, threads, monitor
+        self.kernel, self.clues = kernel, Clues(kernel)
+        self._threads, self._monitor = threads, monitor
         self._device = pick_device(device, monitor, threads)
         self._survey = survey(_with_endless_textures(kernel.function))
         self._build = self._make_build()
@@ -99,7 +95,7 @@ class Trials:
         verify(function)
         emitted = emit([function])
         # As an ordinary buffer, the status comes back whole even after a fault.
-        last = len(self._kernel.signature.arguments) + len(self._survey.cells)
+        last = len(self.kernel.signature.arguments) + len(self._survey.cells)
         bindings = [
             job.Binding(role="argument", argument=last, scale=1)
             if parameter.role == "status"
@@ -126,12 +122,7 @@ class Trials:
         described["outputs"] += added
         described["launches"][0]["arguments"] += [["buffer", name] for name in added]
         session = open_session(
-            self._device,
-            described,
-            inputs,
-            timeout=_TIMEOUT,
-            threads=self._threads,
-            monitor=self._monitor,
+            self._device, described, inputs, _TIMEOUT, self._threads, self._monitor
         )
         with closing(session):
             task = job.Task(name="trial", build="survey", key=0, fetch=True, after=None, tables={})
@@ -150,7 +141,7 @@ class Trials:
 
     def _cells(self, workload: Workload) -> dict[str, int]:
         """By the names of the buffers."""
-        targets = (parameter.target for parameter in self._kernel.function.parameters)
+        targets = (parameter.target for parameter in self.kernel.function.parameters)
         passed = dict(zip(targets, workload.launches[0].arguments, strict=False))
         return {str(passed[memory]): cell for memory, cell in self._survey.cells.items()}
 
@@ -179,15 +170,15 @@ class Trials:
         return report
 
     def _place(self, label: int) -> Location:
-        places = (i.location for i in self._kernel.function.blocks[label][::-1] if i.location.line)
-        return next(places, self._kernel.location)
+        places = (i.location for i in self.kernel.function.blocks[label][::-1] if i.location.line)
+        return next(places, self.kernel.location)
 
     def _read_probe(self, probe: Instruction, end: int, report: Report, room: int) -> str | None:
         if not probe.is_access:
             return "divides an integer by zero"
         memory, verb = probe.memory, "reads" if probe.op == "load" else "writes"
         label = memory.label or "an array"
-        if any(a.image and a.name == label for a in self._kernel.signature.arguments):
+        if any(a.image and a.name == label for a in self.kernel.signature.arguments):
             return f"{verb} outside the image {label}" if end == BEFORE_START else None
         if end == BEFORE_START:
             return f"{verb} before the start of {label}"
@@ -196,7 +187,7 @@ class Trials:
             return f"{verb} past the end of {label}" if end > size else None
         if end > _MOST_BYTES[memory.space] * (room if memory.space is Space.GLOBAL else 1):
             return f"{verb} too far into {label}"
-        name, length = self._clues.names[memory], -(-end // memory.element_size)
+        name, length = self.clues.names[memory], -(-end // memory.element_size)
         report.lengths[name] = max(report.lengths.get(name, 1), length)
         return None
 
@@ -206,7 +197,7 @@ class Trials:
         for name, cell in self._cells(workload).items():
             highest, lowest, wrote = arrays[f" {name}"].view("u4").reshape(-1, CLAIM_WORDS).T
             cells = np.flatnonzero(wrote)
-            if name not in self._clues.atomic and (highest[cells] != ~lowest[cells]).any():
+            if name not in self.clues.atomic and (highest[cells] != ~lowest[cells]).any():
                 report.races.append(name)
             element = workload.buffers[name].element
             if name not in workload.outputs or not cells.size:

@@ -136,8 +136,8 @@ class _Widening:
             raise access.location.error(
                 "fpviz cannot analyse bytes of bfloat16s, or atomics on them"
             )
-        start, guard = builder.binary("mul", access.operands[0], 2), access.operands[1]
-        places = [builder.binary("add", start, 4 * index) for index in range(size // 2)]
+        start, guard = builder.mul(access.operands[0], 2), access.operands[1]
+        places = [builder.add(start, 4 * index) for index in range(size // 2)]
         fields = {"allocation": self.memory[access.memory], "flags": access.flags}
         if access.op == "load":
             self._pack(

@@ -69,10 +69,10 @@ _MOST_ROUNDS = 50
 
 class DeviceCode:
     def __init__(self, clang: Clang) -> None:
-        self._clang, self._compilation = clang, clang.compilation
+        self._clang, self.compilation = clang, clang.compilation
         self._defines = str(clang.scratch / "options.h")
         self._options = _options(clang.compilation, clang)
-        self._texts = {s.name: without(_RENUMBERING, s.text) for s in self._compilation.sources}
+        self._texts = {s.name: without(_RENUMBERING, s.text) for s in self.compilation.sources}
         self.notes: list[str] = []
         self.headers, self._absent = self._read_headers()
         self._tokens = self._read_tokens()
@@ -84,8 +84,8 @@ class DeviceCode:
         self.declarations = declarations_of(self._tokens)
         words = [token.text for token in self._tokens]
         uses = Uses(words, self.declarations)
-        self.requests = requests_for(self._compilation.kernels, self.declarations, uses)
-        self._prelude = _prelude(set(words), self.declarations, is_hip(self._compilation))
+        self.requests = requests_for(self.compilation.kernels, self.declarations, uses)
+        self._prelude = _prelude(set(words), self.declarations, is_hip(self.compilation))
         self.failures: dict[str, Error] = {}  # By the name of what was left out.
         self._kept = [True] * len(words)
         self._ends: set[int] = set()
@@ -154,9 +154,9 @@ class DeviceCode:
 
     def _inputs(self, texts: dict[str, str]) -> tuple[str, dict[str, str]]:
         """What clang reads from its input, and what in place of headers."""
-        sources = tuple(SourceFile(s.name, texts[s.name]) for s in self._compilation.sources)
-        stand_ins = texts | {self._defines: macro_lines(self._compilation.options)}
-        return joined_source(replace(self._compilation, sources=sources)), stand_ins
+        sources = tuple(SourceFile(s.name, texts[s.name]) for s in self.compilation.sources)
+        stand_ins = texts | {self._defines: macro_lines(self.compilation.options)}
+        return joined_source(replace(self.compilation, sources=sources)), stand_ins
 
     def _device_inputs(self) -> tuple[str, dict[str, str]]:
         texts = {}

@@ -1,10 +1,12 @@
 """The instructions that only CUDA has, and the calls of the prelude's `built_in`."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, device_variables, textures
+from fpviz.compiler.frontend.cuda.device_code import DeviceCode
+from fpviz.compiler.frontend.cuda.dialect import samplers, warp_size
 from fpviz.compiler.frontend.cuda.lock_step import LIVE_THREADS
 from fpviz.compiler.frontend.llvm import addresses
 from fpviz.compiler.frontend.llvm.call import Call
@@ -23,7 +25,6 @@ from fpviz.compiler.ir.core import (
 )
 from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES
 from fpviz.compiler.ir.signature import Argument, Space
-from fpviz.errors import Error
 
 _BUILT_IN = "_ZN7__fpviz8built_in"
 _NUMBERS: dict[str, Callable[[Builder], Operand]] = {
@@ -44,19 +45,12 @@ def _bare_name(signature: str) -> str:
 class CudaScope(Scope):
     pointers_are_padding = True
 
-    def __init__(
-        self,
-        kernel: Node,
-        start: Location,
-        lanes: int,
-        samplers: Mapping[str, int],
-        initialised: Collection[str],
-        failures: Mapping[str, Error],
-    ) -> None:
+    def __init__(self, kernel: Node, start: Location, code: DeviceCode) -> None:
         super().__init__(start.function, start)
         self._instructions = kernel.instructions()
-        self._width = Constant(Type.I32, lanes)
-        self._samplers, self._initialised, self._failures = samplers, initialised, failures
+        self._width = Constant(Type.I32, warp_size(code.compilation))
+        self._samplers, self._failures = samplers(code.compilation), code.failures
+        self._initialised = {each.name for each in code.declarations if each.initialised}
         self._shared: list[Node] = []  # All `extern __shared__` arrays are one.
         self._bfloat_arguments: list[Node] = []
         self._came: Allocation | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, lock_step
 from fpviz.compiler.frontend.cuda.device_code import DeviceCode, device_code
-from fpviz.compiler.frontend.cuda.dialect import is_hip, samplers, warp_size
+from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
 from fpviz.compiler.frontend.cuda.lowering import CudaScope
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
@@ -57,7 +57,7 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
                 kernels[name] = request.failure
             elif name not in kernels:
                 try:
-                    lowered = _lower(name, functions[request], code, compilation)
+                    lowered = _lower(name, functions[request], code)
                     signature = replace(lowered.signature, usual_local=_block(module, number))
                     kernels[name] = replace(lowered, signature=signature)
                 except Error as refusal:
@@ -95,14 +95,12 @@ def _block(module: Module, number: int) -> tuple[int, ...]:
     return tuple(sizes) if 0 < np.prod(sizes, dtype=float) <= LARGEST_COLLECTIVE_GROUP else ()
 
 
-def _lower(name: str, function: Node, code: DeviceCode, compilation: Compilation) -> Kernel:
+def _lower(name: str, function: Node, code: DeviceCode) -> Kernel:
     if function.get("IsDeclaration"):
         raise code.failures.get(re.split("[<(]", name)[0].split("::")[-1], Error(name))
-    positions = Positions(function, byte_lines((*compilation.sources, *code.headers)))
+    positions = Positions(function, byte_lines((*code.compilation.sources, *code.headers)))
     start = replace(positions.start, function=name)
-    initialised = {each.name for each in code.declarations if each.initialised}
-    lanes = warp_size(compilation)
-    scope = CudaScope(function, start, lanes, samplers(compilation), initialised, code.failures)
+    scope, lanes = CudaScope(function, start, code), warp_size(code.compilation)
     for note in code.notes:
         scope.note(note)
     kernel = lower_kernel(scope, function, positions, recover_types=False)

@@ -76,6 +76,6 @@ def _fetch(call: Call, source: Node, channels: int) -> list[Operand]:
     start = call.scope.pointers[source].at(builder, call.scalar(-1), channels * type.size)
     [allocation] = start.targets.values()
     inside = builder.compare("ult", start.offset, builder.size_of(allocation))
-    places = (builder.binary("add", start.offset, n * type.size) for n in range(channels))
+    places = (builder.add(start.offset, n * type.size) for n in range(channels))
     loaded: list[Operand] = [builder.load(type, allocation, place, inside) for place in places]
     return loaded + [Constant(type, 0)] * (4 - channels)

@@ -46,7 +46,7 @@ class Pointer:
         return Pointer({key: allocation}, Constant(Type.I32, key), Constant(Type.I64, 0), 16)
 
     def plus(self, builder: Builder, distance: Operand | int, multiple_of: int = 1) -> "Pointer":
-        moved = replace(self, offset=builder.binary("add", self.offset, distance))
+        moved = replace(self, offset=builder.add(self.offset, distance))
         if isinstance(distance, Value):
             return replace(moved, period=math.gcd(self.period, multiple_of))
         return replace(
@@ -55,24 +55,24 @@ class Pointer:
 
     def at(self, builder: Builder, index: Operand, size: int) -> "Pointer":
         wide = builder.resize(index, Type.I64, signed=True)
-        return self.plus(builder, builder.binary("mul", wide, size), size)
+        return self.plus(builder, builder.mul(wide, size), size)
 
     def address(self, builder: Builder) -> Operand:
         """A number with which comparisons, differences and alignment tests come out right."""
-        key = builder.binary("add", builder.resize(self.selector, Type.I64), 1)
-        return builder.binary("add", builder.binary("mul", key, 1 << _ADDRESS_BITS), self.offset)
+        key = builder.add(builder.resize(self.selector, Type.I64), 1)
+        return builder.add(builder.mul(key, 1 << _ADDRESS_BITS), self.offset)
 
     @staticmethod
     def from_address(
         builder: Builder, address: Operand, targets: dict[int, Allocation]
     ) -> "Pointer":
-        rounded = builder.binary("add", address, 1 << _ADDRESS_BITS - 1)
-        key = builder.binary("add", builder.binary("lshr", rounded, _ADDRESS_BITS), -1)
+        rounded = builder.add(address, 1 << _ADDRESS_BITS - 1)
+        key = builder.add(builder.binary("lshr", rounded, _ADDRESS_BITS), -1)
         known = reduce(
             partial(builder.binary, "or"), (builder.compare("eq", key, k) for k in targets), FALSE
         )
         key = builder.select(known, key, Constant(Type.I64, min(targets, default=0)))
-        start = builder.binary("mul", builder.binary("add", key, 1), 1 << _ADDRESS_BITS)
+        start = builder.mul(builder.add(key, 1), 1 << _ADDRESS_BITS)
         return Pointer(
             targets, builder.resize(key, Type.I32), builder.binary("sub", address, start)
         )
@@ -191,7 +191,7 @@ def copy(builder: Builder, target: Pointer, source: Pointer, length: Operand, al
 def fill(builder: Builder, target: Pointer, byte: Operand, length: Operand, align: int) -> None:
     def write(piece: Type, places: list[tuple[Pointer, int]]) -> None:
         wide = builder.resize(byte, INTEGERS[piece.size])
-        repeated = builder.binary("mul", wide, int.from_bytes(b"\1" * piece.size))
+        repeated = builder.mul(wide, int.from_bytes(b"\1" * piece.size))
         store(builder, builder.bitcast(repeated, piece), *places[0])
 
     _piecewise(builder, [target], length, align, write)

@@ -46,8 +46,8 @@ class _Group:
         if type not in boards:
             size, scalars = LARGEST_COLLECTIVE_GROUP * type.size, frozenset({type})
             boards[type] = builder.allocate("board", Space.LOCAL, size, scalars=scalars)
-        item = builder.resize(builder.binary("add", self.first, lane), Type.I64)
-        return boards[type], builder.binary("mul", item, type.size)
+        item = builder.resize(builder.add(self.first, lane), Type.I64)
+        return boards[type], builder.mul(item, type.size)
 
     def post(self, value: Operand) -> None:
         self.call.builder.store(value, *self._place(value.type, self.lane))
@@ -68,7 +68,7 @@ class _Group:
         """
         call, builder, one = self.call, self.call.builder, Constant(Type.I32, 1)
         site = call.scope.new_site(call.name, type) if type.is_float else None
-        last = builder.binary("add", self.size, -1)
+        last = builder.add(self.size, -1)
 
         def combine(left: Operand, right: Operand) -> Operand:
             if op == "add":
@@ -79,12 +79,12 @@ class _Group:
 
         def step(run: Operand, lane: Operand) -> None:
             """Each lane of every second run takes in the total of the run before."""
-            within = builder.binary("add", run, -1)
+            within = builder.add(run, -1)
             ends = builder.builtin("min", builder.binary("or", lane, within), last)
             needed = TRUE if scans else builder.compare("eq", lane, ends)
             second = builder.compare("ne", builder.binary("and", lane, run), 0)
             with when(builder, builder.binary("and", second, needed)):
-                before = builder.binary("add", builder.binary("or", lane, within), -1)
+                before = builder.add(builder.binary("or", lane, within), -1)
                 before = builder.binary("sub", before, within)
                 pair = (builder.load(type, *self._place(type, each)) for each in (before, lane))
                 builder.store(combine(*pair), *self._place(type, lane))
@@ -103,8 +103,8 @@ class _Group:
 def query(call: Call) -> list[Operand]:
     builder, group = call.builder, _Group.of(call)
     if "num_sub_groups" in call.name:
-        last = builder.binary("add", builder.resize(builder.volume("get_local_size"), Type.I32), -1)
-        return [builder.binary("add", builder.binary("div", last, group.width), 1)]
+        last = builder.add(builder.resize(builder.volume("get_local_size"), Type.I32), -1)
+        return [builder.add(builder.binary("div", last, group.width), 1)]
     answers = {
         "get_sub_group_size": group.size,
         "get_max_sub_group_size": group.width,
@@ -126,7 +126,7 @@ def shuffle(call: Call) -> list[Operand]:
     )
     for dimension, index in reversed(list(enumerate(lower))):
         extent = builder.resize(builder.query("get_local_size", dimension), Type.I32)
-        source = builder.binary("add", builder.binary("mul", source, extent), index)
+        source = builder.add(builder.mul(source, extent), index)
     if op := {"xor": "xor", "up": "sub", "down": "add"}.get(call.name.rsplit("_", 1)[1]):
         source = builder.binary(op, group.lane, source)
     results = []
@@ -140,9 +140,9 @@ def shuffle_across(call: Call) -> list[Operand]:
     """Intel's form: past the sub-group's end, the lanes of a second value follow."""
     builder, group, results = call.builder, _Group.of(call), []
     if call.name.endswith("down"):
-        source = builder.binary("add", group.lane, call.scalar(2))
+        source = builder.add(group.lane, call.scalar(2))
     else:
-        in_second = builder.binary("add", group.lane, group.width)
+        in_second = builder.add(group.lane, group.width)
         source = builder.binary("sub", in_second, call.scalar(2))
     for pair in zip(call.lanes(0), call.lanes(1), strict=True):
         taken = []
@@ -160,7 +160,7 @@ def block_access(call: Call) -> list[Operand]:
         raise call.scope.refuse(f"{call.name} of an image")
 
     def place(number: int, type: Type) -> addresses.Pointer:
-        index = builder.binary("add", builder.binary("mul", group.width, number), group.lane)
+        index = builder.add(builder.mul(group.width, number), group.lane)
         return call.pointer(0).at(builder, index, type.size)
 
     if "read" in call.name:
@@ -184,8 +184,8 @@ def reduction(call: Call) -> list[Operand]:
     if "inclusive" in call.name:
         return [group.take(value.type, group.lane)]
     if "exclusive" not in call.name:
-        return [group.take(value.type, builder.binary("add", group.size, -1))]
-    before = group.take(value.type, builder.binary("add", group.lane, -1))
+        return [group.take(value.type, builder.add(group.size, -1))]
+    before = group.take(value.type, builder.add(group.lane, -1))
     if value.type.is_float:
         identities = {"add": 0.0, "min": math.inf, "max": -math.inf}
     else:

@@ -4,6 +4,7 @@ import ctypes
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import PurePath
 from typing import Protocol
 
@@ -237,7 +238,7 @@ class Positions:
     ) -> None:
         self._kernel, self._lines = kernel, lines
         self._name_of = name_of or (lambda f: f.name if f.name in lines else str(PurePath(f.name)))
-        self._known: dict[int, Location | None] = {}
+        self._location = cache(self._read)
         subprogram, name = kernel.get("GetSubprogram"), demangled(kernel.name)
         file, line = self._file(subprogram), api["DISubprogramGetLine"](subprogram)
         # A SYCL kernel is a function of the library, around the person's own.
@@ -254,12 +255,9 @@ class Positions:
         name, folder, checksum, *_ = Metadata.wrap(file, self._kernel).operands()
         return self._name_of(DebugFile(name.string, folder.string, checksum.string))
 
-    def _location(self, handle: int | None) -> Location | None:
-        if handle and handle not in self._known:
-            self._known[handle] = self._read(handle)
-        return self._known[handle] if handle else None
-
-    def _read(self, handle: int) -> Location | None:
+    def _read(self, handle: int | None) -> Location | None:
+        if not handle:
+            return None
         scope = api["DILocationGetScope"](handle)
         file, line = self._file(scope), api["DILocationGetLine"](handle)
         caller = self._location(api["DILocationGetInlinedAt"](handle))

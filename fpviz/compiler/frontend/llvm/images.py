@@ -44,15 +44,15 @@ class _Image:
         inside: Operand = TRUE
         for index, extent in reversed(list(zip(position, self.extents(), strict=True))):
             inside = builder.binary("and", inside, builder.compare("ult", index, extent))
-            rows = builder.binary("mul", texel, builder.resize(extent, Type.I64))
-            texel = builder.binary("add", rows, builder.resize(index, Type.I64, signed=True))
-        size = builder.binary("mul", builder.resize(channels, Type.I64), 4)
+            rows = builder.mul(texel, builder.resize(extent, Type.I64))
+            texel = builder.add(rows, builder.resize(index, Type.I64, signed=True))
+        size = builder.mul(builder.resize(channels, Type.I64), 4)
         outside = Constant.of(Type.I64, OUTSIDE_IMAGE)
-        start = builder.select(inside, builder.binary("mul", texel, size), outside)
+        start = builder.select(inside, builder.mul(texel, size), outside)
         wanted = builder.binary("or", inside, builder.invert(border))
         return [
             (
-                builder.binary("add", start, 4 * channel),
+                builder.add(start, 4 * channel),
                 builder.binary("and", wanted, builder.compare("ugt", channels, channel)),
             )
             for channel in range(4)
@@ -74,7 +74,7 @@ class _Image:
 
     def _clamp(self, index: Operand, extent: Operand) -> Operand:
         builder = self.call.builder
-        ends = Constant(Type.I32, 0), builder.binary("add", extent, -1)
+        ends = Constant(Type.I32, 0), builder.add(extent, -1)
         return builder.emit("builtin", Type.I32, index, *ends, name="clamp", flags=SIGNED)
 
     def _wrap(self, index: Operand, extent: Operand, sampler: Operand) -> Operand:
@@ -82,13 +82,11 @@ class _Image:
 
         def modulo(period: Operand) -> Operand:
             left = builder.binary("rem", index, period, flags=SIGNED)
-            return builder.select(
-                builder.compare("slt", left, 0), builder.binary("add", left, period), left
-            )
+            return builder.select(builder.compare("slt", left, 0), builder.add(left, period), left)
 
-        twice = builder.binary("mul", extent, 2)
+        twice = builder.mul(extent, 2)
         phase = modulo(twice)
-        reflected = builder.binary("sub", builder.binary("add", twice, -1), phase)
+        reflected = builder.binary("sub", builder.add(twice, -1), phase)
         choices = {
             "CLAMP_TO_EDGE": self._clamp(index, extent),
             "REPEAT": modulo(extent),
@@ -156,7 +154,7 @@ def _interpolate(
     corners = []
     for steps in itertools.product((0, 1), repeat=len(shares)):
         moved = zip(position, (*steps[::-1], 0), strict=False)  # A layer does not move.
-        corners.append(image.texel([builder.binary("add", *pair) for pair in moved], sampler))
+        corners.append(image.texel([builder.add(*pair) for pair in moved], sampler))
     for share in shares:
         later = len(corners) > 2
         corners = [

@@ -68,7 +68,7 @@ def classify(call: Call) -> list[Operand]:
         found = found if wanted & 3 else FALSE
         for number, (low, high) in enumerate(ranges, 2):
             if wanted >> number & 1:
-                inside = builder.compare("ule", builder.binary("add", pattern, -low), high - low)
+                inside = builder.compare("ule", builder.add(pattern, -low), high - low)
                 found = builder.binary("or", found, inside)
         results.append(found)
     return results

@@ -50,7 +50,7 @@ def group_copy(call: Call) -> list[Operand]:
     gathers = mangled[1] == "3"
 
     def move(index: Operand) -> None:
-        spread = builder.binary("mul", index, stride)
+        spread = builder.mul(index, stride)
         target = call.pointer(0).at(builder, index if gathers else spread, size)
         source = call.pointer(1).at(builder, spread if gathers else index, size)
         for offset in range(0, size, lane.size):

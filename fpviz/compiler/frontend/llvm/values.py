@@ -127,7 +127,7 @@ class Scope:
         for allocation, guard in pointer.choices(builder) if pointer.targets else ():
             if allocation in passed and allocation.space in (Space.GLOBAL, Space.CONSTANT):
                 start = builder.host_value("address", Type.I64, passed[allocation])
-                real = builder.binary("add", start, pointer.offset)
+                real = builder.add(start, pointer.offset)
                 guard = builder.binary("and", guard, builder.compare("ne", address, 0))
                 address = builder.select(guard, real, address)
         return address

@@ -113,7 +113,7 @@ def _conversion(builder: Builder, instruction: Instruction, source: Operand, typ
     if source.type is not Type.PAIR or result is not Type.I64:
         return high
     low = builder.helper("fpviz_whole_low", Type.I64, whole, Constant(Type.BOOL, "signed" in flags))
-    return builder.binary("add", high, low)
+    return builder.add(high, low)
 
 
 def _function(name: str, part: int, numbers: list[Number]) -> Number:
@@ -167,7 +167,7 @@ def _question(name: str, x: Number, narrow: Type) -> Operand:
         if name == "ilogb":
             return exponent
         ordinary = builder.binary("and", x.is_finite(), x.test("one", 0))
-        return builder.select(ordinary, builder.binary("add", exponent, 1), Constant(Type.I32, 0))
+        return builder.select(ordinary, builder.add(exponent, 1), Constant(Type.I32, 0))
     if name == "isnormal":
         large = x.call("fabs").test("oge", 2.0**narrow.smallest_exponent)
         return builder.binary("and", large, x.is_finite())

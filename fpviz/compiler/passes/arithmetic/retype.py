@@ -83,7 +83,7 @@ class _Retyping:
         if old.allocation in self.resized:
             allocation, held = self.resized[old.memory]
             index = builder.binary("ashr", operands[0], held.size.bit_length() - 1)
-            operands[0] = builder.binary("mul", index, self.type.size)
+            operands[0] = builder.mul(index, self.type.size)
             builder.append(replace(new, operands=tuple(operands), allocation=allocation))
         elif old.op in ("load", "store", "bitcast") or old.flags & ROUNDING_MODES:
             # The bits, or the direction of rounding, mean something only in the original types.

@@ -115,7 +115,7 @@ class _Rounding:
         if instruction.value in self.quick:
             rounded = self.wide[instruction.value]
             builder.define(rounded, builder.helper("fpviz_quick_round", Type.DOUBLE, wide, draw))
-            shifted = builder.binary("add", builder.bitcast(rounded, Type.I64), _SHIFT)
+            shifted = builder.add(builder.bitcast(rounded, Type.I64), _SHIFT)
             seen = builder.load(Type.I64, self.exponents)
             builder.store(builder.binary("or", seen, shifted), self.exponents)
         elif type is Type.DOUBLE:

@@ -31,7 +31,7 @@ class Transfers:
 
 class _Transferring:
     def __init__(self, function: Function, given: Given) -> None:
-        self.function, self.builder = function, Builder(function)
+        self.builder = Builder(function)
         self.buffers, self.atomics = buffers_of(function), find_atomics(function)
         self.marks = FloatBytes(function, given) if mixes_types(function, given) else None
         self.accesses = [i for i in function.accesses() if i.memory in self.buffers]

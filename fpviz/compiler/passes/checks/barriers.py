@@ -187,14 +187,14 @@ def _vote(builder: Builder, mine: Operand, width: Operand | None) -> Verdict:
     leads = builder.compare("eq", item, 0)
     for slot in (0, 4, 8):
         builder.store(_FINISHED, ballot, slot, leads)
-    builder.store(mine, stops, builder.binary("mul", item, 4), TRUE if width else leads)
+    builder.store(mine, stops, builder.mul(item, 4), TRUE if width else leads)
     builder.effect("barrier")
     leaders = builder.load(Type.I32, stops)
     object_to(0, leaders)
     at_sub_group = builder.compare("uge", mine, SUB_GROUP)
     if width:
         lane = builder.binary("rem", item, builder.resize(width, Type.I64))
-        first = builder.binary("mul", builder.binary("sub", item, lane), 4)
+        first = builder.mul(builder.binary("sub", item, lane), 4)
         object_to(4, builder.load(Type.I32, stops, first))
         cast(8, at_sub_group, mine)
     builder.effect("barrier")

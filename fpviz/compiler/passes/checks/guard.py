@@ -100,7 +100,7 @@ class _Guarding:
         builder, (offset, guard, *rest) = self.builder, access.operands
         size, width = builder.size_of(access.memory), access.accessed_type.size
         fits = builder.compare("uge", size, width)
-        inside = builder.compare("ule", offset, builder.binary("add", size, -width))
+        inside = builder.compare("ule", offset, builder.add(size, -width))
         valid = builder.binary("and", fits, inside)
         check = builder.new_check("read" if access.op == "load" else "write", access.memory)
         self._record(builder.binary("and", guard, builder.invert(valid)), check, offset)

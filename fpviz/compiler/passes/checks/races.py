@@ -61,10 +61,10 @@ class _Stamping:
     def _locate(self, width: Operand) -> None:
         builder = self.builder
         count = builder.volume("get_local_size")
-        first = builder.binary("mul", builder.linear_id("get_group_id", "get_num_groups"), count)
+        first = builder.mul(builder.linear_id("get_group_id", "get_num_groups"), count)
         first = builder.binary("and", first, 2**30 - 1)
         local, lanes = builder.local_id(), builder.resize(width, Type.I64)
-        self.item = builder.binary("and", builder.binary("add", first, local), 2**30 - 1)
+        self.item = builder.binary("and", builder.add(first, local), 2**30 - 1)
         leader = builder.binary("sub", self.item, builder.binary("rem", local, lanes))
         self.group = builder.binary("or", first, builder.binary("shl", count, 32))
         self.lanes = builder.binary("or", leader, builder.binary("shl", lanes, 32))
@@ -87,7 +87,7 @@ class _Stamping:
                 )
                 count = builder.binary("div", builder.size_of(memory), cell)
             if memory.space is Space.LOCAL:
-                start = builder.binary("mul", real_group(builder), count)
+                start = builder.mul(real_group(builder), count)
             homes[memory] = stamps, start
         return homes
 
@@ -105,10 +105,10 @@ class _Stamping:
         builder, time = self.builder, self.builder.load(Type.I32, self.time)
         if of_sub_group:
             last = builder.binary("or", time, self.steps)
-            later = builder.binary("add", time, 1)
+            later = builder.add(time, 1)
         else:
             last = Constant(Type.I32, _LAST_TIME)
-            later = builder.binary("add", builder.binary("or", time, self.steps), 1)
+            later = builder.add(builder.binary("or", time, self.steps), 1)
         builder.store(builder.builtin("min", later, last), self.time)
 
     def _check(self, access: Instruction) -> Constant:
@@ -135,13 +135,13 @@ class _Stamping:
             changes = builder.compare("ne", self._bits(old), bits)
             mine = builder.binary("or", mine, builder.helper("fpviz_digest", Type.I64, bits))
         size = self.cells[memory]
-        first = builder.binary("add", builder.binary("lshr", offset, size.bit_length() - 1), start)
+        first = builder.add(builder.binary("lshr", offset, size.bit_length() - 1), start)
         for further in range(access.accessed_type.size // size):
-            cell = builder.binary("add", first, further)
+            cell = builder.add(first, further)
             operands = [guard, cell, mine, self.group, self.lanes, Constant(Type.I32, rules)]
             name = "fpviz_stamp_read" if access.op == "load" else "fpviz_stamp_write"
             operands += [] if access.op == "load" else [changes]
-            operands.append(builder.binary("add", cell, builder.host_value("zero", Type.I64)))
+            operands.append(builder.add(cell, builder.host_value("zero", Type.I64)))
             rival = builder.helper(name, Type.I32, *operands, allocation=stamps)
             builder.report("fpviz_mark_pair", rival, check)
 

@@ -114,7 +114,7 @@ class _Surveying:
             builder.effect("barrier")
 
     def _increment(self, memory: Allocation, slot: int = 0) -> Operand:
-        count = self.builder.binary("add", self.builder.load(Type.I32, memory, 4 * slot), 1)
+        count = self.builder.add(self.builder.load(Type.I32, memory, 4 * slot), 1)
         self.builder.store(count, memory, 4 * slot)
         return count
 
@@ -149,7 +149,7 @@ class _Surveying:
 
     def _gather(self, slot: Operand) -> None:
         builder = self.builder
-        offset = builder.binary("mul", builder.resize(slot, Type.I64), 4)
+        offset = builder.mul(builder.resize(slot, Type.I64), 4)
         tally = builder.load(Type.I32, self.tally, offset)
         is_count = builder.compare("ult", slot, len(self.function.blocks))
         builder.report("fpviz_gather", slot, tally, is_count)

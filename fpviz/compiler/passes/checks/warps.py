@@ -80,9 +80,7 @@ def vote(
     zero, one = Constant(Type.I32, 0), Constant(Type.I32, 1)
 
     def at(index: Operand, size: int, start: int = 0) -> Operand:
-        return builder.binary(
-            "add", builder.binary("mul", builder.resize(index, Type.I64), size), start
-        )
+        return builder.add(builder.mul(builder.resize(index, Type.I64), size), start)
 
     def fold(
         start: Operand, count: Operand, step: Callable[[Operand, Operand], Operand]
@@ -112,7 +110,7 @@ def vote(
         size = builder.builtin("min", width, builder.binary("sub", items, item))
 
         def stop_of(lane: Operand) -> Operand:
-            return builder.load(Type.I32, stops, at(builder.binary("add", item, lane), 4))
+            return builder.load(Type.I32, stops, at(builder.add(item, lane), 4))
 
         def unless_done(lane: Operand) -> Operand:
             stop = stop_of(lane)
@@ -135,7 +133,7 @@ def vote(
             others = builder.binary("and", exchanging, builder.binary("xor", here, -1))
             builder.store(others, masks, at(warp, 16, 8))
     builder.effect("barrier")
-    warps = builder.binary("add", builder.binary("div", builder.binary("add", items, -1), width), 1)
+    warps = builder.add(builder.binary("div", builder.add(items, -1), width), 1)
     first = extreme("min", warps, lambda n: builder.load(Type.I32, ranges, at(n, 8)))
     last = extreme("max", warps, lambda n: builder.load(Type.I32, ranges, at(n, 8, 4)))
     for start in (0, 8) if came else ():

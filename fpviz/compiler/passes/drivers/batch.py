@@ -39,8 +39,8 @@ def real_group(builder: Builder) -> Operand:
 
 def slot(builder: Builder) -> Operand:
     """The number of the real work-item within its batch."""
-    first = builder.binary("mul", real_group(builder), builder.volume("get_local_size"))
-    return builder.binary("add", first, builder.local_id())
+    first = builder.mul(real_group(builder), builder.volume("get_local_size"))
+    return builder.add(first, builder.local_id())
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class _Batching:
     def run(self) -> Function:
         builder, blocks, repeats = self.builder, self.builder.original.blocks, self.settings.repeats
         first = builder.resize(real_group(builder), self.type)
-        first = builder.binary("mul", first, self._passed("repeats") if repeats else 1)
-        first = builder.binary("add", first, self._passed("first_group"))
+        first = builder.mul(first, self._passed("repeats") if repeats else 1)
+        first = builder.add(first, self._passed("first_group"))
         before, head, group = builder.new_label(), builder.new_label(), builder.new_value(self.type)
         for label, instruction in builder.walk():
             if instruction is blocks[ENTRY][0]:
@@ -78,9 +78,9 @@ class _Batching:
                     builder.go_to(step)
                 self._locate(group if repeats else first)
             if repeats and blocks[label][-1].op == "return" and instruction is blocks[label][0]:
-                end = builder.binary("add", first, self._passed("repeats"))
+                end = builder.add(first, self._passed("repeats"))
                 stop = builder.builtin("min", end, self._passed("all_groups"))
-                following, latch = builder.binary("add", group, 1), builder.new_label()
+                following, latch = builder.add(group, 1), builder.new_label()
                 builder.go_to(latch)
                 builder.jump_if(builder.compare("ult", following, stop), head)
                 phi = Instruction("phi", group, (first, following), labels=(before, latch))
@@ -97,8 +97,8 @@ class _Batching:
             size, local = (builder.query(f"get_local_{n}", dimension) for n in ("size", "id"))
             index, count = builder.resize(index, Type.I64), builder.resize(count, Type.I64)
             offset = builder.host_value("offset", Type.I64, dimension)
-            start = builder.binary("add", builder.binary("mul", index, size), offset)
-            item, whole = builder.binary("add", start, local), builder.binary("mul", count, size)
+            start = builder.add(builder.mul(index, size), offset)
+            item, whole = builder.add(start, local), builder.mul(count, size)
             for query, answer in zip(
                 _BEYOND, (index, item, offset, local, whole, count, size), strict=True
             ):

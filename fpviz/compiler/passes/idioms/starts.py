@@ -18,5 +18,5 @@ class Starts:
         for access in builder.only(lambda i: i.is_access and i.memory in moved):
             start = builder.host_value("start", Type.I64, moved[access.memory])
             offset, *rest = access.operands
-            builder.append(replace(access, operands=(builder.binary("add", offset, start), *rest)))
+            builder.append(replace(access, operands=(builder.add(offset, start), *rest)))
         return builder.finish()

@@ -47,10 +47,7 @@ class _Piece:
     type: Type
     byte: int
     owner: Hashable  # The same for the other pieces of that float.
-
-
-def _has_sign(access: Instruction, piece: _Piece) -> bool:
-    return piece.byte + access.accessed_type.size == piece.type.size
+    has_sign: bool
 
 
 def cut(builder: Builder, bits: Operand, byte: int, size: int) -> Operand:
@@ -93,7 +90,7 @@ class _Typing:
                     self._store_together(pieces)
             elif instruction.op == "load" and piece:
                 self._load_whole(instruction, piece)
-            elif piece and piece.owner in stale and _has_sign(instruction, piece):
+            elif piece and piece.owner in stale and piece.has_sign:
                 self._store_top(instruction, piece, stale[piece.owner])
             elif floats := whole_floats(self._meant(instruction)):
                 self._split(instruction, floats)
@@ -133,7 +130,8 @@ class _Typing:
             return None
         terms, constant = self.marks.offsets.as_sum(access.operands[0])
         owner = access.memory, access.operands[1], terms, constant - byte
-        return _Piece(type, byte, owner) if self._is_aligned(access, -byte, type) else None
+        piece = _Piece(type, byte, owner, has_sign=byte + len(parts) == type.size)
+        return piece if self._is_aligned(access, -byte, type) else None
 
     def _whole_stores(self, block: list[Instruction]) -> Iterator[list[Instruction]]:
         """Stores that write one float between them, with nothing that could see it half written."""
@@ -141,10 +139,8 @@ class _Typing:
         for instruction in block:
             if instruction.op == "store" and (piece := self._piece(instruction)):
                 stores = begun[instruction.memory].setdefault(piece.owner, {})
-                if (
-                    any(i.accessed_type != instruction.accessed_type for i in stores.values())
-                    or piece.byte in stores
-                ):
+                differs = any(i.accessed_type != instruction.accessed_type for i in stores.values())
+                if differs or piece.byte in stores:
                     stores.clear()
                 stores[piece.byte] = instruction
                 if len(stores) * instruction.accessed_type.size == piece.type.size:
@@ -155,7 +151,7 @@ class _Typing:
                 begun.clear()
 
     def _moved(self, access: Instruction, byte: int, *stored: Operand) -> Instruction:
-        offset = self.builder.binary("add", access.operands[0], byte)
+        offset = self.builder.add(access.operands[0], byte)
         return replace(access, operands=(offset, access.operands[1], *stored), alignment=0)
 
     def _store_together(self, stores: list[Instruction]) -> None:

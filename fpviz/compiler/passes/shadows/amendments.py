@@ -100,9 +100,9 @@ class _Amending:
         plain = builder.copy_of(instruction)
         if table:
             offset, guard = instruction.operands
-            row = builder.binary("mul", builder.binary("div", offset, result.type.size), 8)
+            row = builder.mul(builder.binary("div", offset, result.type.size), 8)
             number = builder.load(Type.I32, table, row, guard)
-            share = builder.load(Type.FLOAT, table, builder.binary("add", row, 4), guard)
+            share = builder.load(Type.FLOAT, table, builder.add(row, 4), guard)
             remainder = Number.of(builder, plain) * Number.of(builder, share)
             builder.define(result, self._spelt(plain, number, remainder.operand))
         else:
@@ -118,8 +118,8 @@ class _Amending:
     def _moved(self, value: Value, salt: int) -> Operand:
         builder = self.builder
         bits = builder.resize(builder.bits(value), Type.I64)
-        seed = builder.binary("add", builder.resize(self.seed, Type.I64), salt)
-        seed = builder.binary("add", builder.binary("shl", seed, 32), bits)
+        seed = builder.add(builder.resize(self.seed, Type.I64), salt)
+        seed = builder.add(builder.binary("shl", seed, 32), bits)
         noise = Number(builder, builder.helper("fpviz_noise", Type.FLOAT, seed))
         least = Number(builder, builder.bitcast(self.move, Type.FLOAT))
         size = least.call("fmax", 2.0**-value.type.precision)

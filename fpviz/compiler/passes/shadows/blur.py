@@ -104,7 +104,7 @@ class _Step:
             parts = [part.call("fabs") for part in parts]
         words = [builder.bitcast(part.operand, Type.I64) for part in parts]
         salt = int.from_bytes((self.step.name or self.step.op.replace("fsub", "fadd")).encode())
-        seed = builder.binary("add", reduce(partial(builder.binary, "add"), words), salt % 2**64)
+        seed = builder.add(reduce(partial(builder.binary, "add"), words), salt % 2**64)
         noise = builder.helper("fpviz_firm_noise", Type.FLOAT, seed)
         return Number(builder, builder.convert(noise, Type.DOUBLE))
 

@@ -34,7 +34,7 @@ def accumulate(
     builder: Builder, tally: Tally, so_far: Operand, amount: Operand, signed: bool = False
 ) -> Operand:
     if not tally.is_maximum:
-        return builder.binary("add", so_far, amount)
+        return builder.add(so_far, amount)
     larger = builder.compare("sgt" if signed else "ugt", amount, so_far)
     return builder.select(larger, amount, so_far)
 
@@ -57,7 +57,7 @@ def outline(name: str, example: Execution, float_float: bool) -> Routine:
     tallies: list[Tally] = []
 
     def gather(tally: Tally, amount: Operand) -> Operand:
-        offset = builder.binary("add", start, builder.binary("mul", stride, len(tallies)))
+        offset = builder.add(start, builder.mul(stride, len(tallies)))
         tallies.append(tally)
         so_far = builder.load(Type.I32, scratch, offset)
         total = accumulate(builder, tally, so_far, builder.resize(amount, Type.I32))

@@ -67,9 +67,7 @@ class _Probing:
             amount = builder.select(fields["unmeasured"], zero, amount)
         # The quick measures, which set the threshold, may differ in a growth's last bits.
         slack = 4 if probe.field in ("error_max", "local_max") else 0
-        reached = builder.compare(
-            "uge", builder.binary("add", amount, slack), self._wanted(THRESHOLD)
-        )
+        reached = builder.compare("uge", builder.add(amount, slack), self._wanted(THRESHOLD))
         item = builder.resize(builder.linear_id("get_global_id", "get_global_size"), Type.I32)
         searching = builder.compare("eq", self._wanted(ITEM), NO_ITEM)
         with when(builder, builder.binary("and", searching, reached)):
@@ -82,17 +80,17 @@ class _Probing:
             due = builder.binary("and", reached, builder.compare("uge", turn, self._wanted(TURN)))
             unwritten = builder.compare("eq", self._get(WRITTEN), 0)
             passed = builder.binary("and", unwritten, builder.invert(due))
-            self._put(TURNS, builder.binary("add", turn, builder.resize(passed, Type.I32)))
+            self._put(TURNS, builder.add(turn, builder.resize(passed, Type.I32)))
             with when(builder, builder.binary("and", unwritten, due)):
                 self._write()
 
     def _count(self, item: Operand, growth: Operand, unmeasured: Operand) -> None:
         builder = self.builder
-        counted = builder.compare("ult", builder.binary("mul", item, _GOLDEN), self._wanted(SHARE))
+        counted = builder.compare("ult", builder.mul(item, _GOLDEN), self._wanted(SHARE))
         bits = builder.binary("sub", builder.binary("lshr", growth, 23), 127)
         bin = builder.select(unmeasured, Constant(Type.I32, NOT_FINITE), bits)
-        offset = builder.binary("mul", builder.resize(bin, Type.I64), 4)
-        offset = builder.binary("add", offset, self._offset(BINS))
+        offset = builder.mul(builder.resize(bin, Type.I64), 4)
+        offset = builder.add(offset, self._offset(BINS))
         builder.atomic("add", self.cases, offset, counted, Constant(Type.I32, 1))
 
     def _write(self) -> None:

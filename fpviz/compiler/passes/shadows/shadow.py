@@ -67,9 +67,10 @@ class _Shadowing:
 
     def run(self) -> Function:
         builder, phis = self.builder, []
-        for parameter in builder.parameters:
-            if isinstance(parameter.target, Value) and parameter.target.type.is_float:
-                self._restart(parameter.target)
+        for given in (parameter.target for parameter in builder.parameters):
+            if isinstance(given, Value) and given.type.is_float:
+                wide = self.layout.reference_type(given.type)
+                self.references[given] = widen(builder, given, wide)
         for label, instruction in builder.walk():
             if self.recorder:
                 self.recorder.enter(label)
@@ -107,9 +108,6 @@ class _Shadowing:
             return builder.finish()
         tallies = self.recorder.finish()
         return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
-
-    def _restart(self, value: Value) -> None:
-        self.references[value] = widen(self.builder, value, self.layout.reference_type(value.type))
 
     def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""

@@ -53,7 +53,7 @@ class Recorder:
         self._routines: dict[object, Routine] = {}
         self._scratch = builder.host_memory("scratch")
         self._stride = builder.host_value("plane_bytes", Type.I64)
-        self._item = builder.binary("mul", slot(builder), 4)
+        self._item = builder.mul(slot(builder), 4)
 
     def enter(self, original_label: int) -> None:
         self._in_loop = original_label in self._looping
@@ -129,8 +129,8 @@ class Recorder:
         if variable.significand is None:
             return self._finished(field, total, variable.quick)
         rest = self._finished(field, builder.load(Type.I32, variable.significand), quick=False)
-        whole = builder.binary("mul", builder.resize(total, Type.I64), BIT_UNITS)
-        return builder.binary("add", whole, builder.resize(rest, Type.I64))
+        whole = builder.mul(builder.resize(total, Type.I64), BIT_UNITS)
+        return builder.add(whole, builder.resize(rest, Type.I64))
 
     def _finished(self, field: Measure, amount: Operand, quick: bool) -> Operand:
         if field == "error_sum":
@@ -138,8 +138,8 @@ class Recorder:
         return self._quick.finished(field, amount) if quick and self._quick else amount
 
     def _offset(self, key: tuple[str, int], further: int = 0) -> Operand:
-        start = self.builder.binary("mul", self._stride, self._planes[key] + further)
-        return self.builder.binary("add", start, self._item)
+        start = self.builder.mul(self._stride, self._planes[key] + further)
+        return self.builder.add(start, self._item)
 
     def _declare(self, key: Key, quick: bool) -> None:
         builder, (field, owner) = self.builder, key
@@ -189,4 +189,4 @@ class Recorder:
         builder.store(
             builder.binary("or", builder.binary("and", product, 2**23 - 1), _ONE), significand
         )
-        return builder.binary("lshr", builder.binary("add", product, -_ONE), 23)
+        return builder.binary("lshr", builder.add(product, -_ONE), 23)

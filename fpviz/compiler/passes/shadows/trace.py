@@ -72,14 +72,14 @@ class _Tracing:
         builder, start = self.builder, self.header[START]
         index = builder.binary("lshr", builder.binary("sub", coordinate, start), self.header[SHIFT])
         index = builder.builtin("min", index, SLOTS - 1)
-        offset = builder.binary("mul", builder.resize(index, Type.I64), 4 * SLOT_WORDS)
+        offset = builder.mul(builder.resize(index, Type.I64), 4 * SLOT_WORDS)
         inside = builder.compare("uge", coordinate, start)
-        return builder.binary("add", offset, 4 * HEADER_WORDS), inside
+        return builder.add(offset, 4 * HEADER_WORDS), inside
 
     def _mixed(self, state: Operand, word: Operand) -> Operand:
         """One to one in each argument, so a single differing word always shows."""
         builder = self.builder
-        product = builder.binary("mul", builder.binary("xor", state, word), 0x9E3779B1)
+        product = builder.mul(builder.binary("xor", state, word), 0x9E3779B1)
         return builder.binary("xor", product, builder.binary("lshr", product, 15))
 
     def _words(self, number: Operand) -> list[Operand]:
@@ -95,24 +95,24 @@ class _Tracing:
 
     def _observe(self, instruction: Instruction) -> None:
         builder, tag = self.builder, Constant(Type.I32, instruction.value.number + 1)
-        state: Operand = builder.binary("add", builder.load(Type.I32, self.hash), tag)
+        state: Operand = builder.add(builder.load(Type.I32, self.hash), tag)
         for word in self._words(instruction.value):
             state = self._mixed(state, word)
         builder.store(state, self.hash)
         count = builder.load(Type.I32, self.count)
-        builder.store(builder.binary("add", count, 1), self.count)
+        builder.store(builder.add(count, 1), self.count)
         with when(builder, self.recording):
             slot, inside = self._slot(count)
             words, operands = {HASH: state, TAG: tag}, instruction.operands[:MOST_OPERANDS]
             for index, number in enumerate((instruction.value, *operands)):
                 words |= dict(enumerate(self._words(number), NUMBERS + 2 * index))
             for place, word in words.items():
-                builder.store(word, self.table, builder.binary("add", slot, 4 * place), inside)
+                builder.store(word, self.table, builder.add(slot, 4 * place), inside)
 
     def _end_phase(self, in_launch: Operand) -> None:
         builder = self.builder
         phase = builder.load(Type.I32, self.phase)
-        builder.store(builder.binary("add", phase, 1), self.phase)
+        builder.store(builder.add(phase, 1), self.phase)
         in_phase = builder.all(in_launch, builder.compare("eq", phase, self.header[PHASE]))
         coordinate: Operand = self.launch
         wanted = self._at(LAUNCH)

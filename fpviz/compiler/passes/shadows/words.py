@@ -132,18 +132,14 @@ class ShadowMemory:
     def offsets(self, access: Instruction) -> list[Operand]:
         builder, layout, offset = self.builder, self.layout, access.operands[0]
         if self.whole_granules(access):
-            start = builder.binary("mul", offset, layout.scale)
-            return [
-                builder.binary("add", start, 8 * n)
-                for n in range(layout.count(access.accessed_type))
-            ]
+            start = builder.mul(offset, layout.scale)
+            return [builder.add(start, 8 * n) for n in range(layout.count(access.accessed_type))]
         size = access.accessed_type.size
         touched = (
-            builder.binary("add", offset, n)
-            for n in sorted({*range(0, size, layout.granule), size - 1})
+            builder.add(offset, n) for n in sorted({*range(0, size, layout.granule), size - 1})
         )
         granules = (builder.binary("and", byte, -layout.granule) for byte in touched)
-        return [builder.binary("mul", granule, layout.scale) for granule in granules]
+        return [builder.mul(granule, layout.scale) for granule in granules]
 
     def load(self, access: Instruction) -> Words:
         if not self.whole_granules(access):
