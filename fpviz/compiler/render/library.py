@@ -8,6 +8,8 @@ from fpviz.compiler.render.pair_precisions import as_double_double, as_float_flo
 
 _FOLDER = files("fpviz.compiler.render") / "device"
 _DEFINITION = re.compile(r"^(?:static \w+ (\w+)\(|typedef .* (\w+);)", re.MULTILINE)
+# The functions of every other file are always inlined, so that CPU runtimes vectorise across them.
+_NOT_INLINED = ("double_double_", "faults", "survey")
 _LONG = re.compile(
     r"__attribute__\(\(always_inline\)\)"
     r"(?=\nstatic \w+ (?:(?:dd|ff)_(?:add|mul|div|fma|sqrt)"
@@ -18,7 +20,10 @@ _USE = re.compile(r"\b(?:(?:dd|ff)(?:_\w+|\b)|fpviz_\w+)")
 
 @cache
 def device_file(name: str) -> str:
-    return (_FOLDER / name).read_text("utf-8")
+    text = (_FOLDER / name).read_text("utf-8")
+    if name.startswith(_NOT_INLINED):
+        return text
+    return re.sub("(?m)^static ", "__attribute__((always_inline))\nstatic ", text)
 
 
 @cache

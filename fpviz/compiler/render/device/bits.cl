@@ -1,6 +1,5 @@
 // log2 of a growth, which is the bits of a float from 1 up (see measures.cl), in units of 2^-20, to
 // within 2e-6. It is exact at powers of two.
-__attribute__((always_inline))
 static uint fpviz_bits(uint growth) {
   float t = as_float((growth & 0x007FFFFFu) | 0x3F800000u) - 1.0f;
   float series = 0.0151274269f;
@@ -13,5 +12,4 @@ static uint fpviz_bits(uint growth) {
   return (((growth >> 23) - 127) << 20) + (uint)(int)fma(series * t, 0x1p20f, 0.5f);
 }
 
-__attribute__((always_inline))
 static uint fpviz_times(uint growth, uint other) { return as_uint(as_float(growth) * as_float(other)); }

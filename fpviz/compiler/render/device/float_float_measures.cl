@@ -2,17 +2,14 @@
 // `precision` is at most 24. Operands are scaled first, as a device may flush subnormals to zero.
 
 // The bits of the power of two that starts x's binade, or else the format's lowest binade.
-__attribute__((always_inline))
 static int fpviz_binade_ff(ff x, int smallest_exponent) {
   int binade = ff_truncated_word(x) & 0x7F800000, lowest = (127 + smallest_exponent) << 23;
   return binade < lowest ? lowest : binade;
 }
 
 // Scales that binade to [2, 4): 2^(1 - e) is a normal float for every exponent e, and 2^-e is not.
-__attribute__((always_inline))
 static ff fpviz_scaled_ff(ff x, int binade) { return ff_scale(x, as_float(0x7F800000 - binade)); }
 
-__attribute__((always_inline))
 static uint fpviz_growth_ff(ff value, ff reference, int precision, int smallest_exponent) {
   int binade = fpviz_binade_ff(reference, smallest_exponent);
   value = fpviz_scaled_ff(value, binade);
@@ -25,12 +22,10 @@ static uint fpviz_growth_ff(ff value, ff reference, int precision, int smallest_
 }
 
 // Of the bits of a finite, positive float, plus a constant.
-__attribute__((always_inline))
 static int fpviz_exponent_ff(int word) {
   return word < 0x00800000 ? (as_int((float)word) >> 23) - 149 : word >> 23;
 }
 
-__attribute__((always_inline))
 static uint fpviz_cancelled_ff(ff left, ff right, ff sum, int precision) {
   int first = ff_truncated_word(left) & INT_MAX, second = ff_truncated_word(right) & INT_MAX;
   int result = ff_truncated_word(sum) & INT_MAX, larger = first > second ? first : second;
@@ -40,7 +35,6 @@ static uint fpviz_cancelled_ff(ff left, ff right, ff sum, int precision) {
 }
 
 // Counts the size in 2^-32 of an ulp, adds the draw, and cuts those 32 bits off.
-__attribute__((always_inline))
 static ff fpviz_round_ff(ff exact, uint draw, int precision, int smallest_exponent) {
   int binade = fpviz_binade_ff(exact, smallest_exponent);
   bool finite = binade != 0x7F800000;

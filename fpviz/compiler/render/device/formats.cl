@@ -1,11 +1,9 @@
 // Rounding to any format in any way. `mode` and `overflow` are numbered as in compiler/ir/formats.py.
 
-__attribute__((always_inline))
 static double fpviz_power_of_two(int exponent) { return as_double((long)(1023 + exponent) << 52); }
 
 // The low part of `exact` breaks ties and tells an inexact result from an exact one, so nothing is
 // rounded twice. Stochastic rounding adds `bits` random bits below the last place, and truncates.
-__attribute__((always_inline))
 static double fpviz_to_format(dd exact, uint draw, int precision, int smallest_exponent,
                               double largest, uint overflow, uint mode, uint bits) {
   bool negative = as_long(exact.hi) < 0;
@@ -33,7 +31,6 @@ static double fpviz_to_format(dd exact, uint draw, int precision, int smallest_e
 
 // Monte Carlo arithmetic's inexact(x) (Parker): noise of up to half a unit in place `bits`.
 // With `spares_exact`, a number that has no more bits than that stays as it is.
-__attribute__((always_inline))
 static dd fpviz_inexact(dd x, uint draw, int bits, bool wanted, bool spares_exact) {
   long binade = as_long(x.hi) & 0x7FF0000000000000L;
   bool is_short = (x.lo == 0.0) & ((as_ulong(x.hi) << 11 << bits) == 0);

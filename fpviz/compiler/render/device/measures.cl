@@ -3,7 +3,6 @@
 
 // The bits of the float 1 + |error| / ulp(reference), capped at 2^precision. An error that is not
 // finite reaches the cap. Against a reference that is not finite, nothing can be said: the result is 1.
-__attribute__((always_inline))
 static uint fpviz_scaled(double error, double reference, int precision, int smallest_exponent) {
   long exponent = as_long(reference) & 0x7FF0000000000000L;
   long lowest = (long)(1023 + smallest_exponent) << 52;
@@ -15,19 +14,16 @@ static uint fpviz_scaled(double error, double reference, int precision, int smal
   return as_uint(exponent == 0x7FF0000000000000L ? 1.0f : growth);
 }
 
-__attribute__((always_inline))
 static uint fpviz_growth(double value, double reference, int precision, int smallest_exponent) {
   return fpviz_scaled(value - reference, reference, precision, smallest_exponent);
 }
 
 // Of a finite, non-zero size, plus a constant. Only a double's subnormals need the scaling.
-__attribute__((always_inline))
 static int fpviz_exponent(double size, int precision) {
   bool subnormal = precision > 24 && size < 0x1p-1022;
   return (int)(as_long(subnormal ? size * 0x1p54 : size) >> 52) - (subnormal ? 54 : 0);
 }
 
-__attribute__((always_inline))
 static uint fpviz_cancelled(double left, double right, double sum, int precision) {
   left = fabs(left), right = fabs(right), sum = fabs(sum);
   double larger = left > right ? left : right;

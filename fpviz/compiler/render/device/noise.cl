@@ -1,6 +1,5 @@
 // Numbers that look random, but that are the same for the same seed.
 
-__attribute__((always_inline))
 static int fpviz_scrambled(ulong seed) {
   uint bits = ((uint)(seed >> 32) * 0x9E3779B1u + (uint)seed) * 0x85EBCA6Bu;
   bits = (bits ^ bits >> 15) * 0xC2B2AE35u;
@@ -8,11 +7,9 @@ static int fpviz_scrambled(ulong seed) {
 }
 
 // From -1 to 1.
-__attribute__((always_inline))
 static float fpviz_noise(ulong seed) { return (float)fpviz_scrambled(seed) * 0x1p-31f; }
 
 // Of either sign, and from a half to 1 in size.
-__attribute__((always_inline))
 static float fpviz_firm_noise(ulong seed) {
   uint bits = as_uint(fpviz_scrambled(seed));
   return as_float((bits & 0x80000000u) | 0x3F000000u | (bits >> 8 & 0x007FFFFFu));

@@ -2,12 +2,10 @@
 // arithmetic: conversions from double cost a CPU more than all the rest, and a GPU far more.
 // compiler/passes/shadows/quick_measures.py sees to it that a run which meets any other number is not used.
 
-__attribute__((always_inline))
 static uint fpviz_upper(double reference) { return as_uint2(reference).y & 0x7FFFFFFFu; }
 
 // The bits of |value - reference| / 2^e, where e is the reference's exponent. The reference is
 // taken apart into a float, by cutting it short, and the 29 bits that this cuts off.
-__attribute__((always_inline))
 static uint fpviz_distance(float value, double reference) {
   uint2 words = as_uint2(reference);
   uint upper = max(fpviz_upper(reference), 896u << 20) - (896u << 20);
@@ -19,13 +17,11 @@ static uint fpviz_distance(float value, double reference) {
 }
 
 // What fpviz_growth gives.
-__attribute__((always_inline))
 static uint fpviz_distance_growth(uint distance) {
   return min(as_uint(fma(as_float(distance), 0x1p23f, 1.0f)), 0x4B800000u);
 }
 
 // A float with the exponent of the exact product, which rounding up may have raised.
-__attribute__((always_inline))
 static float fpviz_product_below(float left, float right) {
   return fma(left, right, left * right * -0x1p-25f);
 }

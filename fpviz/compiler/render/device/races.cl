@@ -22,7 +22,6 @@
 // The span of two accesses if nothing orders them, and else 0. `group` has the first work-item of
 // this one's group and their count, `lanes` the same of its sub-group, and `rules` the bits of the
 // time that count a sub-group's barriers, then whether its lanes keep step and the memory is local.
-__attribute__((always_inline))
 static uint fpviz_unordered(ulong other, ulong mine, ulong group, ulong lanes, uint rules) {
   uint item = FPVIZ_ITEM(other), inner = rules & 0xFFu, time = FPVIZ_TIME(mine);
   bool in_group = item - (uint)group < (uint)(group >> 32);
@@ -38,7 +37,6 @@ static uint fpviz_unordered(ulong other, ulong mine, ulong group, ulong lanes, u
 }
 
 // The access by which a work-item other than this one read the cell.
-__attribute__((always_inline))
 static uint fpviz_other_reader(ulong read, ulong mine) {
   bool is_own = (FPVIZ_ITEM(read) == FPVIZ_ITEM(mine)) & (FPVIZ_DIGEST(read) != 0);
   return is_own ? FPVIZ_DIGEST(read) : FPVIZ_ACCESS(read);
@@ -46,7 +44,6 @@ static uint fpviz_other_reader(ulong read, ulong mine) {
 
 // Both return the number of an access that this one races with, or 0. `again` is the same cell, but
 // no driver can know that.
-__attribute__((always_inline))
 static uint fpviz_stamp_read(__global uint *stamps, bool wanted, ulong cell, ulong mine,
                              ulong group, ulong lanes, uint rules, ulong again) {
   if (!wanted) return 0;
@@ -64,7 +61,6 @@ static uint fpviz_stamp_read(__global uint *stamps, bool wanted, ulong cell, ulo
 }
 
 // A digest of 0 is an atomic update's.
-__attribute__((always_inline))
 static uint fpviz_stamp_write(__global uint *stamps, bool wanted, ulong cell, ulong mine,
                               ulong group, ulong lanes, uint rules, bool changes, ulong again) {
   if (!wanted) return 0;
@@ -89,7 +85,6 @@ static uint fpviz_stamp_write(__global uint *stamps, bool wanted, ulong cell, ul
 }
 
 // From 1 to 255.
-__attribute__((always_inline))
 static ulong fpviz_digest(ulong bits) {
   uint mixed = ((uint)(bits >> 32) * 0x9E3779B1u + (uint)bits) * 0x85EBCA6Bu;
   return (ulong)max((mixed ^ mixed >> 15) * 0xC2B2AE35u >> 24, 1u) << 53;

@@ -1,7 +1,6 @@
 // Each work-item has its own xoroshiro128+ stream (Blackman and Vigna), which multiplies nothing and
 // gives two draws a step. SplitMix64's finaliser (Steele, Lea and Flood) spreads the seeds.
 
-__attribute__((always_inline))
 static ulong fpviz_mix(ulong x, ulong step) {
   x += (step + 1) * 0x9E3779B97F4A7C15UL;
   x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9UL;
@@ -14,14 +13,12 @@ static ulong fpviz_mix(ulong x, ulong step) {
 
 typedef ulong __attribute__((may_alias, aligned(4))) fpviz_word;
 
-__attribute__((always_inline))
 static void fpviz_seed(__private uint *memory, ulong first, ulong second) {
   __private fpviz_word *state = (__private fpviz_word *)memory;
   state[0] = first;
   state[1] = second;
 }
 
-__attribute__((always_inline))
 static ulong fpviz_draws(__private uint *memory) {
   __private fpviz_word *state = (__private fpviz_word *)memory;
   ulong first = state[0], second = state[1], mixed = first ^ second;

@@ -1,6 +1,5 @@
 // Stochastic rounding of a double to `precision` bits: add random bits below the last place that
 // is kept, and cut them off. The result converts to the narrow type exactly, or overflows it.
-__attribute__((always_inline))
 static double fpviz_round(double exact, uint draw, int precision, int smallest_exponent) {
   int dropped = 53 - precision;
   ulong sign = as_ulong(exact) & 0x8000000000000000UL;
@@ -15,7 +14,6 @@ static double fpviz_round(double exact, uint draw, int precision, int smallest_e
 }
 
 // The same for a float, where the result is normal or zero.
-__attribute__((always_inline))
 static double fpviz_quick_round(double exact, uint draw) {
   return as_double((as_ulong(exact) + (draw >> 3)) & ~0x1FFFFFFFUL);
 }
