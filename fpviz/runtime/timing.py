@@ -1,11 +1,13 @@
 """The one timing loop: contenders take turns, so that a busy moment slows them all alike."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from random import Random
 from typing import Literal, TypeVar
 
@@ -76,3 +78,24 @@ def seconds_of(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
+
+
+@contextmanager
+def own_core() -> Iterator[None]:
+    """Holds this thread to the cores that no other thread of the process is pinned to.
+
+    Intel's runtime pins its helpers, and computes on the calling thread too. Linux often wakes
+    that one on a helper's core, and leaves it there for longer than a brief kernel runs. With two
+    cores, the time then doubles.
+    """
+    allowed = os.sched_getaffinity(0)
+    free = set(allowed)
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):  # It has just ended.
+            if len(cores := os.sched_getaffinity(int(thread.name))) == 1:
+                free -= cores
+    os.sched_setaffinity(0, free or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

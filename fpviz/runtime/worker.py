@@ -11,9 +11,9 @@ from typing import Any
 
 from fpviz.errors import Error
 from fpviz.runtime import backends
-from fpviz.runtime.cores import own_core
 from fpviz.runtime.executor import Executor
 from fpviz.runtime.job import Build, Device
+from fpviz.runtime.timing import own_core
 
 
 class Compiler:

@@ -17,8 +17,8 @@ import fpviz
 from fpviz.errors import Cancelled
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool, turns
-from fpviz.runtime.cores import own_core
 from fpviz.runtime.devices import pick_device
+from fpviz.runtime.timing import own_core
 from fpviz.runtime.turns import turn
 from tests.support.engine import refusal, shadowed
 

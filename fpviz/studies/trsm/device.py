@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from fpviz.errors import Error
 from fpviz.runtime.backends import queue_for
-from fpviz.runtime.cores import own_core
 from fpviz.runtime.job import Build, Device, Job
-from fpviz.runtime.timing import seconds_of
+from fpviz.runtime.timing import own_core, seconds_of
 
 Timed = tuple[float, NDArray[Any] | None]
 
