@@ -41,23 +41,7 @@ def analyze(
     **choices: Unpack[workload.Choices],
 ) -> Result:
     """Analyse a sample, a workload, a capture or kernel files to join. Raises `fpviz.Error`."""
-    settings = Settings(
-        device=device,
-        samples=samples,
-        seed=seed,
-        timeout=timeout,
-        threads=threads,
-        scheduler=scheduler,
-        precisions=precisions,
-        keep_samples=keep_samples,
-        float_float=float_float,
-        format=format,
-        rounding=rounding,
-        max_error=max_error,
-        norm_only=norm_only,
-        blame=blame,
-        inspect=inspect,
-    )
+    settings = Settings.among(locals())  # The keywords have its names.
     loaded = Request(target, choices, settings, monitor or Monitor()).load()
     return deque(stages(loaded, settings, monitor), maxlen=1)[0]
 

@@ -87,8 +87,7 @@ def _same_device(saved: Result, settings: Settings, monitor: Monitor) -> str | N
     """None, which is the default, if this machine has none of that key."""
     here = list_devices(monitor, settings.threads)
     was = saved.provenance.device
-    alike = [device.key for device in here if was.endswith(f" ({device.key})")]
-    return alike[0] if alike else None
+    return next((device.key for device in here if was.endswith(f" ({device.key})")), None)
 
 
 def _from_capture(saved: Result, capture: Path, monitor: Monitor) -> Workload:

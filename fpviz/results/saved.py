@@ -25,6 +25,10 @@ class Caveat:
     file: str = ""
     line: int = 0
 
+    @classmethod
+    def after(cls, kind: str, message: str, cause: Error) -> Self:
+        return cls(kind, f"{message} {cause}", cause.file or "", cause.line or 0)
+
 
 NORM_ALONE = Caveat(
     "norm alone",

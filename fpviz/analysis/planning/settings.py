@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any, Self
 
 from fpviz.analysis.planning.emulation import choices
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
@@ -31,6 +32,11 @@ class Settings:
     scheduler: str | None = None  # A Dask scheduler's address. `device` is then one of its own.
     inspect: bool = False  # Also fetch the worst cases of the sites that matter most.
     norm_only: bool = False  # The verdict rests on the norm, and on NaNs and infinities.
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """From those of the values that have a setting's name."""
+        return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
 
     @property
     def formats(self) -> tuple[str, ...]:

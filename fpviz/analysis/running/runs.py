@@ -55,8 +55,7 @@ class Runs:
         return self.maker is not None or task["name"] in self.tasks
 
     def note(self, kind: str, message: str, cause: Error | None = None) -> None:
-        place = (cause.file or "", cause.line or 0) if cause else ("", 0)
-        self.caveats.append(Caveat(kind, f"{message} {cause}" if cause else message, *place))
+        self.caveats.append(Caveat.after(kind, message, cause) if cause else Caveat(kind, message))
 
     @contextmanager
     def alone(self, runner: Runner | None = None) -> Iterator[None]:

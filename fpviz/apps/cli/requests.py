@@ -1,6 +1,5 @@
 """From parsed arguments to what the engine takes."""
 
-import dataclasses
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,9 +18,7 @@ _IF_GIVEN = ("launches", "source_dirs", "sub_group_size")
 def settings_of(arguments: Namespace) -> "Settings":
     from fpviz.analysis import Settings
 
-    names = {field.name for field in dataclasses.fields(Settings)}
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    return Settings(**{name: value for name, value in given.items() if name in names})
+    return Settings.among({n: value for n, value in vars(arguments).items() if value is not None})
 
 
 def load_options(arguments: Namespace) -> dict[str, Any]:

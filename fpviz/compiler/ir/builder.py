@@ -1,6 +1,6 @@
 """Writes a function, instruction by instruction. Front ends and passes both use it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -228,6 +228,19 @@ class Builder:
 
     def bits(self, operand: Operand) -> Operand:
         return self.bitcast(operand, INTEGERS[operand.type.size])
+
+    def cut(self, operand: Operand, byte: int, size: int) -> Operand:
+        """Some of its bytes, as an integer."""
+        whole = self.bits(operand)
+        return self.resize(self.binary("lshr", whole, 8 * byte) if byte else whole, INTEGERS[size])
+
+    def joined(self, pieces: Mapping[int, Operand], type: Type) -> Operand:
+        """The pieces go by the byte at which they start."""
+        placed = []
+        for byte, piece in pieces.items():
+            wide = self.resize(self.bits(piece), INTEGERS[type.size])
+            placed.append(self.binary("shl", wide, 8 * byte) if byte else wide)
+        return self.bitcast(self.any(*placed), type)
 
     def helper(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
         """Call a function of `render/device`."""

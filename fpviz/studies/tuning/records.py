@@ -44,12 +44,7 @@ class Record:
             if insist:
                 raise failure
             what = describe(candidate.params.items()) or name or "a variant"
-            caveat = Caveat(
-                "left out",
-                f"Not measured ({what}): {failure}",
-                failure.file or "",
-                failure.line or 0,
-            )
+            caveat = Caveat.after("left out", f"Not measured ({what}):", failure)
             self.failures.setdefault(str(failure), caveat)
             return None
         patched = dict(candidate.sources)

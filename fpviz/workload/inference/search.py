@@ -123,12 +123,12 @@ class _Search:
         return self._best()
 
     def _best(self) -> tuple[Candidate, Report]:
-        def rank(report: Report) -> tuple[bool, float]:
-            return report.usable, _score(report)
-
         best, *others = self._tried.values()
         for other in others:
-            if rank(other[1]) > (best[1].usable, _score(best[1]) + _LEAST_GAIN):
+            if (other[1].usable, _score(other[1])) > (
+                best[1].usable,
+                _score(best[1]) + _LEAST_GAIN,
+            ):
                 best = other
         return best
 

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 from typing import Any
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.control import count_up
 from fpviz.compiler.ir.core import (
-    FALSE,
     INTEGERS,
     NULL_START,
-    TRUE,
     Allocation,
     Constant,
     Operand,
@@ -68,9 +65,7 @@ class Pointer:
     ) -> "Pointer":
         rounded = builder.add(address, 1 << _ADDRESS_BITS - 1)
         key = builder.add(builder.binary("lshr", rounded, _ADDRESS_BITS), -1)
-        known = reduce(
-            partial(builder.binary, "or"), (builder.compare("eq", key, k) for k in targets), FALSE
-        )
+        known = builder.any(*(builder.compare("eq", key, k) for k in targets))
         key = builder.select(known, key, Constant(Type.I64, min(targets, default=0)))
         start = builder.mul(builder.add(key, 1), 1 << _ADDRESS_BITS)
         return Pointer(
@@ -83,7 +78,7 @@ class Pointer:
         # The first takes whatever matches no other, so that using a null pointer is not missed.
         (_, first), *others = targets.items()
         guards = [builder.compare("eq", self.selector, key) for key, _ in others]
-        yield first, reduce(partial(builder.binary, "and"), map(builder.invert, guards), TRUE)
+        yield first, builder.all(*map(builder.invert, guards))
         yield from zip((allocation for _, allocation in others), guards, strict=True)
 
 

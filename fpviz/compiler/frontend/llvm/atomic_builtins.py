@@ -68,9 +68,8 @@ def _float_update(call: Call, name: str) -> Operand:
 
 def _compare_exchange(call: Call) -> Operand:
     builder, desired = call.builder, call.scalar(2)
-    bits = INTEGERS[desired.type.size]
-    expected = builder.bitcast(addresses.load(builder, desired.type, call.pointer(1)), bits)
-    found = _apply(call, "cmpxchg", expected, builder.bitcast(desired, bits))
+    expected = builder.bits(addresses.load(builder, desired.type, call.pointer(1)))
+    found = _apply(call, "cmpxchg", expected, builder.bits(desired))
     succeeded = builder.compare("eq", found, expected)
     with when(builder, builder.invert(succeeded)):
         addresses.store(builder, builder.bitcast(found, desired.type), call.pointer(1))

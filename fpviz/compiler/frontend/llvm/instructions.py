@@ -13,7 +13,7 @@ from fpviz.compiler.frontend.llvm.sizes import check_constants, check_inlining, 
 from fpviz.compiler.frontend.llvm.struct_pointers import plant_stand_ins
 from fpviz.compiler.frontend.llvm.values import Scope
 from fpviz.compiler.ir.builder import SIGNED
-from fpviz.compiler.ir.core import ENTRY, INTEGERS, Constant, Instruction, Operand, Type
+from fpviz.compiler.ir.core import ENTRY, Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.flow import graph_of, reverse_postorder
 from fpviz.compiler.ir.functions import ARITHMETIC
 from fpviz.compiler.ir.program import Compilation, Kernel
@@ -290,18 +290,10 @@ def _reinterpret(scope: Scope, lanes: list[Operand], type: Type) -> list[Operand
         return [builder.bitcast(lane, type) for lane in lanes]
     if Type.BOOL in (source, type):
         raise scope.refuse("a vector of single bits")
-    lanes = [builder.bitcast(lane, INTEGERS[source.size]) for lane in lanes]
-    target, results = INTEGERS[type.size], []
     if source.size > type.size:
-        for lane in lanes:
-            shifted = (builder.binary("lshr", lane, n) for n in range(0, source.bits, type.bits))
-            results += [builder.resize(part, target) for part in shifted]
-    else:
-        ratio = type.size // source.size
-        for start in range(0, len(lanes), ratio):
-            whole = builder.resize(lanes[start], target)
-            for n, part in enumerate(lanes[start + 1 : start + ratio], 1):
-                shifted_part = builder.binary("shl", builder.resize(part, target), n * source.bits)
-                whole = builder.binary("or", whole, shifted_part)
-            results.append(whole)
-    return [builder.bitcast(result, type) for result in results]
+        starts = range(0, source.size, type.size)
+        pieces = (builder.cut(lane, byte, type.size) for lane in lanes for byte in starts)
+        return [builder.bitcast(piece, type) for piece in pieces]
+    starts = range(0, type.size, source.size)
+    groups = (lanes[first:][: len(starts)] for first in range(0, len(lanes), len(starts)))
+    return [builder.joined(dict(zip(starts, group, strict=True)), type) for group in groups]

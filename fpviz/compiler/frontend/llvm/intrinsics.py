@@ -1,7 +1,6 @@
 """LLVM's own intrinsics, which optimised modules and C++ use in place of OpenCL's built-ins."""
 
 import re
-from functools import partial, reduce
 
 from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.ir.core import FALSE, INTEGERS, Constant, Operand, Type
@@ -48,10 +47,8 @@ def reverse(call: Call) -> list[Operand]:
         piece = builder.binary("and", builder.binary("lshr", lane, start), (1 << width) - 1)
         return builder.binary("shl", piece, bits - width - start)
 
-    return [
-        reduce(partial(builder.binary, "or"), (moved(lane, n) for n in range(0, bits, width)))
-        for lane in call.lanes(0)
-    ]
+    starts = range(0, bits, width)
+    return [builder.any(*(moved(lane, n) for n in starts)) for lane in call.lanes(0)]
 
 
 def classify(call: Call) -> list[Operand]:

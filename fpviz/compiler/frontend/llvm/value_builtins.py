@@ -1,10 +1,8 @@
 """OpenCL's built-ins that compute: math, relations, conversions and integer functions."""
 
-from functools import reduce
-
 from fpviz.compiler.frontend.llvm import addresses
 from fpviz.compiler.frontend.llvm.call import Call
-from fpviz.compiler.ir.core import INTEGERS, Constant, Operand, Type
+from fpviz.compiler.ir.core import Constant, Operand, Type
 from fpviz.compiler.ir.functions import (
     GEOMETRIC,
     ROUNDING_MODES,
@@ -94,9 +92,10 @@ def conversion(call: Call) -> list[Operand]:
 
 
 def any_or_all(call: Call) -> list[Operand]:
-    builder, op = call.builder, "or" if call.name == "any" else "and"
-    signs: list[Operand] = [builder.compare("slt", lane, 0) for lane in call.lanes(0)]
-    return call.truth([reduce(lambda left, right: builder.binary(op, left, right), signs)])
+    signs = [call.builder.compare("slt", lane, 0) for lane in call.lanes(0)]
+    return call.truth(
+        [call.builder.any(*signs) if call.name == "any" else call.builder.all(*signs)]
+    )
 
 
 def selection(call: Call) -> list[Operand]:
@@ -107,8 +106,7 @@ def selection(call: Call) -> list[Operand]:
             results.append(builder.select(condition, chosen, other))
             continue
         # A mask of all ones or all zeros is a choice, and the chosen value keeps its shadow.
-        bits = INTEGERS[call.type.size]
-        left, right, mask = (builder.bitcast(o, bits) for o in (other, chosen, control))
+        left, right, mask = map(builder.bits, (other, chosen, control))
         differing = builder.binary("and", builder.binary("xor", left, right), mask)
         mixed = builder.binary("xor", left, differing)
         mixed = builder.select(builder.compare("eq", mask, 0), left, mixed)

@@ -36,19 +36,9 @@ def encode_row(format: Format, rounding: Rounding, active: bool) -> list[int]:
 def read_row(builder: Builder, site: int) -> Row:
     table, start = builder.host_memory("formats"), site * _ROW_BYTES
     words = [builder.load(Type.I32, table, start + offset) for offset in range(0, _ROW_BYTES, 4)]
-    low, high = (builder.resize(word, Type.I64) for word in words[2:4])
-    largest = builder.bitcast(
-        builder.binary("or", low, builder.binary("shl", high, 32)), Type.DOUBLE
-    )
-    return Row(
-        words[0],
-        words[1],
-        largest,
-        words[4],
-        words[5],
-        words[6],
-        builder.compare("ne", words[7], 0),
-    )
+    precision, smallest, low, high, overflow, mode, bits, active = words
+    largest = builder.joined({0: low, 4: high}, Type.DOUBLE)
+    return Row(precision, smallest, largest, overflow, mode, bits, builder.compare("ne", active, 0))
 
 
 @dataclass(frozen=True)
@@ -115,7 +105,5 @@ class Emulate:
         noise = draw()
         if rounds(instruction):
             only_result, both = (builder.compare("eq", row.mode, m) for m in (Mode.RR, Mode.MCA))
-            computed = inexact(
-                computed, noise, builder.binary("or", only_result, both), only_result
-            )
+            computed = inexact(computed, noise, builder.any(only_result, both), only_result)
         return to_format(computed, type, row.mode, noise)

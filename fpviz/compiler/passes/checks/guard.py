@@ -104,9 +104,7 @@ class _Guarding:
         valid = builder.binary("and", fits, inside)
         check = builder.new_check("read" if access.op == "load" else "write", access.memory)
         self._record(builder.binary("and", guard, builder.invert(valid)), check, offset)
-        builder.append(
-            replace(access, operands=(offset, builder.binary("and", guard, valid), *rest))
-        )
+        builder.append(replace(access, operands=(offset, builder.all(guard, valid), *rest)))
 
     def _record(self, failed: Operand, check: Constant, offset: Operand) -> None:
         """Keeps the first fault, without a branch that would stop a driver from vectorising."""

@@ -38,9 +38,8 @@ def without_negations(function: Function, pairs: tuple[Type, ...]) -> Function:
     for _, instruction in builder.walk():
         op, operands = instruction.op, instruction.operands
         if op == "fneg" and (type := instruction.value.type) not in pairs:
-            bits = INTEGERS[type.size]
-            sign = hidden(_sign_bit(bits))
-            flipped = builder.binary("xor", builder.bitcast(operands[0], bits), sign)
+            sign = hidden(_sign_bit(INTEGERS[type.size]))
+            flipped = builder.binary("xor", builder.bits(operands[0]), sign)
             builder.define(instruction.value, builder.bitcast(flipped, type))
             continue
         if op in (*_NEGATING, *_ON_SIGN_BITS) and instruction.result in varying:

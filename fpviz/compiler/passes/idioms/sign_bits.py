@@ -33,7 +33,6 @@ from fpviz.compiler.passes.idioms.float_bytes import (
     whole_floats,
 )
 from fpviz.compiler.passes.idioms.offsets import Given
-from fpviz.compiler.passes.idioms.typed_accesses import cut, joined
 
 _MOST_CHOICES = 5
 _KEEPERS = ("bitcast", "store", "atomic", "phi", "select")
@@ -199,7 +198,7 @@ class _Rewriting:
             return
         original, pieces = builder.copy_of(instruction), {}
         for (byte, size), read in found.items():
-            pieces[byte] = bits = cut(builder, original, byte, size)
+            pieces[byte] = bits = builder.cut(original, byte, size)
             if read:
                 reading, plan = read
                 pieces[byte] = builder.convert(self._emit(plan, reading), reading.type)
@@ -208,7 +207,7 @@ class _Rewriting:
                 pieces[byte] = builder.select(builder.compare("eq", planned, bits), planned, bits)
         if len(pieces) == 1:
             self.floats[result] = pieces[0]
-        builder.define(result, joined(builder, pieces, result.type))
+        builder.define(result, builder.joined(pieces, result.type))
 
     def _floats_in(
         self, value: Value, byte: int, size: int
@@ -278,14 +277,12 @@ class _Rewriting:
         ):
             places = list(run)
             size = len(places) & -len(places)
-            pieces |= {
-                byte: cut(self.builder, value, byte + shift, size) for byte in places[::size]
-            }
-        return joined(self.builder, pieces, type)
+            pieces |= {byte: self.builder.cut(value, byte + shift, size) for byte in places[::size]}
+        return self.builder.joined(pieces, type)
 
     def _is_set(self, atom: Atom) -> Operand:
         builder, (value, bit) = self.builder, atom
         if value.type is Type.BOOL:
             return value
-        bits = cut(builder, value, 0, value.type.size)
+        bits = builder.cut(value, 0, value.type.size)
         return builder.compare("ne", builder.binary("and", bits, 1 << bit), 0)

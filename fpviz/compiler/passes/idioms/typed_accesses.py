@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
@@ -48,24 +47,6 @@ class _Piece:
     byte: int
     owner: Hashable  # The same for the other pieces of that float.
     has_sign: bool
-
-
-def cut(builder: Builder, bits: Operand, byte: int, size: int) -> Operand:
-    whole = builder.bits(bits)
-    return builder.resize(
-        builder.binary("lshr", whole, 8 * byte) if byte else whole, INTEGERS[size]
-    )
-
-
-def joined(builder: Builder, pieces: dict[int, Operand], type: Type) -> Operand:
-    """The pieces go by the byte at which they start."""
-
-    def placed(byte: int, piece: Operand) -> Operand:
-        wide = builder.resize(builder.bits(piece), INTEGERS[type.size])
-        return builder.binary("shl", wide, 8 * byte) if byte else wide
-
-    whole = reduce(partial(builder.binary, "or"), [placed(*each) for each in pieces.items()])
-    return builder.bitcast(whole, type)
 
 
 class _Typing:
@@ -157,14 +138,14 @@ class _Typing:
     def _store_together(self, stores: list[Instruction]) -> None:
         pieces = [piece for piece in map(self._piece, stores) if piece]
         bits = {piece.byte: store.operands[2] for piece, store in zip(pieces, stores, strict=True)}
-        whole = joined(self.builder, bits, pieces[-1].type)
+        whole = self.builder.joined(bits, pieces[-1].type)
         self.builder.append(self._moved(stores[-1], -pieces[-1].byte, whole))
 
     def _store_top(self, store: Instruction, piece: _Piece, old: Operand) -> None:
         """It has just been read, as in changing a sign in place."""
         size = store.accessed_type.size
-        pieces = {byte: cut(self.builder, old, byte, size) for byte in range(0, piece.byte, size)}
-        whole = joined(self.builder, pieces | {piece.byte: store.operands[2]}, piece.type)
+        pieces = {byte: self.builder.cut(old, byte, size) for byte in range(0, piece.byte, size)}
+        whole = self.builder.joined(pieces | {piece.byte: store.operands[2]}, piece.type)
         self.builder.append(self._moved(store, -piece.byte, whole))
 
     def _load_whole(self, load: Instruction, piece: _Piece) -> None:
@@ -172,7 +153,7 @@ class _Typing:
         if piece.owner not in loaded:
             loaded[piece.owner] = builder.copy_of(self._moved(load, -piece.byte), piece.type)
         builder.define(
-            load.value, cut(builder, loaded[piece.owner], piece.byte, load.value.type.size)
+            load.value, builder.cut(loaded[piece.owner], piece.byte, load.value.type.size)
         )
 
     def _split(self, access: Instruction, floats: dict[int, Type]) -> None:
@@ -186,13 +167,13 @@ class _Typing:
             builder.append(access)
         elif access.op == "store":
             for byte, type in types.items():
-                value = builder.bitcast(cut(builder, access.operands[2], byte, type.size), type)
+                value = builder.bitcast(builder.cut(access.operands[2], byte, type.size), type)
                 builder.append(self._moved(access, byte, value))
         else:
             pieces: dict[int, Operand] = {}
             for byte, type in types.items():
                 pieces[byte] = builder.copy_of(self._moved(access, byte), type)
-            builder.define(access.value, joined(builder, pieces, access.value.type))
+            builder.define(access.value, builder.joined(pieces, access.value.type))
 
 
 def _declared(function: Function, given: Given) -> Function:

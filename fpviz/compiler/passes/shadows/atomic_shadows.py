@@ -85,10 +85,8 @@ class AtomicShadows:
         builder = self.builder
 
         def increased(word: Operand) -> Operand:
-            total = Number(builder, builder.bitcast(word, Type.DOUBLE)) + Number(
-                builder, difference
-            )
-            return builder.bitcast(total.operand, Type.I64)
+            so_far = builder.bitcast(word, Type.DOUBLE)
+            return builder.bits(builder.emit("fadd", Type.DOUBLE, so_far, difference))
 
         return self._change(atomic, 0, increased)
 

@@ -109,9 +109,7 @@ class QuickMeasures:
     def doubt(self, condition: Operand) -> None:
         builder = self.builder
         so_far = builder.load(Type.I32, self._unusual)
-        builder.store(
-            builder.binary("or", so_far, builder.resize(condition, Type.I32)), self._unusual
-        )
+        builder.store(builder.any(so_far, builder.resize(condition, Type.I32)), self._unusual)
 
     def report(self) -> None:
         builder = self.builder

@@ -155,9 +155,7 @@ class _Shadowing:
             only_floats = all(type.is_float for type in access.memory.scalars)
             if 0 < access.alignment < self.layout.granule:
                 if words:
-                    self._mark(
-                        self.builder.binary("and", access.operands[1], self.memory.present(words))
-                    )
+                    self._mark(self.builder.all(access.operands[1], self.memory.present(words)))
             elif only_floats and stored in self.carriers.edited:
                 self.report_restart(words, access.operands[1])
 
@@ -282,9 +280,7 @@ class _Shadowing:
             return value, builder.compare("ne", value, own)
         if kind is Behaviour.DECIDES:
             undefined = (builder.compare("uno", each, each) for each in (value, own))
-            agreed = builder.binary(
-                "or", builder.compare("oeq", value, own), builder.binary("and", *undefined)
-            )
+            agreed = builder.any(builder.compare("oeq", value, own), builder.all(*undefined))
             return value, builder.invert(agreed)
         x = Number(builder, references[0])
         if instruction.name in ("fmod", "remainder", "remquo"):
