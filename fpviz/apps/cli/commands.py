@@ -60,10 +60,8 @@ def _rerun(arguments: Namespace, progress: Progress) -> int:
             "option that chooses or changes one, such as --set, -D or --write-job."
         )
     destination.check(arguments.output, arguments.figures, [Path(saved)])
-    given = {
-        f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(analysis.Settings)
-    }
-    settings = {name: value for name, value in given.items() if value is not None}
+    names = (field.name for field in dataclasses.fields(analysis.Settings))
+    settings = {n: value for n in names if (value := getattr(arguments, n, None)) is not None}
     settings["inspect"] = _is_kept(arguments)
     again = rerun(saved, inputs=vars(arguments).get("inputs"), monitor=progress, **settings)
     progress.clear()
@@ -80,7 +78,7 @@ def collect(arguments: Namespace, progress: Progress) -> int:
 
 
 def formats(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.format_list import format_list
+    from fpviz.apps.cli.listings import format_list
 
     emit(format_list())
     return DONE
@@ -125,7 +123,7 @@ def samples(arguments: Namespace, progress: Progress) -> int:
 
 
 def devices(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.device_list import device_list
+    from fpviz.apps.cli.listings import device_list
     from fpviz.results.json_text import to_json
     from fpviz.runtime.devices import list_devices
 

@@ -55,17 +55,8 @@ def add_budget(group: Group, meaning: str) -> None:
     switch(group, "--norm-only", meaning, default=None)
 
 
-def add_gate(group: Group) -> None:
-    meaning = "exit with the verdict: 0 for within, 1 for over and 3 for unknown"
-    switch(group, "--check", meaning)
-    add_budget(
-        group, "the relative error that outputs may have, in place of the default. Implies --check"
-    )
-
-
 def add_ranges(group: Group) -> None:
-    meaning = "also show each site's range against each format's"
-    switch(group, "--ranges", meaning)
+    switch(group, "--ranges", "also show each site's range against each format's")
 
 
 def add_report_options(
@@ -77,7 +68,10 @@ def add_report_options(
         option(group, "-o --output FILE.nc", "save what is found", type=Path)
     option(group, "--figures FOLDER", "also do there what `fpviz export` does", type=Path)
     if gated:
-        add_gate(group)
+        meaning = "exit with the verdict: 0 for within, 1 for over and 3 for unknown"
+        switch(group, "--check", meaning)
+        meaning = "the relative error that outputs may have, in place of the default"
+        add_budget(group, f"{meaning}. Implies --check")
     return group
 
 
@@ -85,13 +79,13 @@ def add_compiler_options(group: argparse._ArgumentGroup) -> None:
     option(group, "--kernel NAME", "the kernel, where a file has several")
     repeated(group, "-D NAME[=VALUE]", "define a macro", dest="defines")
     repeated(group, "-I FOLDER", "look for headers there", dest="includes")
-    add = partial(group.add_argument, default=argparse.SUPPRESS)
+    if_given = partial(option, group, default=argparse.SUPPRESS)
     meaning = "of a capture, only these, such as 7 or 10-19,40-. Several run as one pipeline"
-    add("--launch", dest="launches", metavar="NUMBERS", help=meaning)
+    if_given("--launch NUMBERS", meaning, dest="launches")
     meaning = "look there for the sources of SPIR-V or bitcode, and for a capture's headers"
-    add("--source-dir", dest="source_dirs", metavar="FOLDER", action="append", help=meaning)
+    if_given("--source-dir FOLDER", meaning, dest="source_dirs", action="append")
     meaning = "unless the kernel demands one (default: as captured, or else the device's)"
-    add("--sub-group-size", metavar="N", type=int, help=meaning)
+    if_given("--sub-group-size N", meaning, type=int)
 
 
 def add_workload_options(parser: argparse.ArgumentParser) -> None:
@@ -117,8 +111,7 @@ def add_device(group: Group) -> None:
 
 
 def add_scheduler(group: Group) -> None:
-    meaning = "use the devices of this Dask scheduler's workers"
-    option(group, "--scheduler ADDRESS", meaning)
+    option(group, "--scheduler ADDRESS", "use the devices of this Dask scheduler's workers")
 
 
 def add_arithmetic_options(parser: argparse.ArgumentParser) -> None:

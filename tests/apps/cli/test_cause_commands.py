@@ -8,7 +8,7 @@ import pytest
 
 import fpviz
 from fpviz.apps.cli import main
-from fpviz.apps.cli.format_list import ROUNDINGS
+from fpviz.apps.cli.listings import ROUNDINGS
 from fpviz.compiler.ir.formats import FORMATS, Mode, parse_rounding
 from fpviz.plots import Heatmap, Ranges, StepGrowth, charts, to_bokeh
 from fpviz.reports.of_result import describe, record

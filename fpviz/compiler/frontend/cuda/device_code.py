@@ -7,8 +7,6 @@ of the host's headers, and those go too. A kernel that needs one of them is refu
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePath
 
@@ -16,7 +14,6 @@ from fpviz.compiler.frontend.clang import (
     TO_BITCODE,
     TO_SYNTAX,
     Clang,
-    clang_for,
     explain,
     include_folders,
     joined_source,
@@ -33,7 +30,7 @@ from fpviz.compiler.frontend.llvm.debug_info import PRELUDE
 from fpviz.compiler.ir.program import Compilation, SourceFile
 from fpviz.errors import Error
 
-_FOLDER = Path(__file__).resolve().parent / "prelude"
+PRELUDES = Path(__file__).resolve().parent / "prelude"
 # Each part of the prelude, and the words that call for it.
 _PARTS = {
     "core.h standard.h math.h atomics.h warps.h": ".*",
@@ -244,7 +241,7 @@ def _options(compilation: Compilation, clang: Clang) -> list[str]:
     if is_hip(compilation):
         options.append("-DFPVIZ_HIP")
     options.append(f"-DFPVIZ_WARP={warp_size(compilation)}")
-    options += [f"-fdebug-prefix-map={_FOLDER}={PRELUDE}", "-include", str(_FOLDER / "macros.h")]
+    options += [f"-fdebug-prefix-map={PRELUDES}={PRELUDE}", "-include", str(PRELUDES / "macros.h")]
     for folder in include_folders(compilation):
         if not any(clang.file(f"{folder}/{header}") for header in _TOOLKIT_HEADERS):
             options.append(f"-I{folder}")
@@ -254,13 +251,7 @@ def _options(compilation: Compilation, clang: Clang) -> list[str]:
 def _prelude(words: set[str], declarations: list[Declaration], for_hip: bool) -> list[str]:
     parts = [names for names, form in _PARTS.items() if any(map(re.compile(form).fullmatch, words))]
     files = " ".join([*parts, "hip.h"] if for_hip else parts).split()
-    options = [word for name in files for word in ("-include", str(_FOLDER / name))]
+    options = [word for name in files for word in ("-include", str(PRELUDES / name))]
     if any(each.name in ("half", "half2") and not each.owner for each in declarations):
         options.append("-DFPVIZ_OWN_HALF")
     return options
-
-
-@contextmanager
-def device_code(path: Path, compilation: Compilation) -> Iterator[DeviceCode]:
-    with clang_for(path, compilation, _FOLDER) as clang:
-        yield DeviceCode(clang)

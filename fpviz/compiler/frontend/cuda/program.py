@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fpviz.compiler.frontend.clang import clang_for
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, lock_step
-from fpviz.compiler.frontend.cuda.device_code import DeviceCode, device_code
+from fpviz.compiler.frontend.cuda.device_code import PRELUDES, DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
 from fpviz.compiler.frontend.cuda.lowering import CudaScope
@@ -30,13 +31,14 @@ _TRANSLATED = (
 _SPELLINGS = {"_Float16": "__half", "__bf16": "__nv_bfloat16", "(anonymous namespace)::": ""}
 
 
-def cuda_syntax(clang: Path, compilation: Compilation) -> bytes:
-    with device_code(clang, compilation) as code:
-        return code.syntax()
+def cuda_syntax(path: Path, compilation: Compilation) -> bytes:
+    with clang_for(path, compilation, PRELUDES) as clang:
+        return DeviceCode(clang).syntax()
 
 
 def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
-    with device_code(tools.clang, compilation) as code:
+    with clang_for(tools.clang, compilation, PRELUDES) as clang:
+        code = DeviceCode(clang)
         if not code.requests:
             raise Error(f"There is no __global__ function in {compilation.name}.")
         bitcode = code.bitcode()
