@@ -20,20 +20,17 @@ OUTSIDE_HEADERS = "outside headers"
 def provenance_of(workload: Workload, settings: Settings) -> Provenance:
     """Without the inputs' hashes and the device, which are known later."""
     program, names = portable(workload.program), names_in(workload)
-    files = {file.name: file.text for file in (*program.compilation.sources, *program.headers)}
+    files = {file.name: file.text for file in program.files}
     return Provenance(
         name=workload.name,
         sources=files,
         options=program.compilation.options,
         workload=names.in_text(workload.text),
         params=workload.params,
-        input_hashes={},
         seed=settings.seed,
         samples=settings.samples,
         versions={"python": platform.python_version(), "clang": program.compiler}
         | {name: version(name) for name in ("fpviz", "numpy")},
-        device="",
-        driver="",
         format=tuple(map(names.in_text, settings.formats)),
         rounding=settings.rounding,
         max_error=settings.max_error,

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any, Self
 
 from fpviz.analysis.planning.emulation import choices
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
@@ -35,6 +36,11 @@ class Settings:
     keep_inputs: bool = False  # Trace each element to its inputs, and save their numbers too.
     trace_inputs: bool = False  # The same, but they are not saved.
     select: str | None = None  # A `Selection`, to which heat and blame are narrowed.
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """From those of the values that have a setting's name."""
+        return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
 
     @property
     def formats(self) -> tuple[str, ...]:

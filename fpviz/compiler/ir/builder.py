@@ -1,6 +1,6 @@
 """Writes a function, instruction by instruction. Front ends and passes both use it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -58,6 +58,14 @@ class Builder:
                 self.location = instruction.location
                 yield label, instruction
             self.ends[label] = self.label
+
+    def only(self, is_wanted: Callable[[Instruction], bool]) -> Iterator[Instruction]:
+        """As `walk`, for a pass that replaces some instructions. The others are kept."""
+        for _, instruction in self.walk():
+            if is_wanted(instruction):
+                yield instruction
+            else:
+                self.append(instruction)
 
     def finish(self) -> Function:
         edges = graph(self.blocks)
@@ -171,6 +179,12 @@ class Builder:
             return right if left == TRUE else left
         return self.emit(op, left.type, left, right, **fields)
 
+    def add(self, left: Operand, right: Operand | int) -> Operand:
+        return self.binary("add", left, right)
+
+    def mul(self, left: Operand, right: Operand | int) -> Operand:
+        return self.binary("mul", left, right)
+
     def compare(self, predicate: str, left: Operand, right: Operand | int) -> Value:
         op = "fcmp" if left.type.is_float else "icmp"
         return self.emit(op, Type.BOOL, left, _operand(right, left.type), name=predicate)
@@ -215,9 +229,29 @@ class Builder:
     def bits(self, operand: Operand) -> Operand:
         return self.bitcast(operand, INTEGERS[operand.type.size])
 
+    def cut(self, operand: Operand, byte: int, size: int) -> Operand:
+        """Some of its bytes, as an integer."""
+        whole = self.bits(operand)
+        return self.resize(self.binary("lshr", whole, 8 * byte) if byte else whole, INTEGERS[size])
+
+    def joined(self, pieces: Mapping[int, Operand], type: Type) -> Operand:
+        """The pieces go by the byte at which they start."""
+        placed = []
+        for byte, piece in pieces.items():
+            wide = self.resize(self.bits(piece), INTEGERS[type.size])
+            placed.append(self.binary("shl", wide, 8 * byte) if byte else wide)
+        return self.bitcast(self.any(*placed), type)
+
     def helper(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
         """Call a function of `render/device`."""
         return self.emit("helper", type, *operands, name=name, **fields)
+
+    def math(self, name: str, type: Type, *operands: Operand, **fields: Any) -> Value:
+        return self.emit("math", type, *operands, name=name, **fields)
+
+    def atomic(self, name: str, memory: Allocation, *operands: Operand) -> Value:
+        """The operands start with an offset and a guard."""
+        return self.emit("atomic", operands[-1].type, *operands, name=name, allocation=memory)
 
     def report(self, name: str, *operands: Operand) -> None:
         """Call one that writes to the status buffer."""
@@ -254,6 +288,11 @@ class Builder:
 
     def jump(self, target: int) -> None:
         self.effect("jump", labels=(target,))
+
+    def go_to(self, label: int) -> None:
+        """Ends this block with a jump, and goes on in that one."""
+        self.jump(label)
+        self.enter(label)
 
     def branch(self, condition: Operand, taken: int, other: int) -> None:
         self.effect("branch", condition, labels=(taken, other))

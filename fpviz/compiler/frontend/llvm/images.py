@@ -6,7 +6,7 @@ A driver's own sampler would hide where each texel comes from, and with that its
 import itertools
 from dataclasses import dataclass
 
-from fpviz.compiler.frontend.llvm.call import Call, lesser
+from fpviz.compiler.frontend.llvm.call import Call
 from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import FALSE, OUTSIDE_IMAGE, TRUE, Allocation, Constant, Operand, Type
@@ -44,15 +44,15 @@ class _Image:
         inside: Operand = TRUE
         for index, extent in reversed(list(zip(position, self.extents(), strict=True))):
             inside = builder.binary("and", inside, builder.compare("ult", index, extent))
-            rows = builder.binary("mul", texel, builder.resize(extent, Type.I64))
-            texel = builder.binary("add", rows, builder.resize(index, Type.I64, signed=True))
-        size = builder.binary("mul", builder.resize(channels, Type.I64), 4)
+            rows = builder.mul(texel, builder.resize(extent, Type.I64))
+            texel = builder.add(rows, builder.resize(index, Type.I64, signed=True))
+        size = builder.mul(builder.resize(channels, Type.I64), 4)
         outside = Constant.of(Type.I64, OUTSIDE_IMAGE)
-        start = builder.select(inside, builder.binary("mul", texel, size), outside)
+        start = builder.select(inside, builder.mul(texel, size), outside)
         wanted = builder.binary("or", inside, builder.invert(border))
         return [
             (
-                builder.binary("add", start, 4 * channel),
+                builder.add(start, 4 * channel),
                 builder.binary("and", wanted, builder.compare("ugt", channels, channel)),
             )
             for channel in range(4)
@@ -74,7 +74,7 @@ class _Image:
 
     def _clamp(self, index: Operand, extent: Operand) -> Operand:
         builder = self.call.builder
-        ends = Constant(Type.I32, 0), builder.binary("add", extent, -1)
+        ends = Constant(Type.I32, 0), builder.add(extent, -1)
         return builder.emit("builtin", Type.I32, index, *ends, name="clamp", flags=SIGNED)
 
     def _wrap(self, index: Operand, extent: Operand, sampler: Operand) -> Operand:
@@ -82,17 +82,15 @@ class _Image:
 
         def modulo(period: Operand) -> Operand:
             left = builder.binary("rem", index, period, flags=SIGNED)
-            return builder.select(
-                builder.compare("slt", left, 0), builder.binary("add", left, period), left
-            )
+            return builder.select(builder.compare("slt", left, 0), builder.add(left, period), left)
 
-        twice = builder.binary("mul", extent, 2)
+        twice = builder.mul(extent, 2)
         phase = modulo(twice)
-        reflected = builder.binary("sub", builder.binary("add", twice, -1), phase)
+        reflected = builder.binary("sub", builder.add(twice, -1), phase)
         choices = {
             "CLAMP_TO_EDGE": self._clamp(index, extent),
             "REPEAT": modulo(extent),
-            "MIRRORED_REPEAT": lesser(builder, phase, reflected),
+            "MIRRORED_REPEAT": builder.builtin("min", phase, reflected),
         }
         for name, wrapped in choices.items():
             index = builder.select(self._mode(sampler, name), wrapped, index)
@@ -128,7 +126,7 @@ def read(call: Call, fixed_sampler: Operand = _NO_SAMPLER) -> list[Operand]:
             centre = builder.select(linear, *(Constant.of(Type.FLOAT, x) for x in (0.5, 0)))
             at = builder.emit("fsub", Type.FLOAT, at, centre, site=site, part=1)
         name = "rint" if is_layer else "floor"
-        whole = builder.emit("math", Type.FLOAT, at, name=name, site=site, part=axis)
+        whole = builder.math(name, Type.FLOAT, at, site=site, part=axis)
         position.append(builder.emit("convert", Type.I32, whole, flags=SIGNED | {"sat"}))
         shares += [] if is_layer else [builder.emit("fsub", Type.FLOAT, at, whole)]
     if linear == FALSE:
@@ -156,14 +154,12 @@ def _interpolate(
     corners = []
     for steps in itertools.product((0, 1), repeat=len(shares)):
         moved = zip(position, (*steps[::-1], 0), strict=False)  # A layer does not move.
-        corners.append(image.texel([builder.binary("add", *pair) for pair in moved], sampler))
+        corners.append(image.texel([builder.add(*pair) for pair in moved], sampler))
     for share in shares:
         later = len(corners) > 2
         corners = [
             [
-                builder.emit(
-                    "math", Type.FLOAT, *ends, share, name="mix", site=site, part=channel + later
-                )
+                builder.math("mix", Type.FLOAT, *ends, share, site=site, part=channel + later)
                 for channel, ends in enumerate(zip(near, far, strict=True))
             ]
             for near, far in zip(corners[::2], corners[1::2], strict=True)

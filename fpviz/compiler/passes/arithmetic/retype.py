@@ -33,7 +33,7 @@ class _Retyping:
     def _resizable(self) -> dict[Allocation, tuple[Allocation, Type]]:
         """Each allocation that changes type, with what it becomes and the type that it held."""
         held = defaultdict(set)
-        for instruction in filter(lambda i: i.is_access, self.function.instructions()):
+        for instruction in self.function.accesses():
             held[instruction.memory].add(instruction.accessed_type)
         passed = {parameter.target for parameter in self.function.parameters}
         resized = {}
@@ -83,7 +83,7 @@ class _Retyping:
         if old.allocation in self.resized:
             allocation, held = self.resized[old.memory]
             index = builder.binary("ashr", operands[0], held.size.bit_length() - 1)
-            operands[0] = builder.binary("mul", index, self.type.size)
+            operands[0] = builder.mul(index, self.type.size)
             builder.append(replace(new, operands=tuple(operands), allocation=allocation))
         elif old.op in ("load", "store", "bitcast") or old.flags & ROUNDING_MODES:
             # The bits, or the direction of rounding, mean something only in the original types.

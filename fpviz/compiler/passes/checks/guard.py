@@ -59,10 +59,8 @@ class _Guarding:
     def run(self) -> Function:
         builder, settings = self.builder, self.settings
         headers = {header for _, header in back_edges(self.function)}
-        has_barrier, counts_work = (
-            self.function.has_barrier,
-            settings.first and self.function.is_large,
-        )
+        has_barrier = self.function.has_barrier
+        counts_work = settings.first and self.function.is_large
         work = builder.variable("work", Type.I32) if counts_work else None
         for label, instruction in builder.walk():
             if work and instruction is self.function.blocks[label][-1]:
@@ -102,13 +100,11 @@ class _Guarding:
         builder, (offset, guard, *rest) = self.builder, access.operands
         size, width = builder.size_of(access.memory), access.accessed_type.size
         fits = builder.compare("uge", size, width)
-        inside = builder.compare("ule", offset, builder.binary("add", size, -width))
+        inside = builder.compare("ule", offset, builder.add(size, -width))
         valid = builder.binary("and", fits, inside)
         check = builder.new_check("read" if access.op == "load" else "write", access.memory)
         self._record(builder.binary("and", guard, builder.invert(valid)), check, offset)
-        builder.append(
-            replace(access, operands=(offset, builder.binary("and", guard, valid), *rest))
-        )
+        builder.append(replace(access, operands=(offset, builder.all(guard, valid), *rest)))
 
     def _record(self, failed: Operand, check: Constant, offset: Operand) -> None:
         """Keeps the first fault, without a branch that would stop a driver from vectorising."""

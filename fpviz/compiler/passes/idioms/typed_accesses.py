@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import (
@@ -47,28 +46,7 @@ class _Piece:
     type: Type
     byte: int
     owner: Hashable  # The same for the other pieces of that float.
-
-
-def _has_sign(access: Instruction, piece: _Piece) -> bool:
-    return piece.byte + access.accessed_type.size == piece.type.size
-
-
-def cut(builder: Builder, bits: Operand, byte: int, size: int) -> Operand:
-    whole = builder.bits(bits)
-    return builder.resize(
-        builder.binary("lshr", whole, 8 * byte) if byte else whole, INTEGERS[size]
-    )
-
-
-def joined(builder: Builder, pieces: dict[int, Operand], type: Type) -> Operand:
-    """The pieces go by the byte at which they start."""
-
-    def placed(byte: int, piece: Operand) -> Operand:
-        wide = builder.resize(builder.bits(piece), INTEGERS[type.size])
-        return builder.binary("shl", wide, 8 * byte) if byte else wide
-
-    whole = reduce(partial(builder.binary, "or"), [placed(*each) for each in pieces.items()])
-    return builder.bitcast(whole, type)
+    has_sign: bool
 
 
 class _Typing:
@@ -93,7 +71,7 @@ class _Typing:
                     self._store_together(pieces)
             elif instruction.op == "load" and piece:
                 self._load_whole(instruction, piece)
-            elif piece and piece.owner in stale and _has_sign(instruction, piece):
+            elif piece and piece.owner in stale and piece.has_sign:
                 self._store_top(instruction, piece, stale[piece.owner])
             elif floats := whole_floats(self._meant(instruction)):
                 self._split(instruction, floats)
@@ -133,7 +111,8 @@ class _Typing:
             return None
         terms, constant = self.marks.offsets.as_sum(access.operands[0])
         owner = access.memory, access.operands[1], terms, constant - byte
-        return _Piece(type, byte, owner) if self._is_aligned(access, -byte, type) else None
+        piece = _Piece(type, byte, owner, has_sign=byte + len(parts) == type.size)
+        return piece if self._is_aligned(access, -byte, type) else None
 
     def _whole_stores(self, block: list[Instruction]) -> Iterator[list[Instruction]]:
         """Stores that write one float between them, with nothing that could see it half written."""
@@ -141,10 +120,8 @@ class _Typing:
         for instruction in block:
             if instruction.op == "store" and (piece := self._piece(instruction)):
                 stores = begun[instruction.memory].setdefault(piece.owner, {})
-                if (
-                    any(i.accessed_type != instruction.accessed_type for i in stores.values())
-                    or piece.byte in stores
-                ):
+                differs = any(i.accessed_type != instruction.accessed_type for i in stores.values())
+                if differs or piece.byte in stores:
                     stores.clear()
                 stores[piece.byte] = instruction
                 if len(stores) * instruction.accessed_type.size == piece.type.size:
@@ -155,20 +132,20 @@ class _Typing:
                 begun.clear()
 
     def _moved(self, access: Instruction, byte: int, *stored: Operand) -> Instruction:
-        offset = self.builder.binary("add", access.operands[0], byte)
+        offset = self.builder.add(access.operands[0], byte)
         return replace(access, operands=(offset, access.operands[1], *stored), alignment=0)
 
     def _store_together(self, stores: list[Instruction]) -> None:
         pieces = [piece for piece in map(self._piece, stores) if piece]
         bits = {piece.byte: store.operands[2] for piece, store in zip(pieces, stores, strict=True)}
-        whole = joined(self.builder, bits, pieces[-1].type)
+        whole = self.builder.joined(bits, pieces[-1].type)
         self.builder.append(self._moved(stores[-1], -pieces[-1].byte, whole))
 
     def _store_top(self, store: Instruction, piece: _Piece, old: Operand) -> None:
         """It has just been read, as in changing a sign in place."""
         size = store.accessed_type.size
-        pieces = {byte: cut(self.builder, old, byte, size) for byte in range(0, piece.byte, size)}
-        whole = joined(self.builder, pieces | {piece.byte: store.operands[2]}, piece.type)
+        pieces = {byte: self.builder.cut(old, byte, size) for byte in range(0, piece.byte, size)}
+        whole = self.builder.joined(pieces | {piece.byte: store.operands[2]}, piece.type)
         self.builder.append(self._moved(store, -piece.byte, whole))
 
     def _load_whole(self, load: Instruction, piece: _Piece) -> None:
@@ -176,7 +153,7 @@ class _Typing:
         if piece.owner not in loaded:
             loaded[piece.owner] = builder.copy_of(self._moved(load, -piece.byte), piece.type)
         builder.define(
-            load.value, cut(builder, loaded[piece.owner], piece.byte, load.value.type.size)
+            load.value, builder.cut(loaded[piece.owner], piece.byte, load.value.type.size)
         )
 
     def _split(self, access: Instruction, floats: dict[int, Type]) -> None:
@@ -190,13 +167,13 @@ class _Typing:
             builder.append(access)
         elif access.op == "store":
             for byte, type in types.items():
-                value = builder.bitcast(cut(builder, access.operands[2], byte, type.size), type)
+                value = builder.bitcast(builder.cut(access.operands[2], byte, type.size), type)
                 builder.append(self._moved(access, byte, value))
         else:
             pieces: dict[int, Operand] = {}
             for byte, type in types.items():
                 pieces[byte] = builder.copy_of(self._moved(access, byte), type)
-            builder.define(access.value, joined(builder, pieces, access.value.type))
+            builder.define(access.value, builder.joined(pieces, access.value.type))
 
 
 def _declared(function: Function, given: Given) -> Function:

@@ -69,9 +69,9 @@ class _Shadowing:
 
     def run(self) -> Function:
         builder, phis = self.builder, []
-        for parameter in builder.parameters:
-            if isinstance(parameter.target, Value) and parameter.target.type.is_float:
-                self._restart(parameter.target)
+        for given in (parameter.target for parameter in builder.parameters):
+            if isinstance(given, Value) and given.type.is_float:
+                self.references[given] = self.memory.start(given)
         for label, instruction in builder.walk():
             if self.recorder:
                 self.recorder.enter(label)
@@ -109,9 +109,6 @@ class _Shadowing:
             return builder.finish()
         tallies = self.recorder.finish()
         return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
-
-    def _restart(self, value: Value) -> None:
-        self.references[value] = self.memory.start(value)
 
     def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""
@@ -159,9 +156,7 @@ class _Shadowing:
             only_floats = all(type.is_float for type in access.memory.scalars)
             if 0 < access.alignment < self.layout.granule:
                 if words:
-                    self._mark(
-                        self.builder.binary("and", access.operands[1], self.memory.present(words))
-                    )
+                    self._mark(self.builder.all(access.operands[1], self.memory.present(words)))
             elif only_floats and stored in self.carriers.edited:
                 self.report_restart(words, access.operands[1])
 
@@ -290,9 +285,7 @@ class _Shadowing:
             return value, builder.compare("ne", value, own)
         if kind is Behaviour.DECIDES:
             undefined = (builder.compare("uno", each, each) for each in (value, own))
-            agreed = builder.binary(
-                "or", builder.compare("oeq", value, own), builder.binary("and", *undefined)
-            )
+            agreed = builder.any(builder.compare("oeq", value, own), builder.all(*undefined))
             return value, builder.invert(agreed)
         x = Number(builder, references[0])
         if instruction.name in ("fmod", "remainder", "remquo"):
@@ -305,7 +298,7 @@ class _Shadowing:
             return followed, None if instruction.name == "remquo" else flipped
         # The second result is the decision, and its flips are counted there.
         type = Type.I32 if instruction.name == "frexp" else instruction.value.type
-        decided = builder.emit("math", type, *instruction.operands, name=instruction.name, part=1)
+        decided = builder.math(instruction.name, type, *instruction.operands, part=1)
         if instruction.name == "frexp":
             return significand(x, decided).operand, None
         return fraction(x, Number.of(builder, decided, own.type)).operand, None
