@@ -12,7 +12,7 @@ from benchmarks.tables import table
 import fpviz
 from fpviz.analysis import Settings
 from fpviz.studies.request import Request
-from fpviz.studies.tuning.model import LEAST_DIFFERENCE
+from fpviz.studies.tuning.points import LEAST_DIFFERENCE
 from fpviz.studies.tuning.tuner import Goal, Tuner
 
 # Large enough for the cost of a launch not to hide that of the arithmetic.

@@ -27,7 +27,8 @@ from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
 from fpviz.results.result import Finding
 from fpviz.results.saved import Caveat
-from fpviz.studies.tuning.model import Point, Timing, Tuning
+from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.points import Point, Timing
 from tests.support.made_up_results import made_up_result
 
 KERNEL = """__kernel void f(__global const float *x, __global float *y, float big) {

@@ -4,7 +4,7 @@ import subprocess
 
 from fpviz.compiler.ir.core import Type
 from fpviz.studies.tuning.candidates import Candidate
-from fpviz.studies.tuning.model import Timing
+from fpviz.studies.tuning.points import Timing
 
 HEADER = """\
 #define HALF_OF(x) (0.5 * (x))

@@ -23,8 +23,9 @@ from fpviz.runtime.job import Build, Job, Outcome, Task
 from fpviz.runtime.session import Session
 from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.tuning.candidates import Candidate, realise
-from fpviz.studies.tuning.model import Timing, describe
+from fpviz.studies.tuning.model import describe
 from fpviz.studies.tuning.original import FAILED, Baseline, Score
+from fpviz.studies.tuning.points import Timing
 from fpviz.workload.model import Workload
 
 # The fewest rounds, and seconds for each variant. With under 7 the sign test can show nothing, and

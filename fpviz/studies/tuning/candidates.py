@@ -14,7 +14,7 @@ from fpviz.compiler.passes.arithmetic.retype_sites import RetypeSites
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.compiling import compile_program
-from fpviz.studies.tuning.model import Change
+from fpviz.studies.tuning.points import Change
 from fpviz.workload.model import Buffer, Launch, Workload
 
 Position = tuple[str, int, int]

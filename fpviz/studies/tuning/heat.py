@@ -9,7 +9,7 @@ import xarray as xr
 
 from fpviz.results.metrics import METRICS
 from fpviz.results.result import Result, Variant
-from fpviz.studies.tuning.model import Point
+from fpviz.studies.tuning.points import Point
 
 _ALIKE = {"fma": "add", "sub": "add"}  # Mixed types split a fused operation.
 

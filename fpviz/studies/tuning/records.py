@@ -8,8 +8,9 @@ from fpviz.compiler.ir.names import ALIAS
 from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.bench import Bench
 from fpviz.studies.tuning.candidates import Candidate
-from fpviz.studies.tuning.model import AS_WRITTEN, Point, describe
+from fpviz.studies.tuning.model import AS_WRITTEN, describe
 from fpviz.studies.tuning.patches import Files, with_params
+from fpviz.studies.tuning.points import Point
 
 
 class Record:

@@ -8,7 +8,8 @@ from fpviz.reports.report import Report
 from fpviz.reports.sections import Patch, Remark, Remarks, Section, of_caveats
 from fpviz.reports.table import Table, scientific, significant
 from fpviz.results.json_text import plain
-from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.points import Point
 from fpviz.text import counted
 
 _COLUMNS = {

@@ -10,7 +10,8 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from fpviz.studies.tuning.bench import Bench, Params
 from fpviz.studies.tuning.costs import measure_costs
 from fpviz.studies.tuning.cuts import Step, needed_costs
-from fpviz.studies.tuning.model import ALL_FLOAT, LEAST_DIFFERENCE
+from fpviz.studies.tuning.model import ALL_FLOAT
+from fpviz.studies.tuning.points import LEAST_DIFFERENCE
 from fpviz.studies.tuning.records import Record
 from fpviz.studies.tuning.screens import Screen
 from fpviz.studies.tuning.space import Choice, Space

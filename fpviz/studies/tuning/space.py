@@ -25,8 +25,8 @@ from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.candidates import Candidate, Position
 from fpviz.studies.tuning.costs import types_of
 from fpviz.studies.tuning.lines import graph_of_lines
-from fpviz.studies.tuning.model import Change
 from fpviz.studies.tuning.original import Baseline
+from fpviz.studies.tuning.points import Change
 from fpviz.workload.messages import suggest
 
 Choice = Mapping[int, str]  # Precisions, by knob. Those left out stay as written.

@@ -22,8 +22,9 @@ from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.bench import Bench, Params
 from fpviz.studies.tuning.candidates import Candidate
 from fpviz.studies.tuning.heat import as_variant
-from fpviz.studies.tuning.model import OUT_OF_TIME, Point, Tuning
+from fpviz.studies.tuning.model import OUT_OF_TIME, Tuning
 from fpviz.studies.tuning.original import Baseline
+from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.records import Record
 from fpviz.studies.tuning.search import Search
 from fpviz.studies.tuning.space import Space, precision_named

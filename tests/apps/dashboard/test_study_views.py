@@ -16,7 +16,8 @@ from fpviz.plots.fft_charts import BestChoice
 from fpviz.results.saved import Caveat
 from fpviz.studies.calibration.model import Assessment
 from fpviz.studies.trsm.model import Share, TrsmStudy
-from fpviz.studies.tuning.model import AS_WRITTEN, Point, Timing, Tuning
+from fpviz.studies.tuning.model import AS_WRITTEN, Tuning
+from fpviz.studies.tuning.points import Point, Timing
 from tests.support.made_up_results import made_up_result
 
 

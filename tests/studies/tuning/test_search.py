@@ -18,7 +18,7 @@ from fpviz.plots import TuningFront
 from fpviz.studies.request import Request
 from fpviz.studies.tuning.costs import measure_costs
 from fpviz.studies.tuning.cuts import Step, needed_costs
-from fpviz.studies.tuning.model import Timing
+from fpviz.studies.tuning.points import Timing
 from fpviz.studies.tuning.screens import Screen
 from fpviz.studies.tuning.tuner import Goal, Tuner
 from tests.support.modules import read, spirv

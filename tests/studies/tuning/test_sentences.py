@@ -6,7 +6,8 @@ import pytest
 
 from fpviz.plots import TuningFront
 from fpviz.results.saved import Caveat, Provenance
-from fpviz.studies.tuning.model import AS_WRITTEN, OUT_OF_TIME, Point, Timing, Tuning
+from fpviz.studies.tuning.model import AS_WRITTEN, OUT_OF_TIME, Tuning
+from fpviz.studies.tuning.points import Point, Timing
 from fpviz.studies.tuning.report import describe
 
 ORIGINAL = Point(AS_WRITTEN, "", "", "", 1e-9, 1e-9, Timing((1.0,) * 7, (1.0,) * 7))

@@ -7,7 +7,8 @@ from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.errors import Error
 from fpviz.results.result import Variant
-from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.tuner import Goal, Tuner
 from fpviz.workload.model import Workload
 

@@ -8,7 +8,8 @@ from fpviz.reports.markup import prose, shown
 from fpviz.reports.sections import Patch, of_caveats
 from fpviz.results.saved import Caveat
 from fpviz.results.wording import duration, relative_error
-from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.tuner import Tuner
 
 

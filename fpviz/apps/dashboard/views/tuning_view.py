@@ -22,7 +22,8 @@ from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, sha
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
 from fpviz.reports.markup import faint
-from fpviz.studies.tuning.model import Point, Tuning
+from fpviz.studies.tuning.model import Tuning
+from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.study import TUNE
 
 _DIFF, _LINES, _FIXED, _CAVEATS = "Diff", "Lines", "Not rewritten", "Caveats"
