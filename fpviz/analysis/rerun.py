@@ -24,6 +24,7 @@ from fpviz.scratch import scratch_folder
 from fpviz.workload import compiler_options
 from fpviz.workload.building import Builder
 from fpviz.workload.captures import is_capture
+from fpviz.workload.captures.launch_numbers import numbers_in
 from fpviz.workload.document import Document, parse
 from fpviz.workload.files import Folder
 from fpviz.workload.loading import from_text, load
@@ -93,7 +94,7 @@ def _same_device(saved: Result, settings: Settings, monitor: Monitor) -> str | N
 
 def _from_capture(saved: Result, capture: Path, monitor: Monitor) -> Workload:
     origin = saved.provenance
-    if not (numbers := re.findall(r"(?m)^kernel = .*# launch (\d{1,9})\b", origin.workload)):
+    if not (numbers := list(map(str, numbers_in(origin.workload)))):
         raise Error(f"{capture} is a capture, and this result was not made from one.")
     launches = list(map(int, numbers))
     return load(capture, launches=launches, params=origin.params, monitor=monitor)

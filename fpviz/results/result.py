@@ -27,6 +27,11 @@ def work_item_name(position: tuple[int, ...]) -> str:
     return f"work-item {position if len(position) > 1 else position[0]}"
 
 
+def launch_name(index: int, number: int | None) -> str:
+    """A capture's launches keep its `number`s. A workload's are counted from 1."""
+    return f"launch {index + 1 if number is None else number}"
+
+
 @dataclass(frozen=True)
 class Case:
     """One execution of a site."""
@@ -38,6 +43,13 @@ class Case:
     reference: float
     references: tuple[float, ...] = ()  # Of the operands.
     error: float | None = None  # Taken before the reference was rounded to a double.
+    launch_number: int | None = None  # In the capture, if it is of one.
+
+    @property
+    def where(self) -> str:
+        named = self.launch or self.launch_number is not None
+        launch = f" of {launch_name(self.launch, self.launch_number)}" if named else ""
+        return f"{work_item_name(self.work_item)}{launch}"
 
     def __str__(self) -> str:
         digits = (
@@ -45,9 +57,8 @@ class Case:
         )
         operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
         plural = "s" if len(self.operands) > 1 else ""
-        launch = f" of launch {self.launch + 1}" if self.launch else ""
         return (
-            f"In {work_item_name(self.work_item)}{launch}, the operand{plural} {operands} gave "
+            f"In {self.where}, the operand{plural} {operands} gave "
             f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
         )
 

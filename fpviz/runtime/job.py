@@ -29,6 +29,7 @@ class Launch(TypedDict):
     arguments: list[list[Any]]
     starts: list[int]  # For each argument, the byte at which its pointer enters its buffer.
     period: int  # Statistics are kept apart for each run of time steps.
+    number: NotRequired[int | None]  # In the capture that it comes from.
 
 
 class Image(TypedDict):

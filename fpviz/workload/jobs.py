@@ -34,6 +34,7 @@ def job_of(workload: Workload) -> Job:
                 "offset": list(launch.offset),
                 "arguments": [described(argument) for argument in launch.arguments],
                 "starts": list(launch.starts or [0] * len(launch.arguments)),
+                "number": launch.number,
             }
             for launch in workload.launches
         ],

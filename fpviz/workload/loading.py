@@ -14,6 +14,7 @@ from fpviz.workload.binding import bind
 from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.building import Builder
 from fpviz.workload.captures import Capture, Launches, is_capture, open_capture
+from fpviz.workload.captures.launch_numbers import numbers_in
 from fpviz.workload.captures.translation import Translation
 from fpviz.workload.captures.unpacking import write_workload
 from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
@@ -133,7 +134,7 @@ def _replayed(
     sources = {path: edited(path.name, text) for path, text in builder.folder.edits.items()}
     place = Place(name, edited(name, written))
     changed = replace(builder, folder=replace(builder.folder, edits=sources))
-    loaded = from_text(place, changed, overrides, seed)
+    loaded = _numbered(from_text(place, changed, overrides, seed))
     same = (place.text, sources) == (written, builder.folder.edits)
     same = same and repr(loaded.params) == repr(parse(place).params)
     notes = list(translation.notes())
@@ -143,6 +144,15 @@ def _replayed(
         )
     recorded = translation.recorded() if same else {}
     return replace(loaded, name=translation.name, notes=(*notes, *loaded.notes), recorded=recorded)
+
+
+def _numbered(loaded: Workload) -> Workload:
+    """With the capture's own numbers, unless an edit has added or repeated launches."""
+    recorded = numbers_in(loaded.text)
+    if len(recorded) != len(loaded.launches) or any(each.step for each in loaded.launches):
+        return loaded
+    pairs = zip(loaded.launches, recorded, strict=True)
+    return replace(loaded, launches=tuple(replace(each, number=n) for each, n in pairs))
 
 
 def unpack(

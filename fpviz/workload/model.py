@@ -40,6 +40,7 @@ class Launch:
     step: int = 0
     # For each argument, the byte at which its pointer enters its buffer. Empty if all are 0.
     starts: tuple[int, ...] = ()
+    number: int | None = None  # In the capture that it comes from.
 
 
 @dataclass(frozen=True)

@@ -89,4 +89,5 @@ class Probing:
         value, reference, error, *pairs = doubles(bits, plan.settings.float_float).tolist()
         item, pairs = words[probes.POSITION :][:rank].tolist(), pairs[: 2 * words[probes.COUNT]]
         operands, references = tuple(pairs[::2]), tuple(pairs[1::2])
-        return Case(launch, tuple(item), operands, value, reference, references, error)
+        number = plan.job["launches"][launch].get("number")
+        return Case(launch, tuple(item), operands, value, reference, references, error, number)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fpviz.compiler.ir.core import NULL_START, OUTSIDE_IMAGE
 from fpviz.errors import Error
+from fpviz.results.result import launch_name
 from fpviz.results.saved import Caveat
 from fpviz.runtime.job import Build, Check, Fault, Job, Outcome
 
@@ -25,7 +26,8 @@ def explain(job: Job, build: Build, outcome: Outcome) -> Error:
     if check["kind"] != "barrier":
         context.append(f"work-item {', '.join(map(str, fault['item']))}")
     if len(job["launches"]) > 1:
-        context.append(f"launch {fault['launch'] + 1}, of {launch['kernel']}")
+        name = launch_name(fault["launch"], launch.get("number"))
+        context.append(f"{name}, of {launch['kernel']}")
     suffix = f" ({'; '.join(context)})" if context else ""
     return Error(f"{check['place']}: {problem}{suffix}.", check["file"], check["line"])
 

@@ -2,14 +2,15 @@
 
 from fpviz.analysis.measures.phrases import line_in, noun
 from fpviz.analysis.planning.plan import Plan
-from fpviz.results.result import work_item_name
+from fpviz.results.result import launch_name, work_item_name
 from fpviz.studies.comparison.model import Configuration, Parting
 
 
 def _deed(parting: Parting, launches: int) -> str:
     digits = 17 if parting.type == "double" or parting.op == "convert" else 9
     operands = ", ".join(f"{operand:.{digits}g}" for operand in parting.operands)
-    launch = f" of launch {parting.launch + 1}" if launches > 1 else ""
+    named = launches > 1 or parting.launch_number is not None
+    launch = f" of {launch_name(parting.launch, parting.launch_number)}" if named else ""
     where = f"in {work_item_name(parting.work_item)}{launch}"
     results = f"{parting.value:.{digits}g} in place of {parting.baseline:.{digits}g}"
     what = f"the {noun(parting.op)}".removeprefix("the call of ")

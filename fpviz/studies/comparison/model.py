@@ -30,6 +30,7 @@ class Parting:
     baseline: float | None = None
     value: float | None = None
     inherited: bool = False  # The operands differ too: the cause is earlier, and is no site.
+    launch_number: int | None = None  # In the capture, if it is of one.
 
 
 @dataclass(frozen=True)

@@ -108,4 +108,5 @@ def first_parting(
         value=value,
         inferred=inferred,
         inherited=not same,
+        launch_number=launch.get("number"),
     )

@@ -94,7 +94,8 @@ def stages(request: Request, per_kernel: int = PER_KERNEL, by: str = "error") ->
         kernel.name = kernel_name(replace(capture, entries=(entries[0],)), builder)
         builds: dict[object, Builds] = {}
         for entry in entries:
-            monitor.progress(f"Launch {(done := done + 1)} of {total}", (done - 1) / total)
+            monitor.progress(f"Launch {entry.number} ({done + 1} of {total})", done / total)
+            done += 1
             try:
                 loaded = replay(replace(capture, entries=(entry,)), builder)
                 kernel.measures.append(_measure(entry, loaded, settings, quiet, builds))

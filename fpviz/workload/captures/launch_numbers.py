@@ -10,6 +10,11 @@ Launches = int | str | Iterable[int]
 LAST = 2**63 - 1
 
 
+def numbers_in(workload: str) -> list[int]:
+    """Of the launches in a capture's workload text, whose comments give them."""
+    return list(map(int, re.findall(r"(?m)^kernel = .*# launch (\d{1,9})\b", workload)))
+
+
 def number_ranges(launches: Launches) -> list[tuple[int, int]]:
     """The first and the last number of each."""
     listed = isinstance(launches, Iterable) and not isinstance(launches, str)

@@ -25,6 +25,7 @@ from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.matching import matched_sites
 from fpviz.results.result import Inspection, Result, Variant
+from fpviz.results.verdict import OVER, verdict_of
 from fpviz.results.wording import SHOWN
 
 _SHORTER = {
@@ -45,7 +46,7 @@ _TO = (
     "The share of each output's error that this site's rounding made; then the sites that may "
     "take its result, going by the source, with their worst errors."
 )
-_MOST_LISTED = 3
+_MOST_LISTED, _LEAST_SHARE = 3, 0.005
 
 
 class Sites:
@@ -266,15 +267,32 @@ class _Text:
         return f"<h3 {explained(_FED)}>Operands come from {offer}</h3>{''.join(rows)}"
 
     def _goes_to(self) -> str:
-        blame, rows = self.sites.result.blame, list[str]()
-        if blame and not self.sites.variant:
-            shares, names = blame["share"].values[:, self.site], blame["output"].values
-            for at in np.argsort(-np.abs(shares), kind="stable")[:2]:
-                if abs(shares[at]) >= 0.005 or not rows:
-                    bar = _bar(f"error of {names[at]}", f"{shares[at]:z.0%}", abs(shares[at]))
-                    rows.append(f"<p class='row born'>{bar}</p>")
+        shares = [] if self.sites.variant else harmed_outputs(self.sites.result, self.site)
+        rows = [
+            f"<p class='row born'>{_bar(f'error of {name}', f'{share:z.0%}', abs(share))}</p>"
+            for name, share in shares[:2]
+        ]
         listed = "".join(rows) + self._linked(0, _MOST_LISTED - len(rows))
         return f"<h3 {explained(_TO)}>Goes to</h3>{listed}" if listed else ""
+
+
+def harmed_outputs(result: Result, site: int) -> list[tuple[str, float]]:
+    """The site's shares of their errors. Those that fail come first, and then the most harmed."""
+    if not result.blame:
+        return []
+    names, shares = result.blame["output"].values.tolist(), result.blame["share"].values[:, site]
+    pairs = list(zip(names, shares.tolist(), strict=True))
+
+    def harm(pair: tuple[str, float]) -> tuple[bool, float]:
+        output = result.outputs[pair[0]]
+        error = np.nan_to_num(output.attrs["relative_error"])
+        return verdict_of(output) == OVER, abs(pair[1]) * float(error)
+
+    if harmed := [pair for pair in pairs if abs(pair[1]) >= _LEAST_SHARE]:
+        return sorted(harmed, key=harm, reverse=True)
+    # Naming one of several would say that the site's result goes there.
+    measured = not np.isnan(shares).any()
+    return [(names[0] if len(names) == 1 else "any output", 0.0)] if measured else []
 
 
 def _bar(label: str, amount: str, fill: float) -> str:

@@ -9,7 +9,7 @@ from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.format_fit import FITS, OVER, UNDER, fit
-from fpviz.results.result import Case, Inspection, work_item_name
+from fpviz.results.result import Case, Inspection
 
 _FIELDS = ("sign", "exponent", "fraction")
 _FORMULAS = {"add": "a + b", "sub": "a − b", "mul": "a × b", "div": "a / b", "fma": "a × b + c"}
@@ -40,12 +40,11 @@ def case(title: str, found: Case, op: str, format: Format) -> str:
         bits = _bits(found.reference, None, format) or f"beyond {escape(format.name)}"
         digits = wording.reference_digits(found.reference, format.precision)
         rows.append(_row("", "reference", digits, bits))
-    launch = f" of launch {found.launch + 1:,}" if found.launch else ""
     operands = ", ".join(wording.digits(operand, format.precision) for operand in found.operands)
     look = "table wide" if format.precision > 24 else "table"
     return (
         f"<div class=case><h3 {explained(_CASE)}>{escape(title)} <span class=faint>"
-        f"{escape(formula)} in {work_item_name(found.work_item)}{launch}"
+        f"{escape(formula)} in {found.where}"
         f"<span class=operands>, of {operands}</span></span></h3>"
         f"<div class='{look}'>{''.join(rows)}</div></div>"
     )
