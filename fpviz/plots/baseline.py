@@ -11,7 +11,7 @@ from fpviz.plots.axis import Axis
 from fpviz.plots.curves import BLUE, ORANGE, framed
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
-from fpviz.results.matching import bits_by_line
+from fpviz.results.matching import bits_by_line, caution
 from fpviz.results.result import Result
 
 _MOST_ROWS = 16
@@ -90,6 +90,7 @@ class BaselineChange:
             "Ring: the baseline. Dot: now. A line counts as its worst site, which keeps its "
             "format's precision less its mean error.",
             some if len(self._lines) > _MOST_ROWS else "",
+            caution(self.baseline, self.result),
         )
 
     def table(self) -> pd.DataFrame:

@@ -22,6 +22,9 @@ class Compared(Protocol):
     @property
     def other_devices(self) -> str: ...
 
+    @property
+    def changes(self) -> str: ...
+
     def to_dataset(self) -> xr.Dataset:
         """`error` on "configuration", of which the baseline is the first; `seconds` by round."""
 
@@ -77,6 +80,7 @@ class Configurations:
         return wording.joined(
             timed if self.times else "The error of the worst output.",
             f"The dashed line is the baseline, {self._names[0]}.",
+            self.comparison.changes,
             self.comparison.other_devices,
         )
 

@@ -7,8 +7,9 @@ from functools import cached_property
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots.axis import Axis, decades, error_axis, time_axis
+from fpviz.plots.axis import Axis, decades, time_axis
 from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, framed
+from fpviz.plots.error_bands import banded_error_axis
 from fpviz.results import wording
 from fpviz.results.result import Result, Variant
 
@@ -21,6 +22,7 @@ _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
     "half": (ORANGE, "triangle", "^"),
 }
 _OTHER = ("#cc79a7", "diamond", "D")
+_REACH = 10  # The plot ends this far beyond the medians, as a factor.
 # As shares of the plot: a label's height, a letter's width, and the room kept for a label.
 _LINE, _LETTER, _WORD = 0.085, 0.022, 0.28
 
@@ -37,7 +39,10 @@ class Tradeoff:
         rounds = [seconds for variant in variants for seconds in variant.seconds]
         medians = [variant.median_seconds for variant in variants]
         errors = [variant.error for variant in variants]
-        return time_axis(medians, min(rounds), max(rounds)), error_axis(errors)
+        # One disturbed round, or a timer that says 0, must not squeeze the points together.
+        fastest = max(min(rounds), min(medians) / _REACH)
+        slowest = min(max(rounds), max(medians) * _REACH)
+        return time_axis(medians, fastest, slowest), banded_error_axis(errors)
 
     @cached_property
     def points(self) -> dict[str, tuple[float, float]]:

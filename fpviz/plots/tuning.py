@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Protocol
 import holoviews as hv
 import pandas as pd
 
-from fpviz.plots.axis import Axis, error_axis
+from fpviz.plots.axis import Axis
 from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, RED, framed, rule
+from fpviz.plots.error_bands import banded_error_axis
 from fpviz.results import wording
 from fpviz.results.saved import Provenance
 
@@ -20,6 +21,7 @@ _STYLES = {  # Colour, Bokeh's marker, Matplotlib's marker.
     "emulated": (INK, "triangle", "^"),
 }
 _TICKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.2, 1.5, 2, 3, 5, 10, 20, 30, 50, 100)
+_REACH = 3  # The plot ends this far beyond the slowest and the fastest point, as a factor.
 _LINE, _LETTER = 0.055, 0.016  # As shares of the plot.
 
 
@@ -60,7 +62,21 @@ class TuningFront:
     def _errors(self) -> Axis:
         """The last position is the budget's."""
         errors = [row.least_budget for row in self._rows]
-        return error_axis([*errors, self.tuning.max_error], margin=0.1, gap=0.15)
+        budget = self.tuning.max_error
+        return banded_error_axis([*errors, budget], budget, margin=0.1, gap=0.15)
+
+    @cached_property
+    def _scale(self) -> tuple[float, float]:
+        """The heights between which errors are drawn to scale."""
+        axis = self._errors
+        middle = (axis.low + axis.high) / 2
+        low = max([axis.low, *(at for at in axis.breaks if at < middle)])
+        return low, min([axis.high, *(at for at in axis.breaks if at > middle)])
+
+    def _within_reach(self, ratio: float) -> float:
+        """Its place. One disturbed round can put an end of an interval decades away."""
+        ratios = [row.ratio for row in self._rows if not self._band(row)]
+        return math.log10(min(max(ratio, min(ratios) / _REACH), max(ratios) * _REACH))
 
     @cached_property
     def _least_to_scale(self) -> float:
@@ -78,7 +94,9 @@ class TuningFront:
         """Logarithmic. What has no time, or is far slower than the front, stands on the left."""
         points = self._rows
         to_scale = [row for row in points if not self._band(row)]
-        ends = [math.log10(end) for row in to_scale for end in (row.ratio_low, row.ratio_high)]
+        ends = [
+            self._within_reach(end) for row in to_scale for end in (row.ratio_low, row.ratio_high)
+        ]
         margin = max(0.1 * (max(ends) - min(ends)), 0.04)
         low, high = min(ends) - margin, max(ends) + margin
         ticks: list[tuple[float, str]] = []
@@ -103,9 +121,21 @@ class TuningFront:
         return {row.variant: (x, y) for row, x, y in rows}
 
     def height_of(self, error: float) -> float:
-        """Within the plot, whatever the error."""
-        axis = self._errors
-        return min(max(math.log10(error) if error else axis.low, axis.low), axis.high)
+        """On the scale, unless it is the budget that the plot was drawn for."""
+        if error == self.tuning.max_error:
+            return self._errors.positions[-1]
+        low, high = self._scale
+        return min(max(math.log10(error) if error else low, low), high)
+
+    def error_at(self, height: float) -> float:
+        low, high = self._scale
+        return float(10 ** min(max(height, low, -300), high, 300))
+
+    def has_room_for(self, budget: float) -> bool:
+        """`height_of` gives its true place, near enough for a budget of two digits."""
+        if budget == self.tuning.max_error:
+            return True
+        return budget > 0 and abs(self.height_of(budget) - math.log10(budget)) < 0.03
 
     def point_at(self, x: float, y: float, selected: str | None = None) -> str | None:
         """Clicks on points that coincide take turns."""

@@ -8,8 +8,40 @@ import xarray as xr
 
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Result
+from fpviz.results.verdict import UNKNOWN
 
 Line = tuple[str, int]
+
+
+def obstacle(before: Result, after: Result) -> str:
+    """Why their errors cannot be set against each other at all, if they cannot."""
+    if before.outputs.keys() != after.outputs.keys():
+        return "other outputs"
+    if before.verdict == UNKNOWN:
+        return "the baseline's verdict is unknown"
+    return "the verdict is unknown" if after.verdict == UNKNOWN else ""
+
+
+def other_terms(before: Result, after: Result) -> list[str]:
+    """What differs besides the kernel, and so may be the cause of a change in error."""
+    old, new = before.provenance, after.provenance
+    differ = {
+        "parameters": old.params != new.params,
+        "inputs": old.input_hashes != new.input_hashes,
+        "format": old.format != new.format,
+        "rounding": old.rounding != new.rounding,
+        "device": old.device != new.device,
+    }
+    return [name for name in differ if differ[name]]
+
+
+def caution(before: Result, after: Result) -> str:
+    """A sentence for wherever the two stand side by side. It is empty if they are like for like."""
+    if why := obstacle(before, after):
+        return f"The two errors are not comparable: {why}."
+    if terms := other_terms(before, after):
+        return f"The change may not be the kernel's, since these differ: {', '.join(terms)}."
+    return ""
 
 
 def matched_files(before: Result, after: Result) -> dict[str, str]:

@@ -8,11 +8,16 @@ from pathlib import Path
 
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.results import storage
-from fpviz.results.saved import STOPPED, Caveat
+from fpviz.results.saved import STOPPED, Caveat, Saved
 from fpviz.studies.definition import Found
 
 UNFINISHED = Caveat(STOPPED, "The work was stopped before it finished, so this is only a part.")
 _WORK_PER_SAVE = 10  # What is large is saved less often, so that saving takes a tenth of the time.
+
+
+def qualified(headline: str, found: Saved) -> str:
+    """A headline sums up the whole, so that of a part must say what it is."""
+    return f"Unfinished. So far: {headline}" if found.has_caveat(STOPPED) else headline
 
 
 def follow(stages: Iterator[Found], path: str | Path | None) -> Found:

@@ -46,6 +46,11 @@ class Configuration:
     verdict: str
 
     @property
+    def built_with(self) -> str:
+        """Its flag, its edit or its device."""
+        return "no change" if self.change == "none" else self.change
+
+    @property
     def median_seconds(self) -> float:
         return float(np.median(self.seconds))
 
@@ -90,6 +95,11 @@ class Comparison(Saved):
         usual = self.baseline.device
         names = ", ".join(row.name for row in self.configurations if row.device != usual)
         return f"On other devices than the baseline's, {usual}: {names}." if names else ""
+
+    @property
+    def changes(self) -> str:
+        changed = (row for row in self.configurations if row.change != "none")
+        return " ".join(f"{row.name}: {row.change}." for row in changed)
 
     def figures(self) -> dict[str, Any]:
         from fpviz.plots.configurations import Configurations

@@ -12,7 +12,8 @@ from fpviz.studies.comparison.model import Comparison, Configuration, Parting
 def describe(comparison: Comparison) -> Report:
     first, *others = comparison.configurations
     records = pd.DataFrame(
-        {"Configuration": each.name, "Parts at": each.parting and _place(each.parting)}
+        {"Configuration": each.name, "Built with": each.built_with}
+        | {"Parts at": each.parting and _place(each.parting)}
         | {"Changed": each.differing, "Relative error": each.error}
         | times(each.median_seconds, min(each.seconds), max(each.seconds))
         for each in comparison.configurations
@@ -38,7 +39,6 @@ def _place(at: Parting) -> str:
 
 
 def _difference(each: Configuration) -> Remark:
-    names = ("file", "line", "column", "calls") if each.parting else ()
-    return Remark(
-        each.name, each.verdict, place={name: getattr(each.parting, name) for name in names}
-    )
+    at = each.parting
+    names = () if at is None else ("file", "line", *(("column", "calls") if at.column else ()))
+    return Remark(each.name, each.verdict, place={name: getattr(at, name) for name in names})

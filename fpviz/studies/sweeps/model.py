@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ _REMARKED = ("status", "reason", "notes", "finding", "unfaithful")
 @dataclass(frozen=True)
 class Sweep(Grid):
     KIND = "sweep"
+
+    # By the words of each finding or failure: its file and line, and its site's column if known.
+    places: dict[str, dict[str, str | int]] = field(default_factory=dict)
+
+    def place_of(self, text: str) -> dict[str, str | int]:
+        """Of the cause that a remark or a line of the verdict ends with. It may have none."""
+        return next((place for cause, place in self.places.items() if text.endswith(cause)), {})
 
     def remarks(self) -> dict[str, str]:
         """Each failure, finding or caveat that is not about all points, and which it is about."""

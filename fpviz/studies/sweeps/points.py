@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,21 @@ def assemble(axes: tuple[Axis, ...], points: Mapping[Index, Point]) -> Sweep:
         _sites(axes, points),
         _shared(axes, [point.provenance for point in measured if point.provenance]),
         tuple(common),
+        places=dict(pair for point in points.values() for pair in _places(point)),
     )
+
+
+def _places(point: Point) -> Iterator[tuple[str, dict[str, str | int]]]:
+    if finding := point.finding:
+        place: dict[str, str | int] = {"file": finding.file, "line": finding.line}
+        if finding.site is not None:
+            site = dict(zip(_IDENTITY, list(point.sites)[finding.site], strict=False))
+            if (site["file"], site["line"]) == (finding.file, finding.line):
+                place["column"] = site["column"]
+        yield finding.message, place
+    file, line = point.place
+    if line and file and not PurePath(file).is_absolute():  # No path is published.
+        yield point.reason, {"file": file, "line": line}
 
 
 def _coordinates(axes: tuple[Axis, ...]) -> dict[str, Any]:

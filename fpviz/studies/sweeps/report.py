@@ -19,12 +19,16 @@ _MOST_OUTPUTS = 4
 
 
 def describe(sweep: Sweep) -> Report:
-    notes = [Remark(where, text, "caveat") for text, where in sweep.remarks().items()]
+    notes = [
+        Remark(where, text, "caveat", place=sweep.place_of(text))
+        for text, where in sweep.remarks().items()
+    ]
+    headline = f"A sweep over {' and '.join(axis.title for axis in sweep.axes)}."
     if left := sweep.count(PENDING):
         notes.append(Remark("", f"Unfinished: {counted(left, 'point')} not reached.", "caveat"))
     return Report(
         sweep,
-        sweep.verdict or f"A sweep over {' and '.join(axis.title for axis in sweep.axes)}.",
+        sweep.verdict or (headline if sweep.complete else f"Unfinished. {headline}"),
         [_table(sweep), Remarks("Notes", notes), of_caveats(sweep.caveats)],
         # A point that failed has not been shown to keep the budget.
         OVER if sweep.count(FAILED) else worst(sweep.points["verdict"].values.ravel()),

@@ -21,7 +21,6 @@ from fpviz.workload.model import Buffer, Workload
 # Close together where real data lies, and then just close enough to find each format's ends.
 _DECADES = (1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 21, 24, 27, 30, 33, 36, 50, 100, 150, 200, 250, 300)
 _MOST_SHIFTS = 16
-HOLDS = "Accuracy holds"
 
 
 @dataclass(frozen=True)
@@ -126,31 +125,44 @@ class Stress:
         return [self.given, *way[: way.index(index)]] if way else []
 
     def verdict(self, points: Mapping[Index, Point]) -> str:
-        """A line for each way. Nothing is said of points that were not reached."""
+        """A line for each way that breaks, one for those that hold, and one for the unfinished."""
         if points[self.given].over_budget:
             return f"The inputs as given are already over budget{_cause(points[self.given])}"
         if points[self.given].verdict == UNKNOWN:
             return f"The inputs as given cannot be judged{_cause(points[self.given])}"
         subject = listed([f"`{name}`" for name in self.buffers])
-        breaks, holds = [], []
+        lines, holds, open_ways = [], [], []
         for verb, way in self.ways.items():
             held = ""
-            for index in (index for index in way if index in points):
-                point, amount = points[index], str(self.axis.values[index[0]])[1:]
-                if point.verdict == WITHIN:
-                    held = amount
-                    continue
-                what = (
-                    "Accuracy first breaks" if point.over_budget else "The verdict is first unknown"
-                )
-                what = "The kernel first fails" if point.status == FAILED else what
-                last = f" (it holds at {held})" if held else ""
-                breaks.append(f"{what} with {subject} {verb} {amount}{last}{_cause(point)}")
-                break
+            for index in way:
+                point, amount = points.get(index), str(self.axis.values[index[0]])[1:]
+                if point is None:
+                    open_ways.append(f"{verb} {amount}")
+                    break
+                if point.verdict != WITHIN:
+                    last = f" (it holds at {held})" if held else ""
+                    lines.append(
+                        f"{_break(point)} with {subject} {verb} {amount}{last}{_cause(point)}"
+                    )
+                    break
+                held = amount
             else:
-                holds += [f"{verb} {held}"] if held else []
-        rest = f"{HOLDS} at every point tried, as far as {subject} {listed(holds or [''])}."
-        return "\n".join([*breaks, *([rest] if holds else [])])
+                holds.append(f"{verb} {held}")
+        if holds:
+            lines.append(
+                f"Accuracy holds at every point tried, as far as {subject} {listed(holds)}."
+            )
+        if open_ways:
+            lines.append(
+                f"Not tried, so accuracy may yet break: {subject} {listed(open_ways)}, and beyond."
+            )
+        return "\n".join(lines)
+
+
+def _break(point: Point) -> str:
+    if point.status == FAILED:
+        return "The kernel first fails"
+    return "Accuracy first breaks" if point.over_budget else "The verdict is first unknown"
 
 
 def _cause(point: Point) -> str:

@@ -12,6 +12,7 @@ from fpviz.results.json_text import records
 from fpviz.results.saved import STOPPED
 from fpviz.results.verdict import OVER, TITLES, UNKNOWN, WITHIN, worst
 from fpviz.results.wording import joined
+from fpviz.studies.following import qualified
 from fpviz.studies.triage.model import Triage
 from fpviz.text import counted
 
@@ -36,7 +37,7 @@ def describe(triage: Triage) -> Report:
     )
     return Report(
         triage,
-        f"{counted(len(rows), 'kernel')}: {tally}.",
+        qualified(f"{counted(len(rows), 'kernel')}: {tally}.", triage),
         [_table(triage, kernels), Remarks("Notes", remarks), of_caveats(triage.caveats)],
         # Kernels that were not reached may be over.
         worst([*counts, UNKNOWN] if triage.has_caveat(STOPPED) else counts),
@@ -70,6 +71,9 @@ def _table(triage: Triage, kernels: pd.DataFrame) -> Table:
     note = joined(
         "The verdict and the error are those of a kernel's worst launch, replayed by itself on "
         f"{triage.provenance.device}.",
+        "Ranks and shares are among the kernels that were reached."
+        if triage.has_caveat(STOPPED)
+        else "",
         "Not all launches were analysed, so a worse one may be missed." if sampled else "",
         f"The time is the sum over its launches, as recorded on {where}."
         if where

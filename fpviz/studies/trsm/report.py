@@ -9,6 +9,7 @@ import pandas as pd
 from fpviz.reports.report import Report
 from fpviz.reports.sections import Section, of_caveats
 from fpviz.reports.table import SHARE, Table, Writer
+from fpviz.studies.following import qualified
 from fpviz.studies.trsm.model import (
     CLBLAST,
     CLOCK,
@@ -30,7 +31,7 @@ def describe(study: TrsmStudy) -> Report:
         if not study.blame(measure).empty:
             sections.append(_blame(study, measure))
         sections.append(_front(study, measure))
-    return Report(study, study.verdict, [*sections, of_caveats(study.caveats)])
+    return Report(study, qualified(study.verdict, study), [*sections, of_caveats(study.caveats)])
 
 
 def _frame(

@@ -41,6 +41,15 @@ def _counterparts(original: Result, variant: Result) -> np.ndarray:
     return found
 
 
+def _edited_lines(original: Result, variant: Result) -> Iterator[tuple[str, int]]:
+    for file, text in original.provenance.sources.items():
+        other = variant.provenance.sources.get(file, "")
+        matcher = SequenceMatcher(None, text.split("\n"), other.split("\n"), False)
+        for kind, start, end, _, _ in matcher.get_opcodes():
+            if kind != "equal":
+                yield from ((file, row + 1) for row in range(start, end))
+
+
 def as_variant(point: Point, own: Result, original: Result) -> Variant:
     """A site that has no counterpart shows as one that never ran."""
     rows = _counterparts(original, own)
@@ -61,6 +70,7 @@ def as_variant(point: Point, own: Result, original: Result) -> Variant:
     sites, tiles = laid(own.sites, original.sites), laid(own.tiles, original.tiles)
     tiles = tiles.assign_coords(tile=own.tiles.tile)
     lines = {(change.file, change.line) for change in point.changes}
+    lines |= set(_edited_lines(original, own)) if point.is_rewrite else set()
     places = zip(sites.file.values.tolist(), sites.line.values.tolist(), strict=True)
     differs = (sites["format"] != original.sites["format"]).values | [at in lines for at in places]
     seconds = point.timing.seconds if point.timing else ()

@@ -14,7 +14,7 @@ import xarray as xr
 
 from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
 from fpviz.compiler.ir.names import ALIAS, are_related, renamed
-from fpviz.results.saved import NORM_ALONE, Caveat, Provenance, Saved
+from fpviz.results.saved import NORM_ALONE, STOPPED, Caveat, Provenance, Saved
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.studies.tuning.points import LEAST_DIFFERENCE, Point
 
@@ -137,6 +137,11 @@ class Tuning(Saved):
         earlier = () if self.original.least_budgets else (NORM_ALONE,)
         return (*earlier, *(Caveat(*note) for note in notes.items()), *self.notes)
 
+    def implied_caveats(self) -> list[Caveat]:
+        if self.complete or self.has_caveat(STOPPED):
+            return []
+        return [Caveat(STOPPED, "The search had not finished, so this is only a part.")]
+
     def with_budget(self, max_error: float) -> "Tuning":
         """The same measurements, judged by another budget."""
         return replace(self, max_error=max_error)
@@ -247,7 +252,7 @@ class Tuning(Saved):
             missed = "As written, the kernel is over budget, though its relative error is not. "
         setting = f", with {describe(best.params.items())}" if best.params else ""
         which = "best variant" if self.conclusive else "best that it measured"
-        words = f"{missed}Within {budget}, the {which} is {best.speed}{setting}."
+        words = f"{missed}Within {budget}, the {which} ({best.name}) is {best.speed}{setting}."
         if self.share_of_ideal > 0:
             words += f" That is {self.share_of_ideal:.0%} of what all-float gains."
         words += f" Its error is {best.error:.3g}"

@@ -81,6 +81,11 @@ class Point:
         return self.timing.speedup if self.timing else math.nan
 
     @property
+    def is_rewrite(self) -> bool:
+        """It is a person's own text, of which no `changes` are known."""
+        return bool(self.sources) and not self.changes
+
+    @property
     def worst_error(self) -> float:
         return max([self.error, *self.fresh_errors])
 

@@ -28,9 +28,10 @@ _COLUMNS = {
 
 def describe(tuning: Tuning) -> Report:
     best = tuning.best
+    which = "The best variant" if tuning.conclusive else "The best that was measured"
     sections: list[Section] = [
         _table(tuning),
-        Patch("The best variant, as a patch", best.patch, best.folder),
+        Patch(f"{which} ({best.name}), as a patch", best.patch, best.folder),
         Remarks("By line", [] if best.sources else [Remark("", line) for line in best.advice()]),
         of_caveats(tuning.fixed, "Not rewritten"),
         of_caveats(tuning.caveats),
@@ -45,6 +46,7 @@ def _table(tuning: Tuning) -> Table:
     rows["outcome"] = [tuning.objection(point) for point in tuning.points]
     rows["outcome"] = rows["outcome"].mask(rows["best"] & (rows["outcome"] == ""), "best")
     rows["speedup"] = rows["speedup"].astype(object).where(rows["rounds"] > 0, "emulated")
+    rows["changes"] = rows["changes"].mask([point.is_rewrite for point in tuning.points])
     rows["milliseconds"] = 1e3 * rows["seconds"]
     rows = rows.query("on_front or best or not variant.str.startswith('variant')")
     rows = rows.sort_values("least_budget")[list(_COLUMNS)].rename(columns=_COLUMNS)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fpviz.analysis import Settings
+from fpviz import workload
+from fpviz.analysis import Settings, stages
 from fpviz.apps.dashboard.state.menu import UPLOADED
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.triaged import ALL_LAUNCHES, TRIAGE
@@ -54,3 +55,12 @@ def test_an_uploaded_folder_is_a_capture_that_can_be_edited(open_tab, analysis, 
     edited = analysis.workloads[-1]
     assert "-=" in edited.program.compilation.sources[0].text and not edited.recorded
     assert edited.launches[0].global_size == (8,)
+
+
+@pytest.mark.parametrize("launches", ["1", "0-"])
+def test_a_case_has_the_captures_own_launch_number(replay, launches):
+    loaded = workload.load(replay, launches=launches)
+    *_, result = stages(loaded, Settings(samples=0, precisions=False, inspect=True))
+    cases = {result.sites.kernel.values[each.site]: each.case for each in result.inspections}
+    assert "of launch 1," in str(cases.pop("lossy"))
+    assert all(case.where.endswith("of launch 0") for case in cases.values())

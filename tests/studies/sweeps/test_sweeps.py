@@ -175,6 +175,8 @@ def test_stress_names_where_each_way_first_breaks(write_case):
     assert "`rods` scaled up by 1e21 (it holds at 1e18), at kernel.cl:4" in up
     assert "scaled down by 1e-21 (it holds at 1e-18), at kernel.cl:4" in down
     assert "overflows" in up and "underflows" in down and "holds at every point" in rest
+    assert sweep.place_of(down) == {"file": "kernel.cl", "line": 4, "column": 33}
+    assert not sweep.place_of(rest)
     tried = sweep.points.inputs.values.tolist()
     assert "x1e36" in tried and "x1e50" not in tried and sweep.count("done") == len(tried)
     for change, x in (("x1e-21", X.astype("f8") * 1e-21), ("+1e3", X.astype("f8") + 1e3)):

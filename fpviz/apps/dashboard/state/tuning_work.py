@@ -7,6 +7,7 @@ from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.errors import Error
 from fpviz.results.result import Variant
+from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.model import Tuning
 from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.tuner import Goal, Tuner
@@ -19,15 +20,24 @@ class Tuned:
     tuner: Tuner
     draft: Draft  # What was tuned.
     device: str | None
-    added: str | None = None  # The point that the latest run made.
+    added: tuple[str, ...] = ()  # The points that the person has made, the latest last.
     heats: Mapping[str, Variant] = field(default_factory=dict)
+
+    def with_caveat(self, caveat: Caveat) -> "Tuned":
+        return replace(self, tuning=self.tuning.with_caveat(caveat))
 
     def describes(self, draft: Draft, device: str | None) -> bool:
         """The editor holds the original or one of the variants, on the same workload."""
-        texts = {name: file.text for name, file in draft.files.items()}
-        original = {name: file.text for name, file in self.draft.files.items()}
-        known = any(original | point.sources == texts for point in self.tuning.points)
-        return known and (draft.overrides, device) == (self.draft.overrides, self.device)
+        now, tuned = _inputs(draft), _inputs(self.draft)
+        return device == self.device and any(
+            now == (tuned[0] | point.sources, tuned[1] | point.params)
+            for point in self.tuning.points
+        )
+
+
+def _inputs(draft: Draft) -> tuple[dict[str, str], dict[str, object]]:
+    texts = {name: file.text for name, file in draft.files.items()}
+    return texts, {**draft.defaults, **draft.overrides}
 
 
 def search(storage: bool, run: Run, loaded: Workload) -> Iterator[Tuned]:
@@ -46,6 +56,13 @@ def add(
     tuner = tuned.tuner
     tuner.goal = replace(tuner.goal, max_error=budget)
     point = make(run)
-    yield (tuned := replace(tuned, tuning=tuner.found(), added=point.name))
+    tuned = replace(tuned, tuning=tuner.found(), added=(*tuned.added, point.name))
+    yield tuned
     if point.name not in tuned.heats:
-        yield replace(tuned, heats={**tuned.heats, point.name: tuner.heat_of(point, run)})
+        yield from heat(tuned, point, run, loaded)
+
+
+def heat(tuned: Tuned, point: Point, run: Run, loaded: Workload) -> Iterator[Tuned]:
+    heats = {**tuned.heats, point.name: tuned.tuner.heat_of(point, run)}
+    # The tuner's own, since `tuned` may have been marked as stale.
+    yield replace(tuned, tuning=tuned.tuner.found(), heats=heats)

@@ -9,8 +9,10 @@ import xarray as xr
 
 from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.results import wording
-from fpviz.results.matching import matched_files
+from fpviz.results.matching import caution, matched_files, obstacle, other_terms
 from fpviz.results.result import Result
+from fpviz.results.verdict import NOT_JUDGED, OVER, TITLES, UNKNOWN, verdict_of
+from fpviz.text import first_few
 
 _PIN = "Keeps this result, to compare with a rewrite, another device or another format. Key: p"
 _MOST_DIFF_LINES = 200
@@ -18,6 +20,8 @@ _MOST_DIFF_LINES = 200
 
 def change(before: float, now: float) -> tuple[str, str]:
     """Of a relative error, in words, with a class for them."""
+    if before == now == math.inf:
+        return "not finite in either", ""
     if before == now or (math.isnan(before) and math.isnan(now)):
         return "the same", ""
     if math.isnan(before) or math.isnan(now):
@@ -31,6 +35,18 @@ def change(before: float, now: float) -> tuple[str, str]:
     return f"{spelt}× {'smaller' if now < before else 'larger'}", kind
 
 
+def chip_words(before: Result, now: Result) -> tuple[str, str]:
+    """With a class, which gives credit or blame only where nothing but the kernel has changed."""
+    if why := obstacle(before, now):
+        return f"Not comparable: {why}", ""
+    words, kind = change(before.error, now.error)
+    if terms := other_terms(before, now):
+        return f"Error {words}, with other {first_few(terms, 2)}", ""
+    if now.verdict == OVER != before.verdict and kind != "worse":
+        return f"Error {words}, but now over budget", "worse"
+    return f"Error {words}", kind
+
+
 def pin(result: Result | None, baseline: Result | None, running: bool) -> str:
     if result is None:
         return ""
@@ -38,12 +54,13 @@ def pin(result: Result | None, baseline: Result | None, running: bool) -> str:
     if baseline is result:
         label = "Unpin baseline"
     elif baseline:
-        words, kind = change(baseline.error, result.error)
+        words, kind = chip_words(baseline, result)
+        if running and result.reason == NOT_JUDGED:
+            words = "Comparing…"
         both = " and is now ".join(wording.relative_error(r.error) for r in (baseline, result))
-        about = explained(f"The worst output's relative error was {both}.")
-        chip = (
-            f"<button class='{kind}' data-action=compare data-item=0 {about}>Error {words}</button>"
-        )
+        errors = f"The worst output's relative error was {both}."
+        about = explained(wording.joined(errors, caution(baseline, result)))
+        chip = f"<button class='{kind}' data-action=compare data-item=0 {about}>{words}</button>"
     busy = " disabled" if running and baseline is not result else ""
     return f"{chip}<button data-action=pin data-item=0 {explained(_PIN)}{busy}>{label}</button>"
 
@@ -53,17 +70,21 @@ def comparison(before: Result, now: Result) -> str:
         f"<tr><th>{name}<td>{old}<td>{new}<td>{remark}"
         for name, old, new, remark in _rows(before, now)
     )
-    return f"<table class=against><tr><th><th>Baseline<th>Now<th>{rows}</table>{_diff(before, now)}"
+    table = f"<table class=against><tr><th><th>Baseline<th>Now<th>{rows}</table>"
+    warning = "" if before is now else caution(before, now)
+    return (f"<p>{escape(warning)}</p>" if warning else "") + table + _diff(before, now)
 
 
 def _rows(before: Result, now: Result) -> Iterator[tuple[str, str, str, str]]:
+    yield "Verdict", TITLES[before.verdict], TITLES[now.verdict], ""
+    alike = not other_terms(before, now)
     for name in {**before.outputs, **now.outputs}:
         pair = [r.outputs.get(name) for r in (before, now)]
         errors = [math.nan if o is None else float(o.attrs["relative_error"]) for o in pair]
         old, new = map(_error, pair)
         words, kind = change(*errors)
-        partial = any(output is None or output.attrs["nonfinite"] for output in pair)
-        remark = "" if partial else f"<b class='{kind}'>{words}</b>"
+        partial = any(o is None or o.attrs["nonfinite"] or verdict_of(o) == UNKNOWN for o in pair)
+        remark = "" if partial else f"<b class='{kind if alike else ''}'>{words}</b>"
         yield f"Error of <code>{escape(name)}</code>", old, new, remark
     old, new = (
         escape(", ".join(dict.fromkeys(f.kind for f in r.findings)))

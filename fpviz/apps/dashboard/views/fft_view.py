@@ -8,8 +8,7 @@ import panel as pn
 
 from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
-from fpviz.apps.dashboard.state.watching import follow
-from fpviz.apps.dashboard.views.report_view import study_button
+from fpviz.apps.dashboard.views.report_view import follow_study, study_button
 from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
 from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, shares, stack
@@ -57,14 +56,14 @@ class FftView:
         work = partial(on_request.study, CALIBRATE, {})
         start = study_button(tab, CALIBRATE.offer.button, partial(tab.study, _TITLE, work))
         heading = card_heading("Choosing an FFT", self._measure, self._pool, pn.HSpacer(), start)
-        top = top_card(heading, self._scores)
+        self._standing = markup("padded")
+        top = top_card(heading, self._standing, self._scores)
         self.layout = stack(
             top,
             shares(self._errors.layout("Predicted and measured"), 1),
             shares(self._map.layout("Best choice", self._family, self._input), 1),
         )
-        names = {tab.viewing: ["view"], tab.studies: ["done"], tab.kernels: ["draft", "device"]}
-        follow(self._show, names)
+        follow_study(tab, self._show)
 
     def _assessment(self) -> Assessment | str:
         """A saved one that was opened, or else the device's."""
@@ -78,6 +77,10 @@ class FftView:
         if self._tab.viewing.view != _TITLE:
             return
         assessment = self._assessment()
+        shown = None if isinstance(assessment, str) else assessment
+        attempt = self._tab.studies.attempt_at(_TITLE)
+        text = report_text.standing(shown, attempt, self._tab.progress.running)
+        self._standing.param.update(object=text, visible=bool(text))
         for part in (self._measure, self._pool, self._family, self._input, self._scores):
             part.visible = not isinstance(assessment, str)
         if isinstance(assessment, str):

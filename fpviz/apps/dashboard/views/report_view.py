@@ -1,6 +1,6 @@
 """The view that any study has unless it needs controls of its own: a button, and its report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import panel as pn
 
 from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
+from fpviz.apps.dashboard.state.viewing import Spot
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.cards import ChartCard
@@ -22,7 +23,18 @@ from fpviz.studies.definition import Study
 
 def follow_study(tab: Tab, show: Callable[[], None]) -> None:
     names = {tab.kernels: ["draft", "device"], tab.viewing: ["view", "result"]}
-    follow(show, names | {tab.studies: ["done"], tab.progress: ["running"]})
+    follow(show, names | {tab.studies: ["done", "attempt"], tab.progress: ["running"]})
+
+
+def standing(tab: Tab, view: str, key: str | None = None) -> str:
+    found, attempt = tab.studies.found(view, key), tab.studies.attempt_at(view, key)
+    return report_text.standing(found, attempt, tab.progress.running)
+
+
+def go_to(tab: Tab, place: Mapping[str, Any]) -> None:
+    """The editor shows the line even where the result has no such site, or there is no result."""
+    tab.viewing.select_place(place)
+    tab.viewing.spot = Spot(str(place["file"]), int(place["line"]), int(place.get("column", 1)))
 
 
 def study_button(tab: Tab, label: str, press: Any) -> pn.widgets.Button:
@@ -58,8 +70,9 @@ class ReportView:
         follow_study(tab, self._show)
 
     def _pick(self, index: int) -> None:
-        for place in report_text.places(self._report)[index : index + 1] if self._report else ():
-            self._tab.viewing.select_place(place)
+        places = report_text.places(self._report.remarks) if self._report else []
+        for place in places[index : index + 1]:
+            go_to(self._tab, place)
 
     def _show(self) -> None:
         tab, offer = self._tab, self._study.offer
@@ -79,13 +92,11 @@ class ReportView:
         self._save.visible, self._figure.visible = found is not None, bool(self._figures)
         self._card.dim(stale)
         if (report := self._report) is None:
-            self._text.html = markup.faint(offer.invitation)
+            self._text.html = standing(tab, offer.title) + markup.faint(offer.invitation)
             return
-        # A headline sums up the whole, so it waits for the end.
-        unfinished = tab.progress.studying == offer.title
         self._text.html = (
-            (report_text.STALE if stale else "")
-            + ("<p>Measured so far:</p>" if unfinished else report_text.headline(report))
+            standing(tab, offer.title)
+            + report_text.headline(report)
             + report_text.sections(report.sections)
             + markup.faint(f"Measured on {report.found.provenance.device}.")
         )

@@ -1,6 +1,7 @@
 """Sweeps and stress runs: what to vary, and what has been found so far."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,13 +9,15 @@ import panel as pn
 
 from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
-from fpviz.apps.dashboard.views.report_view import follow_study, study_button
+from fpviz.apps.dashboard.views.report_view import follow_study, go_to, standing, study_button
 from fpviz.apps.dashboard.widgets import report_text, summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard, top_card
+from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
-from fpviz.apps.dashboard.widgets.style import card_heading, markup, shares, stack, styled
+from fpviz.apps.dashboard.widgets.style import card_heading, shares, stack, styled
 from fpviz.plots import ErrorGrowth, ErrorMap, SweepHeatmap, TimeGrowth
 from fpviz.reports.markup import faint
+from fpviz.reports.sections import Remark, Remarks
 from fpviz.results.grid import DONE
 from fpviz.results.wording import SHOWN, shown_in
 from fpviz.studies.sweeps.model import Sweep
@@ -64,7 +67,15 @@ class SweepView:
         self._metric = pn.widgets.Select(options=["error_bits_max"], **styled(width=190))
         self._kind = pn.widgets.RadioButtonGroup(options=["Error"], **styled("switch"))
         self._save = save_button("Save sweep (.nc)", "sweep", partial(tab.studies.found, _TITLE))
-        self._remarks = markup("padded", "scrolls", "remarks", max_height=172)
+        self._places: list[Mapping[str, object]] = []
+        self._remarks = clickable(
+            self._pick,
+            "padded",
+            "scrolls",
+            "remarks",
+            sheet="sweep.css",
+            sizing_mode="stretch_width",
+        )
         stress = partial(tab.study, _TITLE, partial(on_request.study, STRESS, {}))
         self._controls = card_heading(
             "Vary",
@@ -86,6 +97,10 @@ class SweepView:
         over = {each.axis.value: each.values.value or "" for each in self._axes if each.axis.value}
         self._tab.study(_TITLE, partial(on_request.sweep, over))
 
+    def _pick(self, index: int) -> None:
+        for place in self._places[index : index + 1]:
+            go_to(self._tab, place)
+
     def _show(self, *_: object) -> None:
         tab = self._tab
         if tab.viewing.view != _TITLE:
@@ -95,8 +110,10 @@ class SweepView:
         sweep: Sweep | None = tab.studies.found(_TITLE)
         self._controls.visible = not tab.kernels.draft.saved
         self._save.visible = self._kind.visible = self._metric.visible = sweep is not None
-        text = _remarks(sweep, tab.studies.is_stale(_TITLE)) if sweep else ""
-        self._remarks.param.update(object=text, visible=bool(text))
+        remarks = _remarks(sweep) if sweep else []
+        self._places = report_text.places(remarks)
+        text = standing(tab, _TITLE) + report_text.sections(remarks)
+        self._remarks.param.update(html=text, visible=bool(text))
         for card in (self._sites, self._curves):
             card.dim(tab.studies.is_stale(_TITLE))
         if sweep is None:
@@ -130,7 +147,7 @@ class SweepView:
             if (site := heatmap.site_at(event.x, event.y)) is not None:
                 names = ("file", "line", "column", "calls", "op")
                 place = {name: heatmap.sites[name].values[site] for name in names}
-                self._tab.viewing.select_place(place)
+                go_to(self._tab, place)
 
         if heatmap.sites.sizes["site"]:
             self._sites.present(heatmap, tap)
@@ -139,8 +156,7 @@ class SweepView:
             self._sites.show(None, "This kernel has no floating-point operations.")
 
 
-def _remarks(sweep: Sweep, stale: bool) -> str:
-    """The charts take the place of its report's table."""
-    report = SWEEP.describe(sweep)
-    headline = report_text.headline(report) if sweep.verdict else ""
-    return (report_text.STALE if stale else "") + headline + report_text.sections(report.remarks)
+def _remarks(sweep: Sweep) -> list[Remarks]:
+    """The verdict's lines lead to their causes. The charts take the place of the report's table."""
+    lines = [Remark("", line, place=sweep.place_of(line)) for line in sweep.verdict.splitlines()]
+    return [Remarks("", lines), *SWEEP.describe(sweep).remarks]

@@ -6,7 +6,7 @@ import panel as pn
 
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.triaged import ALL_LAUNCHES, TRIAGE, capture_key, launch_draft
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.views.report_view import follow_study, standing
 from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import save_button
@@ -35,7 +35,7 @@ class TriageView:
         heading = card_heading("Kernels", self._order, pn.HSpacer(), self._whole, save)
         look = styled("card", "triage", sizing_mode="stretch_both")
         self.layout = pn.Column(heading, self._table, **look)
-        follow(self._show, {tab.studies: ["done"], tab.kernels: ["draft"]})
+        follow_study(tab, self._show)
 
     def open(self, launches: str) -> None:
         if table_of(self._tab) is not None and not self._tab.kernels.draft.saved:
@@ -58,12 +58,12 @@ class TriageView:
     def _show(self, *_: object) -> None:
         if (table := self._ordered()) is None:
             return
-        sections = describe(table).sections
-        self._whole.visible = not self._tab.kernels.draft.saved  # A file has no launches to open.
+        tab, report = self._tab, describe(table)
+        lead = standing(tab, TRIAGE, capture_key(tab.kernels.draft)) + report_text.headline(report)
+        self._whole.visible = not tab.kernels.draft.saved  # A file has no launches to open.
         if self._whole.visible:
-            hint = faint("Pick a row to see the heatmap of its worst launch.")
-            self._table.html = hint + report_text.sections(
-                sections, "data-item={} tabindex=0".format
-            )
+            lead += faint("Pick a row to see the heatmap of its worst launch.")
+            rows = report_text.sections(report.sections, "data-item={} tabindex=0".format)
         else:
-            self._table.html = report_text.sections(sections)
+            rows = report_text.sections(report.sections)
+        self._table.html = lead + rows

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from fpviz.apps.dashboard.state.studies import STALE
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.reports import markup
 from fpviz.reports.markup import prose, shown
 from fpviz.reports.sections import Patch, of_caveats
-from fpviz.results.saved import Caveat
+from fpviz.results.saved import STOPPED, Caveat
 from fpviz.results.wording import duration, relative_error
 from fpviz.studies.tuning.model import Tuning
 from fpviz.studies.tuning.points import Point
@@ -27,7 +28,27 @@ def about(point: Point, tuning: Tuning) -> str:
     facts += [duration(point.timing.median_seconds)] if point.timing else []
     objection = tuning.objection(point)
     over = f"<span class=badge>{objection}</span> " if objection else ""
-    return f"<p>{over}<b>{shown(point.name)}</b>: {prose(', '.join(facts))}</p>"
+    return f"<p>{over}<b>{shown(point.name)}</b>: {prose(', '.join(facts))}</p>" + markup.faint(
+        _against_the_best(point, tuning)
+    )
+
+
+def _against_the_best(point: Point, tuning: Tuning) -> str:
+    if tuning.doubt or not tuning.met:
+        return ""
+    if point is tuning.best:
+        return "This is the variant that the summary above is about."
+    return f"You picked this one. The summary above is about {tuning.best.name}."
+
+
+def patch_file(point: Point, tuning: Tuning) -> bytes:
+    """Any warnings stand before the diff, where `patch` and `git apply` pass over them."""
+    caveats = [*tuning.caveats, *tuning.implied_caveats()]
+    warnings = [each.message for each in caveats if each.kind in (STOPPED, STALE.kind)]
+    if objection := tuning.objection(point):
+        warnings.append(f"At a budget of {tuning.max_error:.3g}, this variant is {objection}.")
+    text = "".join(f"# {warning}\n" for warning in warnings) + point.patch
+    return text.encode(errors="surrogateescape")
 
 
 def diff(point: Point) -> str:
@@ -41,6 +62,11 @@ def notes(listed: Iterable[Caveat]) -> str:
 
 def lines(tuner: Tuner, point: Point) -> str:
     """A button's item is its line's place in `space.lines`, and its action the precision."""
+    if point.is_rewrite:
+        return markup.faint(
+            "This variant is your own text, so its lines cannot be set here. Pick another point, "
+            "or press Tune to start from the text in the editor."
+        )
     space, choice, rows = tuner.space, tuner.record.candidate_of(point).choice, []
     texts = {name: text.split("\n") for name, text in tuner.record.files.texts.items()}
     for item, ((file, line), knobs) in enumerate(space.lines.items()):

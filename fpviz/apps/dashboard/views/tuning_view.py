@@ -9,18 +9,20 @@ from bokeh.models import ColumnDataSource
 from bokeh.models.annotations.geometry import Span
 
 from fpviz.apps.dashboard.state import tuning_work
-from fpviz.apps.dashboard.state.run import Run
+from fpviz.apps.dashboard.state.run import Run, Work
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.tuning_work import Tuned
 from fpviz.apps.dashboard.views import tuning_text
 from fpviz.apps.dashboard.views.chart_views import TradeoffView
 from fpviz.apps.dashboard.views.report_view import follow_study
+from fpviz.apps.dashboard.widgets import report_text
 from fpviz.apps.dashboard.widgets.cards import ChartCard, contained, top_card
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.downloads import download, save_button
 from fpviz.apps.dashboard.widgets.style import button, card_heading, markup, shares, stack, styled
 from fpviz.compiler.frontend.source_model.model import PRECISIONS
 from fpviz.plots import TuningFront
+from fpviz.plots.gallery import slug
 from fpviz.reports.markup import faint
 from fpviz.studies.tuning.model import Tuning
 from fpviz.studies.tuning.points import Point
@@ -42,7 +44,10 @@ class TuningView:
         self._drawn: TuningFront | None = None
         self._drawn_points: tuple[Point, ...] = ()
         self._picked: str | None = None  # Until the person picks, the best is shown.
-        self._seen: Tuned | Tuning | None = None
+        self._search_seen: object = None
+        self._added_seen: tuple[str, ...] = ()
+        self._wants_heat = False  # Of the point that was picked, once nothing else is running.
+        self._adding = False  # The latest run that this view started is no search.
         self._line, self._rings = Span(), ColumnDataSource({"x": [], "y": [], "fill": []})
         self._budget = pn.widgets.TextInput(
             label="Error budget", value="1e-6", **styled("tolerated", "unlabelled", width=84)
@@ -51,17 +56,17 @@ class TuningView:
         self._start = button("Tune", self._search)
         self._own = button("Add my edit", self._add_edit)
         self._use = button("Put in editor", self._put_in_editor)
+        self._to_best = button("Show the best", self._show_best)
         self._save = save_button("Save (.nc)", "tuning", lambda: self.tuning)
         self._patch = download("Patch", self._patch_bytes, **styled("quiet"))
-        self._patch.filename = "tuned.patch"
         self._verdict, self._about = markup("padded", "tuned"), markup("padded", "picked")
         self._kind = pn.widgets.RadioButtonGroup(options=[_DIFF], **styled("switch"))
         actions = {name: partial(self._set_line, name) for name in PRECISIONS}
         look: dict[str, Any] = {"sheet": "tuning.css", "sizing_mode": "stretch_both"}
         self._text = clickable(lambda _: None, "padded", "scrolls", actions=actions, **look)
         self._lay_out(tab)
-        for widget in (self._budget, self._kind):
-            widget.param.watch(self._show, "value")
+        self._budget.param.watch(self._show_best, "value")
+        self._kind.param.watch(self._show, "value")
         follow_study(tab, self._show)
 
     def _lay_out(self, tab: Tab) -> None:
@@ -70,7 +75,7 @@ class TuningView:
         top = top_card(heading, self._verdict)
         self._quick = shares(TradeoffView(tab.viewing, tab.kernels, tab.progress).layout, 1)
         self._chart = shares(self._card.layout("Variants"), 5)
-        heading = card_heading("", self._kind, pn.HSpacer(), self._use, self._patch)
+        heading = card_heading("", self._kind, pn.HSpacer(), self._to_best, self._use, self._patch)
         look = styled("card", "variant", sizing_mode="stretch_both")
         self._detail = shares(pn.Column(heading, self._about, self._text, **look), 4)
         self.layout = stack(top, self._quick, self._chart, self._detail)
@@ -105,24 +110,38 @@ class TuningView:
         return next((p for p in tuning.points if p.name == self._picked), tuning.best)
 
     def _search(self) -> None:
-        self._picked = None
-        self._tab.viewing.show_variant(None)
+        self._adding = False
+        self._show_best()
         work = partial(tuning_work.search, self._storage.value)
         self._tab.study(_TITLE, work, budget=self._budget.value or "", **_AS_WRITTEN)
 
     def _add(self, make: Callable[[Run], Point]) -> None:
         if self._tuned and self.tuning and not self._tab.progress.running:
             work = partial(tuning_work.add, self._tuned, self.tuning.max_error, make)
-            self._tab.study(_TITLE, work, **_AS_WRITTEN)
+            self._extend(work)
+
+    def _extend(self, work: Work) -> None:
+        self._adding = True
+        self._tab.study(_TITLE, work, **_AS_WRITTEN)
 
     def pick(self, name: str | None) -> None:
-        self._picked = name or self._picked
+        if name:
+            self._picked, self._wants_heat = name, True
+            self._show()
+
+    def _show_best(self, *_: object) -> None:
+        self._picked, self._wants_heat = None, False
+        self._tab.viewing.show_variant(None)
         self._show()
-        if name and self._tuned and name not in self._tuned.heats and (point := self.point):
-            self._add(lambda _: point)
+
+    def _fetch_heat(self, point: Point) -> None:
+        if self._wants_heat and not self._tab.progress.running:
+            self._wants_heat = False
+            if (tuned := self._tuned) and point.name not in tuned.heats:
+                self._extend(partial(tuning_work.heat, tuned, point))
 
     def _set_line(self, precision: str, item: int) -> None:
-        if tuned := self._tuned:
+        if (tuned := self._tuned) and self.point and not self.point.is_rewrite:
             lines = dict.fromkeys(list(tuned.tuner.space.lines)[item : item + 1], precision)
             self._add(partial(tuned.tuner.by_hand, lines, start=self.point))
 
@@ -147,17 +166,24 @@ class TuningView:
                 self._tab.kernels.set_parameter(name, str(value))
 
     def _patch_bytes(self) -> bytes:
-        return self.point.patch.encode(errors="surrogateescape") if self.point else b""
+        point, tuning = self.point, self.tuning
+        return tuning_text.patch_file(point, tuning) if point and tuning else b""
+
+    def _notice_news(self) -> None:
+        """A new search brings its own budget, and a point that the person has added is picked."""
+        tuned, found = self._tuned, self._tab.studies.found(_TITLE)
+        if (search := tuned.tuner if tuned else found) is not self._search_seen:
+            self._search_seen, self._added_seen, self._picked = search, (), None
+            if found and (budget := (tuned.tuning if tuned else found).max_error) != (
+                self._typed_budget
+            ):
+                self._budget.value = repr(budget)
+        if tuned and tuned.added != self._added_seen:
+            self._added_seen, self._picked = tuned.added, tuned.added[-1]
 
     def _show(self, *_: object) -> None:
-        tab, tuned, found = self._tab, self._tuned, self._tab.studies.found(_TITLE)
-        if found is not (seen := self._seen):
-            self._seen, self._picked = found, (tuned and tuned.added) or self._picked
-            # A search that is new to the view, as after a reload, brings its own budget.
-            if found and not (tuned and isinstance(seen, Tuned) and seen.tuner is tuned.tuner):
-                budget = (tuned.tuning if tuned else found).max_error
-                if budget != self._typed_budget:
-                    self._budget.value = repr(budget)
+        self._notice_news()
+        tab, tuned = self._tab, self._tuned
         if tab.viewing.view != _TITLE:
             return
         tuning, point = self.tuning, self.point
@@ -166,16 +192,16 @@ class TuningView:
         self._storage.visible = tab.kernels.can_study
         self._quick.visible = tuning is None
         self._chart.visible = self._detail.visible = self._save.visible = tuning is not None
+        attempt = None if self._adding else tab.studies.attempt_at(_TITLE)
+        standing = report_text.standing(tuning, attempt, tab.progress.running)
         if tuning is None or point is None:
-            self._verdict.object = _INVITATION if tab.kernels.can_study else ""
+            self._verdict.object = standing + (_INVITATION if tab.kernels.can_study else "")
             return
-        searching = tab.progress.running and not tuning.complete
-        self._verdict.object = tuning_text.verdict(tuning, searching)
+        searching = tab.progress.running and attempt is not None and attempt.has_found
+        self._verdict.object = standing + tuning_text.verdict(tuning, searching)
         if self._typed_budget is None:
             self._verdict.object += _NO_BUDGET
-        self._card.dim(
-            tuned is not None and not tuned.describes(tab.kernels.draft, tab.kernels.device)
-        )
+        self._card.dim(tab.studies.is_stale(_TITLE))
         self._show_chart(tuning, point)
         self._show_point(tuning, point)
         # Heat is laid on the original's sites, so the result must be the original's.
@@ -189,6 +215,7 @@ class TuningView:
             heat = tuned.heats.get(point.name)
             fits = heat is not None and heat.sites.sizes == result.sites.sizes
             tab.viewing.show_variant(heat if fits and point is not tuning.original else None)
+        self._fetch_heat(point)
 
     def _show_point(self, tuning: Tuning, point: Point) -> None:
         texts = {_DIFF: partial(tuning_text.diff, point)}
@@ -201,12 +228,14 @@ class TuningView:
         self._text.html, self._about.object = texts[kind](), tuning_text.about(point, tuning)
         files = self._tab.kernels.draft.files
         editable = all(name in files and files[name].editable for name in point.sources)
-        self._patch.visible = bool(point.patch)
+        self._patch.param.update(visible=bool(point.patch), filename=f"{slug(point.name)}.patch")
+        self._to_best.visible = tuning.met and point is not tuning.best
         self._use.visible = bool(point.patch) and editable and self._tab.kernels.can_study
 
     def _show_chart(self, tuning: Tuning, point: Point) -> None:
         """The budget and the rings are layers of their own, so that a drag redraws nothing."""
-        if self._drawn is None or self._drawn_points != tuning.points:
+        same = self._drawn is not None and self._drawn_points == tuning.points
+        if not (self._drawn and same and self._drawn.has_room_for(tuning.max_error)):
             self._drawn_points = tuning.points
             self._drawn = TuningFront(tuning, marked=False)
             plot = self._card.draw(self._drawn, self._tap)
@@ -230,9 +259,8 @@ class TuningView:
 
     def _drag(self, height: float) -> None:
         if self._drawn and self.tuning and height != self._drawn.height_of(self.tuning.max_error):
-            self._picked = None
-            self._tab.viewing.show_variant(None)
-            self._budget.value = f"{10 ** min(max(height, -300), 300):.1e}"
+            self._budget.value = f"{self._drawn.error_at(height):.1e}"
+            self._show()  # The line comes back if it was dragged off the scale.
 
     def _tap(self, event: Any) -> None:
         if self._drawn:
