@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, decades, error_axis, time_axis, value_axis
-from fpviz.plots.curves import MOST_SERIES, Curves, Series
+from fpviz.plots.curves import MOST_SERIES, RED, Curves, Series
 from fpviz.results import wording
 from fpviz.results.grid import DONE, Grid
+from fpviz.results.verdict import WITHIN
 
 
 def point_table(sweep: Grid) -> pd.DataFrame:
@@ -20,6 +21,14 @@ def point_table(sweep: Grid) -> pd.DataFrame:
     order = [*(axis.dimension for axis in sweep.axes), "output"]
     table = sweep.points.to_dataframe(order).reset_index()
     return table.assign(device=sweep.provenance.device)
+
+
+def deceptive(sweep: Grid) -> NDArray[np.bool_]:
+    """The points whose error is under the budget, and whose verdict is still not within."""
+    points = sweep.points
+    under = (points["relative_error"] <= points["budget"]) | points["budget"].isnull()
+    looks_fine = under.all("output") & np.isfinite(points["error"])
+    return np.asarray(looks_fine & (points["verdict"] != WITHIN))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +44,9 @@ class _AgainstFirstAxis:
         return [round(at) for at in np.linspace(0, count - 1, min(count, MOST_SERIES))]
 
     def _split(self, name: str, alone: str) -> dict[str, NDArray[np.float64]]:
-        values = self.sweep.points[name].values
+        return self._series(self.sweep.points[name].values, alone)
+
+    def _series(self, values: NDArray[Any], alone: str) -> dict[str, NDArray[Any]]:
         if len(self.sweep.axes) == 1:
             return {alone: values}
         second = self.sweep.axes[1]
@@ -92,9 +103,25 @@ class ErrorGrowth(_AgainstFirstAxis):
             )
             for label, values in errors.items()
         ]
-        return self._curves(
+        curves = self._curves(
             axis, "Relative error", series, budget=place[budget[0]] if budget else None
         )
+        if not deceptive(self.sweep).any():
+            return curves
+        return curves.clone([*curves.values(), self._crosses(series)])
+
+    def _crosses(self, series: list[Series]) -> hv.Points:
+        across = value_axis(self.sweep.axes[0])[0].positions
+        marked = self._series(deceptive(self.sweep), "")
+        crosses = hv.Points(
+            [
+                (across[at], each.y[at])
+                for each in series
+                for at in np.flatnonzero(marked[each.label if len(self.sweep.axes) > 1 else ""])
+            ]
+        )
+        crosses.opts(backend="bokeh", color=RED, marker="x", size=10, line_width=2)
+        return crosses.opts(backend="matplotlib", color=RED, marker="X", s=22)
 
     @property
     def title(self) -> str:
@@ -103,7 +130,12 @@ class ErrorGrowth(_AgainstFirstAxis):
     @property
     def caption(self) -> str:
         error = f"The error of {'each' if self._by_output else 'the worst'} output."
-        return wording.joined(error, self._omission, self.sweep.verdict)
+        return wording.joined(error, self.crosses, self._omission, *self.sweep.verdict.splitlines())
+
+    @property
+    def crosses(self) -> str:
+        words = "A cross is over budget or unknown, though the error drawn is small."
+        return words if deceptive(self.sweep).any() else ""
 
 
 class TimeGrowth(_AgainstFirstAxis):

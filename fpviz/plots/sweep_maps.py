@@ -15,7 +15,7 @@ from fpviz.plots.axis import Axis, cell_axis, labelled
 from fpviz.plots.cells import UNMEASURED, Cells
 from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
-from fpviz.plots.sweep_curves import point_table
+from fpviz.plots.sweep_curves import deceptive, point_table
 from fpviz.results import wording
 from fpviz.results.grid import Grid
 from fpviz.results.wording import SHOWN
@@ -104,6 +104,7 @@ class ErrorMap:
         hover = HoverTool(tooltips=[("Error", "@point{text}")], formatters={"@point": text})
         titles = (first.title, second.title)
         written = np.where(np.isfinite(errors), np.vectorize(_brief)(errors), "")
+        written = np.char.add(written, np.where(deceptive(self.sweep).T, "*", ""))
         cells = Cells(positions, scale, cell_axis(first), rows, titles, "NaN or infinity", written)
         return cells.image(hover, {"point": np.arange(errors.size).reshape(errors.T.shape).T})
 
@@ -117,7 +118,12 @@ class ErrorMap:
 
     @property
     def caption(self) -> str:
-        return "The error of the worst output."
+        return wording.joined("The error of the worst output.", self.stars)
+
+    @property
+    def stars(self) -> str:
+        words = "A * is over budget or unknown, though its error is small."
+        return words if deceptive(self.sweep).any() else ""
 
     def table(self) -> pd.DataFrame:
         return point_table(self.sweep)

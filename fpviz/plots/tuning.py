@@ -76,7 +76,8 @@ class TuningFront:
     def _within_reach(self, ratio: float) -> float:
         """Its place. One disturbed round can put an end of an interval decades away."""
         ratios = [row.ratio for row in self._rows if not self._band(row)]
-        return math.log10(min(max(ratio, min(ratios) / _REACH), max(ratios) * _REACH))
+        least = max(min(ratios) / _REACH, self._least_to_scale)
+        return math.log10(min(max(ratio, least), max(ratios) * _REACH))
 
     @cached_property
     def _least_to_scale(self) -> float:
@@ -100,7 +101,7 @@ class TuningFront:
         margin = max(0.1 * (max(ends) - min(ends)), 0.04)
         low, high = min(ends) - margin, max(ends) + margin
         ticks: list[tuple[float, str]] = []
-        for tick in sorted(_TICKS, key=lambda tick: (tick != 1, tick not in (0.1, 0.5, 2, 10))):
+        for tick in (*sorted(_TICKS, key=lambda t: (t != 1, t not in (0.1, 0.5, 2, 10))), 0.9, 1.1):
             at = math.log10(tick)
             if low < at < high and all(abs(at - x) > 0.08 * (high - low) for x, _ in ticks):
                 ticks.append((at, f"{tick:g}×"))
@@ -201,7 +202,7 @@ class TuningFront:
     def plot(self) -> hv.Overlay:
         places = self.places
         bars = [
-            (low, places[row.variant][1], high, places[row.variant][1])
+            (max([low, *self._speeds.breaks]), places[row.variant][1], high, places[row.variant][1])
             for row in self._rows
             if not self._band(row)
             for low, high in [map(math.log10, (row.ratio_low, row.ratio_high))]

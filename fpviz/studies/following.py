@@ -17,7 +17,7 @@ _WORK_PER_SAVE = 10  # What is large is saved less often, so that saving takes a
 
 def qualified(headline: str, found: Saved) -> str:
     """A headline sums up the whole, so that of a part must say what it is."""
-    return f"Unfinished. So far: {headline}" if found.has_caveat(STOPPED) else headline
+    return f"Unfinished. {headline}" if found.has_caveat(STOPPED) else headline
 
 
 def follow(stages: Iterator[Found], path: str | Path | None) -> Found:

@@ -109,7 +109,7 @@ def from_text(
     if program is None:
         program, document, notes = builder.workload(document, values, place)
     maker = BufferMaker(place, values, builder.folder, seed)
-    bound = bind(document, program, maker, builder.monitor)
+    bound = _numbered(bind(document, program, maker, builder.monitor))
     return replace(bound, invented=INVENTED in place.text, notes=(*notes, *bound.notes))
 
 
@@ -134,7 +134,7 @@ def _replayed(
     sources = {path: edited(path.name, text) for path, text in builder.folder.edits.items()}
     place = Place(name, edited(name, written))
     changed = replace(builder, folder=replace(builder.folder, edits=sources))
-    loaded = _numbered(from_text(place, changed, overrides, seed))
+    loaded = from_text(place, changed, overrides, seed)
     same = (place.text, sources) == (written, builder.folder.edits)
     same = same and repr(loaded.params) == repr(parse(place).params)
     notes = list(translation.notes())
@@ -147,7 +147,7 @@ def _replayed(
 
 
 def _numbered(loaded: Workload) -> Workload:
-    """With the capture's own numbers, unless an edit has added or repeated launches."""
+    """A capture's workload keeps its numbers, unless an edit has added or repeated launches."""
     recorded = numbers_in(loaded.text)
     if len(recorded) != len(loaded.launches) or any(each.step for each in loaded.launches):
         return loaded

@@ -48,7 +48,7 @@ class Configuration:
     @property
     def built_with(self) -> str:
         """Its flag, its edit or its device."""
-        return "no change" if self.change == "none" else self.change
+        return "no change" if self.change == "none" else self.change.removeprefix("#pragma OPENCL ")
 
     @property
     def median_seconds(self) -> float:
@@ -99,7 +99,7 @@ class Comparison(Saved):
     @property
     def changes(self) -> str:
         changed = (row for row in self.configurations if row.change != "none")
-        return " ".join(f"{row.name}: {row.change}." for row in changed)
+        return " ".join(f"{row.name}: {row.built_with}." for row in changed)
 
     def figures(self) -> dict[str, Any]:
         from fpviz.plots.configurations import Configurations

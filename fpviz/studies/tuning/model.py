@@ -140,7 +140,9 @@ class Tuning(Saved):
     def implied_caveats(self) -> list[Caveat]:
         if self.complete or self.has_caveat(STOPPED):
             return []
-        return [Caveat(STOPPED, "The search had not finished, so this is only a part.")]
+        return [
+            Caveat(STOPPED, "The search had not finished, so it may have missed a better variant.")
+        ]
 
     def with_budget(self, max_error: float) -> "Tuning":
         """The same measurements, judged by another budget."""
@@ -211,23 +213,21 @@ class Tuning(Saved):
             return "unknown"
         return "over budget" if point.least_budget > self.max_error else ""
 
-    def summary(self, searching: bool = False) -> str:
+    def summary(self) -> str:
         """Only a search that came to its end says that there is nothing better."""
         if self.doubt:
             return f"Unknown: no variant can be judged. {self.doubt}"
         if self.conclusive:
-            return self._outcome()
-        if searching:
-            return f"So far: the search is looking for a better variant. {self._outcome()}"
+            return self.outcome()
         if not self.complete:
             why = "was stopped before it finished"
         elif self.ran_out:
             why = "ran out of time"
         else:
             why = f"aimed at a budget of {self.provenance.max_error:.3g}"
-        return f"The search {why}, so it may have missed a better variant. {self._outcome()}"
+        return f"The search {why}, so it may have missed a better variant. {self.outcome()}"
 
-    def _outcome(self) -> str:
+    def outcome(self) -> str:
         best, budget, original = self.best, f"{self.max_error:.3g}", self.original
         if not self.met:
             least = min(point.worst_error for point in self.points)

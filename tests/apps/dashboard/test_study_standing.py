@@ -109,15 +109,15 @@ def test_the_variant_shown_is_the_best_or_the_last_one_picked(open_tab, tmp_path
     assert view.point.name == "good" and "(good)" in words(view) and "Stopped" in words(view)
     view.pick(AS_WRITTEN)
     view.pick("rough")
-    assert "looking for" not in words(view) and "Running" not in words(view)
+    assert "Running" not in words(view)
     go.set()
     tab.until()
     assert view.point.name == "rough" and heated == [AS_WRITTEN, "rough"]
-    assert "is about good" in words(view)
+    assert "is about “good”" in words(view)
     tab.kernels.set_parameter("n", "32")
     assert "Stale" in words(view) and "stale, stopped" in short_caption(view._card.chart)
     patch = view._patch_bytes().decode()
-    assert all(warning in patch for warning in ("were changed", "a part", "over budget"))
+    assert all(warning in patch for warning in ("were changed", "not finished", "over budget"))
     (tmp_path / "k.cl").write_text("old\n")
     applied(patch, tmp_path)
     assert (tmp_path / "k.cl").read_text() == "new\n"
@@ -159,7 +159,7 @@ def test_the_chip_gives_credit_only_to_a_change_of_the_kernel():
         "device": {"device": "Another"},
     }.items():
         other = replace(better, provenance=replace(ORIGIN, **change))
-        assert chip_words(before, other) == (f"Error 10× smaller, with other {term}", "")
+        assert chip_words(before, other) == (f"Error 10× smaller (changed: {term})", "")
         assert "better" not in comparison(before, other)
     for other in (with_output(better, "z"), with_output(better, verdict="unknown")):
         for pair in ((before, other), (other, before)):

@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import ml_dtypes
@@ -175,8 +176,11 @@ def test_stress_names_where_each_way_first_breaks(write_case):
     assert "`rods` scaled up by 1e21 (it holds at 1e18), at kernel.cl:4" in up
     assert "scaled down by 1e-21 (it holds at 1e-18), at kernel.cl:4" in down
     assert "overflows" in up and "underflows" in down and "holds at every point" in rest
-    assert sweep.place_of(down) == {"file": "kernel.cl", "line": 4, "column": 33}
-    assert not sweep.place_of(rest)
+    assert sweep.place_of(down) == {"file": "kernel.cl", "line": 4, "column": 29}
+    assert not sweep.place_of(rest) and not ErrorGrowth(sweep).crosses
+    doubted = sweep.points["verdict"].where(sweep.points.inputs != "x10", "unknown")
+    chart = ErrorGrowth(replace(sweep, points=sweep.points.assign(verdict=doubted)))
+    assert chart.crosses in chart.caption and len(chart.plot().values()[-1]) == 1
     tried = sweep.points.inputs.values.tolist()
     assert "x1e36" in tried and "x1e50" not in tried and sweep.count("done") == len(tried)
     for change, x in (("x1e-21", X.astype("f8") * 1e-21), ("+1e3", X.astype("f8") + 1e3)):

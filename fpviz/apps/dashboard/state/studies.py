@@ -14,11 +14,7 @@ from fpviz.apps.dashboard.state.watching import watched
 from fpviz.results.saved import Caveat
 from fpviz.studies.any_kind import maker_of
 
-STALE = Caveat(
-    "stale",
-    "The kernel, its inputs or the device were changed after this was measured, and it is of them "
-    "as they were.",
-)
+STALE = Caveat("stale", "This was measured before the kernel, inputs or device were changed.")
 Slot = tuple[str, str]  # The kernel's key and the view.
 
 

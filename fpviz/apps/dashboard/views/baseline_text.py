@@ -41,7 +41,7 @@ def chip_words(before: Result, now: Result) -> tuple[str, str]:
         return f"Not comparable: {why}", ""
     words, kind = change(before.error, now.error)
     if terms := other_terms(before, now):
-        return f"Error {words}, with other {first_few(terms, 2)}", ""
+        return f"Error {words} (changed: {first_few(terms, 2)})", ""
     if now.verdict == OVER != before.verdict and kind != "worse":
         return f"Error {words}, but now over budget", "worse"
     return f"Error {words}", kind

@@ -19,7 +19,7 @@ from fpviz.plots import ErrorGrowth, ErrorMap, SweepHeatmap, TimeGrowth
 from fpviz.reports.markup import faint
 from fpviz.reports.sections import Remark, Remarks
 from fpviz.results.grid import DONE
-from fpviz.results.wording import SHOWN, shown_in
+from fpviz.results.wording import SHOWN, joined, shown_in
 from fpviz.studies.sweeps.model import Sweep
 from fpviz.studies.sweeps.study import STRESS, SWEEP
 
@@ -131,12 +131,15 @@ class SweepView:
         if self._drawn != (wanted := (id(sweep), kind, self._metric.value)):
             self._drawn, self._held = wanted, sweep
             self._kind.param.update(options=list(kinds), value=kind)
-            self._curves.present(kinds[kind](sweep))
+            self._curves.present(chart := kinds[kind](sweep))
             terms = (
                 f"{sweep.count(DONE)} of {sweep.points['status'].size} points, on "
                 f"{sweep.provenance.device}."
             )
-            terms += " Transfers are not timed." if kind == "Time" else ""
+            if kind == "Time":
+                terms = joined(terms, "Transfers are not timed.")
+            else:
+                terms = joined(terms, chart.stars if kind == "Map" else chart.crosses)
             self._curves.note.object = (
                 summary.key(terms, hatched="NaN or infinity") if kind == "Map" else faint(terms)
             )

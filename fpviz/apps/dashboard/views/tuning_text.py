@@ -14,8 +14,9 @@ from fpviz.studies.tuning.points import Point
 from fpviz.studies.tuning.tuner import Tuner
 
 
-def verdict(tuning: Tuning, searching: bool) -> str:
-    return f"<p>{prose(tuning.summary(searching))}</p>"
+def verdict(tuning: Tuning) -> str:
+    """That a search is unfinished is said above this."""
+    return f"<p>{prose(tuning.summary() if tuning.complete else tuning.outcome())}</p>"
 
 
 def about(point: Point, tuning: Tuning) -> str:
@@ -38,7 +39,7 @@ def _against_the_best(point: Point, tuning: Tuning) -> str:
         return ""
     if point is tuning.best:
         return "This is the variant that the summary above is about."
-    return f"You picked this one. The summary above is about {tuning.best.name}."
+    return f"You picked this one. The summary above is about “{tuning.best.name}”."
 
 
 def patch_file(point: Point, tuning: Tuning) -> bytes:

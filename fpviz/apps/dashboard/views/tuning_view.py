@@ -197,8 +197,7 @@ class TuningView:
         if tuning is None or point is None:
             self._verdict.object = standing + (_INVITATION if tab.kernels.can_study else "")
             return
-        searching = tab.progress.running and attempt is not None and attempt.has_found
-        self._verdict.object = standing + tuning_text.verdict(tuning, searching)
+        self._verdict.object = standing + tuning_text.verdict(tuning)
         if self._typed_budget is None:
             self._verdict.object += _NO_BUDGET
         self._card.dim(tab.studies.is_stale(_TITLE))
