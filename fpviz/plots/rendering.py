@@ -17,6 +17,7 @@ from fpviz.plots.captions import full_caption, short_caption
 from fpviz.plots.chart import Chart
 from fpviz.plots.listing import Listing
 from fpviz.plots.paper import DEFAULT_PRESET, STYLE, Preset, Sheet
+from fpviz.plots.warned import warned_table
 from fpviz.text import inert
 
 PICTURES = ("pdf", "svg", "png")
@@ -49,7 +50,7 @@ def export(
 ) -> bytes:
     """`captioned` prints the caption in the picture. `adjust` may change the figure."""
     if format == "csv":
-        return to_csv(chart.table())
+        return to_csv(warned_table(chart))
     return pictures(chart, [format], preset, captioned, adjust)[format]
 
 

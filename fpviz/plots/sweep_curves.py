@@ -115,7 +115,7 @@ class ErrorGrowth(_AgainstFirstAxis):
         marked = self._series(deceptive(self.sweep), "")
         crosses = hv.Points(
             [
-                (across[at], each.y[at])
+                (across[int(at)], each.y[int(at)])
                 for each in series
                 for at in np.flatnonzero(marked[each.label if len(self.sweep.axes) > 1 else ""])
             ]

@@ -13,6 +13,7 @@ from fpviz.results import storage
 # The type of a field that is saved in a group of its own. `storage.read` gives the context.
 Dataset = Annotated[xr.Dataset, PlainValidator(lambda layout, reading: reading.context(layout))]
 STOPPED = "stopped"  # The kind of caveat which says that the work did not come to its end.
+OUTDATED = "stale"  # And that which says that its kernel or its inputs have changed since.
 UNFAITHFUL = "The driver's own build of the untouched kernel gives other bits"
 
 

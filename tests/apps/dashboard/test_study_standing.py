@@ -20,6 +20,7 @@ from fpviz.apps.dashboard.widgets.clickable import Clickable
 from fpviz.errors import Error
 from fpviz.plots import Tradeoff, TuningFront
 from fpviz.plots.captions import full_caption, short_caption
+from fpviz.plots.rendering import export
 from fpviz.studies.comparison.model import Comparison, Configuration, Parting
 from fpviz.studies.tuning.model import AS_WRITTEN, Tuning
 from fpviz.studies.tuning.points import Change, Point, Timing
@@ -82,6 +83,7 @@ def test_a_study_says_how_it_stands_on_the_page_and_in_its_file(open_tab, tmp_pa
     tab.kernels.set_parameter("n", "32")
     assert "Stale" in words(view) and "were changed" in saved()
     assert "were changed" in full_caption(view._card.chart)
+    assert b"were changed" in export(view._card.chart, "csv")
 
 
 def point(name, error, speed, **fields):

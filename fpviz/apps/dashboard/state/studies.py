@@ -11,10 +11,10 @@ from fpviz.apps.dashboard.state.desk import Done
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.tuning_work import Tuned
 from fpviz.apps.dashboard.state.watching import watched
-from fpviz.results.saved import Caveat
+from fpviz.results.saved import OUTDATED, Caveat
 from fpviz.studies.any_kind import maker_of
 
-STALE = Caveat("stale", "This was measured before the kernel, inputs or device were changed.")
+STALE = Caveat(OUTDATED, "This was measured before the kernel, inputs or device were changed.")
 Slot = tuple[str, str]  # The kernel's key and the view.
 
 
