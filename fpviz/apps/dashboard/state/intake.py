@@ -13,7 +13,7 @@ from fpviz.results.saved import STOPPED, Caveat, Saved
 from fpviz.studies.any_kind import maker_of
 from fpviz.studies.following import UNFINISHED
 
-INSPECTION = "inspection"  # A study that adds to the result, and has no view.
+INSPECTION, SELECTING = "inspection", "selecting"  # These change the result, and have no view.
 # A run that another one replaces is not heard from again, so each part is marked as it comes.
 _PART = Caveat(STOPPED, "The work had not finished, so this is only a part.")
 _FAILED = Caveat(STOPPED, "The work failed before it finished, so this is only a part.")
@@ -47,6 +47,10 @@ class Intake:
             self._shown = True
         if found is not None and self.studying == INSPECTION:
             self._take_inspection(Done(draft, run.device, found))
+        elif found is not None and self.studying == SELECTING:
+            kernels.desk.analysed[draft.key] = Done(draft, run.device, found)
+            if found is not viewing.result:
+                viewing.show_selection(found)
         elif found is not None and (finished or found is not self._taken):
             self._taken = found
             self._take(Studied(draft, run.device, self._marked(found, finished)))
