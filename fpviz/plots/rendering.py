@@ -4,6 +4,7 @@ import io
 import re
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import bokeh.plotting
 import holoviews as hv
@@ -17,6 +18,7 @@ from fpviz.plots.captions import full_caption, short_caption
 from fpviz.plots.chart import Chart
 from fpviz.plots.listing import Listing
 from fpviz.plots.paper import DEFAULT_PRESET, STYLE, Preset, Sheet
+from fpviz.plots.warned import warned_table
 from fpviz.text import inert
 
 PICTURES = ("pdf", "svg", "png")
@@ -27,6 +29,12 @@ Exportable = Chart | Listing
 # Both libraries keep their options in global tables. The screen waits only for the first.
 _HOLOVIEWS, _MATPLOTLIB = threading.Lock(), threading.Lock()
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
+
+
+@dataclass(frozen=True)
+class Drawing:
+    files: dict[str, bytes]  # By format.
+    height: float  # In inches.
 
 
 def to_bokeh(chart: Chart) -> bokeh.plotting.figure:
@@ -49,8 +57,8 @@ def export(
 ) -> bytes:
     """`captioned` prints the caption in the picture. `adjust` may change the figure."""
     if format == "csv":
-        return to_csv(chart.table())
-    return pictures(chart, [format], preset, captioned, adjust)[format]
+        return to_csv(warned_table(chart))
+    return pictures(chart, [format], preset, captioned, adjust).files[format]
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -78,7 +86,7 @@ def pictures(
     preset: str,
     captioned: bool = False,
     adjust: Callable[[Figure], object] | None = None,
-) -> dict[str, bytes]:
+) -> Drawing:
     """One drawing in each format. Each file's metadata has the caption."""
     check_pictures(formats)
     size, caption = Preset.named(preset), full_caption(chart)
@@ -97,7 +105,8 @@ def pictures(
             sheet.fit(chart.inches[1])
         if adjust:
             adjust(sheet.figure)
-        return {each: _saved(sheet.figure, each, chart.title, caption) for each in formats}
+        files = {each: _saved(sheet.figure, each, chart.title, caption) for each in formats}
+        return Drawing(files, sheet.figure.get_figheight())
 
 
 def _saved(figure: Figure, format: str, title: str, caption: str) -> bytes:

@@ -13,6 +13,7 @@ from fpviz.results import storage
 # The type of a field that is saved in a group of its own. `storage.read` gives the context.
 Dataset = Annotated[xr.Dataset, PlainValidator(lambda layout, reading: reading.context(layout))]
 STOPPED = "stopped"  # The kind of caveat which says that the work did not come to its end.
+OUTDATED = "stale"  # And that which says that its kernel or its inputs have changed since.
 UNFAITHFUL = "The driver's own build of the untouched kernel gives other bits"
 
 
@@ -24,6 +25,10 @@ class Caveat:
     message: str
     file: str = ""
     line: int = 0
+
+    @classmethod
+    def after(cls, kind: str, message: str, cause: Error) -> Self:
+        return cls(kind, f"{message} {cause}", cause.file or "", cause.line or 0)
 
 
 NORM_ALONE = Caveat(
@@ -54,6 +59,8 @@ class Provenance:
     rounding: str | None = None
     max_error: float | None = None
     norm_only: bool = False
+    keep_inputs: bool = False
+    select: str | None = None
 
 
 class Saved:

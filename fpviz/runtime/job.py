@@ -29,6 +29,7 @@ class Launch(TypedDict):
     arguments: list[list[Any]]
     starts: list[int]  # For each argument, the byte at which its pointer enters its buffer.
     period: int  # Statistics are kept apart for each run of time steps.
+    number: NotRequired[int | None]  # In the capture that it comes from.
 
 
 class Image(TypedDict):
@@ -43,6 +44,7 @@ class Image(TypedDict):
 class Field(TypedDict):
     """Floating-point numbers in a buffer, as a strided array."""
 
+    path: NotRequired[str]  # Within an element.
     scalar: str
     precision: int
     offset: int
@@ -189,6 +191,7 @@ class Seeds(TypedDict):
     remainders: list[str]  # These buffers get their data as it was before it was rounded.
     move: float  # If not 0, each input moves by one rounding, or by up to this share if it is more.
     key: int
+    alone: NotRequired[tuple[str, int]]  # Or this field of this buffer gets its own numbers.
 
 
 class Task(TypedDict):
@@ -198,6 +201,7 @@ class Task(TypedDict):
     fetch: bool  # False for a run that is only timed.
     after: str | None  # A task that must have ended well, since this one is not checked as fully.
     tables: dict[str, dict[str, list[int]]]  # 32-bit words, by role and kernel.
+    # Where a kernel has a table `selected`, only the work-items whose bits are set are measured.
     burst: NotRequired[bool]  # A brief kernel is repeated, and its least time counts.
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]
@@ -253,6 +257,12 @@ class Device:
     local_memory: int
     max_work_group: int
     compute_units: int
+
+    @property
+    def types(self) -> list[str]:
+        """The floating-point types that it computes in, from the narrowest."""
+        has = {"half": self.fp16, "float": True, "double": self.fp64}
+        return [type for type in has if has[type]]
 
     def repeats(self, groups: int, group_size: int, tile_size: int) -> int:
         """How many work-groups a real one runs. They share a tile, and a GPU stays full."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
-from fpviz.analysis.planning.inputs import float_fields
+from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
 from fpviz.analysis.planning.native import native_build
@@ -41,9 +41,9 @@ from fpviz.compiler.passes.shadows.words import Layout
 from fpviz.compiler.render.emit import emit, needs_half_arithmetic
 from fpviz.compiler.render.library import device_file
 from fpviz.runtime import job
-from fpviz.workload.model import Launch, Workload
+from fpviz.workload.model import Workload
 
-NATIVE, AUDIT = "native", "audit"
+NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
 UNOPTIMISED = " unoptimised"  # After any build's name.
 
 
@@ -58,6 +58,7 @@ class Recipe:
     observer: Callable[[Function], Function] | None = None  # Its own accesses go unchecked.
     reorders: bool = False  # The driver may reorder sums.
     quick: bool = False  # It takes numbers to be ordinary, and its outcome says if one was not.
+    repeats: bool = True  # Where it can, it gathers several work-groups' statistics as one.
 
 
 def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
@@ -72,6 +73,8 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
         "births": replace(value, shadow=Purpose.BIRTHS),
         AUDIT: replace(value, shadow=Purpose.AUDIT),
+        LINEAGE: replace(value, shadow=Purpose.LINEAGE),
+        ITEM_BY_ITEM: replace(value, shadow=Purpose.MEASURE, repeats=False),
         "free": Recipe(shadow=Purpose.FREE),
         "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
         "sample": sample,
@@ -86,10 +89,6 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         recipes[job.THOROUGH + name] = recipes[name]
         recipes[name] = replace(recipes[name], quick=quick)
     return recipes
-
-
-def _buffers_of(launch: Launch) -> tuple[str, ...]:
-    return tuple(argument if isinstance(argument, str) else "" for argument in launch.arguments)
 
 
 class Builds:
@@ -149,9 +148,9 @@ class Builds:
         }
         self._aliased = {
             (kernel, tuple(n for n, other in enumerate(passed) if other == buffer))
-            for kernel, passed in {(n.kernel, _buffers_of(n)) for n in workload.launches}
+            for kernel, passed in {(n.kernel, n.arguments) for n in workload.launches}
             for buffer in passed
-            if buffer and passed.count(buffer) > 1
+            if isinstance(buffer, str) and passed.count(buffer) > 1
         }
         stored = {name: function.written() for name, function in self.functions.items()}
         self.written = {
@@ -159,7 +158,8 @@ class Builds:
             for name, position, buffer in self.bindings
             if self.functions[name].parameters[position].target in stored[name]
         }
-        self.fields = float_fields(workload, self.functions)
+        self.readers = first_readers(self.functions, self.bindings)
+        self.fields = float_fields(workload, self.readers)
         self.literals = LiteralSource(self._program, self.functions.values())
         self._made: dict[Recipe | None, job.Build] = {}
         self._sharing: dict[str, Sharing] = {}
@@ -246,11 +246,12 @@ class Builds:
         if audits:
             amend = Amend(self.literals.read().remainder)
             functions = {name: amend(function) for name, function in functions.items()}
-        carriers, shadowed = find_carriers(functions, self.bindings, self.fields if audits else ())
+        seeded = self.fields if audits or recipe.shadow is Purpose.LINEAGE else ()
+        carriers, shadowed = find_carriers(functions, self.bindings, seeded)
         finished = []
         for name, function in functions.items():
             read_only, first = self._read_only(name, function), recipe.guard == "first"
-            repeats = recipe.shadow is Purpose.MEASURE and can_repeat(function)
+            repeats = recipe.shadow is Purpose.MEASURE and recipe.repeats and can_repeat(function)
             filled = Unset()(function) if first else function
             # With other bytes in what is unset, a loop may never end.
             perturbed = recipe.guard == "perturbed" or filled is not function
@@ -289,19 +290,11 @@ class Builds:
             finished.append(verify(reduce(lambda f, step: step(f), passes, filled)))
         emitted = emit(finished, self._float_float)
         exact = "-cl-fp32-correctly-rounded-divide-sqrt"  # CUDA's are so by default.
-        build: job.Build = {
-            "source": emitted.source,
-            "options": [exact]
-            if self._is_cuda or exact in self._program.compilation.options
-            else [],
+        options = [exact] if self._is_cuda or exact in self._program.compilation.options else []
+        pairs = zip(emitted.entries, finished, strict=True)
+        entries = {function.name: _entry(entry, function) for entry, function in pairs}
+        build = job.unshadowed(emitted.source, options, entries, list(emitted.extensions)) | {
             "shortcuts": _shortcuts(finished) if recipe.guard != "none" else {},
-            "extensions": list(emitted.extensions),
-            "headers": {},
-            "include_folders": [],
-            "entries": {
-                function.name: _entry(entry, function)
-                for entry, function in zip(emitted.entries, finished, strict=True)
-            },
             "reducer": device_file("reduce.cl") if recipe.shadow is Purpose.MEASURE else "",
             "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
             "granule": layout.granule,
@@ -321,7 +314,7 @@ class Builds:
 def _shortcuts(functions: list[Function]) -> dict[str, int]:
     """Optimising a large kernel takes longer than running it, unless its sites run often."""
     # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
-    waits = any(i.op == "barrier" for function in functions for i in function.instructions())
+    waits = any(function.has_barrier for function in functions)
     return ({} if waits else {"-cl-opt-disable": 4_000_000}) | {"-DFPVIZ_SCALAR": 30_000_000}
 
 

@@ -30,6 +30,7 @@ class Parting:
     baseline: float | None = None
     value: float | None = None
     inherited: bool = False  # The operands differ too: the cause is earlier, and is no site.
+    launch_number: int | None = None  # In the capture, if it is of one.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Configuration:
     elements: int
     parting: Parting | None
     verdict: str
+
+    @property
+    def built_with(self) -> str:
+        """Its flag, its edit or its device."""
+        return "no change" if self.change == "none" else self.change.removeprefix("#pragma OPENCL ")
 
     @property
     def median_seconds(self) -> float:
@@ -89,6 +95,11 @@ class Comparison(Saved):
         usual = self.baseline.device
         names = ", ".join(row.name for row in self.configurations if row.device != usual)
         return f"On other devices than the baseline's, {usual}: {names}." if names else ""
+
+    @property
+    def changes(self) -> str:
+        changed = (row for row in self.configurations if row.change != "none")
+        return " ".join(f"{row.name}: {row.built_with}." for row in changed)
 
     def figures(self) -> dict[str, Any]:
         from fpviz.plots.configurations import Configurations

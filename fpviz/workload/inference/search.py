@@ -18,7 +18,7 @@ from fpviz.workload.inference.choices import INDICES, PROBLEM_SIZE, Candidate, c
 from fpviz.workload.inference.formulas import formula
 from fpviz.workload.inference.starter_text import Lengths, problem_size
 from fpviz.workload.inference.survey_runs import Bench
-from fpviz.workload.inference.trials import Report
+from fpviz.workload.inference.trials import Report, Trials
 
 _MOST_TRIALS, _MOST_WORK, _MOST_CRASHES = 400, 2**27, 2
 _LEAST_GAIN = 0.05  # Below this, the likelier option stays.
@@ -45,7 +45,7 @@ def infer(
 ) -> Inferred:
     """`params` and `seed` change no choice. They only fit the buffers to the run that follows."""
     monitor.progress("Inferring inputs")
-    bench = Bench(program, kernel, device, threads, monitor)
+    bench = Bench(program, Trials(kernel, device, threads, monitor), monitor)
     candidate, report = _Search(bench).run()
     lengths: Lengths = dict.fromkeys(bench.pointers, problem_size(candidate)) | report.lengths
     if report.usable:
@@ -123,12 +123,12 @@ class _Search:
         return self._best()
 
     def _best(self) -> tuple[Candidate, Report]:
-        def rank(report: Report) -> tuple[bool, float]:
-            return report.usable, _score(report)
-
         best, *others = self._tried.values()
         for other in others:
-            if rank(other[1]) > (best[1].usable, _score(best[1]) + _LEAST_GAIN):
+            if (other[1].usable, _score(other[1])) > (
+                best[1].usable,
+                _score(best[1]) + _LEAST_GAIN,
+            ):
                 best = other
         return best
 

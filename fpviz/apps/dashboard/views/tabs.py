@@ -35,6 +35,7 @@ from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
 from fpviz.apps.dashboard.views.tuning_view import TuningView
 from fpviz.apps.dashboard.widgets.clickable import clickable
+from fpviz.apps.dashboard.widgets.selection_bar import selection_bar
 from fpviz.apps.dashboard.widgets.slot import Slot
 from fpviz.apps.dashboard.widgets.style import shares, stack
 from fpviz.plots.steps import has_steps
@@ -86,7 +87,7 @@ def _is_offered(study: Study[Any], tab: Tab, to_visitors: bool = False) -> objec
 VIEWS = (
     View(HEATMAP, _of_result(HeatmapView), tall=False),
     View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
-    View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
+    View(OUTPUTS, OutputsView),
     View(STEPS, _of_result(StepsView), _has_steps),
     View(RANGES, RangesView),
     View(TUNE.offer.title, TuningView, _has_speed),
@@ -128,8 +129,8 @@ class Tabs:
         # A button is known by its place among all the views, which stays as others come and go.
         self._titles = [view.title for view in _all_views()]
         self._names = clickable(self._pick, "views", sizing_mode="stretch_width")
-        self.layout = stack(self._names)
-        self._inspector = Slot(self.layout, 1, inspector)
+        self.layout = stack(self._names, selection_bar(tab))
+        self._inspector = Slot(self.layout, 2, inspector)
         watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
         follow(self._show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
 
@@ -151,7 +152,7 @@ class Tabs:
             for title in choices
         )
         if view.title not in self._slots:
-            self._slots[view.title] = Slot(self.layout, 1, lambda: shares(view.make(tab).layout, 1))
+            self._slots[view.title] = Slot(self.layout, 2, lambda: shares(view.make(tab).layout, 1))
         self._inspector.show(not view.tall and _has_result(tab))
         for title, slot in self._slots.items():
             slot.show(title == view.title)

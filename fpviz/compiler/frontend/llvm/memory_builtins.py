@@ -50,14 +50,14 @@ def group_copy(call: Call) -> list[Operand]:
     gathers = mangled[1] == "3"
 
     def move(index: Operand) -> None:
-        spread = builder.binary("mul", index, stride)
+        spread = builder.mul(index, stride)
         target = call.pointer(0).at(builder, index if gathers else spread, size)
         source = call.pointer(1).at(builder, spread if gathers else index, size)
         for offset in range(0, size, lane.size):
             value = addresses.load(builder, lane, source.plus(builder, offset))
             addresses.store(builder, value, target.plus(builder, offset))
 
-    first = builder.linear_id("get_local_id", "get_local_size")
+    first = builder.local_id()
     count_up(builder, first, call.scalar(2), builder.volume("get_local_size"), move)
     return []
 

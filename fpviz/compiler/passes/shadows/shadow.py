@@ -12,6 +12,7 @@ from fpviz.compiler.passes.idioms.carriers import Carriers
 from fpviz.compiler.passes.shadows import experiments
 from fpviz.compiler.passes.shadows.atomic_shadows import AtomicShadows
 from fpviz.compiler.passes.shadows.blur import OF_REFERENCE
+from fpviz.compiler.passes.shadows.lineage import descent
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
 from fpviz.compiler.passes.shadows.probes import Probe, record_cases
 from fpviz.compiler.passes.shadows.statistics import Recorder
@@ -32,6 +33,7 @@ class Purpose(Enum):
     EXPOSE = auto()  # It takes on their large local errors, or takes their decisions.
     BIRTHS = auto()  # That of a NaN or an infinity is the label of the site that made it.
     AUDIT = auto()  # It takes what `Amend` gave it, and its steps are marked for `Blur`.
+    LINEAGE = auto()  # It says where the value comes from.
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class _Shadowing:
     def __init__(self, function: Function, settings: Shadow) -> None:
         self.layout, self.carriers = settings.layout, settings.carriers
         self.builder = Builder(function)
-        self.memory = ShadowMemory(self.builder, self.layout)
+        self.memory = ShadowMemory(self.builder, self.layout, settings.purpose is Purpose.LINEAGE)
         self.purpose, self.probes = settings.purpose, settings.probes
         self.measures = Measures(self.builder, self.layout.float_float, settings.emulated)
         self.recorder = None
@@ -67,9 +69,9 @@ class _Shadowing:
 
     def run(self) -> Function:
         builder, phis = self.builder, []
-        for parameter in builder.parameters:
-            if isinstance(parameter.target, Value) and parameter.target.type.is_float:
-                self._restart(parameter.target)
+        for given in (parameter.target for parameter in builder.parameters):
+            if isinstance(given, Value) and given.type.is_float:
+                self.references[given] = self.memory.start(given)
         for label, instruction in builder.walk():
             if self.recorder:
                 self.recorder.enter(label)
@@ -108,13 +110,10 @@ class _Shadowing:
         tallies = self.recorder.finish()
         return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
 
-    def _restart(self, value: Value) -> None:
-        self.references[value] = widen(self.builder, value, self.layout.reference_type(value.type))
-
     def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""
         if isinstance(operand, Constant) and operand.type.is_float:
-            return widen(self.builder, operand, self.layout.reference_type(operand.type))
+            return self.memory.start(operand)
         return self.references[operand] if operand.type.is_float else operand
 
     def words_of(self, operand: Operand) -> Words:
@@ -157,9 +156,7 @@ class _Shadowing:
             only_floats = all(type.is_float for type in access.memory.scalars)
             if 0 < access.alignment < self.layout.granule:
                 if words:
-                    self._mark(
-                        self.builder.binary("and", access.operands[1], self.memory.present(words))
-                    )
+                    self._mark(self.builder.all(access.operands[1], self.memory.present(words)))
             elif only_floats and stored in self.carriers.edited:
                 self.report_restart(words, access.operands[1])
 
@@ -214,6 +211,10 @@ class _Shadowing:
             result.type if result.type.is_float else instruction.operands[0].type
         )
         references = [self.reference(operand) for operand in instruction.operands]
+        if self.purpose is Purpose.LINEAGE:
+            builder.append(instruction)
+            self.references[result] = descent(builder, references, type)
+            return
         own = self._exact(instruction, references, type)
         if self.purpose is Purpose.FREE:
             self.references[result] = own
@@ -284,9 +285,7 @@ class _Shadowing:
             return value, builder.compare("ne", value, own)
         if kind is Behaviour.DECIDES:
             undefined = (builder.compare("uno", each, each) for each in (value, own))
-            agreed = builder.binary(
-                "or", builder.compare("oeq", value, own), builder.binary("and", *undefined)
-            )
+            agreed = builder.any(builder.compare("oeq", value, own), builder.all(*undefined))
             return value, builder.invert(agreed)
         x = Number(builder, references[0])
         if instruction.name in ("fmod", "remainder", "remquo"):
@@ -299,7 +298,7 @@ class _Shadowing:
             return followed, None if instruction.name == "remquo" else flipped
         # The second result is the decision, and its flips are counted there.
         type = Type.I32 if instruction.name == "frexp" else instruction.value.type
-        decided = builder.emit("math", type, *instruction.operands, name=instruction.name, part=1)
+        decided = builder.math(instruction.name, type, *instruction.operands, part=1)
         if instruction.name == "frexp":
             return significand(x, decided).operand, None
         return fraction(x, Number.of(builder, decided, own.type)).operand, None
