@@ -14,7 +14,7 @@ from fpviz.apps.dashboard.state.arithmetic import (
     WHOLE_FORMATS,
 )
 from fpviz.apps.dashboard.state.kernels import Kernels
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.style import menu, styled
 
 # Each one's word for "", and its choices.
@@ -49,7 +49,7 @@ class ArithmeticView:
         def field(name: str, label: str, example: str) -> pn.widgets.TextInput:
             look = styled(name, visible=kernels.trusted, **wide)
             made = pn.widgets.TextInput(label=label, placeholder=example, **look)
-            made.param.watch(lambda _: run(), "enter_pressed")
+            made.param.watch(guarded(lambda _: run()), "enter_pressed")
             return made
 
         rule = styled("rule", visible=kernels.trusted, **wide)
@@ -69,7 +69,8 @@ class ArithmeticView:
         }
         format, *advanced = self._inputs.values()
         for name, widget in list(self._inputs.items())[1:]:
-            widget.param.watch(lambda event, name=name: self._change(name, event.new), "value")
+            change = guarded(lambda event, name=name: self._change(name, event.new))
+            widget.param.watch(change, "value")
         self._more = pn.widgets.Toggle(**styled("quiet", "more", width=56))
         drawer = pn.Column(*advanced, visible=False, **styled("drawer", width=280))
         self._more.param.watch(lambda event: drawer.param.update(visible=event.new), "value")

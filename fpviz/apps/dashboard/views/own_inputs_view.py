@@ -7,7 +7,7 @@ import panel as pn
 from fpviz.apps.dashboard.state import own_inputs
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.uploads import LIMIT_MEGABYTES
-from fpviz.apps.dashboard.state.watching import follow
+from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.errors import Error
@@ -45,7 +45,7 @@ class OwnInputsView:
             max_file_size=f"{LIMIT_MEGABYTES}MB",
             **styled("dropper", "small", sheet="findings.css", width=240, height=56),
         )
-        dropper.param.watch(lambda event: self._take(event.new), "value")
+        dropper.param.watch(guarded(lambda event: self._take(event.new)), "value")
         self._slot.objects[-1].visible = False
         self._slot.objects = [*self._slot.objects[-2:], dropper]
 

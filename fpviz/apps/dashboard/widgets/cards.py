@@ -105,7 +105,7 @@ class ChartCard:
 
         def finished(event: Any) -> None:
             if event.final and (box := event.geometry)["type"] == "rect":
-                contained(on_box, (box["x0"], box["x1"]), (box["y0"], box["y1"]))
+                contained(self._call, on_box, (box["x0"], box["x1"]), (box["y0"], box["y1"]))
 
         # It acts on an empty layer, so that the browser dims no point by itself.
         plot.add_tools(brush := BoxSelectTool(renderers=[plot.scatter([], [])]))
