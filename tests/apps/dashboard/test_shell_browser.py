@@ -146,6 +146,7 @@ def test_a_tablet_reaches_everything_by_touch(visit, url):
     expect(page.get_by_label("Judge by")).to_be_visible()
     assert page.evaluate(OUTSIDE) == []
     button(page, "More").tap()
+    page.locator(".views").scroll_into_view_if_needed()
     scrolled = page.locator(".halves").evaluate("halves => halves.scrollTop")
     for view in page.locator(".views button").all_text_contents():
         button(page.locator(".views"), view).tap()
