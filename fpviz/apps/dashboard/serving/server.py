@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import secrets
 import signal
@@ -78,6 +79,10 @@ def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         loop.default_exception_handler(context)
 
 
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 async def _serve(
     service: Service, reach: Reach, listening: socket.socket, open_browser: bool
 ) -> None:
@@ -107,4 +112,6 @@ async def _serve(
             redirect.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={url}">')
             threading.Thread(target=webbrowser.open, args=[redirect.as_uri()], daemon=True).start()
         await stopping.wait()
+    # Replies that are still on their way are cancelled now, which Tornado takes for an error.
+    logging.getLogger("tornado.application").addFilter(_is_no_cancellation)
     server.stop()
