@@ -215,7 +215,12 @@ class _Run:
     ) -> None:
         kernel.bind(enumerate(self._arguments(launch, entry)))
         self._check_limits(kernel, launch)
-        self.events.append(kernel.launch(size, launch["local_size"], offset))
+        try:
+            self.events.append(kernel.launch(size, launch["local_size"], offset))
+        except self.queue.failure:
+            # Only now, since a driver may name a smaller size for a kernel than it will run.
+            self._check_group(launch, kernel.most_items)
+            raise
 
     def _in_batches(self, kernel: Kernel, launch: Launch, entry: Entry, may_repeat: bool) -> None:
         name, (width, *rest), planes = launch["kernel"], launch["local_size"], len(entry["tallies"])
@@ -283,16 +288,16 @@ class _Run:
             return self.queue.local(self._shadow_size(size) if role == "shadow" else size)
         return (self.shadows if role == "shadow" else self.executor.buffers)[content]
 
-    def _check_limits(self, kernel: Kernel, launch: Launch) -> None:
-        """A driver's own word for these is a bare error code, or a crash."""
-        # A GPU's driver may name a smaller size for a kernel than it will run.
-        most = self.device.max_work_group if self.is_gpu else kernel.most_items
-        items = math.prod(launch["local_size"])
-        if items > most:
+    def _check_group(self, launch: Launch, most: int) -> None:
+        if (items := math.prod(launch["local_size"])) > most:
             raise Error(
                 f"{launch['kernel']} has work-groups of {items} items, and {self.device.key} can "
                 f"run this build with {most} at most. Use a smaller `local`, or another device."
             )
+
+    def _check_limits(self, kernel: Kernel, launch: Launch) -> None:
+        """A driver's own word for these is a bare error code, or a crash."""
+        self._check_group(launch, self.device.max_work_group)
         if (needed := kernel.local_memory()) > self.device.local_memory:
             raise Error(
                 f"{launch['kernel']} needs {needed:,} bytes of local memory, counting any shadows, "

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.flow import back_edges, dependents
+from fpviz.compiler.passes.checks.stalls import Watch, deciding_states
 
 
 def unsteady(read_only: frozenset[Allocation]) -> Callable[[Instruction], bool]:
@@ -31,8 +32,8 @@ class Guard:
     """An access that fails its check reads zero or writes nothing, and is reported at the end.
 
     The `first` run checks every access, and counts the trips round unsteady loops and, in a large
-    kernel, the sites that run. Later runs check only what can come out differently, and a
-    `perturbed` one stops when it has used up its fuel.
+    kernel, the sites that run. It stops a loop whose floats have stalled. Later runs check only
+    what can come out differently, and a `perturbed` one stops when it has used up its fuel.
     """
 
     read_only: frozenset[Allocation]  # What no launch of the workload writes.
@@ -55,10 +56,13 @@ class _Guarding:
             builder.store(Constant(Type.I32, 0), variable)
         self.exit = builder.new_label()
         self.counted = False
+        states = deciding_states(function, settings.read_only) if settings.first else {}
+        self.watches = {header: Watch(builder, state) for header, state in states.items()}
 
     def run(self) -> Function:
         builder, settings = self.builder, self.settings
-        headers = {header for _, header in back_edges(self.function)}
+        returns = back_edges(self.function)
+        headers = {header for _, header in returns}
         has_barrier = self.function.has_barrier
         counts_work = settings.first and self.function.is_large
         work = builder.variable("work", Type.I32) if counts_work else None
@@ -67,12 +71,17 @@ class _Guarding:
                 self._count(work, sum(i.site is not None for i in self.function.blocks[label]))
             if label in headers and instruction.op != "phi":
                 headers.remove(label)
+                if watch := self.watches.get(label):
+                    self._stop_if(watch.repeats(), "stall")
                 if label in self.unsteady.blocks and (settings.first or settings.perturbed):
                     self._count_trip()
                 if settings.first and not has_barrier:
                     # A loop that has run off its buffer may never end.
                     failed = builder.compare("ne", builder.load(Type.I32, self.fault), 0)
                     builder.jump_if(failed, self.exit)
+            for target in instruction.labels if instruction.op != "phi" else ():
+                if target in self.watches and (label, target) not in returns:
+                    self.watches[target].restart()
             if instruction.op == "return":
                 builder.jump(self.exit)
             elif instruction.is_access and self._needs_check(label, instruction):
@@ -123,8 +132,12 @@ class _Guarding:
     def _count_trip(self) -> None:
         builder, self.counted = self.builder, True
         trips = self._count(self.trips, 1)
-        if self.settings.perturbed:
+        # This also ends the other work-items' loops, once one has stalled.
+        if self.settings.perturbed or self.watches:
             fuel, status = builder.host_value("fuel", Type.I32), builder.host_memory("status")
             spent = builder.helper("fpviz_spent", Type.BOOL, trips, fuel, allocation=status)
-            self._record(spent, builder.new_check("loop"), Constant(Type.I64, 0))
-            builder.jump_if(spent, self.exit)
+            self._stop_if(spent, "loop")
+
+    def _stop_if(self, condition: Operand, kind: str) -> None:
+        self._record(condition, self.builder.new_check(kind), Constant(Type.I64, 0))
+        self.builder.jump_if(condition, self.exit)
