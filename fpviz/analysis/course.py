@@ -15,6 +15,7 @@ from fpviz.analysis.measures.narrowing import narrowed
 from fpviz.analysis.measures.precisions import with_timings
 from fpviz.analysis.measures.sampling import with_samples, with_shadowed_sample
 from fpviz.analysis.measures.shadow_run import shadow_run
+from fpviz.analysis.running.forecast import forecast
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Result
 from fpviz.results.selection import Selection
@@ -27,6 +28,7 @@ def study(runs: Runs) -> Iterator[Result]:
         return replace(result, caveats=tuple(dict.fromkeys(runs.caveats)))
 
     settings = runs.plan.settings
+    forecast(runs)
     checked = checked_run(runs)
     measured = shadow_run(runs)
     yield noted(measured.result)

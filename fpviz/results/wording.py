@@ -41,6 +41,13 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e9:g} ns"
 
 
+def wait(seconds: float) -> str:
+    """Roughly, as a forecast deserves."""
+    if seconds < 90:
+        return f"{10 * math.ceil(seconds / 10)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def relative_error(error: float) -> str:
     if not math.isfinite(error):
         return "unknown" if math.isnan(error) else "not finite"

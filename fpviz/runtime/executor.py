@@ -126,7 +126,7 @@ class _Run:
         return self.queue.holding(words)
 
     def complete(self) -> Outcome:
-        launches = self.job["launches"]
+        launches = self.job["launches"][: self.task.get("launches")]
         for index, launch in enumerate(launches):
             self.passed["launch"] = np.uint32(index)
             entry = self.build["entries"][launch["kernel"]]

@@ -205,6 +205,7 @@ class Task(TypedDict):
     burst: NotRequired[bool]  # A brief kernel is repeated, and its least time counts.
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]
+    launches: NotRequired[int]  # A trial makes only this many.
     before: NotRequired[list[str]]  # Buffers whose first contents are to come back too.
 
 

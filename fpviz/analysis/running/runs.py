@@ -1,5 +1,6 @@
 """Makes the runs of one analysis, and keeps the caveats that they give rise to."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from fpviz.analysis.running.output_errors import Reference
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.results.saved import Caveat
+from fpviz.results.wording import wait
 from fpviz.runtime.job import MOST_FUEL, THOROUGH, Build, Outcome, Request, Task
 from fpviz.runtime.session import Runner
 
@@ -39,6 +41,7 @@ class Runs:
         self.lanes = 1  # Of a sub-group, as the device has them.
         self._work = 0  # How often the sites of a lone, large kernel ran on a CPU.
         self.monitor, self._done = monitor, 0.0
+        self._expected = 0.0  # When a long job should end.
         # The first run of a build has to compile it, and takes far the longest.
         built: dict[str, str] = {}
         weights = [
@@ -82,7 +85,12 @@ class Runs:
 
     def _announce(self, task: Task, activity: str) -> None:
         self._done = max(self._done, float(self._shares.get(task["name"], 0)))
+        if (left := self._expected - time.monotonic()) > 0:
+            activity += f" (about {wait(left)} left)"
         self.monitor.progress(activity, self._done)
+
+    def expect(self, seconds: float) -> None:
+        self._expected = time.monotonic() + seconds
 
     def _request(self, task: Task, build: Build | None) -> Request:
         build = build or self.builds[task["build"]]
