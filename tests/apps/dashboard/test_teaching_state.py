@@ -131,14 +131,14 @@ def test_an_edited_kernel_is_measured_but_is_not_the_lessons_answer(serve, engin
         tab.kernels.draft.key, "step.cl", tab.kernels.draft.files["step.cl"].text + "// Mine.\n"
     )
     course.slide(2)
-    assert "edited" in shown(course)["readout"] and not shown(course)["outcome"]
+    assert "edited" in shown(course)["readout"] and "as it was" in shown(course)["outcome"]
     other.slide(2)
     assert (
         other.settle().tab.viewing.result is not tab.viewing.result
         and not other.tab.kernels.draft.edited
     )
     emulated = open_tab("lesson=tiny_step&at=0.0001&format=bf16")
-    assert "emulated" in shown(emulated)["readout"] and not shown(emulated)["outcome"]
+    assert "emulated" in shown(emulated)["readout"] and "as it was" in shown(emulated)["outcome"]
 
 
 def test_a_lessons_text_stays_text(serve):

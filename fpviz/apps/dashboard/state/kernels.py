@@ -88,9 +88,8 @@ class Kernels(param.Parameterized):
 
     def set_inputs(self, place: Place) -> None:
         if not (draft := self.draft).saved:
-            arithmetic = replace(draft.arithmetic, format=place.format, rounding=place.rounding)
             overrides = {k: v for k, v in place.params.items() if v != draft.defaults.get(k, v)}
-            self.keep(replace(draft, overrides=overrides, arithmetic=arithmetic))
+            self.keep(replace(draft, overrides=overrides, arithmetic=place.arithmetic))
 
     def set_parameter(self, name: str, text: str) -> None:
         if name in self.draft.defaults and not self.draft.saved:

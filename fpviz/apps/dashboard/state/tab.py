@@ -16,7 +16,7 @@ from fpviz.apps.dashboard.state.progress import Progress
 from fpviz.apps.dashboard.state.run import Run, Work
 from fpviz.apps.dashboard.state.service import Service
 from fpviz.apps.dashboard.state.studies import Studies
-from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.state.viewing import PLACED, Viewing
 from fpviz.apps.dashboard.state.watching import Post, follow, together
 from fpviz.errors import Error
 
@@ -37,13 +37,14 @@ class Tab:
         self._remembered = {
             self.kernels: ["draft", "devices", "device"],
             self.studies: ["done"],
-            self.viewing: ["baseline", "view", "metric", "selected"],
+            self.viewing: ["baseline", *PLACED],
         }
         follow(self._note_looks, self._remembered)
 
     def _note_looks(self) -> None:
         kept = self._remembered
         self.kernels.desk.looks = {name: getattr(of, name) for of in kept for name in kept[of]}
+        self.kernels.desk.looks["place"] = self.place
 
     def begin(self) -> None:
         """Analyses the server's target, unless the tab was sent elsewhere first."""
@@ -64,8 +65,8 @@ class Tab:
                 return
             kernels.param.update(devices=looks["devices"], device=looks["device"])
             self._switch(looks["draft"].key)
-            viewing.param.update(view=looks["view"], metric=looks["metric"])
-            viewing.select(looks["selected"])
+            viewing.head_for(looks["place"])
+            viewing.arrive() if viewing.result else viewing.set_view(looks["view"])
         draft = kernels.draft
         fresh = not (viewing.result or draft.edited or draft.key in (PASTED, UPLOADED))
         if fresh or (draft.key == desk.unfinished and not kernels.stale):
@@ -78,8 +79,7 @@ class Tab:
 
     @property
     def place(self) -> Place:
-        viewing, place = self.viewing, Place.of(self.kernels.draft)
-        return replace(place, view=viewing.view, metric=viewing.metric, site=viewing.picked)
+        return self.viewing.placed(Place.of(self.kernels.draft))
 
     def go(self, place: Place) -> None:
         """Runs the kernel if it must. The view and the site wait for the result."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import param
 
+from fpviz.apps.dashboard.state.opening_metric import opening_metric
 from fpviz.apps.dashboard.state.place import Place
 from fpviz.apps.dashboard.state.watching import Post, together, watched
 from fpviz.plots import Heatmap
@@ -17,7 +18,9 @@ from fpviz.results.result import Finding, Result, Variant
 from fpviz.results.wording import SHOWN
 
 HEATMAP, OUTPUTS, STEPS, RANGES, BASELINE = "Heatmap", "Outputs", "Steps", "Ranges", "Baseline"
-_LONGEST_FILTER = 200
+LONGEST_FILTER = 200
+# The parameters that a place is made from.
+PLACED = ("view", "metric", "selected", "finding", "variant", "arrangement", "window", "controls")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +44,14 @@ class Viewing(param.Parameterized):
     finding: Finding | None = watched()  # Its origins are marked.
     spot: Spot | None = watched()
     dark: bool = watched(False)
+    controls: Mapping[str, Mapping[str, str]] = watched({})  # By view. See `keep_in_link`.
 
     _picked = False  # Until the person selects something, the top finding is selected.
     _arranged = False  # Until the person arranges the rows, their number decides.
     _heatmap: Heatmap | None = None
     _heading_for: Place | None = None
+    _awaited = Place("")  # Its finding and its variant come in a run's later stages.
+    _metric_chosen = False  # Until then, the result decides.
 
     def __init__(self, post: Post, trusted: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -91,6 +97,7 @@ class Viewing(param.Parameterized):
     def select(self, site: object) -> None:
         if self.result and isinstance(site, int) and 0 <= site < self.result.sites.sizes["site"]:
             finding, self._picked = self.finding, True
+            self._awaited = replace(self._awaited, finding=None)
             if finding and site not in (finding.site, *finding.origins):
                 finding = None
             self.param.update(selected=site, finding=finding)
@@ -127,6 +134,7 @@ class Viewing(param.Parameterized):
         if metric in SHOWN and metric != self.metric:
             # In these arrangements, the metric decides which rows a window holds.
             sorts = self.arrangement.ranked or self.arrangement.matching
+            self._metric_chosen = True
             self.param.update(metric=metric, window=None if sorts else self.window)
 
     def set_variant(self, name: str | None) -> None:
@@ -139,7 +147,7 @@ class Viewing(param.Parameterized):
 
     def arrange(self, **changes: Any) -> None:
         wanted = replace(self.arrangement, **changes)
-        valid = wanted.by in GROUPINGS and len(wanted.matching) <= _LONGEST_FILTER
+        valid = wanted.by in GROUPINGS and len(wanted.matching) <= LONGEST_FILTER
         if valid and wanted != self.arrangement:
             self._arranged = True
             self.param.update(arrangement=wanted, window=None)
@@ -151,15 +159,56 @@ class Viewing(param.Parameterized):
 
     def head_for(self, place: Place | None) -> None:
         """Its view and its site wait for `arrive`, or for a run's first result."""
-        self._heading_for = place
+        self._heading_for, self._awaited = place, Place("")
         if place:
-            self.set_metric(place.metric)
+            self.set_metric(place.metric or self.metric)
+            self._metric_chosen, self._arranged = place.metric in SHOWN, bool(place.arrangement)
+            self.arrangement = place.arrangement or self.arrangement
+            self.controls = {**self.controls, place.view: place.controls}
+
+    def placed(self, place: Place) -> Place:
+        """With how it is looked at, or will be once the result is there."""
+        if ahead := self._heading_for:
+            return replace(ahead, params=place.params, arithmetic=place.arithmetic)
+        variants = self.result.variants if self.result else ()
+        variant = next((each.name for each in variants if each is self.variant), None)
+        finding = self.finding.kind if self.finding and self._picked else None
+        return replace(
+            place,
+            view=self.view,
+            metric=self.metric if self._metric_chosen else None,
+            site=self.picked,
+            finding=finding or self._awaited.finding,
+            variant=variant or self._awaited.variant,
+            arrangement=self.arrangement if self._arranged else None,
+            window=self.window,
+            controls=self.controls.get(self.view, {}),
+        )
 
     def arrive(self) -> None:
         if place := self._heading_for:
             with together(self):
                 self._heading_for, self.view = None, place.view
                 self.select(place.site)
+                self._awaited = place
+                self._take_awaited()
+                if place.window:
+                    self.set_window(*place.window)
+
+    def _take_awaited(self) -> None:
+        place, result = self._awaited, self.result
+        if result and not self._metric_chosen:
+            self.metric = opening_metric(result)
+        if result and place.variant and result.variants:
+            self.set_variant(place.variant)
+            self._awaited = replace(self._awaited, variant=None)
+            if place.window:
+                self.set_window(*place.window)
+        for index, finding in enumerate(result.findings if result else ()):
+            if finding.kind == place.finding and place.site in (finding.site, *finding.origins):
+                self.select_finding(index)
+                self.select(place.site)
+                break
 
     def show(self, result: Result | None) -> None:
         with together(self):
@@ -168,8 +217,9 @@ class Viewing(param.Parameterized):
                 large = result is not None and result.sites.sizes["site"] > MAX_ROWS
                 self.arrangement = Arrangement("line", ranked=True) if large else Arrangement()
             self.selected = next(iter(self.ranking("local_bits_max")), None)
-            self._picked = False
+            self._picked, self._awaited = False, Place("")
             self._select_top_finding()
+            self._take_awaited()
 
     def show_rerun(self, result: Result) -> None:
         """A site that the person picked stays selected, wherever an edit has moved it."""
@@ -182,6 +232,7 @@ class Viewing(param.Parameterized):
     def show_stage(self, result: Result) -> None:
         self.result = result
         self._select_top_finding()
+        self._take_awaited()
 
     def _select_top_finding(self) -> None:
         if not self._picked:

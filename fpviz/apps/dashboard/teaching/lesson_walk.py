@@ -1,5 +1,6 @@
 """One tab's way through the lessons. It needs no browser."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,7 @@ from fpviz.apps.lessons.readings import measured
 from fpviz.workload.expressions import Number
 
 Numbers = Mapping[str, Number]
+MOST_NOTEBOOKS = 2000
 
 
 @dataclass
@@ -25,6 +27,18 @@ class Notes:
     seen: dict[Stop, Numbers] = field(default_factory=dict)  # Of the kernels as they ship.
 
 
+@dataclass
+class Notebook:
+    """A tab's notes, by lesson. It outlives the tab, for a reload to take over."""
+
+    notes: dict[str, Notes]
+    device: str | None = None  # On which the numbers were seen.
+    name: str = field(default_factory=secrets.token_urlsafe)  # Only its browser tab knows it.
+
+
+_NOTEBOOKS: dict[str, Notebook] = {}  # The one that was used longest ago comes first.
+
+
 class Course(param.Parameterized):
     """The kernel on the page decides which lesson is open. `changed` fires after anything."""
 
@@ -34,10 +48,12 @@ class Course(param.Parameterized):
         super().__init__()  # type: ignore[no-untyped-call]
         self.tab, self.lessons = tab, lessons
         self.notes = {name: Notes(lesson.start.value) for name, lesson in lessons.items()}
+        self.notebook = Notebook(self.notes)
+        self.chosen_device: str | None = None  # None is the server's usual one.
         self.numbers: Numbers = {}  # Of the result on the page, if it is up to date.
         self._keys = lesson_keys(lessons.values())
         self._moving = False
-        tab.kernels.param.watch(self._forget_numbers, "device")
+        tab.kernels.param.watch(self._change_device, "device")
         names = {tab.kernels: ["draft", "stale"], tab.viewing: ["result"]}
         follow(self._take_note, names | {tab.progress: ["running", "error"]})
 
@@ -56,6 +72,25 @@ class Course(param.Parameterized):
         draft = self.tab.kernels.draft
         emulated = draft.arithmetic.format or draft.arithmetic.rounding or draft.arithmetic.places
         return "edited" if draft.edited else "emulated" if emulated else ""
+
+    def resume(self, name: str) -> None:
+        """Takes copies of the notes of the tab that this one replaces, or is a duplicate of."""
+        if (old := _NOTEBOOKS.get(name)) is None:
+            return
+        for lesson, notes in self.notes.items():
+            if earlier := old.notes.get(lesson):
+                notes.prediction = notes.prediction or earlier.prediction
+                if self.notebook.device in (None, old.device):
+                    notes.seen = earlier.seen | notes.seen
+                if self.lessons[lesson] is not self.lesson:
+                    notes.value = earlier.value
+        self.notebook.device = self.notebook.device or old.device
+        self._take_note()
+
+    def choose_device(self, key: str | None) -> None:
+        """For a link, which comes before the menu is filled. A run says if there is no such one."""
+        if key and self.tab.trusted:
+            self.tab.kernels.device = self.chosen_device = key
 
     def go(self, lesson: Lesson, stop: Stop | None = None, place: Place | None = None) -> None:
         """With no stop, it goes to where the lesson was left."""
@@ -80,7 +115,8 @@ class Course(param.Parameterized):
 
     def show_repair(self, repaired: bool) -> None:
         if self.lesson:
-            place = replace(self.tab.place, site=None)  # The other kernel has other sites.
+            # The other kernel has other sites.
+            place = replace(self.tab.place, site=None, finding=None, window=None)
             self.go(self.lesson, self.stop._replace(repaired=repaired), place)
 
     def predict(self, index: int) -> None:
@@ -106,9 +142,15 @@ class Course(param.Parameterized):
             ran = result.provenance.params
             if ran.items() >= lesson.params(self.stop).items() and not self.departure:
                 self.notes[lesson.name].seen[self.stop] = self.numbers
+        _NOTEBOOKS[self.notebook.name] = _NOTEBOOKS.pop(self.notebook.name, self.notebook)
+        if len(_NOTEBOOKS) > MOST_NOTEBOOKS:
+            del _NOTEBOOKS[next(iter(_NOTEBOOKS))]
         self.param.trigger("changed")
 
-    def _forget_numbers(self, event: param.parameterized.Event) -> None:
-        """Another device may give others."""
-        for notes in self.notes.values() if event.old else ():
-            notes.seen.clear()
+    def _change_device(self, event: param.parameterized.Event) -> None:
+        if event.old:
+            self.chosen_device = event.new
+        if self.notebook.device not in (None, event.new):  # It may give other numbers.
+            for notes in self.notes.values():
+                notes.seen.clear()
+        self.notebook.device = event.new

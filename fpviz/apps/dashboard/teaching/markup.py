@@ -119,7 +119,7 @@ def _outcome(lesson: Lesson, notes: Notes, departure: str) -> str:
         hint = f"Move the slider to {spelt(lesson.fault.value)} to find out."
         if departure:
             hint = f"The question is about the kernel as it was, and this one is {departure}."
-        return f"<p class=hint>{hint}</p>" if notes.prediction else ""
+        return f"<p class=hint>{hint}</p>" if notes.prediction or departure else ""
     answer = lesson.answer(numbers)
     if answer is None:
         verdict = "None of the choices fits on this device."
@@ -133,6 +133,8 @@ def _outcome(lesson: Lesson, notes: Notes, departure: str) -> str:
 
 def _repair(course: Course, lesson: Lesson, stop: Stop) -> str:
     if not stop.repaired:
+        if lesson.fault not in course.notes[lesson.name].seen:
+            return ""  # The repair would give the answer away.
         return f"<nav>{_button('repair', 1, 'Show the repair', 'class=main')}</nav>"
     text = lesson.quoting(lesson.about.repair.text, stop, course.numbers)
     following = list(course.lessons).index(lesson.name) + 1

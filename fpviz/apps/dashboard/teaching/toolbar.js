@@ -3,8 +3,8 @@
 export function render({model, el}) {
   el.innerHTML = `
     <button class="lessons">Lessons</button>
-    <button class="copy" title="A link to this kernel, its parameters, the view and the selection. \
-It holds no token and none of your edits.">Copy link</button>
+    <button class="copy" title="A link to this kernel, its settings, the view and the selection. \
+It holds no token, and none of your edits, studies or baseline.">Copy link</button>
     <dialog aria-label="Lessons">
       <form method="dialog">
         <h2>Lessons</h2>
@@ -21,6 +21,8 @@ It holds no token and none of your edits.">Copy link</button>
     if (action) model.send_msg({action, item: Number(item)})
     if (action || event.target === dialog) dialog.close()
   })
+  // Keys do in the gallery what the browser has them do, and the page behind it hears none.
+  window.addEventListener("keydown", event => dialog.open && event.stopPropagation(), true)
   copy.addEventListener("click", async () => {
     // Over plain HTTP on a LAN, browsers have no clipboard to offer.
     if (!navigator.clipboard) return void prompt("Copy this link:", location.href)
@@ -29,7 +31,16 @@ It holds no token and none of your edits.">Copy link</button>
     setTimeout(() => copy.textContent = "Copy link", 1500)
   })
 
-  const showGallery = () => find(".gallery").innerHTML = model.gallery
+  const kept = sessionStorage.getItem("fpviz-notebook")
+  if (kept) model.send_msg({notebook: kept})
+  sessionStorage.setItem("fpviz-notebook", model.notebook)
+
+  const showGallery = () => {
+    const cards = find(".gallery")
+    const focused = [...cards.children].indexOf(cards.querySelector(":focus"))
+    cards.innerHTML = model.gallery
+    cards.children[focused]?.focus()
+  }
   const showLink = () => {
     copy.disabled = !model.query
     history.replaceState(history.state, "", model.query ? `?${model.query}` : location.pathname)

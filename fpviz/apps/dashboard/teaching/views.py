@@ -12,9 +12,11 @@ from panel.custom import JSComponent
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import Page, open_tab
 from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.viewing import PLACED
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.apps.dashboard.widgets.clickable import Actions, on_press
 from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
@@ -32,6 +34,7 @@ class Toolbar(JSComponent):
     gallery = param.String()  # HTML.
     showing = param.Boolean()  # The gallery is open when the page appears.
     query = param.String()
+    notebook = param.String()  # The name under which a reload finds this tab's progress.
 
     _esm = "toolbar.js"
 
@@ -66,10 +69,17 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         "repair": lambda item: course.show_repair(bool(item)),
     }
     panel = LessonPanel(**_styled("lesson", sizing_mode="stretch_height"))  # type: ignore[no-untyped-call]
-    toolbar = Toolbar(**_styled("toolbar"))  # type: ignore[no-untyped-call]
+    toolbar = Toolbar(notebook=course.notebook.name, **_styled("toolbar"))  # type: ignore[no-untyped-call]
     for component, holder in ((panel, page.aside), (toolbar, page.extras)):
         on_press(component, actions)
         holder.append(component)
+
+    def receive(event: Any) -> None:
+        match event.data:
+            case {"notebook": str(name)}:
+                contained(course.resume, name)
+
+    toolbar.on_msg(receive)
 
     def show(*_: object) -> None:
         lesson = course.lesson
@@ -94,7 +104,7 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         toolbar.showing = refusal is None
     tab.progress.error = refusal or tab.progress.error
     course.param.watch(show, "changed")
-    follow(show_link, {tab.viewing: ["view", "metric", "selected"]})
+    follow(show_link, {tab.viewing: PLACED, tab.kernels: ["device"]})
     show()
 
 

@@ -12,6 +12,7 @@ from fpviz.apps.dashboard.state.viewing import OUTPUTS, Viewing
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ACCENT, ChartCard
+from fpviz.apps.dashboard.widgets.linked import keep_in_link
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
 from fpviz.plots import ElementSamples, OutputMap
 from fpviz.plots.output_map import MEASURES, precision_of
@@ -36,6 +37,7 @@ class OutputsView:
         upper = shares(self._map.layout("", self._name, self._measure), 3)
         self.layout = stack(upper, shares(self._samples.layout("Element", self._index), 2))
         follow(self._show, {viewing: ["view", "result"]})
+        keep_in_link(viewing, OUTPUTS, output=self._name, measure=self._measure, index=self._index)
 
     def _show(self, *_: object) -> None:
         viewing, result, old = self._viewing, self._viewing.result, self._drawn

@@ -1,0 +1,23 @@
+"""Puts a view's own menus and fields in the link to the page."""
+
+import panel as pn
+
+from fpviz.apps.dashboard.state.viewing import Viewing
+
+
+def keep_in_link(
+    viewing: Viewing, view: str, **widgets: pn.widgets.Select | pn.widgets.TextInput
+) -> None:
+    """Call it once the view is filled. The widgets take the link's values, in their order."""
+
+    def note(*_: object) -> None:
+        values = {name: str(widget.value) for name, widget in widgets.items() if widget.value}
+        viewing.controls = {**viewing.controls, view: values}
+
+    wanted = viewing.controls.get(view, {})
+    for name, widget in widgets.items():
+        is_menu = isinstance(widget, pn.widgets.Select)
+        if name in wanted and (not is_menu or wanted[name] in widget.values):
+            widget.value = wanted[name]
+    for widget in widgets.values():
+        widget.param.watch(note, "value")
