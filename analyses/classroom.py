@@ -1,7 +1,8 @@
 """A class on loopback: how long visitors of `fpviz serve --classroom` wait.
 
-Each visitor speaks the browser's protocol, with no browser: it loads the page, opens its socket,
-and takes a lesson. The class arrives as the server starts, when nothing is cached.
+Each visitor speaks the browser's protocol, with no browser: it loads the page and its
+scripts, opens its socket, and takes a lesson. The class arrives as the server starts, when nothing
+is cached, unless it is given a head start.
 These are the server's times, without drawing.
 """
 
@@ -32,16 +33,28 @@ class Visitor:
         client = AsyncHTTPClient(max_clients=1000)
         page = (await client.fetch(url, request_timeout=PATIENCE)).body.decode()
         token = re.findall(r'"token":"([^"]+)"', page)[0]
-        address = url.replace("http", "ws", 1).partition("?")[0] + "ws"
+        root = url.partition("?")[0]
+        options: dict[str, Any] = {
+            "headers": {"Accept-Encoding": "gzip"},
+            "decompress_response": False,
+            "request_timeout": PATIENCE,
+        }
+        for path in re.findall(r'(?:src|href)="/?(static/[^"]+\.(?:js|css)\b[^"]*)"', page):
+            await client.fetch(root + path, **options)
+        address = root.replace("http", "ws", 1) + "ws"
         request = HTTPRequest(address, connect_timeout=PATIENCE, request_timeout=PATIENCE)
-        self.socket = await websocket_connect(request, subprotocols=["bokeh", token])
-        self._panel, self._shown = "", {}
+        self.socket = await websocket_connect(
+            request, subprotocols=["bokeh", token], compression_options={}
+        )
+        self._panel, self._toolbar, self._shown = "", "", {}
         for _ in range(3):  # The greeting's frames.
             await self._read()
         await self._send("PULL-DOC-REQ", {})
         while not self._panel:
             await self._read()
         await self._event("document_ready", {})
+        up = {"model": {"id": self._toolbar}, "data": _map({"notebook": ""})}
+        await self._event("data_event", up)
 
     async def press(self, action: str, item: int) -> None:
         data = _map({"action": action, "item": item})
@@ -66,6 +79,8 @@ class Visitor:
     def _notice(self, part: dict[str, Any]) -> dict[str, Any]:
         if part.get("attributes", {}).get("class_name") == "LessonPanel":
             self._panel = part["id"]
+        elif part.get("attributes", {}).get("class_name") == "Toolbar":
+            self._toolbar = part["id"]
         elif part.get("type") == "map":
             pairs = part.get("entries", ())
             self._shown |= {key: value for key, value in pairs if key in ("readout", "index")}
@@ -93,6 +108,8 @@ async def take(url: str, lesson: Lesson, pause: float, waits: dict[str, list[flo
     began = time.monotonic()
     await visitor.join(f"{url}?lesson={lesson.name}")
     waits["join"].append(time.monotonic() - began)
+    await visitor.number(0, repaired=False)
+    waits["join, to the first number"].append(time.monotonic() - began)
     for action, item in (("slide", fault), ("repair", 1)):
         await asyncio.sleep(random.uniform(0, pause))
         began = time.monotonic()
@@ -116,6 +133,7 @@ def main() -> None:
     parser.add_argument("--visitors", type=int, default=30)
     parser.add_argument("--pause", type=float, default=10, help="most seconds before each step")
     parser.add_argument("--lessons", type=int, default=1, help="how many they spread over")
+    parser.add_argument("--head-start", type=float, default=0, help="seconds before they come")
     arguments = parser.parse_args()
     random.seed(0)
     command = [sys.executable, "-m", "fpviz", "serve", "--classroom", "--no-browser", "--port", "0"]
@@ -125,11 +143,14 @@ def main() -> None:
             url, process = server.stdout.readline().split()[-1], psutil.Process(server.pid)
             offered = list(all_lessons().values())[: arguments.lessons]
             lessons = list(islice(cycle(offered), arguments.visitors))
+            time.sleep(arguments.head_start)
+            idle = sum(process.cpu_times()[:2])
             _, waits = asyncio.run(hold(url, lessons, arguments.pause))
             for step, seconds in waits.items():
                 print(
                     f"{step}: median {statistics.median(seconds):.1f} s, worst {max(seconds):.1f} s"
                 )
+            print(f"The server's own CPU time: {sum(process.cpu_times()[:2]) - idle:.1f} s")
             family = (process, *process.children(recursive=True))
             print(f"Memory: {sum(each.memory_full_info().pss for each in family) / 2**20:,.0f} MiB")
         finally:

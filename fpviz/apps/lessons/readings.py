@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 import numpy as np
+import xarray as xr
 
 from fpviz.results.result import Result
 from fpviz.workload.expressions import Number
@@ -15,7 +16,8 @@ TITLES: dict[Measure, str] = {
     "nonfinite": "NaNs and infinities",
     "wrong": "Wrong elements",
 }
-QUOTABLE = (*TITLES, "error", "precision", "elements", "cancelled", "absorbed", "flips")
+_OF_SITES = ("cancelled", "absorbed", "flips", "site_cancelled", "site_absorbed", "site_flips")
+QUOTABLE = (*TITLES, "error", "precision", "elements", *_OF_SITES)
 
 
 def measured(result: Result) -> dict[str, Number]:
@@ -31,10 +33,22 @@ def measured(result: Result) -> dict[str, Number]:
         "error": result.error,
         "precision": precision,
         "elements": sum(output.value.size for output in outputs),
-        "cancelled": int(np.nan_to_num(result.sites.cancelled_bits_max).max(initial=0)),
-        "absorbed": int(result.sites.absorbed.sum()),
-        "flips": int(result.sites.flips.sum()),
+        **_of_sites(result.sites),
+        **{f"site_{name}": number for name, number in _of_sites(_faulty_site(result)).items()},
     }
+
+
+def _of_sites(sites: xr.Dataset) -> dict[str, Number]:
+    return {
+        "cancelled": int(np.nan_to_num(sites.cancelled_bits_max).max(initial=0)),
+        "absorbed": int(sites.absorbed.sum()),
+        "flips": int(sites.flips.sum()),
+    }
+
+
+def _faulty_site(result: Result) -> xr.Dataset:
+    """The one that the page's verdict is about, if there is one."""
+    return result.sites.isel(site=[f.site for f in result.findings[:1] if f.site is not None])
 
 
 def _bits(error: float, precision: int) -> int:

@@ -1,9 +1,11 @@
 """A real classroom on loopback, with the real engine."""
 
 import asyncio
+import gzip
 import runpy
 from functools import partial
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -40,6 +42,15 @@ def test_there_is_no_token_and_still_no_other_site_or_file(classroom):
         assert get(route, Origin="http://elsewhere.example").status == 403
     for path in (f"{folder}/step.cl", "/app.py", "/static/../../../../../../../../etc/hostname"):
         assert get(path).status in (403, 404)
+
+
+def test_scripts_come_compressed_to_those_who_ask(classroom):
+    url, get, _ = classroom
+    path = "static/js/bokeh-gl.min.js"
+    with build_opener(ProxyHandler({})).open(
+        Request(url + path, headers={"Accept-Encoding": "gzip"})
+    ) as answer:
+        assert gzip.decompress(answer.read()).decode() == get(f"/{path}").text
 
 
 @pytest.mark.slow

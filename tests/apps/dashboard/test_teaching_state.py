@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from fpviz.analysis import Settings
+from fpviz.analysis.measures.phrases import REMEDIES
 from fpviz.apps.dashboard import Service
 from fpviz.apps.dashboard.state import run
 from fpviz.apps.dashboard.state.lesson_drafts import draft_of
@@ -25,21 +26,24 @@ from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.turns import Busy, Turns
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.dashboard.views.outputs_view import OutputsView
 from fpviz.apps.lessons import Stop
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
+from fpviz.results.result import Finding
 from tests.support.made_up_results import made_up_result
 from tests.support.own_lesson import write_lesson
 
+VARIANTS = {"as written": 1e-3, "double": 0.0}
 HOSTILE = "<img src=x onerror=alert(1)> ![a](http://elsewhere.example/a) [b](javascript:alert(1))"
 
 
 @pytest.fixture(autouse=True)
 def engine(monkeypatch):
-    engine = SimpleNamespace(ran=[], go=threading.Semaphore(1000))
+    engine = SimpleNamespace(ran=[], go=threading.Semaphore(1000), second_stage=lambda: None)
 
     def stages(workload, settings, monitor):
-        size, result = workload.params.get("size"), made_up_result()
+        size, result = workload.params.get("size"), made_up_result(errors=VARIANTS)
         if size:
             engine.ran.append(size)
             while not engine.go.acquire(timeout=0.01):
@@ -47,7 +51,12 @@ def engine(monkeypatch):
         error = 2.0**-24 / (size if workload.name == "step" else 1)
         output = result.outputs["y"].assign_attrs(relative_error=error, precision=24)
         about = replace(result.provenance, params=workload.params)
-        yield replace(result, outputs={"y": output}, provenance=about)
+        result = replace(result, outputs={"y": output}, provenance=about)
+        yield replace(result, variants=(), findings=())
+        engine.second_stage()
+        kinds = ("cancellation", "absorption")
+        findings = (Finding(kind, f"It loses. {REMEDIES[kind]}", site=1) for kind in kinds)
+        yield replace(result, findings=tuple(findings))
 
     monkeypatch.setattr(run, "stages", stages)
     return engine
@@ -63,18 +72,18 @@ def serve(tmp_path):
         service = Service(None, Settings(), {}, trusted=trusted, lesson_folders=[folder])
         services.append(service)
 
-        def open_tab(query="lesson=tiny_step"):
+        def open_tab(query="lesson=tiny_step", wait=True):
             posted = queue.SimpleQueue()
             course = Course(Tab(service, posted.put), service.lessons)
 
-            def settle():
-                while course.tab.progress.running:
+            def settle(done=lambda: not course.tab.progress.running):
+                while not done():
                     posted.get(timeout=60)()
                 return course
 
             course.settle, course.link = settle, lambda: links.query_of(course, service)
             links.follow(course, service, dict(parse_qsl(query)))
-            return settle()
+            return settle() if wait else course
 
         open_tab.service, open_tab.folder = service, folder
         return open_tab
@@ -194,6 +203,8 @@ def test_a_link_restores_the_place_that_it_was_made_from(serve, query):
         "sample=variance&set.source=1",
         "sample=variance&format=12%3Dfp16",
         "sample=variance&site=x",
+        "sample=variance&by=colour",
+        "sample=variance&budget=much",
         "sample=variance&set.n=" + "9" * 400,
     ],
 )
@@ -206,6 +217,66 @@ def test_a_link_that_names_anything_else_is_refused_and_runs_nothing(query, tmp_
     assert not course.tab.progress.running and course.tab.kernels.draft is service.first
 
 
+def test_a_link_restores_what_comes_in_later_stages_and_so_does_a_reload(serve, engine):
+    query = (
+        "sample=variance&places=12%3Dfp16&budget=0.01&metric=absorbed&site=1&finding=absorption"
+        "&variant=double&by=line&rank=yes&filter=k&first=1&last=2"
+    )
+    seen = threading.Event()
+    engine.second_stage = lambda: seen.wait(60)
+    open_tab = serve(trusted=True)
+    course = open_tab(query, wait=False)
+    assert course.link() == query
+    course.settle(lambda: course.tab.viewing.result)
+    seen.set()
+    reloaded = open_tab(course.settle().link())
+    reloaded.tab.resume(course.tab.kernels.desk.name, return_there=True)
+    for each in (course, reloaded.settle()):
+        viewing = each.tab.viewing
+        assert each.link() == query and each.tab.kernels.draft.arithmetic.places == "12=fp16"
+        assert (viewing.variant.name, viewing.finding.kind) == ("double", "absorption")
+        assert (viewing.arrangement.by, viewing.window) == ("line", (0, 1))
+
+
+def test_a_link_restores_a_views_own_choices(serve):
+    course = serve()("sample=variance&view=Outputs&show.index=5&show.measure=none")
+    view = OutputsView(course.tab.viewing, course.tab.kernels)
+    assert view._index.value == "5" and "show.index=5" in course.link()
+    view._index.value = "7"
+    assert "show.index=7" in course.link() and "none" not in course.link()
+
+
+def test_a_reload_keeps_a_lessons_progress(serve):
+    open_tab = serve()
+    course = open_tab()
+    course.predict(0)
+    course.slide(2)
+    course.settle().slide(1)
+    reloaded, stranger = (open_tab(course.settle().link()) for _ in range(2))
+    reloaded.resume(course.notebook.name)
+    stranger.resume("a guess")
+    assert shown(reloaded) == shown(course) and not shown(stranger)["outcome"]
+    assert "Not as you predicted" in shown(reloaded)["outcome"]
+
+
+def test_a_lesson_keeps_its_repair_to_itself(serve):
+    open_tab = serve()
+    course = open_tab("lesson=tiny_step&at=0.01")
+    assert not shown(course)["repair"]
+    assert {each.message for each in course.tab.viewing.result.findings} == {"It loses."}
+    course.slide(2)
+    assert "Show the repair" in shown(course)["repair"]
+    assert "Rewrite it" in open_tab("sample=variance").tab.viewing.result.findings[0].message
+
+
+def test_the_head_start_makes_way_for_those_who_join(monkeypatch):
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: put_off.append(timer))
+    shared, put_off, runs = SharedRuns(Turns()), [], iter(["not started"])
+    shared.make_way()
+    shared.prepare(runs)
+    assert len(put_off) == 1 and list(runs) == ["not started"]
+
+
 def test_a_link_carries_no_source_in_either_direction(serve):
     course = serve(trusted=True)("sample=variance&source=void&variance.cl=void&edit=void")
     assert not course.tab.kernels.draft.edited and course.link() == "sample=variance"
@@ -214,7 +285,12 @@ def test_a_link_carries_no_source_in_either_direction(serve):
 
 
 def test_a_visitors_link_keeps_within_the_bounds(serve):
-    tab = serve()("sample=variance&set.n=100000").tab
+    open_tab = serve()
+    for field in ("places=12%3Dfp16", "budget=1", "rule=the+norm+alone"):
+        with pytest.raises(Error, match="a visitor cannot"):
+            open_tab(f"lesson=tiny_step&{field}")
+    assert not open_tab("sample=variance&device=another").tab.progress.error
+    tab = open_tab("sample=variance&set.n=100000").tab
     assert "outside the range" in str(tab.progress.error) and tab.viewing.result is None
 
 

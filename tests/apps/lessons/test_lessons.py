@@ -1,17 +1,21 @@
 """Each lesson that ships holds on a device, and a teacher's own is read or clearly refused."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fpviz.analysis import Settings
 from fpviz.apps.cli import main
+from fpviz.apps.dashboard.state.opening_metric import opening_metric
 from fpviz.apps.lessons import all_lessons, claims, lessons_in
 from fpviz.apps.lessons.readings import measured
 from fpviz.errors import Error
+from fpviz.results.result import Finding
 from fpviz.workload import load
 from tests.support.engine import slow_but
+from tests.support.made_up_results import made_up_result
 from tests.support.own_lesson import write_lesson
 
 LESSONS = all_lessons()
@@ -68,9 +72,30 @@ def test_the_slider_brings_the_fault_out_and_the_repair_cures_it(name):
     assert list(claims.objections(lesson, results)) == []
     start, fault, cure = (measured(results[stop])[measure] for stop in stops)
     assert fault < min(start, cure) - 2 if measure.endswith("bits") else start == cure == 0 < fault
+    # What the lesson says stands beside the verdict, and what its question says was typed in.
+    numbers, prediction = measured(results[lesson.fault]), lesson.about.prediction
+    for quoted in re.findall(r"{(\w*(?:cancelled|absorbed|flips))}", prediction.explanation):
+        assert f" {numbers[quoted]:,} " in results[lesson.fault].findings[0].message
+    whole = numbers["precision" if measure.endswith("bits") else "elements"]
+    assert set(re.findall(r"of (?:the |their )?(\d[\d,]*) (?!rows)", prediction.question)) <= {
+        f"{whole:,}"
+    }
+    assert not re.search(r"cancels? (up to )?\d|\d bits cancel", prediction.explanation)
+    shown = results[lesson.fault].sites[metric := opening_metric(results[lesson.fault])]
+    assert shown.max() > 1 and (metric == "flips") == (name == "bin_edges")
     if name in INDEPENDENT:
         buffers = load(lesson.kernel.workload, params=lesson.params(lesson.fault)).buffers
         assert fault == INDEPENDENT[name](**{key: b.contents() for key, b in buffers.items()})
+
+
+def test_a_sites_count_is_the_findings_and_a_total_is_every_sites():
+    result = made_up_result()
+    counts = np.arange(result.sites.sizes["site"])
+    sites = result.sites.assign(absorbed=("site", counts))
+    outputs = {"y": result.outputs["y"].assign_attrs(precision=24)}
+    findings = (Finding("absorption", "", site=3),)
+    numbers = measured(replace(result, sites=sites, outputs=outputs, findings=findings))
+    assert (numbers["site_absorbed"], numbers["absorbed"]) == (3, counts.sum())
 
 
 def test_the_manuals_lesson_holds_and_a_false_one_is_caught(tmp_path, capsys):

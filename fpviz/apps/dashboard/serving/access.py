@@ -8,6 +8,7 @@ from bokeh.server.tornado import BokehTornado
 from tornado.httputil import HTTPHeaders, HTTPServerRequest, split_host_and_port
 from tornado.web import OutputTransform, RequestHandler
 
+from fpviz.apps.dashboard.serving.compression import CompressScripts
 from fpviz.apps.dashboard.serving.reach import Reach
 
 MOST_TABS = 100  # In a classroom.
@@ -70,9 +71,10 @@ class GuardedApplication(BokehTornado):
     """
 
     def __init__(self, application: Any, token: str | None, reach: Reach) -> None:
-        limits: dict[str, Any] = (
-            {} if token else {"websocket_max_message_size_bytes": LARGEST_MESSAGE}
-        )
+        classroom: dict[str, Any] = {
+            "websocket_max_message_size_bytes": LARGEST_MESSAGE,
+            "websocket_compression_level": 1,  # A page is mostly one stylesheet, many times over.
+        }
         super().__init__(
             application,
             extra_websocket_origins=["*"],  # `_objection` is stricter, and allows SSH tunnels.
@@ -81,9 +83,10 @@ class GuardedApplication(BokehTornado):
             include_headers=[],
             # When a class arrives at once, a page may wait a while for its scripts.
             unused_session_lifetime_milliseconds=60_000,
-            **limits,
+            **({} if token else classroom),
         )
         self.add_transform(_AddPolicy)
+        self.add_transform(CompressScripts)
         self._token, self._reach, self._names = token, reach, reach.names()
 
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import os
 import secrets
 import signal
@@ -12,8 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import panel as pn
 from bokeh.application.handlers import FunctionHandler
 from bokeh.server.server import BaseServer
+from bokeh.settings import settings as bokeh_settings
 from panel.io.application import Application
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
@@ -33,7 +36,18 @@ DEFAULT_PORT = 5006
 def serve(service: Service, reach: Reach, *, open_browser: bool) -> None:
     """Serve until interrupted. A service that does not trust its tabs is a classroom."""
     with _bind(reach.address, reach.port) as listening:
+        _make_tabs_cheap()
         asyncio.run(_serve(service, reach, listening, open_browser))
+
+
+def _make_tabs_cheap() -> None:
+    """These hold for the whole process, which from here on only serves."""
+    bokeh_settings.perform_document_validation.set_value(False)  # It is advice for an app's author.
+    pn.config.browser_info = False
+    # A page is tens of thousands of objects that all stay. By default, making one sets off many
+    # collections, and the larger ones go through every imported library as well.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 2)
 
 
 def _bind(address: str, port: int | None) -> socket.socket:

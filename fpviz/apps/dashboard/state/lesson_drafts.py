@@ -1,14 +1,28 @@
 """A lesson's kernels, as the page knows kernels."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from fpviz.analysis.measures.phrases import REMEDIES
 from fpviz.apps.dashboard.state.draft import Draft
 from fpviz.apps.lessons import Lesson, Stop
+from fpviz.results.result import Result
+
+_FAULTY, _REPAIRED = "lesson:", "repair:"
+_REMEDY = re.compile("|".join(re.escape(f" {text}") for text in REMEDIES.values()))
 
 
 def _key(lesson: Lesson, repaired: bool) -> str:
-    return f"{'repair' if repaired else 'lesson'}:{lesson.name}"
+    return f"{_REPAIRED if repaired else _FAULTY}{lesson.name}"
+
+
+def as_shown(draft: Draft, result: Result) -> Result:
+    """A lesson tells its own repair, when it is asked to, so its findings suggest none."""
+    if not draft.key.startswith(_FAULTY):
+        return result
+    findings = (replace(f, message=_REMEDY.sub("", f.message)) for f in result.findings)
+    return replace(result, findings=tuple(findings))
 
 
 def lesson_keys(lessons: Iterable[Lesson]) -> dict[str, tuple[Lesson, bool]]:

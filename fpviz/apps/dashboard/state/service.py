@@ -22,7 +22,7 @@ DEFAULT_SAMPLE = "variance"
 
 
 class Service:
-    """Starts the first analysis at once. Unless `trusted`, tabs get only samples and lessons."""
+    """Unless `trusted`, tabs get only samples and lessons."""
 
     def __init__(
         self,
@@ -43,7 +43,8 @@ class Service:
         self._turns = Turns()
         self._shared = SharedRuns(self._turns)
         self._runs: WeakSet[Run] = WeakSet()
-        self._opening = self.start(Run(self.first, settings))
+        # A class opens on its lessons, and would only wait behind this.
+        self._opening = self.start(Run(self.first, settings)) if trusted else None
         self._claimed = False
 
     def _open(self, target: str, options: dict[str, Any]) -> Draft:
@@ -77,10 +78,15 @@ class Service:
     def opening(self) -> Run:
         """A new tab's first run. Tabs share one only when it is over and nothing can differ."""
         run = self._opening
-        if self._claimed and not (self.first.sample and run.finished and not run.error):
-            self._opening = self.start(Run(self.first, self.settings))
-        self._claimed = True
-        return self._opening
+        reusable = run and self.first.sample and run.finished and not run.error
+        if run is None or (self._claimed and not reusable):
+            run = self.start(Run(self.first, self.settings))
+        self._opening, self._claimed = run, True
+        return run
+
+    def welcome(self) -> None:
+        """A tab is opening, and others are likely to follow. They come before the head start."""
+        self._shared.make_way()
 
     def prepare_lessons(self) -> None:
         """Runs every stop in the background, lesson by lesson, so that a kernel is built once."""

@@ -1,14 +1,17 @@
 """Analyses of unedited kernels, made once for all the tabs that ask."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
+from fpviz.apps.dashboard.state.lesson_drafts import as_shown
 from fpviz.apps.dashboard.state.run import Run
 from fpviz.apps.dashboard.state.turns import Turns
 from fpviz.errors import Cancelled
 
 KEPT_BYTES = 512 * 2**20
+LULL_SECONDS = 3
 # What a tab reads from a run that has ended.
 _OUTCOME = ("devices", "device", "notice", "result", "error")
 
@@ -38,6 +41,7 @@ class Follower(Run):
 class _Shared:
     leader: Run
     followers: list[Follower] = field(default_factory=list)
+    ended: bool = False  # The leader finishes a moment before its result is fit to share.
     size: int = 0  # In bytes, once it has ended.
 
 
@@ -50,6 +54,7 @@ class SharedRuns:
         self._asked_as: dict[str | None, str | None] = {}  # A device's key → its first name here.
         self._lock = threading.RLock()
         self._closed = False
+        self._lull = 0.0  # When work that nobody waits for may go on.
 
     def follow(self, run: Run) -> Follower:
         """`run` is started only if no other with the same inputs is kept or under way."""
@@ -57,7 +62,7 @@ class SharedRuns:
             key = self._key(run)
             shared = self._runs[key] = self._runs.pop(key, _Shared(run))
             follower = Follower(run, lambda follower: self._leave(key, shared, follower))
-            if shared.leader.finished:
+            if shared.ended:
                 follower.conclude(shared.leader)
                 return follower
             follower.status = shared.leader.status
@@ -71,9 +76,18 @@ class SharedRuns:
     def prepare(self, runs: Iterator[Run]) -> None:
         """Makes them one after another, so that they take one place in the queue."""
         with self._lock:
+            if (wait := self._lull - time.monotonic()) > 0:
+                later = threading.Timer(wait, self.prepare, [runs])
+                later.daemon = True
+                later.start()
+                return
             followers = (self.follow(run) for run in runs if not self._closed)
             if busy := next((each for each in followers if not each.finished), None):
                 busy.listener = lambda: self.prepare(runs) if busy.finished else None
+
+    def make_way(self) -> None:
+        """Holds `prepare` back for a while."""
+        self._lull = time.monotonic() + LULL_SECONDS
 
     def close(self) -> None:
         with self._lock:
@@ -102,11 +116,11 @@ class SharedRuns:
                 self._forget(key, shared)
             else:
                 self._asked_as.setdefault(leader.device, leader.settings.device)
-                result = leader.result
+                result = leader.result = as_shown(leader.submitted, leader.result)
                 parts = (result.sites, result.tiles, result.steps, *result.outputs.values())
                 shared.size = sum(part.nbytes for part in parts)
                 self._trim()
-            shared.followers = []
+            shared.followers, shared.ended = [], True
             for follower in followers:
                 follower.conclude(leader)
 

@@ -31,8 +31,7 @@ It holds no token, and none of your edits, studies or baseline.">Copy link</butt
     setTimeout(() => copy.textContent = "Copy link", 1500)
   })
 
-  const kept = sessionStorage.getItem("fpviz-notebook")
-  if (kept) model.send_msg({notebook: kept})
+  model.send_msg({notebook: sessionStorage.getItem("fpviz-notebook") ?? ""})
   sessionStorage.setItem("fpviz-notebook", model.notebook)
 
   const showGallery = () => {

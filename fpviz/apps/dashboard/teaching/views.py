@@ -41,6 +41,7 @@ class Toolbar(JSComponent):
 
 def open_teaching_tab(service: Service, document: Document, *, classroom: bool = False) -> None:
     """Follows the link that opened the tab. With none, a classroom opens on the gallery."""
+    service.welcome()
     request = getattr(document.session_context, "request", None)
     fields = {
         name: value.decode(errors="replace") if isinstance(value := values[-1], bytes) else value
@@ -76,8 +77,9 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
 
     def receive(event: Any) -> None:
         match event.data:
-            case {"notebook": str(name)}:
+            case {"notebook": str(name)}:  # The page says this once it is up.
                 contained(course.resume, name)
+                contained(lambda: tab.viewing.param.update(drawing=True))
 
     toolbar.on_msg(receive)
 
@@ -95,6 +97,8 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
     def show_link() -> None:
         toolbar.query = links.query_of(course, service)
 
+    # The heatmap is the costliest part of a page, and others who are joining would wait for it.
+    tab.viewing.drawing = not classroom
     try:
         followed, refusal = links.follow(course, service, fields), None
     except Error as error:

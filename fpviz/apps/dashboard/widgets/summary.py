@@ -103,7 +103,9 @@ def _finding(remark: Remark, index: int, chosen: bool) -> str:
 def heatmap_key(heatmap: Heatmap) -> str:
     variant = "This variant changes the lines in green." if heatmap.variant else ""
     meaning = wording.SHOWN[heatmap.metric].meaning
-    return key(meaning, heatmap.left_over, heatmap.reduction, variant)
+    values = heatmap.sites[heatmap.metric].values
+    flat = "" if values.any() else "Here it is 0 at every site."
+    return key(meaning, flat, heatmap.left_over, heatmap.reduction, variant)
 
 
 def key(*sentences: str, hatched: str = "did not run") -> str:

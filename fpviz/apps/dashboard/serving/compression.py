@@ -1,0 +1,35 @@
+"""Sends the page's scripts compressed, since a class fetches them over one network at once."""
+
+import gzip
+from functools import lru_cache, partial
+
+from tornado.httputil import HTTPHeaders, HTTPServerRequest
+from tornado.web import OutputTransform
+
+# Tornado's own transform would compress a file again for each visitor.
+_compressed = lru_cache(maxsize=64)(partial(gzip.compress, compresslevel=6))
+
+
+class CompressScripts(OutputTransform):
+    def __init__(self, request: HTTPServerRequest) -> None:
+        self._is_script = request.path.startswith("/static/") and request.path.endswith(".js")
+        accepted = "gzip" in request.headers.get("Accept-Encoding", "")
+        self._compressing = self._is_script and accepted and request.method == "GET"
+        self._held: list[bytes] = []
+
+    def transform_first_chunk(
+        self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, HTTPHeaders, bytes]:
+        self._compressing = self._compressing and status_code == 200
+        if self._is_script:
+            headers.add("Vary", "Accept-Encoding")
+        if self._compressing:
+            headers["Content-Encoding"] = "gzip"
+            headers.pop("Content-Length", None)
+        return status_code, headers, self.transform_chunk(chunk, finishing)
+
+    def transform_chunk(self, chunk: bytes, finishing: bool) -> bytes:
+        if not self._compressing:
+            return chunk
+        self._held.append(chunk)
+        return _compressed(b"".join(self._held)) if finishing else b""
