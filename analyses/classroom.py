@@ -26,6 +26,7 @@ from tornado.websocket import websocket_connect
 from fpviz.apps.lessons import Lesson, all_lessons
 
 PATIENCE = 300  # Seconds.
+CONNECTIONS = 6  # That a browser opens to one server.
 
 
 class Visitor:
@@ -39,8 +40,13 @@ class Visitor:
             "decompress_response": False,
             "request_timeout": PATIENCE,
         }
-        for path in re.findall(r'(?:src|href)="/?(static/[^"]+\.(?:js|css)\b[^"]*)"', page):
-            await client.fetch(root + path, **options)
+        paths = re.findall(r'(?:src|href)="/?(static/[^"]+\.(?:js|css)\b[^"]*)"', page)
+
+        async def fetch_each(share: list[str]) -> None:
+            for path in share:
+                await client.fetch(root + path, **options)
+
+        await asyncio.gather(*(fetch_each(paths[at::CONNECTIONS]) for at in range(CONNECTIONS)))
         address = root.replace("http", "ws", 1) + "ws"
         request = HTTPRequest(address, connect_timeout=PATIENCE, request_timeout=PATIENCE)
         self.socket = await websocket_connect(

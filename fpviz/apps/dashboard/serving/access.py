@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from bokeh.server.tornado import BokehTornado
 from tornado.httputil import HTTPHeaders, HTTPServerRequest, split_host_and_port
-from tornado.web import OutputTransform, RequestHandler
+from tornado.web import OutputTransform, RequestHandler, StaticFileHandler
 
-from fpviz.apps.dashboard.serving.compression import CompressScripts
 from fpviz.apps.dashboard.serving.reach import Reach
+from fpviz.apps.dashboard.serving.scripts import CompressScripts, in_one_piece
 
 MOST_TABS = 100  # In a classroom.
 LARGEST_MESSAGE = 2**16  # In bytes, from a classroom's visitor.
@@ -117,7 +117,10 @@ class GuardedApplication(BokehTornado):
             # With these, a link could pick the tab's session, or where its scripts come from.
             for name in [name for name in request.arguments if name.startswith("bokeh-")]:
                 del request.arguments[name]
-        return super().find_handler(request, **options)
+        found = super().find_handler(request, **options)
+        if issubclass(found.handler_class, StaticFileHandler):
+            found.handler_class = in_one_piece(found.handler_class)
+        return found
 
     def _is_token(self, offered: bytes) -> bool:
         return self._token is not None and secrets.compare_digest(offered, self._token.encode())

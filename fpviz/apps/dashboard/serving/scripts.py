@@ -1,13 +1,23 @@
-"""Sends the page's scripts compressed, since a class fetches them over one network at once."""
+"""Sends the page's scripts whole and compressed, since a class fetches them all at once."""
 
 import gzip
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from tornado.httputil import HTTPHeaders, HTTPServerRequest
-from tornado.web import OutputTransform
+from tornado.web import OutputTransform, StaticFileHandler
 
 # Tornado's own transform would compress a file again for each visitor.
 _compressed = lru_cache(maxsize=64)(partial(gzip.compress, compresslevel=6))
+
+
+@cache
+def in_one_piece(handler: type[StaticFileHandler]) -> type[StaticFileHandler]:
+    """Tornado sends 64 KiB at a time, and each piece would wait behind others' pages."""
+
+    def get_content(path: str, start: int | None = None, end: int | None = None) -> bytes:
+        return b"".join(handler.get_content(path, start, end))
+
+    return type(handler.__name__, (handler,), {"get_content": staticmethod(get_content)})
 
 
 class CompressScripts(OutputTransform):
