@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from bokeh.server.tornado import BokehTornado
 from tornado.httputil import HTTPHeaders, HTTPServerRequest, split_host_and_port
-from tornado.web import OutputTransform, RequestHandler, StaticFileHandler
+from tornado.web import OutputTransform, RequestHandler
 
 from fpviz.apps.dashboard.serving.reach import Reach
 from fpviz.apps.dashboard.serving.scripts import CompressScripts, in_one_piece
@@ -117,9 +117,8 @@ class GuardedApplication(BokehTornado):
             # With these, a link could pick the tab's session, or where its scripts come from.
             for name in [name for name in request.arguments if name.startswith("bokeh-")]:
                 del request.arguments[name]
-        found = super().find_handler(request, **options)
-        if issubclass(found.handler_class, StaticFileHandler):
-            found.handler_class = in_one_piece(found.handler_class)
+        found: Any = super().find_handler(request, **options)
+        found.handler_class = in_one_piece(found.handler_class)
         return found
 
     def _is_token(self, offered: bytes) -> bool:

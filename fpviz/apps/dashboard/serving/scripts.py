@@ -2,6 +2,7 @@
 
 import gzip
 from functools import cache, lru_cache, partial
+from typing import Any
 
 from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.web import OutputTransform, StaticFileHandler
@@ -11,8 +12,10 @@ _compressed = lru_cache(maxsize=64)(partial(gzip.compress, compresslevel=6))
 
 
 @cache
-def in_one_piece(handler: type[StaticFileHandler]) -> type[StaticFileHandler]:
+def in_one_piece(handler: Any) -> Any:
     """Tornado sends 64 KiB at a time, and each piece would wait behind others' pages."""
+    if not issubclass(handler, StaticFileHandler):
+        return handler
 
     def get_content(path: str, start: int | None = None, end: int | None = None) -> bytes:
         return b"".join(handler.get_content(path, start, end))

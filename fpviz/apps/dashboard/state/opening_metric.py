@@ -19,7 +19,7 @@ def opening_metric(result: Result) -> str:
     """The error, unless it is faint everywhere and another metric shows a finding."""
 
     def most(metric: str) -> float:
-        values = result.sites[metric].values if metric in result.sites else []
+        values = result.sites[metric].values if metric in result.sites else np.zeros(0)
         return float(np.nan_to_num(values).max(initial=0))
 
     if most(_USUAL) >= _FAINT_BITS:

@@ -16,8 +16,9 @@ def keep_in_link(
 
     wanted = viewing.controls.get(view, {})
     for name, widget in widgets.items():
-        is_menu = isinstance(widget, pn.widgets.Select)
-        if name in wanted and (not is_menu or wanted[name] in widget.values):
+        if isinstance(widget, pn.widgets.Select) and wanted.get(name) not in widget.values:
+            continue
+        if name in wanted:
             widget.value = wanted[name]
     for widget in widgets.values():
         widget.param.watch(note, "value")
