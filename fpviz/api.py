@@ -1,4 +1,4 @@
-"""The functions that `import fpviz` offers. Each study's own function is in its folder."""
+"""The public functions that belong to no study. A study's own function is in its folder."""
 
 import zlib
 from collections import deque
@@ -9,45 +9,14 @@ from typing import Unpack
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
-from fpviz.analysis.pipeline import Pipeline
-from fpviz.analysis.rerun import rerun
 from fpviz.monitor import Monitor
-from fpviz.reports.report import Report
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
-from fpviz.runtime.devices import list_devices as devices
-from fpviz.studies.any_kind import load, report, study
-from fpviz.studies.bits.study import bits_needed
-from fpviz.studies.comparison.model import Comparison
-from fpviz.studies.comparison.study import compare
+from fpviz.runtime.devices import list_devices
+from fpviz.studies.any_kind import load, report
 from fpviz.studies.request import Request
-from fpviz.studies.sweeps.model import Sweep
-from fpviz.studies.sweeps.study import stress, sweep
-from fpviz.studies.triage.study import triage
-from fpviz.studies.tuning.model import Tuning
-from fpviz.studies.tuning.study import tune
 
-__all__ = [
-    "Comparison",
-    "Pipeline",
-    "Report",
-    "Result",
-    "Sweep",
-    "Tuning",
-    "analyze",
-    "bits_needed",
-    "compare",
-    "devices",
-    "export",
-    "load",
-    "report",
-    "rerun",
-    "stress",
-    "study",
-    "sweep",
-    "triage",
-    "tune",
-]
+devices = list_devices
 
 
 def analyze(
@@ -67,28 +36,14 @@ def analyze(
     scheduler: str | None = None,
     precisions: bool = False,
     keep_samples: bool = False,
+    keep_inputs: bool = False,
+    select: str | None = None,
     float_float: bool = False,
     monitor: Monitor | None = None,
     **choices: Unpack[workload.Choices],
 ) -> Result:
     """Analyse a sample, a workload, a capture or kernel files to join. Raises `fpviz.Error`."""
-    settings = Settings(
-        device=device,
-        samples=samples,
-        seed=seed,
-        timeout=timeout,
-        threads=threads,
-        scheduler=scheduler,
-        precisions=precisions,
-        keep_samples=keep_samples,
-        float_float=float_float,
-        format=format,
-        rounding=rounding,
-        max_error=max_error,
-        norm_only=norm_only,
-        blame=blame,
-        inspect=inspect,
-    )
+    settings = Settings.among(locals())  # The keywords have its names.
     loaded = Request(target, choices, settings, monitor or Monitor()).load()
     return deque(stages(loaded, settings, monitor), maxlen=1)[0]
 

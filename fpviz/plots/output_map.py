@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, Ticks
 from fpviz.plots.cells import UNMEASURED, Cells
+from fpviz.plots.chart import noted
 from fpviz.plots.curves import BLUE, GREY, INK, ORANGE, framed, rule
 from fpviz.plots.scale import Scale
 from fpviz.results import wording
 from fpviz.results.metrics import Metric
 from fpviz.results.result import Result
+from fpviz.results.selection import references
 
 MEASURES = {
     "lost": Metric(
@@ -58,7 +60,9 @@ class OutputMap:
     name: str
     measure: str = "lost"
 
-    inches = (6.5, 3.2)
+    @property
+    def inches(self) -> tuple[float, float]:
+        return 6.5, 3.2 if self._sizes.size > self._width else 1.8
 
     @property
     def output(self) -> xr.Dataset:
@@ -80,7 +84,11 @@ class OutputMap:
             elif self.measure == "spread":
                 sizes = np.clip(precision - self.output.significant_bits.values.ravel(), 0, None)
             else:
-                lost = np.clip(precision + np.log2(np.abs(error / (value - error))), 0, precision)
+                lost = np.clip(
+                    precision + np.log2(np.abs(error / references(self.output).ravel())),
+                    0,
+                    precision,
+                )
                 sizes = np.where(error == 0, 0, lost)
         return np.where(np.isfinite(value), np.where(np.isfinite(sizes), sizes, UNMEASURED), np.inf)
 
@@ -145,7 +153,8 @@ class OutputMap:
             each = down * self._width
         x = Axis(0, columns, _ticks(columns, across, 1), [])
         y = _ticks(rows, each, -1) if rows > 1 else [(-0.5, "")]
-        cells = Cells(positions, self.scale, x, y, titles, "NaN or infinity")
+        vacant = int((sizes == -np.inf).sum())
+        cells = Cells(positions, self.scale, x, y, titles, spoilt=True, vacant=vacant)
         return cells.image(self._hover(), {"size": sizes, "element": elements})
 
     def _hover(self) -> HoverTool:
@@ -181,7 +190,14 @@ class OutputMap:
         elements = self._cells[1][self._cells[0] > -np.inf]
         columns = {name: self.output[name].values.ravel()[elements] for name in ("value", "error")}
         sizes = np.where(self._sizes[elements] < 0, np.nan, self._sizes[elements])
-        return pd.DataFrame({"element": elements, **columns, self.measure: sizes})
+        records = pd.DataFrame({"element": elements, **columns, self.measure: sizes})
+        if len(records) == self._sizes.size:
+            return records
+        return noted(
+            records,
+            f"These are {len(records):,} of {self._sizes.size:,} elements: each is the worst of a "
+            f"block of up to {math.prod(self._block):,}. The saved result has them all.",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,7 +225,13 @@ class ElementSamples:
 
     @property
     def reference(self) -> float:
-        return float(self.value) - self.error
+        stored = self._of("reference")
+        return float(self.value) - self.error if stored is None else float(stored)
+
+    @property
+    def knows_reference(self) -> bool:
+        """A file from an earlier fpviz lacks it wherever the value is not finite."""
+        return self._of("reference") is not None or math.isfinite(self.value)
 
     @property
     def significant_bits(self) -> float | None:
@@ -227,6 +249,7 @@ class ElementSamples:
         with np.errstate(invalid="ignore"):
             # By way of the value, since a double's reference is no double.
             errors = others - float(self.value) + self.error
+            errors = errors if math.isfinite(self.value) else others - self.reference
         return pd.DataFrame(
             {
                 "kind": ["reference", "value", *[kind.replace("_", " ")] * len(others)],

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import holoviews as hv
 import numpy as np
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 
 from fpviz.plots.axis import Axis, cell_axis, labelled
 from fpviz.plots.cells import UNMEASURED, Cells
+from fpviz.plots.chart import noted
 from fpviz.plots.scale import Scale
 from fpviz.plots.site_grid import MAX_LABELS, Columns, SiteGrid
-from fpviz.plots.sweep_curves import point_table
+from fpviz.plots.sweep_curves import deceptive, point_table
 from fpviz.results import wording
 from fpviz.results.grid import Grid
 from fpviz.results.wording import SHOWN
@@ -61,19 +63,40 @@ class SweepHeatmap(SiteGrid):
         return f"{self.sweep.provenance.name}: {SHOWN[self.metric].title.lower()}, by site"
 
     @property
-    def units(self) -> str:
+    def _formats_differ(self) -> bool:
         precision = self.sites["precision"]
-        varies = self.scale.unit == "bits" and bool(precision.min() < precision.max())
-        return "Bits count in each point's own format, and end at its precision." if varies else ""
+        return SHOWN[self.metric].unit == "bits" and bool(precision.min() < precision.max())
+
+    @cached_property
+    def scale(self) -> Scale:
+        """On the widest format's scale, a narrow one that has lost every bit would look sound."""
+        if not self._formats_differ:
+            return Scale.of(self.sites, self.metric)
+        return replace(
+            Scale.of(self.sites, "blame"), unit="bits", label="Share of the format's bits"
+        )
+
+    def positions(self, sizes: NDArray[np.float64], sites: NDArray[np.intp]) -> NDArray[np.float64]:
+        if self._formats_differ:
+            bits = self.sites["precision"].values.reshape(self.sites.sizes["site"], -1, order="F")
+            sizes = sizes / np.fmax(bits[sites, np.arange(bits.shape[1])], 1)
+        return self.scale.position(sizes)
+
+    @property
+    def units(self) -> str:
+        return "Bits count in each site's own format at each point." if self._formats_differ else ""
 
     @property
     def caption(self) -> str:
-        return wording.joined(SHOWN[self.metric].meaning, self.units, self.reduction)
+        return wording.joined(
+            SHOWN[self.metric].meaning, self.units, self.reduction, self.label_key
+        )
 
     def table(self) -> pd.DataFrame:
         about = ["file", "line", "column", "ordinal", "calls", "op", "precision", "executions"]
         shown = self.sites[list(dict.fromkeys([*about, self.metric]))].isel(site=self.shown)
-        return shown.to_dataframe(["site", *(a.dimension for a in self.sweep.axes)]).reset_index()
+        records = shown.to_dataframe(["site", *(a.dimension for a in self.sweep.axes)])
+        return noted(records.reset_index(), self.omitted_sites)
 
 
 def _brief(error: float) -> str:
@@ -104,7 +127,8 @@ class ErrorMap:
         hover = HoverTool(tooltips=[("Error", "@point{text}")], formatters={"@point": text})
         titles = (first.title, second.title)
         written = np.where(np.isfinite(errors), np.vectorize(_brief)(errors), "")
-        cells = Cells(positions, scale, cell_axis(first), rows, titles, "NaN or infinity", written)
+        written = np.char.add(written, np.where(deceptive(self.sweep).T, "*", ""))
+        cells = Cells(positions, scale, cell_axis(first), rows, titles, spoilt=True, texts=written)
         return cells.image(hover, {"point": np.arange(errors.size).reshape(errors.T.shape).T})
 
     @property
@@ -117,7 +141,12 @@ class ErrorMap:
 
     @property
     def caption(self) -> str:
-        return "The error of the worst output."
+        return wording.joined("The error of the worst output.", self.stars)
+
+    @property
+    def stars(self) -> str:
+        words = "A * is over budget or unknown, though its error is small."
+        return words if deceptive(self.sweep).any() else ""
 
     def table(self) -> pd.DataFrame:
         return point_table(self.sweep)

@@ -27,6 +27,11 @@ def work_item_name(position: tuple[int, ...]) -> str:
     return f"work-item {position if len(position) > 1 else position[0]}"
 
 
+def launch_name(index: int, number: int | None) -> str:
+    """A capture's launches keep its `number`s. A workload's are counted from 1."""
+    return f"launch {index + 1 if number is None else number}"
+
+
 @dataclass(frozen=True)
 class Case:
     """One execution of a site."""
@@ -38,6 +43,13 @@ class Case:
     reference: float
     references: tuple[float, ...] = ()  # Of the operands.
     error: float | None = None  # Taken before the reference was rounded to a double.
+    launch_number: int | None = None  # In the capture, if it is of one.
+
+    @property
+    def where(self) -> str:
+        named = self.launch or self.launch_number is not None
+        launch = f" of {launch_name(self.launch, self.launch_number)}" if named else ""
+        return f"{work_item_name(self.work_item)}{launch}"
 
     def __str__(self) -> str:
         digits = (
@@ -45,9 +57,8 @@ class Case:
         )
         operands = ", ".join(f"{operand:.{digits}g}" for operand in self.operands)
         plural = "s" if len(self.operands) > 1 else ""
-        launch = f" of launch {self.launch + 1}" if self.launch else ""
         return (
-            f"In {work_item_name(self.work_item)}{launch}, the operand{plural} {operands} gave "
+            f"In {self.where}, the operand{plural} {operands} gave "
             f"{self.value:.{digits}g}; the reference is {self.reference:.{digits}g}."
         )
 
@@ -120,6 +131,7 @@ class Result(Saved):
     # value, error and, once sampled, sample_mean, significant_bits and samples (on "sample").
     # Attributes: relative_error, nonfinite, unreliable, those of `verdict.py` and, once sampled,
     # sample_count. Where the verdict is about some elements only, `wrong` is true of them.
+    # Once traced, it has inputs (on "input"), and a selection's output has `selected`.
     outputs: Mapping[str, Dataset]
     provenance: Provenance
     faithful: bool | None = None  # None until, or unless, the driver's own build has run.
@@ -133,6 +145,7 @@ class Result(Saved):
     blame: Dataset = field(default_factory=xr.Dataset)
     inspections: tuple[Inspection, ...] = ()  # Of the sites that matter most, if asked for.
     links: tuple[tuple[int, int], ...] = ()  # A site, and one that may take its result.
+    whole: "Result | None" = None  # What it was narrowed from, by a selection. It is not saved.
 
     @property
     def error(self) -> float:
@@ -192,6 +205,17 @@ class Result(Saved):
                 f"{usable}" if usable == asked else f"{usable} of {asked}"
             )
         return stated
+
+    def published(self, folder: Path) -> "Result":
+        """A person's data is saved only if they asked for that."""
+        outputs = dict(self.outputs)
+        for name, output in {} if self.provenance.keep_inputs else self.outputs.items():
+            outputs[name] = output.drop_vars(["inputs", "input"], errors="ignore").drop_attrs()
+            outputs[name].attrs = {n: each for n, each in output.attrs.items() if n != "untraced"}
+        return replace(self, outputs=outputs, whole=None)
+
+    def keeping_inputs(self) -> "Result":
+        return replace(self, provenance=replace(self.provenance, keep_inputs=True))
 
     def opened(self, path: Path) -> "Result":
         _check_whole(self)

@@ -14,6 +14,7 @@ from fpviz.workload.binding import bind
 from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.building import Builder
 from fpviz.workload.captures import Capture, Launches, is_capture, open_capture
+from fpviz.workload.captures.launch_numbers import numbers_in
 from fpviz.workload.captures.translation import Translation
 from fpviz.workload.captures.unpacking import write_workload
 from fpviz.workload.document import MAX_DOCUMENT_BYTES, Document, parse
@@ -108,7 +109,7 @@ def from_text(
     if program is None:
         program, document, notes = builder.workload(document, values, place)
     maker = BufferMaker(place, values, builder.folder, seed)
-    bound = bind(document, program, maker, builder.monitor)
+    bound = _numbered(bind(document, program, maker, builder.monitor))
     return replace(bound, invented=INVENTED in place.text, notes=(*notes, *bound.notes))
 
 
@@ -143,6 +144,15 @@ def _replayed(
         )
     recorded = translation.recorded() if same else {}
     return replace(loaded, name=translation.name, notes=(*notes, *loaded.notes), recorded=recorded)
+
+
+def _numbered(loaded: Workload) -> Workload:
+    """A capture's workload keeps its numbers, unless an edit has added or repeated launches."""
+    recorded = numbers_in(loaded.text)
+    if len(recorded) != len(loaded.launches) or any(each.step for each in loaded.launches):
+        return loaded
+    pairs = zip(loaded.launches, recorded, strict=True)
+    return replace(loaded, launches=tuple(replace(each, number=n) for each, n in pairs))
 
 
 def unpack(

@@ -14,8 +14,7 @@ def when(builder: Builder, condition: Operand) -> Iterator[None]:
     builder.branch(condition, inside, after)
     builder.enter(inside)
     yield
-    builder.jump(after)
-    builder.enter(after)
+    builder.go_to(after)
 
 
 def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand]) -> Value:
@@ -23,12 +22,10 @@ def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand
     before, head, after = (builder.new_label() for _ in range(3))
     # The loop comes from a block of its own, since `Builder.ends` redirects original ones.
     for label in (before, head):
-        builder.jump(label)
-        builder.enter(label)
+        builder.go_to(label)
     carried = builder.new_value(start.type)
     following, last = body(carried, after), builder.label
-    builder.jump(head)
-    builder.enter(head)
+    builder.go_to(head)
     builder.append(Instruction("phi", carried, (start, following), labels=(before, last)))
     builder.enter(after)
     return carried
@@ -42,7 +39,7 @@ def count_up(
     def once(index: Value, after: int) -> Operand:
         builder.jump_if(builder.compare("uge", index, stop), after)
         body(index)
-        return builder.binary("add", index, step)
+        return builder.add(index, step)
 
     _loop(builder, start, once)
 
@@ -52,8 +49,8 @@ def fill(builder: Builder, memory: Allocation, value: Operand) -> None:
     start: Operand = Constant(Type.I64, 0)
     step: Operand = Constant(Type.I64, value.type.size)
     if memory.space is Space.LOCAL:
-        start = builder.binary("mul", builder.local_id(), step)
-        step = builder.binary("mul", builder.volume("get_local_size"), step)
+        start = builder.mul(builder.local_id(), step)
+        step = builder.mul(builder.volume("get_local_size"), step)
     stop = builder.binary("and", builder.size_of(memory), -value.type.size)
 
     def put(offset: Operand) -> None:  # It has no location, being none of the source's stores.

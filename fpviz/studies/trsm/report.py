@@ -9,6 +9,7 @@ import pandas as pd
 from fpviz.reports.report import Report
 from fpviz.reports.sections import Section, of_caveats
 from fpviz.reports.table import SHARE, Table, Writer
+from fpviz.studies.following import qualified
 from fpviz.studies.trsm.model import (
     CLBLAST,
     CLOCK,
@@ -30,7 +31,7 @@ def describe(study: TrsmStudy) -> Report:
         if not study.blame(measure).empty:
             sections.append(_blame(study, measure))
         sections.append(_front(study, measure))
-    return Report(study, study.verdict, [*sections, of_caveats(study.caveats)])
+    return Report(study, qualified(study.verdict, study), [*sections, of_caveats(study.caveats)])
 
 
 def _frame(
@@ -62,10 +63,8 @@ def _blame(study: TrsmStudy, measure: str) -> Table:
         | {f"block {block}": share for block, share in row.items()}
         for (kernel, file, line), row in study.blame_by_block(measure).iterrows()
     )
-    title, frame = (
-        f"The lines to blame for the {MEASURES[measure].lower()}",
-        _frame(records, SHARE, {}),
-    )
+    title = f"The lines to blame for the {MEASURES[measure].lower()}"
+    frame = _frame(records, SHARE, {})
     return Table(f"{measure}-blame", title, study.BLAMED, *frame, minor=measure != "residual")
 
 

@@ -239,8 +239,8 @@ def test_a_link_restores_what_comes_in_later_stages_and_so_does_a_reload(serve, 
 
 
 def test_a_link_restores_a_views_own_choices(serve):
-    course = serve()("sample=variance&view=Outputs&show.index=5&show.measure=none")
-    view = OutputsView(course.tab.viewing, course.tab.kernels)
+    course = serve()("sample=variance&view=Outputs&show.index=5&show.plot=none")
+    view = OutputsView(course.tab)
     assert view._index.value == "5" and "show.index=5" in course.link()
     view._index.value = "7"
     assert "show.index=7" in course.link() and "none" not in course.link()

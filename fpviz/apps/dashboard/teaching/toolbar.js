@@ -4,7 +4,7 @@ export function render({model, el}) {
   el.innerHTML = `
     <button class="lessons">Lessons</button>
     <button class="copy" title="A link to this kernel, its settings, the view and the selection. \
-It holds no token, and none of your edits, studies or baseline.">Copy link</button>
+It holds no token, and no edits, studies, baseline or brushed elements.">Copy link</button>
     <dialog aria-label="Lessons">
       <form method="dialog">
         <h2>Lessons</h2>

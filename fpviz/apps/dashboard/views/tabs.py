@@ -32,6 +32,7 @@ from fpviz.apps.dashboard.views.report_view import ReportView
 from fpviz.apps.dashboard.views.sweep_view import SweepView
 from fpviz.apps.dashboard.views.triage_view import TriageView, table_of
 from fpviz.apps.dashboard.views.tuning_view import TuningView
+from fpviz.apps.dashboard.widgets.selection_bar import selection_bar
 from fpviz.apps.dashboard.widgets.style import shares, stack, styled
 from fpviz.plots.steps import has_steps
 from fpviz.studies.any_kind import named
@@ -82,7 +83,7 @@ def _is_offered(study: Study[Any], tab: Tab, to_visitors: bool = False) -> objec
 VIEWS = (
     View(HEATMAP, _of_result(HeatmapView), tall=False),
     View(TRIAGE, TriageView, lambda tab: table_of(tab) is not None),
-    View(OUTPUTS, lambda tab: OutputsView(tab.viewing, tab.kernels)),
+    View(OUTPUTS, OutputsView),
     View(STEPS, _of_result(StepsView), _has_steps),
     View(RANGES, RangesView),
     View(TUNE.offer.title, TuningView, _has_speed),
@@ -113,7 +114,7 @@ def tabs(tab: Tab, inspector: pn.layout.Panel) -> pn.Column:
     made: dict[str, pn.layout.Panel] = {}
     names = pn.widgets.RadioButtonGroup(**styled("views"))
     names.param.watch(lambda event: tab.viewing.set_view(event.new or tab.viewing.view), "value")
-    column = stack(names, inspector)
+    column = stack(names, selection_bar(tab), inspector)
 
     def show() -> None:
         choices = offered(tab)

@@ -1,11 +1,8 @@
 """OpenCL's built-ins that compute: math, relations, conversions and integer functions."""
 
-import math as constants
-from functools import reduce
-
 from fpviz.compiler.frontend.llvm import addresses
 from fpviz.compiler.frontend.llvm.call import Call
-from fpviz.compiler.ir.core import INTEGERS, Constant, Operand, Type
+from fpviz.compiler.ir.core import Constant, Operand, Type
 from fpviz.compiler.ir.functions import (
     GEOMETRIC,
     ROUNDING_MODES,
@@ -45,7 +42,7 @@ def math(call: Call) -> list[Operand]:
     site = call.scope.new_site(name, float_type)
 
     def apply(type: Type, operands: tuple[Operand, ...], part: int = 0) -> Operand:
-        return builder.emit("math", type, *operands, name=name, part=part, site=site)
+        return builder.math(name, type, *operands, part=part, site=site)
 
     if standard_name(name) in GEOMETRIC:
         operands = tuple(lane for n in range(len(call.arguments)) for lane in call.lanes(n))
@@ -95,9 +92,10 @@ def conversion(call: Call) -> list[Operand]:
 
 
 def any_or_all(call: Call) -> list[Operand]:
-    builder, op = call.builder, "or" if call.name == "any" else "and"
-    signs: list[Operand] = [builder.compare("slt", lane, 0) for lane in call.lanes(0)]
-    return call.truth([reduce(lambda left, right: builder.binary(op, left, right), signs)])
+    signs = [call.builder.compare("slt", lane, 0) for lane in call.lanes(0)]
+    return call.truth(
+        [call.builder.any(*signs) if call.name == "any" else call.builder.all(*signs)]
+    )
 
 
 def selection(call: Call) -> list[Operand]:
@@ -108,8 +106,7 @@ def selection(call: Call) -> list[Operand]:
             results.append(builder.select(condition, chosen, other))
             continue
         # A mask of all ones or all zeros is a choice, and the chosen value keeps its shadow.
-        bits = INTEGERS[call.type.size]
-        left, right, mask = (builder.bitcast(o, bits) for o in (other, chosen, control))
+        left, right, mask = map(builder.bits, (other, chosen, control))
         differing = builder.binary("and", builder.binary("xor", left, right), mask)
         mixed = builder.binary("xor", left, differing)
         mixed = builder.select(builder.compare("eq", mask, 0), left, mixed)
@@ -126,7 +123,3 @@ def shuffle(call: Call) -> list[Operand]:
         return index if is_known else call.builder.binary("and", index, len(pool) - 1)
 
     return [call.scope.pick(pool, wrapped(index)) for index in call.lanes(-1)]
-
-
-def not_a_number(call: Call) -> list[Operand]:
-    return [Constant.of(call.type, constants.nan) for _ in call.lanes(0)]

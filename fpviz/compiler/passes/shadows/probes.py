@@ -59,11 +59,6 @@ class _Probing:
     def _put(self, word: int, number: Operand) -> None:
         self.builder.store(self.builder.resize(number, Type.I32), self.cases, self._offset(word))
 
-    def _atomic(self, name: str, offset: Operand, guard: Operand, number: Operand) -> None:
-        self.builder.emit(
-            "atomic", Type.I32, offset, guard, number, name=name, allocation=self.cases
-        )
-
     def emit(self) -> None:
         builder, probe, zero = self.builder, self.probe, Constant(Type.I32, 0)
         fields = dict(self.measures.of(self.execution))
@@ -72,14 +67,12 @@ class _Probing:
             amount = builder.select(fields["unmeasured"], zero, amount)
         # The quick measures, which set the threshold, may differ in a growth's last bits.
         slack = 4 if probe.field in ("error_max", "local_max") else 0
-        reached = builder.compare(
-            "uge", builder.binary("add", amount, slack), self._wanted(THRESHOLD)
-        )
+        reached = builder.compare("uge", builder.add(amount, slack), self._wanted(THRESHOLD))
         item = builder.resize(builder.linear_id("get_global_id", "get_global_size"), Type.I32)
         searching = builder.compare("eq", self._wanted(ITEM), NO_ITEM)
         with when(builder, builder.binary("and", searching, reached)):
             lower = builder.compare("ult", item, self._get(LOWEST))
-            self._atomic("min", self._offset(LOWEST), lower, item)
+            builder.atomic("min", self.cases, self._offset(LOWEST), lower, item)
         if probe.traced and "error_max" in fields:
             self._count(item, fields["error_max"], fields["unmeasured"])
         with when(builder, builder.compare("eq", item, self._wanted(ITEM))):
@@ -87,18 +80,18 @@ class _Probing:
             due = builder.binary("and", reached, builder.compare("uge", turn, self._wanted(TURN)))
             unwritten = builder.compare("eq", self._get(WRITTEN), 0)
             passed = builder.binary("and", unwritten, builder.invert(due))
-            self._put(TURNS, builder.binary("add", turn, builder.resize(passed, Type.I32)))
+            self._put(TURNS, builder.add(turn, builder.resize(passed, Type.I32)))
             with when(builder, builder.binary("and", unwritten, due)):
                 self._write()
 
     def _count(self, item: Operand, growth: Operand, unmeasured: Operand) -> None:
         builder = self.builder
-        counted = builder.compare("ult", builder.binary("mul", item, _GOLDEN), self._wanted(SHARE))
+        counted = builder.compare("ult", builder.mul(item, _GOLDEN), self._wanted(SHARE))
         bits = builder.binary("sub", builder.binary("lshr", growth, 23), 127)
         bin = builder.select(unmeasured, Constant(Type.I32, NOT_FINITE), bits)
-        offset = builder.binary("mul", builder.resize(bin, Type.I64), 4)
-        offset = builder.binary("add", offset, self._offset(BINS))
-        self._atomic("add", offset, counted, Constant(Type.I32, 1))
+        offset = builder.mul(builder.resize(bin, Type.I64), 4)
+        offset = builder.add(offset, self._offset(BINS))
+        builder.atomic("add", self.cases, offset, counted, Constant(Type.I32, 1))
 
     def _write(self) -> None:
         builder, execution = self.builder, self.execution

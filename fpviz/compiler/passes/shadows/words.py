@@ -9,6 +9,7 @@ Where atomics add to floats, the first word holds the reference minus the value 
 double, and the others are zero. Such differences can be added up in any order.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -68,9 +69,14 @@ class Layout:
 
 
 class ShadowMemory:
-    def __init__(self, builder: Builder, layout: Layout) -> None:
-        self.builder, self.layout = builder, layout
+    def __init__(self, builder: Builder, layout: Layout, blank: bool = False) -> None:
+        self.builder, self.layout, self._blank = builder, layout, blank
         self.shadows: dict[Allocation, Allocation] = {}
+
+    def start(self, value: Operand) -> Operand:
+        """The reference of a value that brings none: itself, or a NaN in a `blank` shadow."""
+        type = self.layout.reference_type(value.type)
+        return Constant.of(type, math.nan) if self._blank else widen(self.builder, value, type)
 
     def difference(self, reference: Operand, value: Operand) -> Operand:
         wanted = Number(self.builder, reference)
@@ -96,7 +102,7 @@ class ShadowMemory:
 
     def decode(self, words: Words, value: Operand) -> Operand:
         builder, type = self.builder, self.layout.reference_type(value.type)
-        restarted = widen(builder, value, type)
+        restarted = self.start(value)
         if words and self.layout.differences:
             word = words[0] or NO_REFERENCE
             difference = Number.of(builder, builder.bitcast(word, Type.DOUBLE), type)
@@ -132,18 +138,14 @@ class ShadowMemory:
     def offsets(self, access: Instruction) -> list[Operand]:
         builder, layout, offset = self.builder, self.layout, access.operands[0]
         if self.whole_granules(access):
-            start = builder.binary("mul", offset, layout.scale)
-            return [
-                builder.binary("add", start, 8 * n)
-                for n in range(layout.count(access.accessed_type))
-            ]
+            start = builder.mul(offset, layout.scale)
+            return [builder.add(start, 8 * n) for n in range(layout.count(access.accessed_type))]
         size = access.accessed_type.size
         touched = (
-            builder.binary("add", offset, n)
-            for n in sorted({*range(0, size, layout.granule), size - 1})
+            builder.add(offset, n) for n in sorted({*range(0, size, layout.granule), size - 1})
         )
         granules = (builder.binary("and", byte, -layout.granule) for byte in touched)
-        return [builder.binary("mul", granule, layout.scale) for granule in granules]
+        return [builder.mul(granule, layout.scale) for granule in granules]
 
     def load(self, access: Instruction) -> Words:
         if not self.whole_granules(access):
