@@ -12,9 +12,11 @@ from panel.custom import JSComponent
 from fpviz.analysis import Settings
 from fpviz.apps.dashboard.page import Page, open_tab
 from fpviz.apps.dashboard.state.service import Service
+from fpviz.apps.dashboard.state.viewing import PLACED
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.teaching import links, markup
 from fpviz.apps.dashboard.teaching.lesson_walk import Course
+from fpviz.apps.dashboard.widgets.cards import contained
 from fpviz.apps.dashboard.widgets.clickable import Actions, on_press
 from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
@@ -32,12 +34,14 @@ class Toolbar(JSComponent):
     gallery = param.String()  # HTML.
     showing = param.Boolean()  # The gallery is open when the page appears.
     query = param.String()
+    notebook = param.String()  # The name under which a reload finds this tab's progress.
 
     _esm = "toolbar.js"
 
 
 def open_teaching_tab(service: Service, document: Document, *, classroom: bool = False) -> None:
     """Follows the link that opened the tab. With none, a classroom opens on the gallery."""
+    service.welcome()
     request = getattr(document.session_context, "request", None)
     fields = {
         name: value.decode(errors="replace") if isinstance(value := values[-1], bytes) else value
@@ -66,10 +70,18 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         "repair": lambda item: course.show_repair(bool(item)),
     }
     panel = LessonPanel(**_styled("lesson", sizing_mode="stretch_height"))  # type: ignore[no-untyped-call]
-    toolbar = Toolbar(**_styled("toolbar"))  # type: ignore[no-untyped-call]
+    toolbar = Toolbar(notebook=course.notebook.name, **_styled("toolbar"))  # type: ignore[no-untyped-call]
     for component, holder in ((panel, page.aside), (toolbar, page.extras)):
         on_press(component, actions)
         holder.append(component)
+
+    def receive(event: Any) -> None:
+        match event.data:
+            case {"notebook": str(name)}:  # The page says this once it is up.
+                contained(course.resume, name)
+                contained(lambda: tab.viewing.param.update(drawing=True))
+
+    toolbar.on_msg(receive)
 
     def show(*_: object) -> None:
         lesson = course.lesson
@@ -85,6 +97,8 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
     def show_link() -> None:
         toolbar.query = links.query_of(course, service)
 
+    # The heatmap is the costliest part of a page, and others who are joining would wait for it.
+    tab.viewing.drawing = not classroom
     try:
         followed, refusal = links.follow(course, service, fields), None
     except Error as error:
@@ -94,7 +108,7 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         toolbar.showing = refusal is None
     tab.progress.error = refusal or tab.progress.error
     course.param.watch(show, "changed")
-    follow(show_link, {tab.viewing: ["view", "metric", "selected"]})
+    follow(show_link, {tab.viewing: PLACED, tab.kernels: ["device"]})
     show()
 
 
