@@ -13,6 +13,7 @@ from fpviz.apps.dashboard.state.viewing import OUTPUTS
 from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets import summary
 from fpviz.apps.dashboard.widgets.cards import ACCENT, ChartCard
+from fpviz.apps.dashboard.widgets.linked import keep_in_link
 from fpviz.apps.dashboard.widgets.style import menu, shares, stack, styled
 from fpviz.errors import Error
 from fpviz.numerals import ungrouped, ungrouped_list
@@ -55,6 +56,7 @@ class OutputsView:
         upper = shares(self._card.layout("", self._name, self._plot), 3)
         self.layout = stack(upper, shares(self._samples.layout("Element", self._index), 2))
         follow(self._show, {tab.viewing: ["view", "result"]})
+        keep_in_link(tab.viewing, OUTPUTS, output=self._name, plot=self._plot, index=self._index)
 
     def _show(self, *_: object) -> None:
         result, old = self._viewing.result, self._drawn
