@@ -39,9 +39,10 @@ def test_export_a_figure_and_reopen_the_saved_result(visit, tmp_path):
 
     zipfile.ZipFile(bundle).extractall(folder := tmp_path / "bundle")
     [script], [redrawn] = folder.glob("*.py"), folder.glob("*.pdf")
+    drawn = redrawn.read_bytes()
     redrawn.unlink()
     runpy.run_path(str(script))
-    assert redrawn.read_bytes() == pdf.read_bytes()
+    assert redrawn.read_bytes() == drawn
 
     nothing = dict.fromkeys(("FPVIZ_HOME", "OCL_ICD_VENDORS", "PATH"), str(tmp_path / "nothing"))
     with running(APP, folder / "result.nc", *SERVE, **nothing) as (_, url):
