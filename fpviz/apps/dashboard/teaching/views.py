@@ -1,5 +1,6 @@
 """Puts lessons and links on the page: a panel beside the source, and two buttons in the bar."""
 
+import time
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -21,6 +22,9 @@ from fpviz.apps.dashboard.widgets.clickable import Actions, on_press
 from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
 from fpviz.errors import Error
+
+# In a class, a heatmap waits this many seconds after the last arrival, and at most that many.
+_LULL, _LONGEST_WAIT = 0.8, 3.0
 
 
 class LessonPanel(JSComponent):
@@ -63,6 +67,7 @@ def _visitors_service() -> Service:
 
 def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
     tab, course = page.tab, Course(page.tab, service.lessons)
+    document = pn.state.curdoc
     actions: Actions = {
         "open": course.pick,
         "predict": course.predict,
@@ -75,11 +80,18 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         on_press(component, actions)
         holder.append(component)
 
+    def draw_in_a_lull(deadline: float) -> None:
+        is_crowded = time.monotonic() < min(service.last_arrival + _LULL, deadline)
+        if is_crowded and not tab.viewing.drawing and document:
+            document.add_timeout_callback(lambda: draw_in_a_lull(deadline), 200)
+        else:
+            contained(lambda: tab.viewing.param.update(drawing=True))
+
     def receive(event: Any) -> None:
         match event.data:
             case {"notebook": str(name)}:  # The page says this once it is up.
                 contained(course.resume, name)
-                contained(lambda: tab.viewing.param.update(drawing=True))
+                draw_in_a_lull(time.monotonic() + _LONGEST_WAIT)
 
     toolbar.on_msg(receive)
 
