@@ -210,7 +210,7 @@ class Result(Saved):
         """A person's data is saved only if they asked for that."""
         outputs = dict(self.outputs)
         for name, output in {} if self.provenance.keep_inputs else self.outputs.items():
-            outputs[name] = output.drop_vars(["inputs", "input"], errors="ignore").drop_attrs()
+            outputs[name] = output.drop_vars(["inputs", "input"], errors="ignore")
             outputs[name].attrs = {n: each for n, each in output.attrs.items() if n != "untraced"}
         return replace(self, outputs=outputs, whole=None)
 

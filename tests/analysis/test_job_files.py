@@ -55,7 +55,7 @@ def test_a_job_gives_the_local_result_bit_for_bit(case, tmp_path, device):
 
 
 @pytest.mark.parametrize(
-    ("params", "words"), [({"shift": 1}, r"kernel\.cl:4:.*x\[64\]"), ({"stride": 0}, "--timeout")]
+    ("params", "words"), [({"shift": 1}, r"kernel\.cl:4:.*x\[64\]"), ({"stride": 0}, ":5:.*never")]
 )
 def test_a_fault_elsewhere_is_explained_here(case, tmp_path, params, words):
     job = tmp_path / "job.pyz"

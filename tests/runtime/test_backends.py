@@ -41,6 +41,8 @@ class Kernel:
         return 0
 
     def launch(self, items, group, offset=None):
+        if group[0] > self.most_items:
+            raise IndexError("INVALID_WORK_GROUP_SIZE")
         first = offset[0] if offset else 0
         self.function(np.arange(first, first + items[0]), *self.arguments.values())
         return items[0]

@@ -22,11 +22,11 @@ from fpviz.runtime.timing import own_core
 from fpviz.runtime.turns import turn
 from tests.support.engine import refusal, shadowed
 
-# With a step of 0 it never ends.
+# With a step of 0 it never ends, and its counter hides that from the check for stalls.
 COUNT = """
 __kernel void f(__global float *y, float stride) {
   float t = y[0];
-  while (t < 8.0f) t += stride;
+  for (uint trip = 0; t < 8.0f || trip < 1; trip++) t += stride;
   y[0] = t;
 }
 """

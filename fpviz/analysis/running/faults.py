@@ -20,8 +20,8 @@ def explain(job: Job, build: Build, outcome: Outcome) -> Error:
         problem = "this loop ran over 100 times as long as the kernel's own, and was stopped"
     elif check["kind"] == "stall":
         problem = (
-            "this loop can never end, since the floats that decide it have stalled or come round "
-            "again. Count its trips with an integer"
+            "this loop can never end, whatever the --timeout: the floats that decide it have "
+            "stalled or come round again. Count its trips with an integer"
         )
     elif check["kind"] == "barrier":
         problem = "some work-items of a group wait at this barrier, and others never reach it"

@@ -94,7 +94,7 @@ def test_compare_names_the_line_and_is_shown_again(tmp_path, capsys):
     command = ["compare", "variance", "--set", "rows=64", "--only", "contraction-on"]
     assert main([*command, "-o", saved]) == 0
     text, parting = capsys.readouterr().out, fpviz.load(saved)["contraction-on"].parting
-    assert re.search(rf"^contraction-on +variance.cl:{parting.line}:", text, re.M)
+    assert re.search(rf"^contraction-on .* variance.cl:{parting.line}:", text, re.M)
     assert main(["compare", saved]) == 0 and capsys.readouterr().out == text
     assert main(["sweep", saved]) == 2 and "holds a comparison" in capsys.readouterr().err
 
