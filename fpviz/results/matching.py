@@ -9,6 +9,7 @@ import xarray as xr
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Result
 from fpviz.results.verdict import UNKNOWN
+from fpviz.results.wording import joined
 
 Line = tuple[str, int]
 
@@ -36,7 +37,22 @@ def other_terms(before: Result, after: Result) -> list[str]:
 
 
 def caution(before: Result, after: Result) -> str:
-    """A sentence for wherever the two stand side by side. It is empty if they are like for like."""
+    """Words for wherever the two stand side by side. It is empty if they are like for like."""
+    return joined(_about_errors(before, after), _about_lines(before, after))
+
+
+def _about_lines(before: Result, after: Result) -> str:
+    """A selection narrows the sites' numbers, and leaves the outputs' errors whole."""
+    old, new = before.provenance.select, after.provenance.select
+    if old == new:
+        return ""
+    return (
+        f"The lines' bits are of different elements: {old or 'all'} in the baseline, "
+        f"and {new or 'all'} now."
+    )
+
+
+def _about_errors(before: Result, after: Result) -> str:
     if why := obstacle(before, after):
         return f"The two errors are not comparable: {why}."
     if terms := other_terms(before, after):

@@ -12,6 +12,7 @@ from fpviz.plots.chart import noted
 from fpviz.plots.gallery import slug
 from fpviz.plots.paper import Preset
 from fpviz.plots.rendering import Drawing, Exportable, pictures, to_csv
+from fpviz.plots.warned import warned, warned_table
 from fpviz.reports import latex
 from fpviz.reports.exports.script import redraw_script
 from fpviz.reports.exports.style import Style
@@ -43,7 +44,7 @@ def _with_companions(
     chart: Exportable, name: str, drawn: Drawing, saved: Mapping[str, str], style: Style
 ) -> Files:
     yield from ((f"{name}.{format}", drawn.files[format]) for format in style.formats)
-    yield f"{name}.csv", to_csv(chart.table())
+    yield f"{name}.csv", to_csv(warned_table(chart))
     yield f"{name}.py", redraw_script(chart, name, saved, style).encode()
     yield f"{name}.txt", f"{inert(full_caption(chart))}\n".encode()
     if {"pdf", "png"} & set(style.formats):  # LaTeX cannot read SVG.
@@ -103,7 +104,8 @@ def all_files(
             # A table is quoted without the rest of its report.
             said = " ".join([report.headline, terms(report.found)])
             yield f"{stem}-{name}.tex", latex.table(f"{stem}-{name}", table, title, said).encode()
-            yield f"{stem}-{name}.csv", to_csv(noted(table.records, table.note))
+            records = warned(noted(table.records, table.note), [report.found])
+            yield f"{stem}-{name}.csv", to_csv(records)
     if "report" in wanted:
         monitor.progress("Writing the report")
         yield f"{stem}-report.html", html_report(report, for_report).encode()

@@ -21,6 +21,9 @@ from fpviz.errors import Error
 from fpviz.plots import Tradeoff, TuningFront
 from fpviz.plots.captions import full_caption, short_caption
 from fpviz.plots.rendering import export
+from fpviz.reports.exports.files import all_files
+from fpviz.reports.exports.style import Style
+from fpviz.studies.bits.study import Needs
 from fpviz.studies.comparison.model import Comparison, Configuration, Parting
 from fpviz.studies.tuning.model import AS_WRITTEN, Tuning
 from fpviz.studies.tuning.points import Change, Point, Timing
@@ -84,6 +87,27 @@ def test_a_study_says_how_it_stands_on_the_page_and_in_its_file(open_tab, tmp_pa
     assert "Stale" in words(view) and "were changed" in saved()
     assert "were changed" in full_caption(view._card.chart)
     assert b"were changed" in export(view._card.chart, "csv")
+    files = all_files(view._report, "study", Style(("svg",)))
+    tables = [contents for name, contents in files if name.endswith(".csv")]
+    assert len(tables) > 1 and all(b"were changed" in table for table in tables)
+
+
+def test_the_bit_count_says_when_it_is_cancelled_or_stale(open_tab):
+    tab, go = open_tab(), threading.Event()
+    tab.viewing.set_view("Ranges")
+    view = offered(tab)["Ranges"].make(tab)
+    tab.study("Ranges", waiting(go))
+    tab.until(lambda: "Running" in words(view))
+    tab.progress.cancel()
+    tab.until()
+    assert "Cancelled" in words(view)
+    line = {"file": "kernel.cl", "line": 3, "bits": 9, "precision": 24}
+    places = xr.Dataset({k: ("place", [v]) for k, v in line.items()}, attrs={"max_error": 1e-3})
+    tab.study("Ranges", lambda run, loaded: [Needs(places, ORIGIN)])
+    tab.until()
+    assert "badge" not in words(view)
+    tab.kernels.set_parameter("n", "32")
+    assert "The bits are hidden" in words(view)
 
 
 def point(name, error, speed, **fields):
@@ -168,6 +192,13 @@ def test_the_chip_gives_credit_only_to_a_change_of_the_kernel():
             assert chip_words(*pair)[0].startswith("Not comparable")
             assert "smaller" not in comparison(*pair)
     assert chip_words(with_output(before, verdict="within"), better)[1] == "worse"
+
+
+def test_a_baseline_says_when_its_lines_are_of_a_selection():
+    whole = made_up_result()
+    narrowed = replace(whole, provenance=replace(ORIGIN, select="y:size=1:2"))
+    assert "y:size=1:2 in the baseline, and all now" in comparison(narrowed, whole)
+    assert "different elements" not in comparison(narrowed, replace(narrowed))
 
 
 def test_the_inspector_names_only_outputs_that_a_site_harms():

@@ -8,7 +8,7 @@ from fpviz.apps.dashboard.state import on_request
 from fpviz.apps.dashboard.state.tab import Tab
 from fpviz.apps.dashboard.state.viewing import RANGES
 from fpviz.apps.dashboard.views.report_view import follow_study, study_button
-from fpviz.apps.dashboard.widgets import summary
+from fpviz.apps.dashboard.widgets import report_text, summary
 from fpviz.apps.dashboard.widgets.cards import ChartCard
 from fpviz.apps.dashboard.widgets.style import markup, styled
 from fpviz.plots import Ranges
@@ -25,8 +25,9 @@ class RangesView:
         self._words = markup(text="<p class=faint>for an error of at most</p>", sizing_mode=None)
         self._find = study_button(tab, "Find the bits each line needs", self._start)
         self.layout = self._card.layout("", self._find, self._words, self._budget)
-        self._fit = markup("padded", "fit")
-        self.layout.insert(1, self._fit)
+        self._standing, self._fit = markup("padded"), markup("padded", "fit")
+        self.layout.insert(1, self._standing)
+        self.layout.insert(2, self._fit)
         follow_study(tab, self._show)
 
     def _start(self) -> None:
@@ -34,15 +35,23 @@ class RangesView:
             RANGES, partial(on_request.study, BITS, {}), budget=self._budget.value or ""
         )
 
+    def _why_hidden(self) -> str:
+        """Lines are matched by number, so the bits and the ranges must be of the same text."""
+        if self._tab.studies.is_stale(RANGES):
+            return "The bits are hidden, since the kernel, inputs or device were changed."
+        return "Press Run to see the bits beside the ranges." if self._tab.kernels.stale else ""
+
     def _show(self, *_: object) -> None:
         tab, result = self._tab, self._tab.viewing.result
         self._budget.visible = self._words.visible = tab.kernels.can_study
         if tab.viewing.view != RANGES:
             return
-        # Lines are matched by number, so bits that were found for other text are not shown.
-        fresh = not (tab.kernels.stale or tab.studies.is_stale(RANGES))
-        found = tab.studies.found(RANGES)
-        needs = found.places if found and fresh else None
+        found, hidden = tab.studies.found(RANGES), self._why_hidden()
+        shown = None if hidden else found
+        text = report_text.standing(shown, tab.studies.attempt_at(RANGES), tab.progress.running)
+        text += report_text.notice("Stale", hidden) if found and hidden else ""
+        self._standing.param.update(object=text, visible=bool(text))
+        needs = shown.places if shown else None
         if result is None or not (ranges := Ranges(result, needs)).sites.sizes["site"]:
             empty = "No site had a finite result other than zero."
             self._card.show(None, empty if result else summary.no_result(tab))

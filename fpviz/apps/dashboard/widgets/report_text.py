@@ -30,10 +30,11 @@ def standing(found: Saved | None, attempt: Attempt | None, running: bool) -> str
     for caveat in [*found.caveats, *found.implied_caveats()] if found else ():
         if caveat.kind == STALE.kind or (caveat.kind == STOPPED and not growing):
             said.append((caveat.kind.capitalize(), caveat.message))
-    return "".join(
-        f"<p role=status><span class=badge>{word}</span> {markup.prose(text)}</p>"
-        for word, text in said
-    )
+    return "".join(notice(word, text) for word, text in said)
+
+
+def notice(word: str, text: str) -> str:
+    return f"<p role=status><span class=badge>{word}</span> {markup.prose(text)}</p>"
 
 
 def places(remarks: Iterable[Remarks]) -> list[Mapping[str, object]]:
