@@ -7,6 +7,7 @@ import xarray as xr
 
 from fpviz.compiler.ir.formats import FORMATS, Format, parse_format
 from fpviz.results.result import Result
+from fpviz.results.selection import SELECTION
 from fpviz.text import counted
 
 FITS, SUBNORMAL, UNDER, OVER = "fits", "subnormal", "under", "over"
@@ -49,10 +50,12 @@ def fit_in_words(result: Result) -> list[str]:
     sites = ranged_sites(result)
     if not sites.sizes["site"]:
         return ["No site had a finite result other than zero."]
-    return [*_by_range(sites), *_limits(result)]
+    # A selection narrows the ranges too, and the other elements may not fit.
+    scope = "For the selected elements" if result.has_caveat(SELECTION) else "On these inputs"
+    return [*_by_range(sites, scope), *_limits(result)]
 
 
-def _by_range(sites: xr.Dataset) -> Iterator[str]:
+def _by_range(sites: xr.Dataset, scope: str) -> Iterator[str]:
     names = defaultdict(list)
     for name, faults in overall_fits(sites).items():
         for fault in faults.split(", "):
@@ -65,9 +68,9 @@ def _by_range(sites: xr.Dataset) -> Iterator[str]:
     least = reach("magnitude_min", int(sites["magnitude_min"].values.argmin()))
     most = reach("magnitude_max", int(sites["magnitude_max"].values.argmax()))
     if names[FITS]:
-        yield f"On these inputs, every result fits the range of {_listed(names[FITS])}."
+        yield f"{scope}, every result fits the range of {_listed(names[FITS])}."
     else:
-        yield "On these inputs, no format has every result in its normal range."
+        yield f"{scope}, no format has every result in its normal range."
     if names[OVER]:
         yield f"The largest, {most}, is too large for {_listed(names[OVER])}."
     small = {"is subnormal in": names[SUBNORMAL], "is too small for": names[UNDER]}

@@ -13,6 +13,7 @@ from fpviz.reports.markup import prose
 from fpviz.reports.sections import Remark, of_caveats
 from fpviz.results import wording
 from fpviz.results.result import Finding, Result
+from fpviz.results.selection import SELECTION
 from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, OVER, TITLES
 
 _FITS_THE_VERDICT = 90  # Characters. A longer one may be cut, and shows whole on hover.
@@ -111,8 +112,9 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
     if running and reasons:
         words = table.records["Verdict"].mask([why == NOT_JUDGED for why in reasons], "measuring…")
         table = replace(table, records=table.records.assign(Verdict=words))
+    # A selection has a bar of its own.
+    caveats = [each for each in of_caveats(result.caveats).items if each.heading != SELECTION]
     # That the inputs are invented comes first, as it qualifies all the rest.
-    caveats = of_caveats(result.caveats).items
     first = [each for each in caveats if each.heading == INVENTED_INPUTS]
     last = [*of_result.about_outputs(result), *(each for each in caveats if each not in first)]
     if result.faithful is not None or not running:
