@@ -1,11 +1,14 @@
 // A slider and a field for each parameter. The field also takes what no stop of the slider gives.
 
-function slider(model, {name, about, stops}) {
+const FITS_A_COLUMN = 16 // Characters, of a name and its value together.
+
+function slider(model, {name, about, stops, text}) {
   const box = document.createElement("div")
   box.innerHTML = `<label><span></span><input spellcheck="false"></label><input type="range">`
   const [field, range] = box.querySelectorAll("input")
   const label = box.querySelector("span")
   box.classList.toggle("expression", !stops.length)
+  box.classList.toggle("wide", stops.length > 0 && name.length + text.length > FITS_A_COLUMN)
   label.textContent = name
   label.dataset.help = about ? `${name}: ${about}` : name
   range.ariaLabel = `${name} slider`

@@ -8,6 +8,7 @@ from typing import Any
 import panel as pn
 
 from fpviz.apps.dashboard.state.viewing import Viewing
+from fpviz.apps.dashboard.state.watching import follow
 from fpviz.apps.dashboard.widgets.export_menu import export_menu
 from fpviz.apps.dashboard.widgets.style import styled
 from fpviz.plots.listing import Listing
@@ -47,4 +48,6 @@ def listing_buttons(viewing: Viewing) -> pn.Row:
             return None
         return Listing(shown.result, shown.metric, shown.variant)
 
-    return chart_buttons(viewing, listing)
+    buttons = chart_buttons(viewing, listing)
+    follow(lambda: buttons.param.update(visible=viewing.result is not None), {viewing: ["result"]})
+    return buttons
