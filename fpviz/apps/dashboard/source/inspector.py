@@ -193,7 +193,8 @@ class _Text:
             value, metric, was = self.of(name), SHOWN[name], ""
             if baseline and earlier is not None and name in baseline.sites:
                 before = wording.brief(name, baseline.sites[name].values[earlier])
-                was = f"<small>was {before}</small>" if before != wording.brief(name, value) else ""
+                if before != wording.brief(name, value):
+                    was = f"<small class=was>was {before}</small>"
             unit = "<small>bits</small>" if metric.unit == "bits" and not math.isnan(value) else ""
             about = f"{metric.title}: {wording.metric_value(name, value)}. {metric.meaning}"
             cells.append(
