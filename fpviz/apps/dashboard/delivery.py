@@ -1,7 +1,9 @@
 """Gets every update to a served tab's browser, and in order."""
 
 from collections.abc import Callable
+from pathlib import Path
 
+from bokeh.core.templates import get_env
 from bokeh.document import Document
 from bokeh.events import DocumentReady
 from panel.io.document import schedule_write_events
@@ -11,6 +13,11 @@ from fpviz.apps.dashboard.state.watching import Post
 from fpviz.apps.dashboard.widgets.cards import contained
 
 RESEND_SECONDS = 0.25
+_EARLY_UPDATES = Path(__file__).with_name("early_updates.js").read_text("utf-8")
+_PAGE = get_env().from_string(
+    "{% extends base %}{% block postamble %}<script>{{ script | safe }}</script>{% endblock %}",
+    {"script": _EARLY_UPDATES},
+)
 
 
 def _send_queued(document: Document) -> None:
@@ -26,6 +33,7 @@ def _send_queued(document: Document) -> None:
 
 def connect(document: Document) -> Post:
     """Call it on the server's thread. Gives the way for other threads to reach the tab."""
+    document.template = _PAGE
     # Until a tab is ready, Panel drops updates to custom components, even once the browser has
     # fetched the document. A stage that ended just then would leave the source bare.
     document.add_next_tick_callback(lambda: document.callbacks.trigger_event(DocumentReady()))

@@ -91,6 +91,17 @@ function showValuesOnTap(page) {
   })
 }
 
+// On a narrow page the views lie below the source, so a button may change what is out of sight.
+function revealOnPress(page) {
+  page.addEventListener("click", event => {
+    const half = event.composedPath().find(node => node.dataset?.reveals)?.dataset.reveals
+    if (!half) return
+    const halves = page.shadowRoot.querySelector(".body").shadowRoot.querySelector(".halves")
+    const top = node => node.getBoundingClientRect().top
+    halves.scrollTop += top(halves.shadowRoot.querySelector(`.${half}`)) - top(halves)
+  })
+}
+
 function addTheme(model, page) {
   const system = matchMedia("(prefers-color-scheme: dark)")
   const isDark = () => JSON.parse(localStorage.getItem("fpviz-dark")) ?? system.matches
@@ -182,6 +193,7 @@ export function render({model, el}) {
     const toggleTheme = find(".theme").onclick = addTheme(model, page)
     addHints(page, find(".hint"))
     showValuesOnTap(page)
+    revealOnPress(page)
     keepPlotsInTheirBoxes()
     keepScrolling()
     if (model.standalone) addRecovery(model, find(".banner"))

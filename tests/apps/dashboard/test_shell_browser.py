@@ -32,6 +32,17 @@ OUTSIDE = """() => {
       && (left < 0 || right > screen.width)
   }).map(node => node.outerHTML)
 }"""
+# Bokeh builds a view, then waits for the rest of the page, and only then draws it.
+UPDATE_BEFORE_DRAWING = """async () => {
+  const {build_view} = Bokeh.require("core/build_views")
+  const {Button, Select} = Bokeh.require("models/widgets/index")
+  const models = [new Button(), new Select({options: ["old"]})]
+  const views = await Promise.all(models.map(model => build_view(model)))
+  models[1].setv({options: ["new"], value: "new"})
+  for (const model of models) model.disabled = true
+  for (const view of views) view.render()
+  return [views[0].button_el.disabled, views[1].input_el.disabled, views[1].input_el.value]
+}"""
 TABLETS = [
     {"viewport": {"width": width, "height": height}, "has_touch": True, "is_mobile": True}
     for width, height in ((768, 950), (1024, 690))
@@ -154,3 +165,18 @@ def test_a_tablet_reaches_everything_by_touch(visit, url):
         assert page.evaluate(OUTSIDE) == []
     assert page.locator(".halves").evaluate("halves => halves.scrollTop") == scrolled
     expect(page.get_by_label("Metric")).to_have_value("Error, worst")  # Holding pressed nothing.
+
+
+def test_a_widget_can_be_updated_before_it_is_drawn(visit, url):
+    page = visit(url)
+    assert page.evaluate(UPDATE_BEFORE_DRAWING) == [True, True, "new"]
+    page.close()
+
+
+@pytest.mark.parametrize("screen", TABLETS[:1])
+def test_the_next_step_is_brought_into_sight(visit, url):
+    page = visit(f"{url}&sample=half_softmax")
+    finished(page)
+    button(page, "See when it is wrong").tap()
+    expect(page.locator(".element")).to_be_in_viewport(ratio=0.9)
+    page.close()

@@ -60,7 +60,8 @@ def pin(result: Result | None, baseline: Result | None, running: bool) -> str:
         both = " and is now ".join(wording.relative_error(r.error) for r in (baseline, result))
         errors = f"The worst output's relative error was {both}."
         about = explained(wording.joined(errors, caution(baseline, result)))
-        chip = f"<button class='{kind}' data-action=compare data-item=0 {about}>{words}</button>"
+        action = "data-action=compare data-item=0 data-reveals=right"
+        chip = f"<button class='{kind}' {action} {about}>{words}</button>"
     busy = " disabled" if running and baseline is not result else ""
     return f"{chip}<button data-action=pin data-item=0 {explained(_PIN)}{busy}>{label}</button>"
 

@@ -13,6 +13,7 @@ from fpviz.results.result import Result
 from fpviz.results.verdict import INVENTED_INPUTS, NOT_JUDGED, WITHIN
 
 RUN, DATA, LINE = "run", "data", "line"  # The other actions are the names of views.
+_HALVES = {LINE: "left", OUTPUTS: "right", RANGES: "right"}  # Where an action shows its effect.
 
 
 class Step(NamedTuple):
@@ -74,6 +75,7 @@ def show_line(viewing: Viewing, index: int) -> None:
 def buttons(tab: Tab) -> str:
     return "".join(
         f"<button class=next data-action={step.action} data-item={step.item} "
+        f"data-reveals='{_HALVES.get(step.action, '')}' "
         f"{explained(step.meaning)}>{step.label}</button>"
         for step in steps(tab)
     )
