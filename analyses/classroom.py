@@ -16,6 +16,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from itertools import cycle, islice
 from typing import Any
 
@@ -53,6 +54,7 @@ class Visitor:
             request, subprotocols=["bokeh", token], compression_options={}
         )
         self._panel, self._toolbar, self._shown = "", "", {}
+        self._drawn_at: float | None = None
         for _ in range(3):  # The greeting's frames.
             await self._read()
         await self._send("PULL-DOC-REQ", {})
@@ -75,6 +77,12 @@ class Visitor:
                 return found[1]
             await self._read()
 
+    async def heatmap(self) -> float:
+        """When the first one came."""
+        while self._drawn_at is None:
+            await self._read()
+        return self._drawn_at
+
     async def _read(self) -> None:
         frame = await asyncio.wait_for(self.socket.read_message(), PATIENCE)
         if frame is None:
@@ -87,6 +95,8 @@ class Visitor:
             self._panel = part["id"]
         elif part.get("attributes", {}).get("class_name") == "Toolbar":
             self._toolbar = part["id"]
+        elif part.get("attributes", {}).get("name") == "heatmap":
+            self._drawn_at = self._drawn_at or time.monotonic()
         elif part.get("type") == "map":
             pairs = part.get("entries", ())
             self._shown |= {key: value for key, value in pairs if key in ("readout", "index")}
@@ -111,11 +121,12 @@ async def take(url: str, lesson: Lesson, pause: float, waits: dict[str, list[flo
     visitor, shown = Visitor(), []
     fault = lesson.about.slider.values.index(lesson.fault.value)
     await asyncio.sleep(random.uniform(0, pause))
-    began = time.monotonic()
+    arrived = time.monotonic()
     await visitor.join(f"{url}?lesson={lesson.name}")
-    waits["join"].append(time.monotonic() - began)
+    waits["join"].append(time.monotonic() - arrived)
     await visitor.number(0, repaired=False)
-    waits["join, to the first number"].append(time.monotonic() - began)
+    waits["join, to the first number"].append(time.monotonic() - arrived)
+    waits["join, to the heatmap"].append(await visitor.heatmap() - arrived)
     for action, item in (("slide", fault), ("repair", 1)):
         await asyncio.sleep(random.uniform(0, pause))
         began = time.monotonic()
@@ -157,8 +168,11 @@ def main() -> None:
                     f"{step}: median {statistics.median(seconds):.1f} s, worst {max(seconds):.1f} s"
                 )
             print(f"The server's own CPU time: {sum(process.cpu_times()[:2]) - idle:.1f} s")
-            family = (process, *process.children(recursive=True))
-            print(f"Memory: {sum(each.memory_full_info().pss for each in family) / 2**20:,.0f} MiB")
+            memory = 0
+            for each in (process, *process.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):  # A compiler may have just ended.
+                    memory += each.memory_full_info().pss
+            print(f"Memory: {memory / 2**20:,.0f} MiB")
         finally:
             server.terminate()
 

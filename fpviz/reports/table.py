@@ -77,6 +77,6 @@ class Table:
 
 def _typeset(number: str) -> str:
     def power(found: re.Match[str]) -> str:
-        return f"×{power_of_ten(int(found[1]))}" if int(found[1]) else ""
+        return {0: "", 1: "×10¹"}.get(exponent := int(found[1]), f"×{power_of_ten(exponent)}")
 
     return re.sub(r"e([+-]\d+)$", power, number).replace("inf", "∞")

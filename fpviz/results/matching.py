@@ -8,6 +8,7 @@ import xarray as xr
 
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.result import Result
+from fpviz.results.selection import Selection
 from fpviz.results.verdict import UNKNOWN
 from fpviz.results.wording import joined
 
@@ -46,10 +47,8 @@ def _about_lines(before: Result, after: Result) -> str:
     old, new = before.provenance.select, after.provenance.select
     if old == new:
         return ""
-    return (
-        f"The lines' bits are of different elements: {old or 'all'} in the baseline, "
-        f"and {new or 'all'} now."
-    )
+    then, now = (f"those where {Selection.parse(s).words}" if s else "all" for s in (old, new))
+    return f"The lines' bits are of different elements: {then} in the baseline, and {now} now."
 
 
 def _about_errors(before: Result, after: Result) -> str:

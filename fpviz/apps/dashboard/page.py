@@ -28,6 +28,7 @@ def open_tab(
     service: Service,
     document: Document,
     extend: Callable[["Page"], object] = lambda page: None,
+    drawing: bool = True,
 ) -> None:
     """`extend` may add to the page before it is sent, and send it elsewhere before any run."""
     pn.extension(*EXTENSIONS)
@@ -35,6 +36,7 @@ def open_tab(
     # which fails on any document that holds an array.
     document.config.update(reconnect_session=False, notify_connection_status=False)
     tab = Tab(service, delivery.connect(document))
+    tab.viewing.drawing = drawing
     document.on_event(ConnectionLost, lambda event: tab.progress.cancel())
     document.on_session_destroyed(lambda context: tab.close())
     # After any callback's exception, Bokeh's current document stays that tab's, even once closed.

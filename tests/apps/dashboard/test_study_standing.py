@@ -197,7 +197,7 @@ def test_the_chip_gives_credit_only_to_a_change_of_the_kernel():
 def test_a_baseline_says_when_its_lines_are_of_a_selection():
     whole = made_up_result()
     narrowed = replace(whole, provenance=replace(ORIGIN, select="y:size=1:2"))
-    assert "y:size=1:2 in the baseline, and all now" in comparison(narrowed, whole)
+    assert "the size is from 1 to 2 in the baseline, and all now" in comparison(narrowed, whole)
     assert "different elements" not in comparison(narrowed, replace(narrowed))
 
 

@@ -1,6 +1,5 @@
 """What the tabs of one server share."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +46,7 @@ class Service:
         # A class opens on its lessons, and would only wait behind this.
         self._opening = self.start(Run(self.first, settings)) if trusted else None
         self._claimed = False
-        self.last_arrival = 0.0  # Of a tab, by the monotonic clock.
+        self.arriving: WeakSet[object] = WeakSet()  # The tabs whose pages are not up yet.
 
     def _open(self, target: str, options: dict[str, Any]) -> Draft:
         overrides = options.pop("params", None) or {}
@@ -88,7 +87,6 @@ class Service:
 
     def welcome(self) -> None:
         """A tab is opening, and others are likely to follow. They come before the head start."""
-        self.last_arrival = time.monotonic()
         self._shared.make_way()
 
     def prepare_lessons(self) -> None:

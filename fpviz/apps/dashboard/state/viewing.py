@@ -44,7 +44,7 @@ class Viewing(param.Parameterized):
     finding: Finding | None = watched()  # Its origins are marked.
     spot: Spot | None = watched()
     dark: bool = watched(False)
-    drawing: bool = watched(True)  # A class's heatmaps wait until their pages are up.
+    drawing: bool = watched(True)  # A class's views wait until all its pages are up.
     controls: Mapping[str, Mapping[str, str]] = watched({})  # By view. See `keep_in_link`.
 
     _picked = False  # Until the person selects something, the top finding is selected.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import panel as pn
@@ -23,8 +23,8 @@ from fpviz.apps.dashboard.widgets.style import styled, stylesheet
 from fpviz.apps.lessons.readings import spelt
 from fpviz.errors import Error
 
-# In a class, a heatmap waits this many seconds after the last arrival, and at most that many.
-_LULL, _LONGEST_WAIT = 0.8, 3.0
+# In a class, views wait while this many pages are on their way, for at most that many seconds.
+_CROWD, _LONGEST_WAIT = 3, 3.0
 
 
 class LessonPanel(JSComponent):
@@ -51,7 +51,9 @@ def open_teaching_tab(service: Service, document: Document, *, classroom: bool =
         name: value.decode(errors="replace") if isinstance(value := values[-1], bytes) else value
         for name, values in (request.arguments if request else {}).items()
     }
-    open_tab(service, document, lambda page: _extend(page, service, fields, classroom))
+    extend = partial(_extend, service=service, fields=fields, classroom=classroom)
+    # The views are the costliest part of a page, and others who are joining would wait for them.
+    open_tab(service, document, extend, drawing=not classroom)
 
 
 def open_visitor_tab() -> None:
@@ -68,6 +70,7 @@ def _visitors_service() -> Service:
 def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: bool) -> None:
     tab, course = page.tab, Course(page.tab, service.lessons)
     document = pn.state.curdoc
+    service.arriving.add(tab)
     actions: Actions = {
         "open": course.pick,
         "predict": course.predict,
@@ -81,9 +84,9 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         holder.append(component)
 
     def draw_in_a_lull(deadline: float) -> None:
-        is_crowded = time.monotonic() < min(service.last_arrival + _LULL, deadline)
+        is_crowded = len(service.arriving) >= _CROWD and time.monotonic() < deadline
         if is_crowded and not tab.viewing.drawing and document:
-            document.add_timeout_callback(lambda: draw_in_a_lull(deadline), 200)
+            document.add_timeout_callback(lambda: draw_in_a_lull(deadline), 600)
         else:
             contained(lambda: tab.viewing.param.update(drawing=True))
 
@@ -91,6 +94,7 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
         match event.data:
             case {"notebook": str(name)}:  # The page says this once it is up.
                 contained(course.resume, name)
+                service.arriving.discard(tab)
                 draw_in_a_lull(time.monotonic() + _LONGEST_WAIT)
 
     toolbar.on_msg(receive)
@@ -109,8 +113,6 @@ def _extend(page: Page, service: Service, fields: Mapping[str, str], classroom: 
     def show_link() -> None:
         toolbar.query = links.query_of(course, service)
 
-    # The heatmap is the costliest part of a page, and others who are joining would wait for it.
-    tab.viewing.drawing = not classroom
     try:
         followed, refusal = links.follow(course, service, fields), None
     except Error as error:

@@ -53,7 +53,7 @@ class HeatmapView:
         )
         controls = self._metric, self._by, self._ranked, self._filter, self._variants
         self.layout = self._card.layout("", *controls, below=self._window)
-        names = ["result", "metric", "variant", "arrangement", "window", "view", "drawing"]
+        names = ["result", "metric", "variant", "arrangement", "window", "view"]
         follow(self._show, {viewing: names, progress: ["running"]})
         follow(self._show_selection, {viewing: ["selected"]})
 
@@ -82,9 +82,6 @@ class HeatmapView:
     def _show(self) -> None:
         viewing, heatmap = self._viewing, self._viewing.heatmap
         if viewing.view != (STEPS if self._by_step else HEATMAP):
-            return
-        if not viewing.drawing:
-            self._card.show(None, "Drawing…")
             return
         heatmap = replace(heatmap, by_step=True) if heatmap and self._by_step else heatmap
         self._show_controls(heatmap)

@@ -37,7 +37,7 @@ from fpviz.apps.dashboard.views.tuning_view import TuningView
 from fpviz.apps.dashboard.widgets.clickable import clickable
 from fpviz.apps.dashboard.widgets.selection_bar import selection_bar
 from fpviz.apps.dashboard.widgets.slot import Slot
-from fpviz.apps.dashboard.widgets.style import shares, stack
+from fpviz.apps.dashboard.widgets.style import markup, shares, stack
 from fpviz.plots.steps import has_steps
 from fpviz.studies.any_kind import named
 from fpviz.studies.calibration.study import CALIBRATE
@@ -129,14 +129,18 @@ class Tabs:
         # A button is known by its place among all the views, which stays as others come and go.
         self._titles = [view.title for view in _all_views()]
         self._names = clickable(self._pick, "views", sizing_mode="stretch_width")
-        self.layout = stack(self._names, selection_bar(tab))
-        self._inspector = Slot(self.layout, 2, inspector)
-        watched = {tab.viewing: ["view", "result", "baseline"], tab.kernels: ["draft"]}
+        self.layout = stack(self._names, markup("empty", text="Drawing…"))
+        self._make_inspector = inspector
+        self._inspector: Slot | None = None
+        watched = {tab.viewing: ["view", "result", "baseline", "drawing"], tab.kernels: ["draft"]}
         follow(self._show, watched | {tab.studies: ["done"], tab.progress: ["running"]})
 
     def fail(self, error: BaseException) -> None:
         """For what escapes a widget's own callback. Only the open view's widgets are in reach."""
-        self._slots[self._tab.viewing.view].guard.fail(error)
+        if slot := self._slots.get(self._tab.viewing.view):
+            slot.guard.fail(error)
+        else:
+            logging.getLogger(__name__).error("The page failed.", exc_info=error)
 
     def _pick(self, index: int) -> None:
         for title in self._titles[index : index + 1]:
@@ -151,6 +155,11 @@ class Tabs:
             f"aria-current={'true' if title == view.title else 'false'}>{escape(title)}</button>"
             for title in choices
         )
+        if not tab.viewing.drawing:
+            return
+        if self._inspector is None:
+            self.layout[1] = selection_bar(tab)
+            self._inspector = Slot(self.layout, 2, self._make_inspector)
         if view.title not in self._slots:
             self._slots[view.title] = Slot(self.layout, 2, lambda: shares(view.make(tab).layout, 1))
         self._inspector.show(not view.tall and _has_result(tab))
