@@ -20,7 +20,7 @@ REPAIR = "SQUARE(x[i]) / (hypotenuse(span, x[i]) + span)"
 
 @contextmanager
 def dashboard(*target: str | Path) -> Iterator[Page]:
-    expect.set_options(timeout=300_000)
+    expect.set_options(timeout=60_000)
     command = [sys.executable, "-m", "fpviz", "serve", "--no-browser", "--port", "0", *target]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -43,7 +43,7 @@ def button(page: Page, name: str) -> Locator:
 
 
 def wait_for_the_end(page: Page) -> None:
-    expect(page.locator(".outputs")).to_contain_text("median")
+    expect(page.locator(".outputs")).to_contain_text("Median bits")
     expect(button(page, "Cancel")).to_be_disabled()
 
 

@@ -128,7 +128,7 @@ def add_arithmetic_options(parser: argparse.ArgumentParser) -> None:
     switch(group, "--float-float", "use no doubles, as on a device that lacks them")
 
 
-def add_analysis_options(parser: argparse.ArgumentParser) -> None:
+def add_analysis_options(parser: argparse.ArgumentParser) -> Group:
     group = parser.add_argument_group("analysis", argument_default=argparse.SUPPRESS)
     meaning = "stochastic-rounding samples; 0 skips them (default: 29)"
     option(group, "--samples N", meaning, type=int)
@@ -138,8 +138,7 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     switch(group, "--keep-samples", "keep raw samples, however large they are")
     meaning = "trace each element to its inputs, for plots against them. Saved files then hold them"
     switch(group, "--keep-inputs", meaning)
-    meaning = "narrow heat and blame to these elements, by an input, their size or their error"
-    option(group, "--select OUTPUT:QUANTITY=LOW:HIGH", meaning)
+    return group
 
 
 def assignment(text: str) -> tuple[str, str]:

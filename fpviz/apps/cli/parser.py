@@ -57,7 +57,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     flags.option(analyze, "--write-job JOB.pyz", meaning, type=Path)
     flags.add_ranges(flags.add_report_options(analyze))
     flags.add_arithmetic_options(analyze)
-    flags.add_analysis_options(analyze)
+    meaning = "narrow heat and blame to these elements, by an input, their size or their error"
+    flags.option(flags.add_analysis_options(analyze), "--select OUTPUT:QUANTITY=LOW:HIGH", meaning)
 
     for name, entry in STUDIES.items():
         named(name, entry.summary)

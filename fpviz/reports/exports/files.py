@@ -9,6 +9,7 @@ from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.plots.captions import chart_terms, full_caption, subjects, terms
 from fpviz.plots.chart import noted
+from fpviz.plots.error_scatter import ErrorScatter
 from fpviz.plots.gallery import slug
 from fpviz.plots.paper import Preset
 from fpviz.plots.rendering import Drawing, Exportable, pictures, to_csv
@@ -20,6 +21,7 @@ from fpviz.reports.page import html_report
 from fpviz.reports.report import Report
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
+from fpviz.results.selection import SIZE
 from fpviz.results.wording import joined
 from fpviz.scratch import scratch_folder
 from fpviz.text import inert
@@ -66,7 +68,11 @@ def figure_files(chart: Exportable, style: Style) -> Files:
     saved = {}
     for field, found in subjects(chart).items():
         saved[field] = f"{field}.nc"
-        yield saved[field], netcdf(found)
+        # Only a figure that shows an input takes a person's data with it.
+        if isinstance(chart, ErrorScatter) and chart.against != SIZE:
+            yield saved[field], netcdf(chart.result.keeping_inputs())
+        else:
+            yield saved[field], netcdf(found)
     drawn = pictures(chart, style.formats, style.preset, style.captioned)
     yield from _with_companions(chart, f"figure-{slug(chart.title)}", drawn, saved, style)
 

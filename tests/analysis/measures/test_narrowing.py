@@ -1,9 +1,14 @@
 """Elements traced to their inputs, and selections, against NumPy and runs of the chosen inputs."""
 
+import runpy
+
 import numpy as np
 import pytest
 
 import fpviz
+from fpviz.plots import ErrorScatter
+from fpviz.reports.exports.files import figure_files
+from fpviz.reports.exports.style import Style
 from fpviz.results.selection import Selection
 from tests.support.engine import line_of
 from tests.support.verdict import formula, log_uniform
@@ -123,3 +128,17 @@ def test_a_reference_is_kept_where_the_value_overflows(write_case):
     x = np.array([1, 1e30], "f4")
     y = fpviz.analyze(formula(write_case, "v * v", x), samples=0, blame=False).outputs["y"]
     assert y["reference"].values.tolist() == [1, float(x[1]) ** 2]
+
+
+def test_only_the_export_of_a_plot_against_an_input_holds_it(write_case, rng, tmp_path):
+    case = formula(write_case, "1 - cos(v)", log_uniform(rng, 1e-3, 1))
+    chart = ErrorScatter(fpviz.analyze(case, samples=0, select="y:x=0:1"), "y", "x")
+    for name, contents in figure_files(chart, Style()):
+        (tmp_path / name).write_bytes(contents)
+    [script], [picture] = tmp_path.glob("*.py"), tmp_path.glob("*.pdf")
+    drawn = picture.read_bytes()
+    picture.unlink()
+    runpy.run_path(str(script))
+    assert picture.read_bytes() == drawn
+    saved, *_ = fpviz.export(chart.result, tmp_path / "all", only="scatter-y")
+    assert "inputs" not in fpviz.load(saved).outputs["y"]

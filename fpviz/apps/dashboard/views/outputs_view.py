@@ -95,9 +95,7 @@ class OutputsView:
         name, plot = self._name.value, self._plot.value
         if plot in MEASURES:
             return OutputMap(result, name, plot)
-        against = plot.removeprefix(_AGAINST)
-        # This figure's export holds the input's numbers, which it shows. No other does.
-        return ErrorScatter(result if against == SIZE else result.keeping_inputs(), name, against)
+        return ErrorScatter(result, name, plot.removeprefix(_AGAINST))
 
     def _offer(self, result: Result) -> None:
         if (names := list(result.outputs)) != self._name.options:
