@@ -48,7 +48,7 @@ def button(page, name):
 def finished(page):
     expect(page.locator(".outputs")).to_contain_text("Median bits")
     expect(page.get_by_text("Stale: press Run")).to_be_hidden()
-    expect(button(page, "Cancel")).to_be_disabled()
+    expect(button(page.locator(".bar"), "Cancel")).to_be_disabled()
 
 
 def click_plot(page, name, x, y):

@@ -203,7 +203,7 @@ def test_a_pasted_kernel_through_a_lost_connection_and_a_cancel(visit, url):
 
     button(page, "Run").click()
     expect(button(page, "kernel.toml")).to_be_visible()
-    button(page, "Cancel").click()
+    button(page.locator(".bar"), "Cancel").click()
     expect(page.get_by_role("status")).to_contain_text("Cancelled")
 
     replace_text(page, kernel.replace("1.0f", "0.1f").replace("while", "if"))

@@ -111,7 +111,7 @@ def test_a_result_leaves_the_editor_to_someone_who_types(visit, url):
     page.keyboard.press("Control+Enter")
     page.keyboard.type("# one")
     expect(page.locator(".verdict")).not_to_contain_text("cancels up to 24")
-    expect(button(page, "Cancel")).to_be_disabled()
+    expect(button(page.locator(".bar"), "Cancel")).to_be_disabled()
     page.keyboard.type(" two")
     expect(page.locator(".tab.open")).to_have_text("variance.toml")
     expect(page.locator(".ace_content")).to_contain_text("# one two")
