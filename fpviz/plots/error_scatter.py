@@ -82,10 +82,10 @@ class ErrorScatter:
     @property
     def _wrong(self) -> Any:
         """Where the norm fails, the verdict names no elements. Those over the limit stand in."""
-        errors, limit = self._numbers[1], self._lines.get("limit", math.inf)
+        errors, limit = self._numbers[1], self._lines.get("limit", self._lines.get("budget", 0))
         if "wrong" in self.output:
             return self.output["wrong"].values.ravel()
-        return (errors >= limit) & (verdict_of(self.output) == OVER)
+        return (errors > limit) & (verdict_of(self.output) == OVER)
 
     @cached_property
     def _points(self) -> pd.DataFrame:
@@ -174,6 +174,8 @@ class ErrorScatter:
         errors = self._numbers[1][points["element"][~points["wrong"]]]
         if (errors > lines.get("limit", math.inf)).any() and verdict_of(self.output) != UNKNOWN:
             yield "The verdict excuses elements above the limit if they are few, tiny or sensitive."
+        if (np.isinf(self._numbers[1]) & np.isfinite(self.output["value"].values.ravel())).any():
+            yield "Beside a reference of 0, any error is infinite."
         if not points["selected"].all():
             yield "Grey elements are not selected."
         if self.against != SIZE:
