@@ -208,8 +208,10 @@ class Result(Saved):
 
     def published(self, folder: Path) -> "Result":
         """A person's data is saved only if they asked for that."""
-        outputs = dict(self.outputs)
-        for name, output in {} if self.provenance.keep_inputs else self.outputs.items():
+        if self.provenance.keep_inputs:
+            return replace(self, whole=None)
+        outputs = {}
+        for name, output in self.outputs.items():
             outputs[name] = output.drop_vars(["inputs", "input"], errors="ignore")
             outputs[name].attrs = {n: each for n, each in output.attrs.items() if n != "untraced"}
         return replace(self, outputs=outputs, whole=None)

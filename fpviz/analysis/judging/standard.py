@@ -1,7 +1,7 @@
 """The tests that one output must pass. `docs/reference/verdict.md` has the rule and its reasons."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -23,10 +23,9 @@ class Failure:
     scales: NDArray[np.float64] | None = None  # What their errors are large beside.
 
     def focused(self, reference: Reference) -> Reference:
-        """Its norm is then that of those elements' errors, each against its own scale."""
         if self.wrong is None or self.scales is None:
             return reference
-        return replace(reference, focus=np.where(self.wrong, 1 / np.fmax(self.scales, 1e-300), 0))
+        return reference.focused(self.wrong, self.scales)
 
 
 def _off_by_one(values: NDArray[Any], errors: NDArray[np.float64]) -> Any:

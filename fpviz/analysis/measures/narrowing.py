@@ -20,7 +20,7 @@ from fpviz.analysis.running.site_metrics import Totals
 from fpviz.errors import Error
 from fpviz.results.result import Result
 from fpviz.results.saved import Caveat
-from fpviz.results.selection import SELECTION, Selection, quantity
+from fpviz.results.selection import SELECTION, Selection, references
 from fpviz.workload.messages import suggest
 
 _OF_BLAME = ("blame by groups", "blame left over", "no blame")  # Kinds of caveat.
@@ -66,8 +66,8 @@ def narrowed(runs: Runs, whole: Result, selection: Selection) -> Result:
 
 def _focused(output: xr.Dataset, chosen: NDArray[np.bool_] | bool) -> Reference:
     values, errors = output["value"].values.astype("f8"), output["error"].values
-    scales = np.fmax(quantity(output, "size").reshape(values.shape), np.abs(errors))
-    return Reference(values, -errors, focus=np.where(chosen, 1 / np.fmax(scales, 1e-300), 0))
+    scales = np.fmax(np.abs(references(output)), np.abs(errors))
+    return Reference(values, -errors).focused(chosen, scales)
 
 
 def _work_items(runs: Runs, output: Output, chosen: NDArray[np.bool_]) -> tuple[Tables, str]:

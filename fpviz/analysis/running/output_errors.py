@@ -136,6 +136,10 @@ class Reference:
         difference = other.error(self.high)
         return difference if self.low is None else difference + self.low
 
+    def focused(self, chosen: NDArray[np.bool_] | bool, scales: NDArray[np.float64]) -> "Reference":
+        """Its norm is then that of the chosen elements' errors, each against its own scale."""
+        return replace(self, focus=np.where(chosen, 1 / np.fmax(scales, 1e-300), 0))
+
     def weighed(self, change: NDArray[Any]) -> Any:
         """As its norm counts it."""
         with np.errstate(invalid="ignore", over="ignore"):

@@ -169,12 +169,8 @@ class Tab:
         return ""
 
     def select_all_elements(self) -> None:
-        analysed, key, result = (
-            self.kernels.desk.analysed,
-            self.kernels.draft.key,
-            self.viewing.result,
-        )
-        if result and result.whole:
+        analysed, key = self.kernels.desk.analysed, self.kernels.draft.key
+        if (result := self.viewing.result) and result.whole:
             if self.progress.studying in (INSPECTION, SELECTING):
                 self.progress.abandon()
             analysed[key] = replace(analysed[key], found=result.whole)

@@ -5,10 +5,8 @@ compared with on every trip. A loop is stopped only if it could never end.
 """
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import Allocation, Constant, Function, Operand, Type, Value
+from fpviz.compiler.ir.core import INTEGERS, Allocation, Constant, Function, Operand, Type, Value
 from fpviz.compiler.ir.flow import loop_bodies
-
-_WORDS = {2: Type.I16, 4: Type.I32, 8: Type.I64}
 
 
 def deciding_states(function: Function, read_only: frozenset[Allocation]) -> dict[int, list[Value]]:
@@ -37,7 +35,7 @@ class Watch:
 
     def __init__(self, builder: Builder, state: list[Value]) -> None:
         self._builder, self._trips = builder, builder.variable("watched_trips", Type.I64)
-        self._kept = {phi: builder.variable("kept", _WORDS[phi.type.size]) for phi in state}
+        self._kept = {phi: builder.variable("kept", INTEGERS[phi.type.size]) for phi in state}
 
     def restart(self) -> None:
         self._builder.store(Constant(Type.I64, 0), self._trips)
@@ -49,7 +47,7 @@ class Watch:
         is_due = builder.compare("eq", builder.binary("and", trips, builder.add(trips, -1)), 0)
         alike = [builder.compare("ne", trips, 0)]
         for phi, variable in self._kept.items():
-            word = _WORDS[phi.type.size]
+            word = INTEGERS[phi.type.size]
             now, then = builder.bitcast(phi, word), builder.load(word, variable)
             alike.append(builder.compare("eq", now, then))
             builder.store(builder.select(is_due, now, then), variable)
