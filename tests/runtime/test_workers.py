@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -76,16 +77,15 @@ def test_a_worker_that_dies_costs_one_job(count):
     def kill(_):
         for worker in workers():
             worker.kill()
+            with suppress(ChildProcessError):  # The pool may have reaped it already.
+                os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
 
     assert_works(count, None)
-    assert "crashed" in str(
-        refusal(count, params={"stride": 0}, monitor=Interrupter("Checking", kill))
-    )
+    killer = Interrupter("Checking", kill)
+    assert "crashed" in str(refusal(count, params={"stride": 0}, monitor=killer))
+    killer.timer.join()  # An idle worker that is still dying would take the next job with it.
     assert_works(count, None)
-    idle = workers()
     kill(None)
-    for worker in idle:
-        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
     assert_works(count, None)
 
 

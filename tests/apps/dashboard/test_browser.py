@@ -100,6 +100,11 @@ def test_debugging_an_own_kernel_and_verifying_the_fix(visit, url, tmp_path):
     button(page, "Outputs").click()
     page.locator(".measure select").select_option(label="Map: bits lost")
     expect(page.locator(".output-map")).to_contain_text("Bits lost in each element")
+    # The caption comes before the plot. Only the map has a colour bar.
+    page.wait_for_function(
+        "Bokeh.index.query_one(view => view.model.name == 'output-map' && view.model.right.length)"
+        "?.has_finished()"
+    )
     click_plot(page, "output-map", 20.5, -0.5)
     expect(page.locator(".element")).to_contain_text(f"y[20] is {y.value[20].item():.9g}")
 
