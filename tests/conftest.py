@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import fpviz
+from fpviz.analysis.planning import forms
 
 pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
 
@@ -17,6 +18,31 @@ def pytest_generate_tests(metafunc):
         first, *others = (device.key for device in fpviz.devices())
         marks = [pytest.mark.slow] if metafunc.definition.get_closest_marker("one_device") else []
         metafunc.parametrize("device", [first, *(pytest.param(key, marks=marks) for key in others)])
+
+
+FORMS = {"written out": {"OFTEN": 0}, "vectorised calls": {"SELDOM": 0}, "scalar calls": {}}
+
+
+@pytest.fixture
+def use_form(monkeypatch):
+    """Gives the small jobs of tests the builds that longer ones get."""
+
+    def use(name):
+        for limit, usual in limits.items():
+            monkeypatch.setattr(forms, limit, FORMS[name].get(limit, usual))
+
+    limits = {"OFTEN": forms.OFTEN, "SELDOM": forms.SELDOM}
+    return use
+
+
+@pytest.fixture(params=FORMS)
+def form(request, use_form):
+    use_form(request.param)
+
+
+@pytest.fixture
+def written_out(use_form):
+    use_form("written out")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fpviz.analysis.course import study
 from fpviz.analysis.judging.replay import with_replay
 from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.forms import Pace
 from fpviz.analysis.planning.inputs import Inputs, read_inputs, read_remainders
 from fpviz.analysis.planning.memory_need import check_memory
 from fpviz.analysis.planning.plan import Plan, make_plan
@@ -52,6 +53,9 @@ def prepared(
 ) -> Iterator[Runs]:
     monitor.progress("Preparing", 0.0)
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
+    builds = builds.paced(
+        Pace.guessed(device, builds.functions, plan.job["launches"], settings.samples)
+    )
     for name in ("check", "shadow"):
         check_memory(plan, device, builds[name])
     inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])

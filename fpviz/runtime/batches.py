@@ -11,6 +11,7 @@ from fpviz.runtime.job import Device, Launch
 
 # A GPU's batches start with this many groups for each compute unit, and grow while they are brief.
 _FIRST_PACE, _BRIEF_SECONDS = 16, 0.05
+_ROWS_BYTES = 2**23
 
 
 class Batches:
@@ -24,16 +25,34 @@ class Batches:
         planes: int,
         may_repeat: bool,
         stamp_bytes: int = 0,
+        lanes: int = 0,
     ) -> None:
-        """`stamp_bytes` is what each group needs besides its planes."""
+        """`stamp_bytes` is what each group needs besides its planes. With `lanes`, see `rows`."""
         self.group_size = size = math.prod(launch["local_size"])
         self.all_groups = math.prod(launch["global_size"]) // size
         self.repeats = device.repeats(self.all_groups, size, tile_size) if may_repeat else 1
         self.real_groups = real = math.ceil(self.all_groups / self.repeats)
+        self.tile_size = tile_size // self.repeats  # In real work-items.
+        self.row_items = math.gcd(self.tile_size, size)
+        # A sub-group is a run of items along the first dimension, and must lie in one row.
+        width = launch["local_size"][0]
+        lanes = lanes if planes and self.row_items >= lanes else 0
+        if lanes and self.row_items % width and (width % lanes or self.row_items % lanes):
+            lanes = 0
+        self.lanes = lanes
+        if self.lanes:
+            self.plane_bytes, self.row_words = 4 * lanes, lanes * planes
+            group_bytes = 4 * self.row_words * size // self.row_items
+            most = max(_ROWS_BYTES // group_bytes, 2 * device.compute_units)
+            self.most_groups = min(real, most)
+            self.scratch_bytes = self.most_groups * group_bytes
+            return
+        self.row_items = self.row_words = 1
         words = planes + math.ceil(stamp_bytes / (4 * size))
         self.most_groups = min(real, device.scratch_items(words, size) // size) if words else real
         # An odd number of cache lines, so that the planes do not evict one another.
         self.plane_bytes = 64 * (math.ceil(self.most_groups * size / 16) | 1)
+        self.scratch_bytes = planes * self.plane_bytes
 
 
 class Pacer:

@@ -13,7 +13,6 @@ from fpviz.runtime.backends import queue_for
 from fpviz.runtime.backends.protocol import Buffer, Event, Kernel, Mirror, zeros
 from fpviz.runtime.batches import Batches, Pacer
 from fpviz.runtime.job import (
-    TILES,
     Build,
     Device,
     Entry,
@@ -23,11 +22,12 @@ from fpviz.runtime.job import (
     Outcome,
     Task,
     given_number,
-    lone_source,
 )
 from fpviz.runtime.seeds import seeded_shadow
 from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
+from fpviz.runtime.tapes import SweptTape, Tape
 from fpviz.runtime.timing import Method, take_turns
+from fpviz.runtime.totals import Totals
 
 # A brief kernel first meets cold caches and sleeping threads, which only ever add to its time.
 _BURST = Method(16, fewest=1, seconds=0.02, by_wall_clock=True)
@@ -55,19 +55,29 @@ class Executor:
 
     def _run_once(self, task: Task, build: Build, fuel: int) -> Outcome:
         try:
-            self._reset()
+            if "sweep" in task:
+                return self._swept(task, build, fuel)
             return _Run(self, task, build, fuel).complete()
         except self.queue.failure as error:
             return Outcome(failure=f"{self.device.key} could not run the kernel: {error}")
         except Error as error:
             return Outcome(failure=str(error))
 
+    def _swept(self, task: Task, build: Build, fuel: int) -> Outcome:
+        counting = Tape(self.queue, self.job)
+        if not (outcome := _Run(self, task, build, fuel, counting).complete()).ended_well:
+            return outcome
+        tape = SweptTape(self.device, self.queue, self.job, build, task["sweep"], counting.counts())
+        outcome = _Run(self, task, build, fuel, tape).complete()
+        outcome.arrays["sums"] = tape.sums()
+        return outcome
+
     def read(self, buffer: Buffer, dtype: str) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
         self.queue.read(buffer, array)
         return array
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         for name, size in self.job["sizes"].items():
             if name not in self.buffers:
                 self.buffers[name] = self.queue.allocate(size)
@@ -77,13 +87,16 @@ class Executor:
 
 
 class _Run:
-    def __init__(self, executor: Executor, task: Task, build: Build, fuel: int) -> None:
+    def __init__(
+        self, executor: Executor, task: Task, build: Build, fuel: int, tape: Tape | None = None
+    ) -> None:
+        executor.reset()
+        self.tape = tape
         self.executor, self.task, self.build = executor, task, build
         self.device, self.job, self.queue = executor.device, executor.job, executor.queue
         self.kernels = self.queue.build(build)
         self.outcome, self.is_gpu = Outcome(), executor.device.kind == "gpu"
         self.events: list[Event] = []
-        self.reducers: dict[bool, Kernel] = {}  # By whether it leaves work-items out.
         self.mirrors: dict[tuple[str, bool], Mirror] = {}  # By buffer, and whether it is an image.
         self.mirrored: dict[int, Mirror] = {}  # The arguments of this launch that go through one.
         self.shadows = {name: self._first_shadow(name) for name in build["shadowed"]}
@@ -91,20 +104,7 @@ class _Run:
         entries = build["entries"]
         self.outcome.tallies = {kernel: entry["tallies"] for kernel, entry in entries.items()}
         most_checks = max(len(entry["checks"]) for entry in entries.values())
-        self.totals = {
-            kernel: zeros(self.queue, 8 * TILES * len(entry["tallies"]))
-            for kernel, entry in entries.items()
-            if entry["tallies"]
-        }
-        self.maxima = {
-            kernel: np.array([tally["is_maximum"] for tally in entries[kernel]["tallies"]])
-            for kernel in self.totals
-        }
-        self.device_maxima = {kernel: self.queue.holding(m) for kernel, m in self.maxima.items()}
-        periods = self.job["launches"][-1]["period"] + 1
-        for kernel, maxima in self.maxima.items() if task["fetch"] else ():
-            self.outcome.arrays[f"totals/{kernel}"] = np.zeros((len(maxima), TILES), "u8")
-            self.outcome.arrays[f"periods/{kernel}"] = np.zeros((len(maxima), periods), "u8")
+        self.totals = Totals(self.device, self.queue, self.job, build)
         self.tables = {
             (role, kernel): self.queue.holding(np.array(words or [0], "u4"))
             for role, tables in task["tables"].items()
@@ -138,7 +138,7 @@ class _Run:
                 return self.outcome
             following = launches[index + 1]["period"] if index + 1 < len(launches) else None
             if self.task["fetch"] and following != launch["period"]:
-                self._collect_totals(launch["period"])
+                self.totals.collect(launch["period"], self.outcome.arrays)
         self.queue.finish()
         self.outcome.seconds = self.queue.seconds(self.events)
         if self.task["fetch"]:
@@ -154,14 +154,6 @@ class _Run:
             for kernel in self.task["tables"].get("cases", ()):
                 arrays[f"cases/{kernel}"] = read(self.tables["cases", kernel], "u4")
         return self.outcome
-
-    def _collect_totals(self, period: int) -> None:
-        for kernel, buffer in self.totals.items():
-            new, maxima = self.executor.read(buffer, "u8").reshape(-1, TILES), self.maxima[kernel]
-            self.queue.clear(buffer)
-            totals, periods = (self.outcome.arrays[f"{n}/{kernel}"] for n in ("totals", "periods"))
-            totals[:] = np.where(maxima[:, None], np.maximum(totals, new), totals + new)
-            periods[:, period] = np.where(maxima, new.max(axis=1), new.sum(axis=1))
 
     def _shadow_size(self, size: int) -> int:
         return 8 * math.ceil(size / self.build["granule"])
@@ -224,26 +216,38 @@ class _Run:
 
     def _in_batches(self, kernel: Kernel, launch: Launch, entry: Entry, may_repeat: bool) -> None:
         name, (width, *rest), planes = launch["kernel"], launch["local_size"], len(entry["tallies"])
-        tile_size = self.job["tile_sizes"][name]
-        shares = group_bytes(launch, entry)
-        batches = Batches(self.device, launch, tile_size, planes, may_repeat, sum(shares.values()))
+        selected = self.tables.get(("selected", name))
+        batches = Batches(
+            self.device,
+            launch,
+            self.job["tile_sizes"][name],
+            planes,
+            may_repeat,
+            sum(group_bytes(launch, entry).values()),
+            self.totals.lanes if selected is None else 0,
+        )
         self.stamps.prepare(launch, entry, batches.most_groups)
-        if self.passed["scratch"].size < planes * batches.plane_bytes:
-            self.passed["scratch"] = zeros(self.queue, planes * batches.plane_bytes)
+        if self.passed["scratch"].size < batches.scratch_bytes:
+            self.passed["scratch"] = zeros(self.queue, batches.scratch_bytes)
         self.passed |= {
             "plane_bytes": np.uint64(batches.plane_bytes),
+            "plane_words": np.uint32(batches.plane_bytes // 4),
+            "row_items": np.uint32(batches.row_items),
+            "row_words": np.uint32(batches.row_words),
             "all_groups": np.uint64(batches.all_groups),
             "repeats": np.uint64(batches.repeats),
         }
 
         def enqueue(first: int, count: int) -> Event:
-            self.passed["first_group"] = np.uint64(first * batches.repeats)
-            self._enqueue(kernel, launch, entry, [count * width, *rest], [])
-            event, items = self.events[-1], batches.group_size
+            tape, number = self.tape, int(self.passed["launch"])
+            parts = tape.parts(number, first, count, self.shadows) if tape else [(first, count)]
+            for start, groups in parts:
+                self.passed["first_group"] = np.uint64(start * batches.repeats)
+                self.passed |= tape.passed if tape else {}
+                self._enqueue(kernel, launch, entry, [groups * width, *rest], [])
+            event, scratch = self.events[-1], self.passed["scratch"]
             if planes:
-                self._reduce(
-                    name, planes, first * items, count * items, tile_size // batches.repeats
-                )
+                self.events.append(self.totals.add(name, scratch, selected, batches, first, count))
             return event
 
         self.executor.pacer.run((self.task["build"], name), batches, enqueue)
@@ -305,37 +309,21 @@ class _Run:
                 "or tiles, or another device."
             )
 
-    def _reducer(self, selects: bool, width: int) -> Kernel:
-        if selects not in self.reducers:
-            options = [f"-DWIDTH={width}", *(["-DSELECTED"] if selects else [])]
-            kernels = self.queue.build(lone_source(self.build["reducer"], *options))
-            self.reducers[selects] = kernels["fpviz_reduce"]
-        return self.reducers[selects]
-
-    def _reduce(self, kernel: str, planes: int, first: int, count: int, tile_size: int) -> None:
-        width = 1 if self.device.kind == "cpu" else min(128, self.device.max_work_group)
-        selected = self.tables.get(("selected", kernel))
-        reducer = self._reducer(selected is not None, width)
-        tiles = (first + count - 1) // tile_size - first // tile_size + 1
-        numbers = (self.passed["plane_bytes"] // 4, first, count, tile_size, TILES)
-        memory = self.passed["scratch"], self.totals[kernel], self.device_maxima[kernel], selected
-        reducer.bind(enumerate([*memory, *map(np.uint64, numbers)]))
-        self.events.append(reducer.launch((tiles * width, planes), (width, 1)))
-
     def _read_status(self, launch: int, kernel: str) -> None:
         status = self.executor.read(self.passed["status"], "u4")
         if not status.any():
             return
         outcome, offset, item = self.outcome, layout.STATUS_OFFSET, layout.STATUS_ITEM
+        launched = self.job["launches"][launch]
         outcome.trips = max(outcome.trips, int(status[layout.STATUS_TRIPS]))
         outcome.unusual = bool(status[layout.STATUS_UNUSUAL])
-        outcome.work += int(status[layout.STATUS_WORK])
+        outcome.work += int(status[layout.STATUS_WORK]) * math.prod(launched["global_size"])
         marks = status[layout.STATUS_MARKS :]
         marked = {check: int(marks[check]) for check in np.flatnonzero(marks).tolist()}
         marked |= {mark[0]: mark[1] for mark in outcome.marks.get(kernel, [])}
         outcome.marks[kernel] = [list(mark) for mark in sorted(marked.items())]
         if status[layout.STATUS_CHECK]:
-            dimensions = len(self.job["launches"][launch]["local_size"])
+            dimensions = len(launched["local_size"])
             outcome.fault = {
                 "launch": launch,
                 "check": int(status[layout.STATUS_CHECK]) - 1,

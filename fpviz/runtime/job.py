@@ -17,6 +17,7 @@ TILES = 256
 THOROUGH = "thorough "  # Before a build's name: the same, with no shortcuts for ordinary numbers.
 REMAINDERS = "remainders of "
 MOST_FUEL = 2**32 - 512
+MOST_RECORDS = 2**23  # On a tape at one time. They take 448 MiB.
 MOST_REPEATS = 32  # Work-groups that one real group runs in turn.
 
 
@@ -86,8 +87,9 @@ class Binding(TypedDict):
     the numbers in `Image` and, for the driver's own build, `pointer`, `image`, `written image` and
     `sampler`. Of a local array: `group stamps`, whose scale is their bytes for one group.
     Of a dimension: `groups` and `offset`. Of a batch: `first_group`, `all_groups` and `repeats`.
-    Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`, `launch` and
-    `sub_group_size`.
+    Of the run: `status`, `scratch`, `plane_bytes`, `plane_words`, `row_items`, `row_words`, `key`,
+    `fuel`, `zero`, `launch` and `sub_group_size`.
+    Of a tape: `tape`, `room`, `first_record`, `counters` and `first_counter`.
     Of the task: `fill`, and its tables `formats`, `chosen`, `audit` and `cases`.
     """
 
@@ -153,9 +155,10 @@ def lone_source(text: str, *options: str) -> Source:
 
 
 class Build(Source):
-    shortcuts: dict[str, int]  # Options for a CPU, each where sites run fewer times than this.
     entries: dict[str, Entry]
     reducer: str
+    # If a CPU's thread may gather statistics in rows: the words side by side, and their reducer.
+    rows: NotRequired[tuple[int, str]]
     shadowed: list[str]
     granule: int  # Bytes of a buffer for each 64-bit word of its shadow.
     all_pairs: bool
@@ -171,7 +174,6 @@ def unshadowed(
     return {
         "source": source,
         "options": options,
-        "shortcuts": {},
         "extensions": extensions,
         "headers": {},
         "include_folders": [],
@@ -194,6 +196,14 @@ class Seeds(TypedDict):
     alone: NotRequired[tuple[str, int]]  # Or this field of this buffer gets its own numbers.
 
 
+class Sweep(TypedDict):
+    """What to read from a tape. It is never planned, and so need not survive JSON."""
+
+    sites: int
+    # Each output's buffer, and for its elements the first word of their shadows, and their weights.
+    outputs: list[tuple[str, NDArray[Any], NDArray[Any]]]
+
+
 class Task(TypedDict):
     name: str
     build: str
@@ -205,6 +215,7 @@ class Task(TypedDict):
     burst: NotRequired[bool]  # A brief kernel is repeated, and its least time counts.
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]
+    sweep: NotRequired[Sweep]  # The outcome then has `sums`.
     launches: NotRequired[int]  # A trial makes only this many.
     before: NotRequired[list[str]]  # Buffers whose first contents are to come back too.
 
@@ -226,7 +237,7 @@ class Outcome:
     fault: Fault | None = None  # What a check found.
     unusual: bool = False  # It met a number that only the thorough build can handle.
     trips: int = 0
-    work: int = 0  # Executions of large kernels' sites, counted up to 2²⁵ a launch.
+    work: int = 0  # Executions of sites, if every work-item ran as many as the busiest.
     sub_group_sizes: list[int] = field(default_factory=list)
     # For each kernel, the checks that were marked, each with the number that it was marked with.
     marks: dict[str, list[list[int]]] = field(default_factory=dict)

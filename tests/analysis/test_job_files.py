@@ -31,7 +31,7 @@ def case(write_case, tmp_path, rng):
 
 
 @pytest.mark.one_device
-def test_a_job_gives_the_local_result_bit_for_bit(case, tmp_path, device):
+def test_a_job_gives_the_local_result_bit_for_bit(case, tmp_path, device, written_out):
     options, job = {"samples": 3, "seed": 5, "precisions": True}, tmp_path / "job.pyz"
     here = fpviz.analyze(case, device, **options)
     write_job(workload.load(case, seed=5), Settings(**options), job)

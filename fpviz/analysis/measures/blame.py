@@ -2,10 +2,12 @@
 
 The reference is run again with one site's actual rounding residuals added. The change in the
 outputs is that site's contribution c, and its blame is ⟨c, e⟩ / ⟨e, e⟩ for the total error e.
+Many sites are blamed at once, from a tape. Its shares stand if they add up to the error, and are
+otherwise a guide to which sites to run again.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from fpviz.analysis.measures.adjoints import FEW_SITES, linear_shares, suits_tape
 from fpviz.analysis.measures.shadow_run import Baseline
 from fpviz.analysis.planning.tasks import blame_groups, experiment
 from fpviz.analysis.running.output_errors import Reference, norm, values_of
@@ -23,6 +26,7 @@ from fpviz.runtime.job import Outcome, Task
 ACTIVITY = "Finding where error is born"
 _SMALL_GROUP = 0.02  # A group whose ‖c‖ / ‖e‖ is less than this for every output is not split.
 _MOST_SPLITS = 64
+_LINEAR = 0.005  # Of an output's error: the most that a tape's shares may leave unexplained.
 
 
 def projection(true: Reference, change: NDArray[Any], values: NDArray[Any]) -> tuple[float, float]:
@@ -56,9 +60,38 @@ def effects(
             yield name, projection(baseline.true[name], change, values_of(output, outcome)), change
 
 
-def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.float64] | None:
-    shares = np.zeros((len(runs.plan.outputs), len(ran)))
-    groups: list[tuple[float, list[int]]] = []
+def _shares(
+    runs: Runs, baseline: Baseline, values: Mapping[str, NDArray[Any]], executions: NDArray[Any]
+) -> NDArray[np.float64] | None:
+    plan = runs.plan
+    rows = [row for row, site in enumerate(plan.sites) if site.rounds and executions[row]]
+    linear = None
+    if runs.maker and suits_tape(plan, runs.runner.device, len(rows), int(executions.sum())):
+        linear = linear_shares(runs, baseline.true, values, ACTIVITY)
+    if linear is None:
+        nothing = np.zeros((len(plan.outputs), len(plan.sites)))
+        return _rerun(runs, baseline, executions > 0, blame_groups(plan), nothing)
+    whole = [
+        projection(baseline.true[name], baseline.followed[name].error(own), own)[0]
+        for name, own in values.items()
+    ]
+    if np.abs(linear.sum(axis=1) - whole).max() <= _LINEAR:
+        return linear
+    rows.sort(key=lambda row: -np.abs(linear[:, row]).max())
+    groups = [*([row] for row in rows[:FEW_SITES]), rows[FEW_SITES:]]
+    return _rerun(runs, baseline, executions > 0, groups, linear)
+
+
+def _rerun(
+    runs: Runs,
+    baseline: Baseline,
+    ran: NDArray[Any],
+    first: list[list[int]],
+    linear: NDArray[np.float64],
+) -> NDArray[np.float64] | None:
+    """The sites of a group keep their `linear` shares, and divide evenly what those leave."""
+    shares = linear.copy()
+    groups: list[tuple[float, list[int]]] = []  # Those that leave something, the largest first.
 
     def measure(candidates: list[list[int]]) -> bool:
         wanted = [group for group in candidates if ran[group].any()]
@@ -68,24 +101,25 @@ def _shares(runs: Runs, baseline: Baseline, ran: NDArray[Any]) -> NDArray[np.flo
                 return False
             found = np.array([share for _, share, _ in effects(runs, baseline, task, outcome)])
             rows = [row for row in group if ran[row]]
-            shares[:, rows] = found[:, :1] / len(rows)
-            if len(rows) > 1 and found[:, 1].max() > _SMALL_GROUP:
+            left = found[:, :1] - linear[:, rows].sum(axis=1, keepdims=True)
+            shares[:, rows] = linear[:, rows] + left / len(rows) if rows[1:] else found[:, :1]
+            if rows[1:] and not (linear.any() and np.abs(left).max() <= _LINEAR):
                 heapq.heappush(groups, (-found[:, 1].max(), rows))
         return True
 
-    if not measure(blame_groups(runs.plan)):
+    if not measure(first):
         return None
     for _ in range(_MOST_SPLITS if runs.maker else 0):
-        if groups:
+        if groups and -groups[0][0] > _SMALL_GROUP:
             _, rows = heapq.heappop(groups)
             if not measure([rows[: len(rows) // 2], rows[len(rows) // 2 :]]):
                 return None
-    if any(len(group) > 1 for group in blame_groups(runs.plan)):
-        largest = max([_SMALL_GROUP, *(-size for size, _ in groups)])
+    if groups:
         runs.note(
             "blame by groups",
             "Sites that matter little were blamed in groups, which share their blame evenly. No "
-            f"such group moves an output by more than {largest:.0%} of its error.",
+            f"such group moves an output by more than {max(_SMALL_GROUP, -groups[0][0]):.0%} of "
+            "its error.",
         )
     return shares
 
@@ -94,8 +128,8 @@ def with_blame(runs: Runs, result: Result, baseline: Baseline) -> Result:
     names = list(result.outputs)
     true, values = baseline.true, {name: result.outputs[name].value.values for name in names}
     errors = np.nan_to_num([true[name].relative_error(values[name]) for name in names])
-    ran = result.sites.executions.values > 0
-    shares = _shares(runs, baseline, ran & errors.any())
+    executions = np.where(errors.any(), result.sites.executions.values, 0)
+    shares = _shares(runs, baseline, values, executions)
     if shares is None:
         runs.note("no blame", "Blame is missing, because one of its runs failed.")
         return result

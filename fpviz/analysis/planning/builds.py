@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
+from fpviz.analysis.planning.forms import LARGE, Form, Pace, form_for, in_form
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
@@ -44,7 +45,10 @@ from fpviz.runtime import job
 from fpviz.workload.model import Workload
 
 NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
+TAPE = "tape"
 UNOPTIMISED = " unoptimised"  # After any build's name.
+_REDUCERS = {Purpose.MEASURE: "reduce.cl", Purpose.TAPE: "sweep.cl"}
+_SAMPLES_TO_A_RUN = 3  # They take about as long as one with shadows.
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Recipe:
     reorders: bool = False  # The driver may reorder sums.
     quick: bool = False  # It takes numbers to be ordinary, and its outcome says if one was not.
     repeats: bool = True  # Where it can, it gathers several work-groups' statistics as one.
+    causes: bool = True  # It measures local error, cancellation and absorption too.
+    is_sample: bool = False  # It is run once for each sample.
 
 
 def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
@@ -74,11 +80,12 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "births": replace(value, shadow=Purpose.BIRTHS),
         AUDIT: replace(value, shadow=Purpose.AUDIT),
         LINEAGE: replace(value, shadow=Purpose.LINEAGE),
+        TAPE: replace(value, shadow=Purpose.TAPE),
         ITEM_BY_ITEM: replace(value, shadow=Purpose.MEASURE, repeats=False),
         "free": Recipe(shadow=Purpose.FREE),
         "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
-        "sample": sample,
-        "shadowed sample": replace(sample, shadow=Purpose.MEASURE),
+        "sample": replace(sample, is_sample=True),
+        "shadowed sample": replace(sample, shadow=Purpose.MEASURE, causes=False),
         "uncontracted": Recipe(first_pass=Uncontract()),
         "plain as written": Recipe("none"),
     }
@@ -99,13 +106,7 @@ class Builds:
         self._emulate = Emulate(settings.value_rounding.perturbs_operands)
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
         self.functions = {name: as_launched(workload, name) for name in names}
-        # A large kernel takes too long to build to risk building it twice.
-        slow = (
-            settings.emulates
-            or settings.float_float
-            or any(f.is_large for f in self.functions.values())
-        )
-        self._recipes = _recipes(settings.emulates, quick=not slow)
+        self._recipes = _recipes(settings.emulates, not (settings.emulates or settings.float_float))
         self._dimensions = max(len(launch.global_size) for launch in workload.launches)
         self._narrow = all(
             math.prod(n.global_size) + max(n.offset) < 2**30 for n in workload.launches
@@ -161,20 +162,35 @@ class Builds:
         self.readers = first_readers(self.functions, self.bindings)
         self.fields = float_fields(workload, self.readers)
         self.literals = LiteralSource(self._program, self.functions.values())
-        self._made: dict[Recipe | None, job.Build] = {}
+        self._made: dict[tuple[Recipe, bool], job.Build] = {}  # Also by whether it is compact.
+        self.pace: Pace | None = None
         self._sharing: dict[str, Sharing] = {}
-        self._wider: Builds | None = None
 
     def widened(self) -> "Builds":
         """The same, but every reference is a double-double."""
-        if self._wider is None:
-            wider = copy.copy(self)
-            wider._recipes = {
-                name: replace(recipe, all_pairs=True, quick=False) if recipe.shadow else recipe
-                for name, recipe in self._recipes.items()
-            }
-            self._wider = wider
-        return self._wider
+        wider = copy.copy(self)
+        wider._recipes = {
+            name: replace(recipe, all_pairs=True, quick=False) if recipe.shadow else recipe
+            for name, recipe in self._recipes.items()
+        }
+        return wider
+
+    def paced(self, pace: Pace) -> "Builds":
+        """The same, each in the form that suits so much work."""
+        paced = copy.copy(self)
+        paced.pace = pace
+        return paced
+
+    def _form(self, recipe: Recipe) -> Form:
+        if recipe.guard == "none":  # It is to be timed, as a person's own build would be.
+            return Form()
+        work, runs = 0, 1
+        if recipe.shadow is Purpose.TAPE:  # Vectorised, it would scatter its records.
+            return form_for(self.functions.values(), self.pace, work, runs)._replace(compact=True)
+        if pace := self.pace:
+            work = pace.guess if recipe.guard == "first" else pace.work
+            runs = max(pace.samples // _SAMPLES_TO_A_RUN, 1) if recipe.is_sample else 1
+        return form_for(self.functions.values(), pace, work, runs)
 
     def _refuse_any(self, is_beyond_device: Callable[[Instruction], bool], reason: str) -> None:
         """The driver would refuse the whole build, and name no line."""
@@ -187,12 +203,13 @@ class Builds:
         if name.endswith(UNOPTIMISED):
             build = self[name.removesuffix(UNOPTIMISED)]
             return build | {"options": [*build["options"], "-cl-opt-disable"]}
-        recipe = None if name == NATIVE and not self.translated else self._recipes[name]
-        if recipe not in self._made:
-            self._made[recipe] = (
-                self.cook(recipe, {}) if recipe else native_build(self._program, self.functions)
-            )
-        return self._made[recipe]
+        if name == NATIVE and not self.translated:
+            return native_build(self._program, self.functions)
+        recipe = self._recipes[name]
+        form = self._form(recipe)
+        if (key := (recipe, form.compact)) not in self._made:
+            self._made[key] = self._cook(recipe, {}, form.compact)
+        return in_form(self._made[key], form, recipe.quick)
 
     @property
     def key(self) -> Hashable:
@@ -209,7 +226,8 @@ class Builds:
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
     def is_quick(self, name: str) -> bool:
-        return name in self._recipes and self._recipes[name].quick
+        recipe = self._recipes.get(name, Recipe())
+        return recipe.quick and not self._form(recipe).compact
 
     def probing(self, probes: Mapping[str, tuple[Probe, ...]], name: str = "probe") -> job.Build:
         return self.cook(self._recipes[name], probes)
@@ -238,7 +256,14 @@ class Builds:
         return self._sharing[kernel]
 
     def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
-        functions = self.functions
+        form = self._form(recipe)
+        return in_form(self._cook(recipe, probes, form.compact), form, recipe.quick)
+
+    def _cook(
+        self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]], compact: bool
+    ) -> job.Build:
+        functions = {name: replace(f, compact=compact) for name, f in self.functions.items()}
+        quick = recipe.quick and not compact  # Or it might have to be built twice.
         if recipe.first_pass:
             functions = {name: recipe.first_pass(f) for name, f in functions.items()}
         layout = Layout.of(functions.values(), recipe.all_pairs, self._float_float)
@@ -268,12 +293,13 @@ class Builds:
                         recipe.shadow or Purpose.FREE,
                         recipe.emulated,
                         probes.get(name, ()),
-                        recipe.quick,
+                        quick,
                         repeats,
+                        recipe.causes,
                     ),
                 ),
                 (audits, Blur(self._float_float)),
-                (recipe.stochastic, Stochastic(recipe.quick)),
+                (recipe.stochastic, Stochastic(quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
                 (True, FixedRoundings()),
@@ -284,7 +310,7 @@ class Builds:
                 ),
                 (True, Barriers(read_only, first, recipe.guard != "none")),
                 (True, Strict(self._float_float, recipe.reorders)),
-                (recipe.guard != "none" and function.is_large, Pieces()),
+                (recipe.guard != "none" and (compact or function.operations > LARGE), Pieces()),
             ]
             passes = (step for wanted, step in steps if wanted)
             finished.append(verify(reduce(lambda f, step: step(f), passes, filled)))
@@ -294,8 +320,7 @@ class Builds:
         pairs = zip(emitted.entries, finished, strict=True)
         entries = {function.name: _entry(entry, function) for entry, function in pairs}
         build = job.unshadowed(emitted.source, options, entries, list(emitted.extensions)) | {
-            "shortcuts": _shortcuts(finished) if recipe.guard != "none" else {},
-            "reducer": device_file("reduce.cl") if recipe.shadow is Purpose.MEASURE else "",
+            "reducer": device_file(_REDUCERS[recipe.shadow]) if recipe.shadow in _REDUCERS else "",
             "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
             "granule": layout.granule,
             "all_pairs": layout.all_pairs,
@@ -309,13 +334,6 @@ class Builds:
 
     def _stamped(self, kernel: str, guarded: Function) -> Function:
         return Races(self.sharing(kernel), self.aliases(kernel))(guarded)
-
-
-def _shortcuts(functions: list[Function]) -> dict[str, int]:
-    """Optimising a large kernel takes longer than running it, unless its sites run often."""
-    # Unoptimised, every value is kept across barriers, and work-groups no longer fit.
-    waits = any(function.has_barrier for function in functions)
-    return ({} if waits else {"-cl-opt-disable": 4_000_000}) | {"-DFPVIZ_SCALAR": 30_000_000}
 
 
 def _entry(name: str, function: Function) -> job.Entry:

@@ -58,6 +58,12 @@ def chosen_table(plan: Plan, rows: Sequence[int]) -> dict[str, list[int]]:
     return _by_kernel(plan, [[int(row in chosen)] for row in range(len(plan.sites))])
 
 
+def labelled(plan: Plan, build: str) -> Task:
+    """A run in which each site knows its row, counted from 1."""
+    labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])
+    return like_the_value(plan, build, build, {"chosen": labels})
+
+
 def experiment(plan: Plan, build: str, rows: Sequence[int]) -> Task:
     table = chosen_table(plan, rows)
     return like_the_value(plan, f"{build} {rows[0]}-{rows[-1]}", build, {"chosen": table})
@@ -148,8 +154,7 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
     if plan.decides:
         add("free", "shadow")
     if not plan.has_atomics:  # Their shadows hold differences, in which no label survives.
-        labels = _by_kernel(plan, [[row + 1] for row in range(len(plan.sites))])
-        tasks["births"] = like_the_value(plan, "births", "births", {"chosen": labels})
+        tasks["births"] = labelled(plan, "births")
     tasks |= {task["name"]: task for task in _audits(plan)}
     add(NATIVE, "shadow")
     for number in range(REPEATS):

@@ -21,6 +21,23 @@ def values_of(output: Output, outcome: Outcome, array: str = "value") -> NDArray
     return np.ascontiguousarray(field).reshape(output.full_shape)
 
 
+def shadow_words(output: Output, granule: int, shadow: NDArray[Any]) -> NDArray[Any] | None:
+    """Each element's, along a last axis. None if the elements do not lie on whole granules."""
+    leaf = output.leaf
+    if any(n % granule for n in (leaf.offset, output.element_size, *leaf.strides)):
+        return None
+    scale, count = 8 // granule, leaf.size // granule
+    wide = replace(
+        leaf,
+        scalar="uint64",
+        offset=leaf.offset * scale,
+        shape=(*leaf.shape, count),
+        strides=(*(stride * scale for stride in leaf.strides), 8),
+    )
+    words = wide.view(shadow, output.element_size * scale)[: math.prod(output.shape)]
+    return words.reshape(*output.full_shape, count)
+
+
 def same_bits(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.bool_]:
     """One NaN is as good as another: which operand's payload survives is the compiler's choice."""
     bits = f"u{left.itemsize}"
@@ -73,26 +90,14 @@ class Reference:
     @staticmethod
     def _decoded(output: Output, build: Build, outcome: Outcome) -> "Reference":
         """Decodes a shadow, whose layout `compiler/passes/shadows/words.py` describes."""
-        values, leaf, granule = values_of(output, outcome), output.leaf, build["granule"]
+        values = values_of(output, outcome)
         if values.dtype.kind != "f":
             return Reference(values)
         with np.errstate(invalid="ignore"):
             restarted = values.astype("f8")
         shadow = outcome.arrays.get(f"shadow/{output.buffer}")
-        if shadow is None or any(
-            n % granule for n in (leaf.offset, output.element_size, *leaf.strides)
-        ):
+        if shadow is None or (words := shadow_words(output, build["granule"], shadow)) is None:
             return Reference(restarted)
-        scale, count = 8 // granule, values.itemsize // granule
-        wide = replace(
-            leaf,
-            scalar="uint64",
-            offset=leaf.offset * scale,
-            shape=(*leaf.shape, count),
-            strides=(*(stride * scale for stride in leaf.strides), 8),
-        )
-        words = wide.view(shadow, output.element_size * scale)[: math.prod(output.shape)]
-        words = words.reshape(*values.shape, count)
         smallest = SMALLEST_PAIR if values.itemsize == 8 else 0.0
         smallest = SMALLEST_FLOAT_PAIR if build["float_float"] else smallest
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,7 +40,6 @@ class Runs:
         self.sound: set[str] = set()
         self.fuel = MOST_FUEL  # Until the first run has shown how much is needed.
         self.lanes = 1  # Of a sub-group, as the device has them.
-        self._work = 0  # How often the sites of a lone, large kernel ran on a CPU.
         self.monitor, self._done = monitor, 0.0
         self._expected = 0.0  # When a long job should end.
         # The first run of a build has to compile it, and takes far the longest.
@@ -93,18 +93,15 @@ class Runs:
         self._expected = time.monotonic() + seconds
 
     def _request(self, task: Task, build: Build | None) -> Request:
-        build = build or self.builds[task["build"]]
-        shortcuts = (option for option, most in build["shortcuts"].items() if 0 < self._work < most)
-        build = build | {"options": [*build["options"], *shortcuts]}
-        return task, build, self.fuel
+        return task, build or self.builds[task["build"]], self.fuel
 
     def _taken(self, task: Task, outcome: Outcome) -> Outcome:
         if outcome.unusual:
             outcome = self.runner.run(*self._request(task, self.builds[THOROUGH + task["build"]]))
         if task["name"] == "check":
             self.fuel, self.lanes = outcome.fuel, max(outcome.sub_group_sizes, default=1)
-            if self.runner.device.kind == "cpu" and len(self.plan.job["tile_sizes"]) == 1:
-                self._work = outcome.work
+            if self.maker and self.maker.pace:
+                self.builds = self.maker.paced(replace(self.maker.pace, work=outcome.work))
         if outcome.ended_well:
             self.sound.add(task["name"])
         return outcome

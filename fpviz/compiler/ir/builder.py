@@ -1,6 +1,6 @@
 """Writes a function, instruction by instruction. Front ends and passes both use it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -39,6 +39,7 @@ class Builder:
         self.parameters = list(original.parameters)
         self.sites = list(original.sites)
         self.checks = list(original.checks)
+        self.subroutines: dict[Hashable, Function] = {f.name: f for f in original.subroutines}
         self.blocks: dict[int, list[Instruction]] = {ENTRY: []}
         self.label = ENTRY
         self.location = NOWHERE
@@ -68,6 +69,8 @@ class Builder:
                 self.append(instruction)
 
     def finish(self) -> Function:
+        for subroutine in self.subroutines.values():
+            self._provide(subroutine)
         edges = graph(self.blocks)
         order = reverse_postorder(edges)
         reached = set(order)
@@ -88,7 +91,16 @@ class Builder:
             blocks=blocks,
             sites=tuple(self.sites),
             checks=tuple(self.checks),
+            subroutines=tuple(self.subroutines.values()),
         )
+
+    def _provide(self, subroutine: Function) -> None:
+        """A subroutine gets what comes from the host through its kernel."""
+        for parameter in subroutine.parameters:
+            if isinstance(parameter.target, Allocation):
+                self.host_memory(parameter.role)
+            elif parameter.role != "argument":
+                self.host_value(parameter.role, parameter.target.type, parameter.argument)
 
     def new_value(self, type: Type) -> Value:
         self._values += 1

@@ -261,11 +261,18 @@ class Function:
     tallies: tuple[Tally, ...] = ()
     subroutines: tuple["Function", ...] = ()  # It calls them as helpers.
     tangled: bool = False  # It jumps into the middle of loops, which is no use vectorising.
+    compact: bool = False  # Passes keep its code small, so that a driver builds it quickly.
 
     @property
-    def is_large(self) -> bool:
-        """Then compiling it takes longer than running it, and its code is kept small."""
-        return sum(instruction.site is not None for instruction in self.instructions()) > 100
+    def operations(self) -> int:
+        """The instructions that are sites. Lanes and inlined copies each count."""
+        return sum(instruction.site is not None for instruction in self.instructions())
+
+    @property
+    def returned(self) -> Type | None:
+        """Of a subroutine."""
+        ends = (block[-1] for block in self.blocks.values() if block[-1].op == "return")
+        return next((operand.type for end in ends for operand in end.operands), None)
 
     @property
     def has_barrier(self) -> bool:

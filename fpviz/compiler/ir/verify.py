@@ -67,6 +67,8 @@ def _well_typed(instruction: Instruction) -> bool:
             return True
         case "jump" | "return", None, []:
             return len(instruction.labels) == (1 if instruction.op == "jump" else 0)
+        case "return", None, [_]:  # Only from a subroutine.
+            return not instruction.labels
         case "branch", None, [Type.BOOL]:
             return len(set(instruction.labels)) == 2
     return False

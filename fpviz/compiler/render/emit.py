@@ -26,13 +26,15 @@ from fpviz.compiler.render.library import helpers_for
 # leaves enough registers for a large work-group only if it is told the size.
 _KERNEL = """#if defined(cl_intel_vec_len_hint) && ({tangled} || defined(FPVIZ_SCALAR))
 __attribute__((intel_vec_len_hint(1)))
+#elif defined(FPVIZ_LANES)
+__attribute__((intel_reqd_sub_group_size(FPVIZ_LANES)))
 #endif
 #ifdef FPVIZ_X
 __attribute__((reqd_work_group_size(FPVIZ_X, FPVIZ_Y, FPVIZ_Z)))
 #endif
 __kernel"""
 _CALLED = "__attribute__((noinline)) static"
-_MOVES = ("load", "store", "phi", "select", "copy", "bitcast")
+_MOVES = ("load", "store", "phi", "select", "copy", "bitcast", "helper", "return")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def emit(functions: Sequence[Function], float_float: bool = False) -> Emitted:
         for function, entry in zip(functions, entries, strict=True)
     )
     pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name in extensions]
-    helpers = helpers_for(code, inline=not any(function.is_large for function in functions))
+    helpers = helpers_for(code, inline=not any(function.compact for function in functions))
     macros = ["#define FPVIZ_BARRIERS"] if any(f.has_barrier for f in functions) else []
     parts = ["#pragma OPENCL FP_CONTRACT OFF", *pragmas, *macros, helpers, code]
     return Emitted("\n".join(parts), entries, extensions)
@@ -83,6 +85,10 @@ class _Kernel:
         self.names = {a: f"{entry}_m{index}" for index, a in enumerate([*passed, *self.own])}
         self.definitions = function.definitions()
         self.typedefs: dict[str, str] = {}
+        self.callees = {
+            part.name: _Kernel(part, f"{entry}_{part.name}", expressions)
+            for part in function.subroutines
+        }
         held = defaultdict(set)
         for instruction in function.instructions():
             if instruction.allocation:
@@ -98,7 +104,8 @@ class _Kernel:
     def text(self, kind: str) -> str:
         function, expressions = self.function, self.expressions
         parameters = ", ".join(self._parameter(p.target) for p in function.parameters)
-        body = list(self._body())
+        body = [*(self._uniform_pointers() if kind == _CALLED else ()), *self._body()]
+        returned = expressions.type(function.returned) if function.returned else "void"
         values: dict[Type, list[str]] = defaultdict(list)
         for instruction in function.instructions():
             if instruction.result:
@@ -113,20 +120,35 @@ class _Kernel:
             [
                 *(f"typedef {meaning} {name};" for name, meaning in self.typedefs.items()),
                 *tables,
-                *(
-                    _Kernel(part, self._callee(part.name), expressions).text(_CALLED)
-                    for part in function.subroutines
-                ),
-                f"{kind} void {self.entry}({parameters}) {{",
+                *(callee.text(_CALLED) for callee in self.callees.values()),
+                f"{kind} {returned} {self.entry}({parameters}) {{",
                 *(f"  {line}" for line in [*arrays, *variables]),
                 *body,
                 "}\n",
             ]
         )
 
-    def _callee(self, name: str) -> str:
-        own = any(part.name == name for part in self.function.subroutines)
-        return f"{self.entry}_{name}" if own else name
+    def _uniform_pointers(self) -> Iterator[str]:
+        for memory in (p.target for p in self.function.parameters):
+            if isinstance(memory, Allocation):
+                name = self.names[memory]
+                yield f"  {name} = ({self._pointer(memory)})fpviz_uniform((ulong){name});"
+
+    def _pointer(self, memory: Allocation) -> str:
+        return f"__{memory.space.value} {self._element(memory)} *"
+
+    def _call(self, callee: "_Kernel", operands: list[str]) -> str:
+        """What comes from the host is handed on, by its role."""
+        own = {(p.role, p.argument): p.target for p in self.function.parameters}
+        arguments = list(operands)
+        for parameter in callee.function.parameters[len(operands) :]:
+            given = own[parameter.role, parameter.argument]
+            if isinstance(given, Value):
+                arguments.append(self.expressions.operand(given))
+            else:
+                assert isinstance(parameter.target, Allocation)
+                arguments.append(f"({callee._pointer(parameter.target)}){self.names[given]}")
+        return f"{callee.entry}({', '.join(arguments)});"
 
     def _element(self, allocation: Allocation) -> str:
         return self.expressions.type(self.single.get(allocation, Type.I8))
@@ -180,14 +202,17 @@ class _Kernel:
                     *operands, *instruction.labels
                 )
             case "return":
-                return "return;"
+                return f"{' '.join(['return', *operands])};"
             case "barrier" | "fence":
                 spaces = "CLK_LOCAL_MEM_FENCE"
                 spaces += " | CLK_GLOBAL_MEM_FENCE" if "global" in instruction.flags else ""
                 return f"{'barrier' if instruction.op == 'barrier' else 'mem_fence'}({spaces});"
+            case "helper" if instruction.name in self.callees:
+                call = self._call(self.callees[instruction.name], operands)
+                return f"{result} = {call}" if result else call
             case "helper" if instruction.allocation:
                 arguments = ", ".join([self.names[instruction.memory], *operands])
-                call = f"{self._callee(instruction.name)}({arguments});"
+                call = f"{instruction.name}({arguments});"
                 return f"{result} = {call}" if result else call
             case "load" | "store" | "atomic":
                 return self._access(instruction, result, operands)

@@ -13,7 +13,7 @@ _NOT_INLINED = ("double_double_", "faults", "survey")
 _LONG = re.compile(
     r"__attribute__\(\(always_inline\)\)"
     r"(?=\nstatic \w+ (?:(?:dd|ff)_(?:add|mul|div|fma|sqrt)"
-    r"|fpviz_(?:draws|round|growth|to_format|inexact)\w*)\()"
+    r"|fpviz_(?:to_format|inexact)\w*)\()"
 )
 _USE = re.compile(r"\b(?:(?:dd|ff)(?:_\w+|\b)|fpviz_\w+)")
 

@@ -77,7 +77,7 @@ def test_no_error_no_blame(write_case):
     assert result.sites.blame.values.tolist() == [0] and not result.blame.left_over.any()
 
 
-def test_among_many_sites_the_culprit_is_found_alone(write_case, rng):
+def test_without_a_tape_the_culprit_among_many_sites_is_found_alone(write_case, rng):
     lines = [f"  v = v * {1 + n / 1000}f;" for n in range(1, 140)]
     lines[77] = "  v = (v + 4096.0f) - 4096.0f;"
     source = "\n".join(
@@ -86,7 +86,7 @@ def test_among_many_sites_the_culprit_is_found_alone(write_case, rng):
     case = write_case(
         source + "\n  y[get_global_id(0)] = v;\n}", 64, y=rng.uniform(0.01, 0.02, 64).astype("f4")
     )
-    result = fpviz.analyze(case, samples=0)
+    result = fpviz.analyze(case, samples=0, float_float=True)
     worst = result.sites.isel(site=int(np.argmax(result.sites.blame.values)))
     assert (worst.line, worst.op) == (80, "add") and worst.blame == pytest.approx(1, abs=0.01)
     assert "blame by groups" in {caveat.kind for caveat in result.caveats}

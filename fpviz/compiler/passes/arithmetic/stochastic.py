@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.calls import shape, shared
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES, Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.draws import Draws
@@ -108,23 +110,32 @@ class _Rounding:
         return widen(self.builder, self.wide.get(operand, operand), type)
 
     def _round(self, instruction: Instruction) -> None:
-        builder, type = self.builder, instruction.value.type
-        scale, scaled = _brought_in_range(builder, instruction)
-        operands = [self._widened(operand, wider(type)) for operand in scaled]
-        wide, draw = exact(builder, instruction, operands, wider(type)), self.draws.next()
-        if instruction.value in self.quick:
-            rounded = self.wide[instruction.value]
-            builder.define(rounded, builder.helper("fpviz_quick_round", Type.DOUBLE, wide, draw))
-            shifted = builder.add(builder.bitcast(rounded, Type.I64), _SHIFT)
-            seen = builder.load(Type.I64, self.exponents)
-            builder.store(builder.binary("or", seen, shifted), self.exponents)
-        elif type is Type.DOUBLE:
-            rounded = builder.helper("fpviz_round_pair", Type.DOUBLE, wide, scale, draw)
-        else:
-            format = instruction.precision, type.smallest_exponent
-            shape = (Constant.of(Type.I32, number) for number in format)
-            rounded = builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *shape)
-        builder.define(instruction.value, builder.convert(rounded, type))
+        builder = self.builder
+        if instruction.value not in self.quick:
+            given = [self.draws.next(), *instruction.operands]
+            body = partial(_rounded, instruction)
+            builder.define(instruction.value, shared(builder, shape(instruction), given, body))
+            return
+        operands = [self._widened(operand, Type.DOUBLE) for operand in instruction.operands]
+        wide, draw = exact(builder, instruction, operands, Type.DOUBLE), self.draws.next()
+        rounded = self.wide[instruction.value]
+        builder.define(rounded, builder.helper("fpviz_quick_round", Type.DOUBLE, wide, draw))
+        shifted = builder.add(builder.bitcast(rounded, Type.I64), _SHIFT)
+        seen = builder.load(Type.I64, self.exponents)
+        builder.store(builder.binary("or", seen, shifted), self.exponents)
+        builder.define(instruction.value, builder.convert(rounded, Type.FLOAT))
+
+
+def _rounded(instruction: Instruction, builder: Builder, given: list[Operand]) -> Operand:
+    (draw, *operands), type = given, instruction.value.type
+    scale, scaled = _brought_in_range(builder, replace(instruction, operands=tuple(operands)))
+    wide = exact(
+        builder, instruction, [widen(builder, o, wider(type)) for o in scaled], wider(type)
+    )
+    if type is Type.DOUBLE:
+        return builder.helper("fpviz_round_pair", Type.DOUBLE, wide, scale, draw)
+    format = (Constant.of(Type.I32, n) for n in (instruction.precision, type.smallest_exponent))
+    return builder.convert(builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *format), type)
 
 
 def _is_basic(instruction: Instruction) -> bool:

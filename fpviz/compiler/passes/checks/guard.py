@@ -31,9 +31,9 @@ def report_unusual(builder: Builder, unusual: Operand) -> None:
 class Guard:
     """An access that fails its check reads zero or writes nothing, and is reported at the end.
 
-    The `first` run checks every access, and counts the trips round unsteady loops and, in a large
-    kernel, the sites that run. It stops a loop whose floats have stalled. Later runs check only
-    what can come out differently, and a `perturbed` one stops when it has used up its fuel.
+    The `first` run checks every access, and counts the trips round unsteady loops and the sites
+    that run. It stops a loop whose floats have stalled. Later runs check only what can come out
+    differently, and a `perturbed` one stops when it has used up its fuel.
     """
 
     read_only: frozenset[Allocation]  # What no launch of the workload writes.
@@ -55,7 +55,6 @@ class _Guarding:
         for variable in (self.fault, self.trips):  # `Batch` may run the kernel again.
             builder.store(Constant(Type.I32, 0), variable)
         self.exit = builder.new_label()
-        self.counted = False
         states = deciding_states(function, settings.read_only) if settings.first else {}
         self.watches = {header: Watch(builder, state) for header, state in states.items()}
 
@@ -64,11 +63,11 @@ class _Guarding:
         returns = back_edges(self.function)
         headers = {header for _, header in returns}
         has_barrier = self.function.has_barrier
-        counts_work = settings.first and self.function.is_large
-        work = builder.variable("work", Type.I32) if counts_work else None
+        work = builder.variable("work", Type.I32) if settings.first else None
         for label, instruction in builder.walk():
-            if work and instruction is self.function.blocks[label][-1]:
-                self._count(work, sum(i.site is not None for i in self.function.blocks[label]))
+            block = self.function.blocks[label]
+            if work and instruction is block[-1] and any(i.site is not None for i in block):
+                self._count(work, sum(i.site is not None for i in block))
             if label in headers and instruction.op != "phi":
                 headers.remove(label)
                 if watch := self.watches.get(label):
@@ -93,9 +92,10 @@ class _Guarding:
             fault, offset = builder.load(Type.I32, self.fault), builder.load(Type.I64, self.offset)
             item = (builder.query("get_global_id", dimension) for dimension in range(3))
             builder.report("fpviz_report_item", fault, offset, *item)
-        if settings.first and (self.counted or work):
-            done = builder.load(Type.I32, work) if work else Constant(Type.I32, 0)
-            builder.report("fpviz_report_counts", builder.load(Type.I32, self.trips), done)
+        if work:
+            counts = (builder.load(Type.I32, counter) for counter in (self.trips, work))
+            number = builder.linear_id("get_global_id", "get_global_size")
+            builder.report("fpviz_report_counts", *counts, builder.resize(number, Type.I32))
         builder.effect("return")
         return builder.finish()
 
@@ -130,7 +130,7 @@ class _Guarding:
         return total
 
     def _count_trip(self) -> None:
-        builder, self.counted = self.builder, True
+        builder = self.builder
         trips = self._count(self.trips, 1)
         # This also ends the other work-items' loops, once one has stalled.
         if self.settings.perturbed or self.watches:

@@ -31,6 +31,7 @@ class Strict:
 
 def _keep_mads_whole(function: Function) -> Function:
     """A driver does not fuse a `mad` whose product is also wanted elsewhere, as a measure's is."""
+    function = replace(function, subroutines=tuple(map(_keep_mads_whole, function.subroutines)))
     builder = Builder(function)
     for mad in builder.only(lambda i: i.op == "math" and i.name == "mad"):
         first, *rest = mad.operands
@@ -125,4 +126,6 @@ def _without_dead_code(function: Function) -> Function:
         label: [i for i in block if _has_effect(i) or i.result in used]
         for label, block in function.blocks.items()
     }
-    return replace(function, blocks=blocks)
+    called = {i.name for block in blocks.values() for i in block if i.op == "helper"}
+    subroutines = (_without_dead_code(each) for each in function.subroutines if each.name in called)
+    return replace(function, blocks=blocks, subroutines=tuple(subroutines))

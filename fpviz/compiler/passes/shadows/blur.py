@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.calls import shape, shared
 from fpviz.compiler.ir.core import FALSE, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.exact import Number
@@ -41,15 +42,23 @@ class Blur:
         builder = Builder(function)
         wanted = builder.compare("ne", audit_word(builder, BLUR), 0)
         for _, instruction in builder.walk():
+            if not instruction.flags >= OF_REFERENCE:
+                builder.append(instruction)
+                continue
             plain = replace(instruction, flags=instruction.flags - OF_REFERENCE)
-            rounds = behaviour(plain) is Behaviour.ROUNDS and plain.op != "convert"
-            if rounds and instruction.flags >= OF_REFERENCE:
-                step = replace(plain, result=builder.copy_of(plain))
-                blurred = _Step(builder, step, self.float_float).blurred(wanted)
+            if behaviour(plain) is Behaviour.ROUNDS and plain.op != "convert":
+                body = partial(self._blurred, plain)
+                blurred = shared(builder, shape(plain), [wanted, *plain.operands], body)
                 builder.define(instruction.value, blurred)
             else:
                 builder.append(plain)
         return builder.finish()
+
+    def _blurred(self, plain: Instruction, builder: Builder, given: list[Operand]) -> Operand:
+        wanted, *operands = given
+        step = replace(plain, operands=tuple(operands))
+        step = replace(step, result=builder.copy_of(step))
+        return _Step(builder, step, self.float_float).blurred(wanted)
 
 
 class _Step:

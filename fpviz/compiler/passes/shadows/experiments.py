@@ -1,6 +1,9 @@
 """Changes to the reference at sites that the host chooses at run time. They find causes."""
 
+from dataclasses import replace
+
 from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.calls import moved, shape, shared
 from fpviz.compiler.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
@@ -8,13 +11,13 @@ from fpviz.compiler.passes.shadows.measures import Execution, Measures
 EXPOSING_BITS = 4  # A local error of at least this many bits is the operands', not the operation's.
 
 
-def _word(builder: Builder, instruction: Instruction) -> Operand:
+def word_of(builder: Builder, instruction: Instruction) -> Operand:
     assert instruction.site is not None
     return builder.load(Type.I32, builder.host_memory("chosen"), 4 * instruction.site)
 
 
 def chosen(builder: Builder, instruction: Instruction) -> Operand:
-    return builder.compare("ne", _word(builder, instruction), 0)
+    return builder.compare("ne", word_of(builder, instruction), 0)
 
 
 def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Operand:
@@ -34,23 +37,43 @@ def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Oper
     return found
 
 
+def _unrounded(builder: Builder, instruction: Instruction, type: Type) -> Number:
+    operands = [widen(builder, operand, type) for operand in instruction.operands]
+    return Number(builder, exact(builder, instruction, operands, type))
+
+
+def residual(builder: Builder, instruction: Instruction, type: Type) -> Operand:
+    """What its rounding did to the value, in a wider type."""
+    value = Number.of(builder, instruction.value, type)
+    return (value - _unrounded(builder, instruction, type)).operand
+
+
 def with_residual(builder: Builder, instruction: Instruction, reference: Operand) -> Operand:
     """For blame: the reference, plus what this site's rounding really did to the value.
 
     A site's word is 1 for all its residuals, and more for only those where something vanishes.
     """
-    type = reference.type
-    operands = [widen(builder, operand, type) for operand in instruction.operands]
-    unrounded = Number(builder, exact(builder, instruction, operands, type))
-    residual = Number.of(builder, instruction.value, type) - unrounded
-    wanted = builder.binary("and", chosen(builder, instruction), unrounded.is_finite())
-    word = _word(builder, instruction)
+
+    def body(inner: Builder, given: list[Operand]) -> Operand:
+        word, start, value, *operands = given
+        return _with_residual(inner, moved(instruction, operands, value), start, word)
+
+    given = [word_of(builder, instruction), reference, instruction.value, *instruction.operands]
+    return shared(builder, ("residual", shape(instruction)), given, body)
+
+
+def _with_residual(
+    builder: Builder, instruction: Instruction, reference: Operand, word: Operand
+) -> Operand:
+    unrounded = _unrounded(builder, instruction, reference.type)
+    lost = Number.of(builder, instruction.value, reference.type) - unrounded
+    wanted = builder.binary("and", builder.compare("ne", word, 0), unrounded.is_finite())
     counts = builder.select(
         builder.compare("eq", word, 1), TRUE, _vanishes(builder, instruction, word)
     )
     wanted = builder.binary("and", wanted, counts)
     start = Number(builder, reference)
-    return start.unless(wanted, start + residual).operand
+    return start.unless(wanted, start + lost).operand
 
 
 def with_local_error(
@@ -60,11 +83,19 @@ def with_local_error(
 
     If that alone harms an output, this is a place where earlier error is magnified.
     """
+
+    def body(builder: Builder, given: list[Operand]) -> Operand:
+        is_chosen, truth, *wide = given
+        alone, growth = replace(measures, builder=builder).local_error(instruction, wide, truth)
+        large = builder.compare("uge", growth, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
+        wanted = builder.binary("and", is_chosen, large)
+        return builder.select(wanted, widen(builder, alone, truth.type), truth)
+
     builder = measures.builder
-    alone, growth = measures.local_error(instruction, references, own)
-    large = builder.compare("uge", growth, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
-    wanted = builder.binary("and", chosen(builder, instruction), large)
-    return builder.select(wanted, widen(builder, alone, own.type), own)
+    given = [chosen(builder, instruction), own, *references]
+    if measures.emulated:  # `Emulate` must see each site's own.
+        return body(builder, given)
+    return shared(builder, ("local", shape(instruction)), given, body)
 
 
 def with_birthplace(measures: Measures, execution: Execution) -> Operand:
@@ -73,7 +104,7 @@ def with_birthplace(measures: Measures, execution: Execution) -> Operand:
     One from an input or a literal has no label, until a site makes a NaN of such an infinity.
     """
     builder, instruction, type = measures.builder, execution.instruction, execution.reference.type
-    own = widen(builder, builder.emit("convert", Type.FLOAT, _word(builder, instruction)), type)
+    own = widen(builder, builder.emit("convert", Type.FLOAT, word_of(builder, instruction)), type)
     label, sound, value = own, TRUE, instruction.value
     makes_nan = measures.double(value).test("uno", 0)
     for operand, reference in zip(instruction.operands, execution.references, strict=True):

@@ -49,6 +49,7 @@ class Measures:
     builder: Builder
     float_float: bool
     emulated: bool  # Each site's format is in the table that `Emulate` reads.
+    causes: bool = True  # Without them, there is no local error, cancellation or absorption.
 
     def of(self, execution: Execution) -> Fields:
         """A measure that is not yielded for a site is zero there."""
@@ -58,6 +59,7 @@ class Measures:
         if instruction.value.type.is_float:
             yield from self._errors(instruction, execution.reference)
             yield from self._range(execution.reference)
+        if instruction.value.type.is_float and self.causes:
             yield "local_max", self.local_error(instruction, execution.references, execution.own)[1]
             if instruction.is_addition and behaviour(instruction) is Behaviour.ROUNDS:
                 yield from self._addition(instruction)
@@ -123,7 +125,7 @@ class Measures:
         """The site's result from correctly rounded references, and those."""
         builder = self.builder
         rounded = [
-            operand if isinstance(operand, Constant) else builder.convert(reference, operand.type)
+            operand if isinstance(reference, Constant) else builder.convert(reference, operand.type)
             for reference, operand in zip(references, instruction.operands, strict=True)
         ]
         if instruction.is_bfloat and instruction.op != "convert":

@@ -50,6 +50,8 @@ class QuickMeasures:
         upper = builder.helper("fpviz_upper", Type.I32, execution.reference)
         yield "largest_max", upper
         yield "smallest_max", builder.binary("sub", _ZERO, upper)
+        if not self._measures.causes:
+            return
         alone, rounded = self._measures.alone(instruction, execution.references)
         local = self._distance(alone, execution.reference)
         if instruction.op == "math":  # It can make a finite result of an infinity.

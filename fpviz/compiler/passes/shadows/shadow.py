@@ -6,6 +6,7 @@ from enum import Enum, auto
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import TRUE, Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import Behaviour, behaviour
+from fpviz.compiler.ir.verify import TERMINATORS
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, fraction, significand, widen
 from fpviz.compiler.passes.idioms.atomics import Update, find_atomics
 from fpviz.compiler.passes.idioms.carriers import Carriers
@@ -14,8 +15,10 @@ from fpviz.compiler.passes.shadows.atomic_shadows import AtomicShadows
 from fpviz.compiler.passes.shadows.blur import OF_REFERENCE
 from fpviz.compiler.passes.shadows.lineage import descent
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
+from fpviz.compiler.passes.shadows.outlining import CallingRecorder
 from fpviz.compiler.passes.shadows.probes import Probe, record_cases
 from fpviz.compiler.passes.shadows.statistics import Recorder
+from fpviz.compiler.passes.shadows.tape import Tape
 from fpviz.compiler.passes.shadows.words import (
     NO_REFERENCE,
     Layout,
@@ -34,6 +37,7 @@ class Purpose(Enum):
     BIRTHS = auto()  # That of a NaN or an infinity is the label of the site that made it.
     AUDIT = auto()  # It takes what `Amend` gave it, and its steps are marked for `Blur`.
     LINEAGE = auto()  # It says where the value comes from.
+    TAPE = auto()  # It is the number of the value's record on a `Tape`.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Shadow:
     probes: tuple[Probe, ...] = ()
     quick: bool = False  # See `QuickMeasures`.
     repeats: bool = False  # As in the `Batch` that will follow.
+    causes: bool = True  # As in `Measures`.
 
     def __call__(self, function: Function) -> Function:
         return _Shadowing(function, self).run()
@@ -54,11 +59,18 @@ class _Shadowing:
     def __init__(self, function: Function, settings: Shadow) -> None:
         self.layout, self.carriers = settings.layout, settings.carriers
         self.builder = Builder(function)
-        self.memory = ShadowMemory(self.builder, self.layout, settings.purpose is Purpose.LINEAGE)
+        is_blank = settings.purpose in (Purpose.LINEAGE, Purpose.TAPE)
+        self.memory = ShadowMemory(self.builder, self.layout, is_blank)
+        self.tape = Tape(self.builder) if settings.purpose is Purpose.TAPE else None
         self.purpose, self.probes = settings.purpose, settings.probes
-        self.measures = Measures(self.builder, self.layout.float_float, settings.emulated)
-        self.recorder = None
-        if self.purpose is Purpose.MEASURE:
+        self.measures = Measures(
+            self.builder, self.layout.float_float, settings.emulated, settings.causes
+        )
+        self.recorder: Recorder | CallingRecorder | None = None
+        # `Emulate` must see each site's own measures.
+        if self.purpose is Purpose.MEASURE and function.compact and not settings.emulated:
+            self.recorder = CallingRecorder(self.measures)
+        elif self.purpose is Purpose.MEASURE:
             self.recorder = Recorder(self.measures, settings.quick, settings.repeats)
         self.atomics = find_atomics(function)
         self.atomic_shadows = AtomicShadows(self, self.memory, self.atomics)
@@ -75,6 +87,8 @@ class _Shadowing:
         for label, instruction in builder.walk():
             if self.recorder:
                 self.recorder.enter(label)
+            if self.tape and instruction.op in ("barrier", *TERMINATORS):
+                self.tape.end_run()
             if instruction.op == "return" and self.recorder:
                 builder.jump(self.recorder.exit)
             elif instruction.result in self.atomics.verdicts:
@@ -108,7 +122,7 @@ class _Shadowing:
         if self.recorder is None:
             return builder.finish()
         tallies = self.recorder.finish()
-        return replace(builder.finish(), tallies=tallies, subroutines=self.recorder.subroutines)
+        return replace(builder.finish(), tallies=tallies)
 
     def reference(self, operand: Operand) -> Operand:
         """An integer is its own."""
@@ -214,6 +228,14 @@ class _Shadowing:
         if self.purpose is Purpose.LINEAGE:
             builder.append(instruction)
             self.references[result] = descent(builder, references, type)
+            return
+        if self.tape:
+            builder.append(instruction)
+            if behaviour(instruction) is not Behaviour.DECIDES:
+                number = self.tape.record(instruction, references)
+                self.references[result] = builder.convert(number, type)
+            elif result.type.is_float:
+                self.references[result] = self.memory.start(result)
             return
         own = self._exact(instruction, references, type)
         if self.purpose is Purpose.FREE:

@@ -7,19 +7,19 @@ Each work-item writes a few 32-bit numbers for each site into planes of scratch 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
-from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Tally, Type
+from fpviz.compiler.ir.builder import Builder
+from fpviz.compiler.ir.core import Allocation, Constant, Instruction, Operand, Tally, Type
 from fpviz.compiler.ir.flow import blocks_in_loops
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.passes.drivers.batch import slot
 from fpviz.compiler.passes.shadows.measures import BIT_UNITS, Execution, Measure, Measures
-from fpviz.compiler.passes.shadows.outlining import Routine, accumulate, inputs, outline, shape
 from fpviz.compiler.passes.shadows.quick_measures import QuickMeasures
 
 Key = tuple[Measure, int]  # A field, and its site or its block.
 _EXECUTIONS: Measure = "executions"
 _ONE = Constant.of(Type.FLOAT, 1).bits
 # Other sums count truths, so none can exceed `executions`, which the host checks.
-_LONG: tuple[Measure, ...] = ("executions", "error_sum")
+LONG: tuple[Measure, ...] = ("executions", "error_sum")
 _QUICK_RESULTS = 2**27  # Up to here, 32 bits hold the sum of a site's bits of error.
 
 
@@ -30,6 +30,15 @@ class _Variable:
     quick: bool
     # A sum of logarithms is gathered as a product: its exponent in `memory`, and the rest here.
     significand: Allocation | None
+
+
+def accumulate(
+    builder: Builder, tally: Tally, so_far: Operand, amount: Operand, signed: bool = False
+) -> Operand:
+    if not tally.is_maximum:
+        return builder.add(so_far, amount)
+    larger = builder.compare("sgt" if signed else "ugt", amount, so_far)
+    return builder.select(larger, amount, so_far)
 
 
 class Recorder:
@@ -49,8 +58,6 @@ class Recorder:
         # Sites in one block run equally often, so they share a counter.
         self._executed: dict[int, list[int]] = defaultdict(list)
         self._measured: dict[int, list[int]] = defaultdict(list)
-        self._outlines = original.is_large and not measures.emulated
-        self._routines: dict[object, Routine] = {}
         self._scratch = builder.host_memory("scratch")
         self._stride = builder.host_value("plane_bytes", Type.I64)
         self._item = builder.mul(slot(builder), 4)
@@ -71,31 +78,11 @@ class Recorder:
         self.count(instruction)
         if instruction.value.type.is_float:
             self._measured[self.builder.label].append(instruction.site)
-        if self._outlines:
-            self._call(execution, instruction.site)
-            return
         quick = self._quick if QuickMeasures.suits(instruction) else None
         for field, amount in (quick or self._measures).of(execution):
             self._gather((field, instruction.site), amount, quick is not None)
         for field, amount in quick.others(execution) if quick else ():
             self._gather((field, instruction.site), amount, quick=False)
-
-    @property
-    def subroutines(self) -> tuple[Function, ...]:
-        return tuple(routine.function for routine in self._routines.values())
-
-    def _call(self, execution: Execution, site: int) -> None:
-        builder, key = self.builder, shape(execution)
-        if key not in self._routines:
-            name = f"measure{len(self._routines)}"
-            self._routines[key] = outline(name, execution, self._measures.float_float)
-        routine = self._routines[key]
-        owner = routine.function.name, site
-        if owner not in self._planes:
-            self._planes[owner] = len(self._tallies)
-            self._tallies += [replace(tally, sites=(site,)) for tally in routine.tallies]
-        operands = self._offset(owner), self._stride, *inputs(execution)
-        builder.effect("helper", *operands, name=routine.function.name, allocation=self._scratch)
 
     def finish(self) -> tuple[Tally, ...]:
         builder = self.builder
@@ -147,7 +134,7 @@ class Recorder:
         self._tallies.append(Tally(field, (owner,)))
         if not self._in_loop:
             return
-        is_long = field in _LONG
+        is_long = field in LONG
         if is_long:
             self._tallies.append(Tally(field, (owner,), weight=2**32))
         significand = None
@@ -162,7 +149,7 @@ class Recorder:
         if is_new:
             self._declare(key, quick)
         tally = self._tallies[self._planes[key]]
-        assert tally.is_maximum or key[0] in _LONG or amount.type is Type.BOOL, "it could overflow"
+        assert tally.is_maximum or key[0] in LONG or amount.type is Type.BOOL, "it could overflow"
         amount = builder.resize(amount, Type.I32)
         # A quick measure of cancellation is negative where the sum is the larger.
         signed = quick and key[0] == "cancelled_max"

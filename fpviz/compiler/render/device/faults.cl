@@ -19,9 +19,10 @@ static void fpviz_unusual(__global uint *status, bool happened) {
   if (happened && status[8] == 0) atomic_or(status + 8, 1u);
 }
 
-static void fpviz_report_counts(__global uint *status, uint trips, uint work) {
+// Of the items that did little work, one in 64 speaks for the rest.
+static void fpviz_report_counts(__global uint *status, uint trips, uint work, uint item) {
   if (trips > status[6]) atomic_max(status + 6, trips);
-  if (work != 0 && status[7] < (1u << 25)) atomic_add(status + 7, min(work, 1u << 25));
+  if (work > 4096 || (item * 0x9E3779B9u) >> 26 == 0) atomic_max(status + 7, work);
 }
 
 // Once one work-item has run out of fuel, the others need not burn theirs.

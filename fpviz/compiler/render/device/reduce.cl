@@ -3,8 +3,7 @@
 // With SELECTED, only the work-items whose bits are set in `selected` count.
 __kernel void fpviz_reduce(__global uint *restrict scratch, __global ulong *restrict totals,
                            __global const uchar *is_maximum, __global const uint *selected,
-                           ulong plane_size, ulong first, ulong count, ulong tile_size,
-                           ulong tiles) {
+                           ulong plane_size, ulong first, ulong count, ulong tile_size) {
   ulong tile = first / tile_size + get_group_id(0), plane = get_global_id(1);
   int start = max(tile * tile_size, first) - first;
   int stop = min((tile + 1) * tile_size, first + count) - first;
@@ -30,6 +29,6 @@ __kernel void fpviz_reduce(__global uint *restrict scratch, __global ulong *rest
   for (int part = 1; part < WIDTH; part++)
     total = maximum ? max(total, parts[part]) : total + parts[part];
 #endif
-  __global ulong *cell = totals + plane * tiles + tile;
+  __global ulong *cell = totals + tile * get_global_size(1) + plane;
   *cell = maximum ? max(*cell, total) : *cell + total;
 }

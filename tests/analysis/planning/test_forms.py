@@ -1,0 +1,71 @@
+"""Every form of a build gives the same numbers."""
+
+import numpy as np
+import pytest
+
+import fpviz
+from tests.conftest import FORMS
+from tests.support.engine import DTYPES, slow_but, typed
+
+# Its items branch apart, the first of each sub-group among them, and meet odd numbers.
+BRANCHING = """
+__kernel void f(__global const real *a, __global real *y) {
+  size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
+  real sum = a[i];
+  if (i % 16 == 0) return;
+  for (int turn = 0; turn < i % 5; turn++) sum += a[i] * y[i] - sum * (real)0.75f;
+  y[i] = sum > 0 ? sqrt(sum) - (real)1 : floor(sum * y[i]) / a[i];
+}"""
+# A barrier that only some turns have makes the kernel run in rounds.
+WAITING = """
+__kernel void f(__global const real *a, __global real *y) {
+  __local real shared[128];
+  size_t own = get_local_id(1) * get_local_size(0) + get_local_id(0);
+  size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
+  real sum = shared[own] = a[i] * y[i];
+  for (int turn = 0; turn < get_work_dim() + 2; turn++) {
+    if (turn == get_work_dim() - 2) barrier(CLK_LOCAL_MEM_FENCE);
+    if (own % 4 == 3) sum += shared[own - turn] * a[i];
+  }
+  y[i] = sum;
+}"""
+# Tiles of whole groups, of whole sub-groups, and of neither.
+GRIDS = {
+    "whole groups": ([256, 128], [32, 2]),
+    "halves of groups": ([128, 64], [64, 1]),
+    "narrow groups": ([192, 96], [6, 4]),
+    "ragged": ([60, 35], [20, 5]),
+}
+EXACT = ("executions", "absorbed", "cancelled_bits_max", "nonfinite_born", "flips")
+ROUNDED = ("error_bits_max", "error_bits_mean", "local_bits_max", "stochastic_bits_mean")
+
+
+@pytest.mark.one_device
+@pytest.mark.parametrize("type", slow_but(["float", "double", "half"], "float"))
+@pytest.mark.parametrize("source", [BRANCHING, WAITING], ids=["branching", "waiting"])
+@pytest.mark.parametrize("grid", GRIDS)
+def test_the_forms_agree(write_case, use_form, rng, device, type, source, grid):
+    items, group = GRIDS[grid]
+    a, y = (rng.normal(size=(2, np.prod(items))) * 4.0 ** rng.integers(-4, 4)).astype(DTYPES[type])
+    a[[3, 7, 19]] = np.inf, 0, np.nan
+    case, results = write_case(typed(source, type, device), items, group, a=a, y=y), []
+    for name in FORMS:
+        use_form(name)
+        results.append(fpviz.analyze(case, device, samples=2, blame=False, norm_only=True))
+    first, *others = results
+    assert first.sites.executions.all()
+    for other in others:
+        for name in EXACT:
+            np.testing.assert_array_equal(other.tiles[name], first.tiles[name], name)
+        for name in ROUNDED:
+            np.testing.assert_allclose(other.tiles[name], first.tiles[name], 0, 3e-6, err_msg=name)
+        np.testing.assert_array_equal(other.sites.magnitude_min, first.sites.magnitude_min)
+        assert other.outputs["y"].equals(first.outputs["y"])
+
+
+def test_a_function_that_depends_on_vectorising_stays_faithful(write_case, rng, device):
+    source = """__kernel void f(__global float *y) {
+      size_t i = get_global_id(0);
+      y[i] = native_divide(rsqrt(y[i]), y[i]); }"""
+    case = write_case(source, 64, 32, y=rng.uniform(1, 9, 64).astype("f4"))
+    assert fpviz.analyze(case, device, samples=0, blame=False).faithful
