@@ -20,7 +20,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", [first, *(pytest.param(key, marks=marks) for key in others)])
 
 
-FORMS = {"written out": {"OFTEN": 0}, "vectorised calls": {"SELDOM": 0}, "scalar calls": {}}
+FORMS = {
+    "written out": {"OFTEN": 0},
+    "vectorised calls": {"SELDOM": 0, "FEW": 0},
+    "scalar calls": {"RARELY": 0},
+    "unoptimised calls": {"RARELY": 2**17},
+}
 
 
 @pytest.fixture
@@ -31,7 +36,7 @@ def use_form(monkeypatch):
         for limit, usual in limits.items():
             monkeypatch.setattr(forms, limit, FORMS[name].get(limit, usual))
 
-    limits = {"OFTEN": forms.OFTEN, "SELDOM": forms.SELDOM}
+    limits = {limit: getattr(forms, limit) for each in FORMS.values() for limit in each}
     return use
 
 

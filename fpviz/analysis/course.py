@@ -6,7 +6,7 @@ from dataclasses import replace
 from fpviz.analysis.causes.diagnosis import Diagnosis
 from fpviz.analysis.causes.explanations import with_explanations
 from fpviz.analysis.judging.judge import Judge, checked_run
-from fpviz.analysis.measures.blame import with_blame
+from fpviz.analysis.measures.blame import blame_build, with_blame
 from fpviz.analysis.measures.cases import with_cases
 from fpviz.analysis.measures.faithfulness import with_comparison
 from fpviz.analysis.measures.inspection import with_inspections
@@ -19,6 +19,7 @@ from fpviz.analysis.running.forecast import forecast
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Result
 from fpviz.results.selection import Selection
+from fpviz.runtime.job import Build
 
 
 def study(runs: Runs) -> Iterator[Result]:
@@ -32,25 +33,36 @@ def study(runs: Runs) -> Iterator[Result]:
     checked = checked_run(runs)
     measured = shadow_run(runs)
     yield noted(measured.result)
-    judge = Judge(runs, checked, measured)
-    result = with_comparison(runs, judge.result, judge.baseline.true, checked)
-    yield noted(result)
-    if settings.blame:
-        result = with_blame(runs, result, judge.focused)
-        if result.blame:
-            result = replace(result, findings=Diagnosis(runs, result, judge).findings())
-    result = with_explanations(runs.plan, result, judge)
-    if settings.blame:
-        result = replace(result, findings=tuple(with_cases(runs, judge.totals, result.findings)))
+    with runs.runner.expecting(_later_builds(runs, measured.result)):
+        judge = Judge(runs, checked, measured)
+        result = with_comparison(runs, judge.result, judge.baseline.true, checked)
         yield noted(result)
-    if settings.inspect:
-        result = with_inspections(runs, result)
-        yield noted(result)
-    if settings.samples:
-        result = with_samples(runs, with_shadowed_sample(runs, result))
-        yield noted(result)
-    if settings.keep_inputs or settings.trace_inputs or settings.select:
-        result = with_inputs(runs, result)
-        yield noted(result)
+        if settings.blame:
+            result = with_blame(runs, result, judge.focused)
+            if result.blame:
+                result = replace(result, findings=Diagnosis(runs, result, judge).findings())
+        result = with_explanations(runs.plan, result, judge)
+        if settings.blame:
+            result = replace(
+                result, findings=tuple(with_cases(runs, judge.totals, result.findings))
+            )
+            yield noted(result)
+        if settings.inspect:
+            result = with_inspections(runs, result)
+            yield noted(result)
+        if settings.samples:
+            result = with_samples(runs, with_shadowed_sample(runs, result))
+            yield noted(result)
+        if settings.keep_inputs or settings.trace_inputs or settings.select:
+            result = with_inputs(runs, result)
+            yield noted(result)
     result = noted(with_timings(runs, result, dict(judge.baseline.true)))
     yield narrowed(runs, result, Selection.parse(settings.select)) if settings.select else result
+
+
+def _later_builds(runs: Runs, result: Result) -> Iterator[Build]:
+    """The last first, so that whoever makes them ahead of time is left alone with them."""
+    settings, builds = runs.plan.settings, runs.builds
+    names = ["shadowed sample", "sample"] if settings.samples else []
+    names += [blame_build(runs, result.sites.executions.values)] if settings.blame else []
+    return (builds[runs.build_for(name)] for name in names)

@@ -53,11 +53,10 @@ def prepared(
 ) -> Iterator[Runs]:
     monitor.progress("Preparing", 0.0)
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
-    builds = builds.paced(
-        Pace.guessed(device, builds.functions, plan.job["launches"], settings.samples)
-    )
-    for name in ("check", "shadow"):
-        check_memory(plan, device, builds[name])
+    pace = Pace.guessed(device, builds.functions, plan.job["launches"], settings.samples)
+    for name in ("check", "shadow"):  # The smallest form is soonest made, and needs as much.
+        check_memory(plan, device, builds.paced(replace(pace, work=0))[name])
+    builds = builds.paced(pace)
     inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
     with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:
         yield Runs(plan.with_inputs(inputs), builds, session, monitor, inputs)

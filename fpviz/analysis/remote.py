@@ -75,6 +75,9 @@ class _Record:
     def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         return (self.run(*request) for request in requests)
 
+    def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def alone(self) -> AbstractContextManager[bool]:
         return nullcontext(True)
 

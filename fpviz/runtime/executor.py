@@ -126,7 +126,8 @@ class _Run:
         return self.queue.holding(words)
 
     def complete(self) -> Outcome:
-        launches = self.job["launches"][: self.task.get("launches")]
+        trial = self.task.get("trial")
+        launches = self.job["launches"][: trial["launches"] if trial else None]
         for index, launch in enumerate(launches):
             self.passed["launch"] = np.uint32(index)
             entry = self.build["entries"][launch["kernel"]]
@@ -225,6 +226,7 @@ class _Run:
             may_repeat,
             sum(group_bytes(launch, entry).values()),
             self.totals.lanes if selected is None else 0,
+            self.task["trial"]["groups"] if "trial" in self.task else 0,
         )
         self.stamps.prepare(launch, entry, batches.most_groups)
         if self.passed["scratch"].size < batches.scratch_bytes:

@@ -159,6 +159,7 @@ class Build(Source):
     reducer: str
     # If a CPU's thread may gather statistics in rows: the words side by side, and their reducer.
     rows: NotRequired[tuple[int, str]]
+    tangled: NotRequired[bool]  # No driver will vectorise it.
     shadowed: list[str]
     granule: int  # Bytes of a buffer for each 64-bit word of its shadow.
     all_pairs: bool
@@ -196,6 +197,13 @@ class Seeds(TypedDict):
     alone: NotRequired[tuple[str, int]]  # Or this field of this buffer gets its own numbers.
 
 
+class Trial(TypedDict):
+    """The start of a run."""
+
+    launches: int
+    groups: int  # Of each launch, and a power of two. Or 0 for all.
+
+
 class Sweep(TypedDict):
     """What to read from a tape. It is never planned, and so need not survive JSON."""
 
@@ -216,7 +224,7 @@ class Task(TypedDict):
     fill: NotRequired[int]  # The byte in memory and variables that nothing has written yet.
     seeds: NotRequired[Seeds]
     sweep: NotRequired[Sweep]  # The outcome then has `sums`.
-    launches: NotRequired[int]  # A trial makes only this many.
+    trial: NotRequired[Trial]
     before: NotRequired[list[str]]  # Buffers whose first contents are to come back too.
 
 

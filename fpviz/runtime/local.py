@@ -1,7 +1,9 @@
 """This machine's devices, and jobs on them."""
 
+import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,14 @@ from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
 from fpviz.runtime.job import Build, Device, Job, Outcome, Request, Task
+from fpviz.runtime.spare import Spare
 from fpviz.runtime.turns import turn
 
 _TOO_SLOW = (
     "The kernel was stopped after {:g} s. It may have an endless loop; "
     "if it only needs longer, raise --timeout."
 )
+_SLOW_SECONDS = 0.2  # A few builds of this length pay for starting another worker.
 _known: dict[int | None, tuple[Device, ...]] = {}
 
 
@@ -48,6 +52,7 @@ class LocalSession:
     def __post_init__(self) -> None:
         self._worker: pool.Worker | None = None
         self._borrowed, self._alone = ExitStack(), False
+        self._spare, self._builds_slowly = Spare(self.device, self.threads), False
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
         monitor, patience = self.monitor, max(self.timeout, self.build_timeout)
@@ -60,7 +65,10 @@ class LocalSession:
                     self._worker = self._borrowed.enter_context(borrowing)
                     loading = self.device, self.job, self.inputs
                     self._worker.call("load", *loading, timeout=patience, monitor=monitor)
+                self._spare.wait_for(build, monitor)
+                start = time.monotonic()
                 self._worker.call("build", self.device, build, timeout=patience, monitor=monitor)
+                self._builds_slowly = time.monotonic() - start > _SLOW_SECONDS
                 slow = _TOO_SLOW.format(self.timeout)
                 method = "time" if self._alone else "run"
                 outcome: Outcome = self._worker.call(
@@ -78,6 +86,12 @@ class LocalSession:
 
     def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         return (self.run(*request) for request in requests)
+
+    def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
+        has_core = min(len(os.sched_getaffinity(0)), self.threads or 2) > pool.at_work("runner")
+        if self._builds_slowly and has_core:
+            return self._spare.building(builds, max(self.timeout, self.build_timeout))
+        return nullcontext()
 
     @contextmanager
     def alone(self) -> Iterator[bool]:

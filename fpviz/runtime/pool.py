@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
@@ -61,6 +61,7 @@ class Worker:
         )
         theirs.close()
         listening.close()
+        self._unread = 0  # Answers that nobody waits for.
         _living.add(self)
 
     @property
@@ -73,11 +74,13 @@ class Worker:
         monitor.raise_if_cancelled()
         try:
             self._connection.send((method, arguments))
-            while not self._connection.poll(0.05):
-                monitor.raise_if_cancelled()
-                if time.monotonic() > deadline:
-                    raise TimedOut(f"No answer came in {timeout:g} s.")
-            succeeded, answer = self._connection.recv()
+            for _ in range(self._unread + 1):
+                while not self._connection.poll(0.05):
+                    monitor.raise_if_cancelled()
+                    if time.monotonic() > deadline:
+                        raise TimedOut(f"No answer came in {timeout:g} s.")
+                succeeded, answer = self._connection.recv()
+            self._unread = 0
         except (EOFError, OSError):
             raise Crashed(self._last_words()) from None
         except BaseException:
@@ -86,6 +89,13 @@ class Worker:
         if not succeeded:
             raise answer
         return answer
+
+    def warm_up(self) -> None:
+        """Returns at once. What goes wrong will go wrong again in a later call."""
+        if not self._unread:
+            with suppress(OSError):
+                self._connection.send(("warm_up", ()))
+                self._unread = 1
 
     def kill(self) -> None:
         if self._process.poll() is None:
@@ -110,6 +120,7 @@ class Worker:
 
 _lock = threading.Lock()
 _idle: dict[tuple[str, int | None], list[Worker]] = defaultdict(list)
+_lent: Counter[str] = Counter()
 
 
 def _take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
@@ -125,20 +136,36 @@ def _take(kind: str, threads: int | None, monitor: Monitor) -> Worker:
 @contextmanager
 def borrowed(kind: str, monitor: Monitor, threads: int | None = None) -> Iterator[Worker]:
     worker = _take(kind, threads, monitor)
+    with _lock:
+        _lent[kind] += 1
     try:
         yield worker
     finally:
         with _lock:
+            _lent[kind] -= 1
             if kept := worker.alive and len(_idle[kind, threads]) < _IDLE_LIMIT:
                 _idle[kind, threads].append(worker)
         if not kept:
             worker.kill()
 
 
+def at_work(kind: str) -> int:
+    return _lent[kind]
+
+
 def start_runner(threads: int | None = None, monitor: Monitor | None = None) -> None:
     """Returns at once. The drivers then load while the kernel is being compiled."""
-    with borrowed("runner", monitor or Monitor(), threads):
-        pass
+    with borrowed("runner", monitor or Monitor(), threads) as worker:
+        worker.warm_up()
+
+
+def start_early(threads: int | None) -> None:
+    """For a process that has its imports yet to do. It fetches nothing, and raises nothing."""
+    with suppress(Error):
+        if toolchain.is_ready(toolchain.discover()):
+            with borrowed("compiler", Monitor()) as worker:
+                worker.warm_up()
+            start_runner(threads)
 
 
 @atexit.register

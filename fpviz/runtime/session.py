@@ -24,6 +24,9 @@ class Runner(Protocol):
     def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         """In order. A cluster makes several at once, so none may need another to end well."""
 
+    def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
+        """Within this, it may make these builds ahead of their runs, taking them on any thread."""
+
     def alone(self) -> AbstractContextManager[bool]:
         """For timed runs. Gives whether other work has left the device."""
 

@@ -1,5 +1,6 @@
 """A worker process's main program: it answers its parent's requests until the parent is gone."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
+from fpviz.compiler import toolchain
 from fpviz.errors import Error
 from fpviz.runtime import backends
 from fpviz.runtime.executor import Executor
@@ -24,9 +26,14 @@ class Compiler:
 
         self.compile = compile_any
 
+    def warm_up(self) -> None:
+        from fpviz.compiler.frontend.llvm.reader import load_library
+
+        load_library(toolchain.discover().libllvm)
+
 
 class Runner:
-    devices = staticmethod(backends.devices)
+    devices = warm_up = staticmethod(backends.devices)
     _executor: Executor | None = None
 
     def build(self, device: Device, build: Build) -> None:
@@ -55,8 +62,11 @@ def _die_with_parent(lifeline: int) -> None:
 def main(kind: str, channel: str, lifeline: str) -> None:
     threading.Thread(target=_die_with_parent, args=(int(lifeline),), daemon=True).start()
     connection = Connection(int(channel))
+    gc.disable()  # Imports make no garbage, and looking for some takes a tenth of their time.
     # A layer above this one names its own service, as "module:Class".
     service = ({"compiler": Compiler, "runner": Runner}.get(kind) or resolve_name(kind))()
+    gc.freeze()
+    gc.enable()
     while True:
         method, arguments = connection.recv()
         try:

@@ -24,7 +24,7 @@ from fpviz.workload.inference import INVENTED, infer
 from fpviz.workload.messages import Place, reading, suggest
 from fpviz.workload.model import Workload
 from fpviz.workload.params import resolve
-from fpviz.workload.shipped import all_samples
+from fpviz.workload.shipped import all_samples, workload_named
 
 # Several kernel files are joined in order.
 Target = str | Path | Sequence[str | Path]
@@ -232,8 +232,8 @@ def _find_all(target: Target, edits: Mapping[Path, str]) -> list[Path]:
 def _find(target: str | Path, edits: Mapping[Path, str]) -> Path:
     """A sample's name wins over a file of that name, which is likely a compiled program."""
     path = Path(target)
-    if isinstance(target, str) and target.isidentifier() and target in (named := all_samples()):
-        return named[target].workload
+    if isinstance(target, str) and (sample := workload_named(target)):
+        return sample
     with reading(repr(str(target))):
         if path.is_file() or (edits and edit_of(path, edits) is not None):
             return path

@@ -64,6 +64,15 @@ def all_samples() -> dict[str, Sample]:
     return {sample.name: sample for pair in pairs for sample in pair if sample}
 
 
+def workload_named(name: str) -> Path | None:
+    """That of one of `all_samples`, without reading the others."""
+    for shelf in (".", "pitfalls") if name.isidentifier() else ():
+        if (path := sample_root() / shelf / name.removesuffix("_fixed") / "sample.toml").is_file():
+            _, sample = _read(path)
+            return next((s.workload for s in (sample, sample.twin) if s and s.name == name), None)
+    return None
+
+
 def sample_root() -> Path:
     return Path(str(resources.files("fpviz.sample_kernels")))
 

@@ -20,7 +20,7 @@ from fpviz.analysis.running.runs import Runs
 from fpviz.runtime.job import MOST_RECORDS, Device, Sweep
 
 FEW_SITES = 16  # These are quicker run one by one.
-_BRIEF = 2**22  # Executions. For more, so are up to `MOST_GROUPS` sites.
+_BRIEF = 2**22  # Executions. With more, so are twice as many.
 _EACH_SECOND = 2**23  # Records that are surely written and swept, for each second of the timeout.
 
 
@@ -33,8 +33,8 @@ def suits_tape(plan: Plan, device: Device, sites: int, executions: int) -> bool:
     most = min(_EACH_SECOND * plan.settings.timeout, 2**30)
     if len(launches) > 1:  # One work-item sweeps them all, which a GPU is too slow for.
         most = MOST_RECORDS if device.kind == "cpu" else 0
-    is_brief = device.kind == "cpu" and executions < _BRIEF
-    return max(executions, groups) <= most and sites > (FEW_SITES if is_brief else MOST_GROUPS)
+    few = FEW_SITES * (1 if executions < _BRIEF else 2) if device.kind == "cpu" else MOST_GROUPS
+    return max(executions, groups) <= most and sites > few
 
 
 def _weights(true: Reference, values: NDArray[Any]) -> Any:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.measures.adjoints import FEW_SITES, linear_shares, suits_tape
 from fpviz.analysis.measures.shadow_run import Baseline
+from fpviz.analysis.planning.builds import TAPE
 from fpviz.analysis.planning.tasks import blame_groups, experiment
 from fpviz.analysis.running.output_errors import Reference, norm, values_of
 from fpviz.analysis.running.runs import Runs
@@ -60,13 +61,21 @@ def effects(
             yield name, projection(baseline.true[name], change, values_of(output, outcome)), change
 
 
+def blame_build(runs: Runs, executions: NDArray[Any]) -> str:
+    sites = sum(
+        site.rounds and ran > 0 for site, ran in zip(runs.plan.sites, executions, strict=True)
+    )
+    suits = suits_tape(runs.plan, runs.runner.device, sites, int(executions.sum()))
+    return TAPE if runs.maker and suits else "blame"
+
+
 def _shares(
     runs: Runs, baseline: Baseline, values: Mapping[str, NDArray[Any]], executions: NDArray[Any]
 ) -> NDArray[np.float64] | None:
     plan = runs.plan
     rows = [row for row, site in enumerate(plan.sites) if site.rounds and executions[row]]
     linear = None
-    if runs.maker and suits_tape(plan, runs.runner.device, len(rows), int(executions.sum())):
+    if blame_build(runs, executions) == TAPE:
         linear = linear_shares(runs, baseline.true, values, ACTIVITY)
     if linear is None:
         nothing = np.zeros((len(plan.outputs), len(plan.sites)))

@@ -2,12 +2,14 @@
 
 import copy
 import math
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
-from fpviz.analysis.planning.forms import LARGE, Form, Pace, form_for, in_form
+from fpviz.analysis.planning.forms import LARGE, Form, Load, Pace, form_for, in_form
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
@@ -48,7 +50,7 @@ NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by it
 TAPE = "tape"
 UNOPTIMISED = " unoptimised"  # After any build's name.
 _REDUCERS = {Purpose.MEASURE: "reduce.cl", Purpose.TAPE: "sweep.cl"}
-_SAMPLES_TO_A_RUN = 3  # They take about as long as one with shadows.
+_CHECK_COST, _SAMPLE_COST = 1 / 16, 1 / 3  # Beside a run that measures every site.
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,8 @@ class Builds:
         self.readers = first_readers(self.functions, self.bindings)
         self.fields = float_fields(workload, self.readers)
         self.literals = LiteralSource(self._program, self.functions.values())
-        self._made: dict[tuple[Recipe, bool], job.Build] = {}  # Also by whether it is compact.
+        self._made: dict[tuple[Recipe, Form], job.Build] = {}
+        self._cooking = threading.Lock()
         self.pace: Pace | None = None
         self._sharing: dict[str, Sharing] = {}
 
@@ -184,13 +187,15 @@ class Builds:
     def _form(self, recipe: Recipe) -> Form:
         if recipe.guard == "none":  # It is to be timed, as a person's own build would be.
             return Form()
-        work, runs = 0, 1
-        if recipe.shadow is Purpose.TAPE:  # Vectorised, it would scatter its records.
-            return form_for(self.functions.values(), self.pace, work, runs)._replace(compact=True)
-        if pace := self.pace:
-            work = pace.guess if recipe.guard == "first" else pace.work
-            runs = max(pace.samples // _SAMPLES_TO_A_RUN, 1) if recipe.is_sample else 1
-        return form_for(self.functions.values(), pace, work, runs)
+        if (pace := self.pace) is None:
+            return form_for(self.functions.values(), None, Load(0))
+        if recipe.guard == "first":
+            load = Load(pace.guess * _CHECK_COST)
+        elif recipe.is_sample:
+            load = Load(pace.work * _SAMPLE_COST, pace.samples)
+        else:  # Vectorised, a tape would scatter its records.
+            load = Load(pace.work, vectorises=recipe.shadow is not Purpose.TAPE)
+        return form_for(self.functions.values(), pace.device, load)
 
     def _refuse_any(self, is_beyond_device: Callable[[Instruction], bool], reason: str) -> None:
         """The driver would refuse the whole build, and name no line."""
@@ -207,8 +212,11 @@ class Builds:
             return native_build(self._program, self.functions)
         recipe = self._recipes[name]
         form = self._form(recipe)
-        if (key := (recipe, form.compact)) not in self._made:
-            self._made[key] = self._cook(recipe, {}, form.compact)
+        key = recipe, form._replace(optimised=True)
+        if key not in self._made:
+            with self._cooking:
+                if key not in self._made:
+                    self._made[key] = self._cook(recipe, {}, form)
         return in_form(self._made[key], form, recipe.quick)
 
     @property
@@ -257,12 +265,16 @@ class Builds:
 
     def cook(self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]]) -> job.Build:
         form = self._form(recipe)
-        return in_form(self._cook(recipe, probes, form.compact), form, recipe.quick)
+        return in_form(self._cook(recipe, probes, form), form, recipe.quick)
 
     def _cook(
-        self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]], compact: bool
+        self, recipe: Recipe, probes: Mapping[str, tuple[Probe, ...]], form: Form
     ) -> job.Build:
-        functions = {name: replace(f, compact=compact) for name, f in self.functions.items()}
+        compact = form.compact
+        functions = {
+            name: replace(f, compact=compact, tangled=f.tangled or form.lanes == 1)
+            for name, f in self.functions.items()
+        }
         quick = recipe.quick and not compact  # Or it might have to be built twice.
         if recipe.first_pass:
             functions = {name: recipe.first_pass(f) for name, f in functions.items()}
@@ -321,6 +333,7 @@ class Builds:
         entries = {function.name: _entry(entry, function) for entry, function in pairs}
         build = job.unshadowed(emitted.source, options, entries, list(emitted.extensions)) | {
             "reducer": device_file(_REDUCERS[recipe.shadow]) if recipe.shadow in _REDUCERS else "",
+            "tangled": any(function.tangled for function in finished),
             "shadowed": sorted(shadowed) if recipe.shadow is not None else [],
             "granule": layout.granule,
             "all_pairs": layout.all_pairs,
@@ -337,13 +350,16 @@ class Builds:
 
 
 def _entry(name: str, function: Function) -> job.Entry:
+    writers = defaultdict(set)
+    for store in (i for i in function.instructions() if i.op == "store" and i.location.line):
+        writers[store.allocation].add((store.location.file, store.location.line))
     return {
         "name": name,
         "bindings": [
             {"role": parameter.role, "argument": parameter.argument, "scale": parameter.scale}
             for parameter in function.parameters
         ],
-        "checks": [_check(check, function) for check in function.checks],
+        "checks": [_check(check, function, writers[check.allocation]) for check in function.checks],
         "tallies": [
             {
                 "field": tally.field,
@@ -357,7 +373,7 @@ def _entry(name: str, function: Function) -> job.Entry:
     }
 
 
-def _check(check: Check, function: Function) -> job.Check:
+def _check(check: Check, function: Function, writers: set[tuple[str, int]]) -> job.Check:
     location, memory = check.location, check.allocation
     return {
         "kind": check.kind,
@@ -370,10 +386,5 @@ def _check(check: Check, function: Function) -> job.Check:
         "size": memory.size if memory else None,
         "argument": next((p.argument for p in function.parameters if p.target == memory), None),
         "is_local": memory is not None and memory.space is Space.LOCAL,
-        "writers": _writers(function, memory) if check.kind == UNSET else [],
+        "writers": sorted(writers) if check.kind == UNSET else [],
     }
-
-
-def _writers(function: Function, memory: Allocation | None) -> list[tuple[str, int]]:
-    stores = (i for i in function.instructions() if i.op == "store" and i.memory == memory)
-    return sorted({(i.location.file, i.location.line) for i in stores if i.location.line})

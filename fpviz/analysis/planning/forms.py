@@ -1,8 +1,8 @@
 """Whether a build is made to compile quickly or to run quickly. All forms give the same numbers.
 
 Written out and vectorised, a site's instruments take some 10 ms to compile. As a call they take
-2 ms, and unvectorised under 1 ms, but then run ten times as slowly. So the choice rests on how
-often a site runs, whatever the kernel's size.
+2 ms. Unvectorised they take under 1 ms and run ten times as slowly, and unoptimised a third of that
+and five times as slowly again. So the choice rests on how often a site runs.
 """
 
 import math
@@ -10,18 +10,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fpviz.compiler.ir.core import Function, Type
-from fpviz.compiler.ir.flow import back_edges
+from fpviz.compiler.ir.core import Constant, Function
+from fpviz.compiler.ir.flow import loop_bodies
 from fpviz.compiler.render.library import device_file
 from fpviz.runtime.job import Build, Device, Launch
 
 LARGE = 100  # Operations. Written out, the time to compile more grows faster than their number.
-# Executions of the average float site, in all of a build's runs. Below the first they are not
-# vectorised, and from the second they are written out.
-SELDOM, OFTEN = 2**17, 2**21
-_BRIEF = 2**23  # Executions that take a twentieth of a second unvectorised.
-_PAIRS = 4  # A double-double's cost, beside a double's.
-_TRIPS = 64  # Of the loops of a kernel that has not run yet.
+FEW = 16  # So few compile no quicker as vectorised calls.
+# Measured executions of the average site, or their like in cost. Below the first they are not
+# optimised, below the second not vectorised, and from the third they are written out.
+RARELY, SELDOM, OFTEN = 2**13, 2**17, 2**21
+_BRIEF = 2**23  # Those of all sites that take a twentieth of a second unvectorised.
+_TRIPS = 1024  # Of a loop that has not run yet, and has no constant bound.
+_MOST_KEPT = 512
 _LANES = 16
 # Intel's CPU runtime gives these other bits unvectorised, which its own build is not.
 _VECTORISED = ("rsqrt", "recip", "divide")
@@ -30,6 +31,15 @@ _VECTORISED = ("rsqrt", "recip", "divide")
 class Form(NamedTuple):
     compact: bool = False
     lanes: int = 0  # Work-items that Intel's CPU runtime is to run at once, or 0 for any driver.
+    optimised: bool = True
+
+
+class Load(NamedTuple):
+    """What one build is to do."""
+
+    work: float  # Executions of sites in a run, by their cost beside measured ones.
+    runs: int = 1
+    vectorises: bool = True  # If not, that would not make it quicker.
 
 
 @dataclass(frozen=True)
@@ -38,44 +48,56 @@ class Pace:
 
     device: Device
     guess: int  # Executions of sites in one run, for the build that counts them.
+    work: int  # The same, until they are counted.
     samples: int
-    work: int = 0  # As counted, once they are.
 
     @staticmethod
     def guessed(
         device: Device, functions: Mapping[str, Function], launches: Sequence[Launch], samples: int
     ) -> "Pace":
-        each = {n: f.operations * (_TRIPS if back_edges(f) else 1) for n, f in functions.items()}
+        each = {name: _guessed_work(function) for name, function in functions.items()}
         work = sum(math.prod(launch["global_size"]) * each[launch["kernel"]] for launch in launches)
-        return Pace(device, work, samples)
+        return Pace(device, work, work, samples)
 
 
-def form_for(functions: Collection[Function], pace: Pace | None, work: int, runs: int) -> Form:
-    """For a build that makes so many `runs`, each with so much `work`."""
+def _guessed_work(function: Function) -> int:
+    definitions, times = function.definitions(), dict.fromkeys(function.blocks, 1)
+    for header, body in loop_bodies(function).items():
+        tests = (definitions.get(operand) for operand in function.blocks[header][-1].operands)
+        compared = (
+            o for test in tests if test and test.name[1:] in ("lt", "le") for o in test.operands
+        )
+        bounds = [o.bits for o in compared if isinstance(o, Constant) and not o.type.is_float]
+        for label in body:
+            times[label] *= max(bounds, default=0) or _TRIPS
+    return sum(times[label] for label, each in function.labelled() if each.site is not None)
+
+
+def form_for(functions: Collection[Function], device: Device | None, load: Load) -> Form:
     is_large = any(function.operations > LARGE for function in functions)
-    if pace is None or pace.device.kind != "cpu":
-        return Form(is_large)
+    if device is None or device.kind != "cpu":
+        return Form(is_large or not load.vectorises)
     sites = [i for function in functions for i in function.instructions() if i.site is not None]
-    cost = _PAIRS if any(Type.DOUBLE in site.types for site in sites) else 1
-    each = work * runs * cost / max(len(sites), 1)
-    # Samples add little code to a site, and are many.
-    if each >= OFTEN and (runs > 1 or not is_large):
+    each = load.work * load.runs / max(len(sites), 1)
+    # Samples, which alone make many runs, add little code to a site.
+    if each >= OFTEN and load.vectorises and (load.runs > 1 or not is_large):
         return Form()
-    if "Intel" not in pace.device.platform:
+    if "Intel" not in device.platform:
         return Form(True)
-    is_brief = each < SELDOM and work < _BRIEF
-    is_scalar = is_brief and not any(site.name.endswith(_VECTORISED) for site in sites)
-    return Form(True, 1 if is_scalar else _LANES)
+    pays = load.vectorises and (each >= SELDOM or load.work >= _BRIEF)
+    if pays or any(site.name.endswith(_VECTORISED) for site in sites):
+        return Form(True, _LANES) if len(sites) > FEW or not load.vectorises else Form()
+    # Unoptimised, every value of every item in a group is kept across a barrier.
+    is_bulky = any(f.has_barrier and f.operations > _MOST_KEPT for f in functions)
+    return Form(True, 1, each >= RARELY or is_bulky)
 
 
 def in_form(build: Build, form: Form, is_quick: bool) -> Build:
     """Only a quick build gathers statistics by vectors, since the driver may not allow it."""
     roles = {binding["role"] for each in build["entries"].values() for binding in each["bindings"]}
-    has_rows = "row_items" in roles and (form.lanes == 1 or (form.lanes and is_quick))
-    if has_rows:
-        build = build | {"rows": (form.lanes, device_file("fold.cl"))}
-    if form.lanes == 1:
-        return build | {"options": [*build["options"], "-DFPVIZ_SCALAR"]}
-    return (
-        build | {"options": [*build["options"], f"-DFPVIZ_LANES={_LANES}"]} if has_rows else build
-    )
+    options = [*build["options"], *([] if form.optimised else ["-cl-opt-disable"])]
+    by_vectors = form.lanes > 1 and is_quick and not build["tangled"]
+    if "row_items" not in roles or not (by_vectors or form.lanes == 1):
+        return build | {"options": options}
+    options += [f"-DFPVIZ_LANES={form.lanes}"] if by_vectors else []
+    return build | {"options": options, "rows": (form.lanes, device_file("fold.cl"))}

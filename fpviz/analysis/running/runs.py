@@ -38,10 +38,11 @@ class Runs:
         self.tasks = all_tasks(plan)
         self.caveats = list(plan.caveats)
         self.sound: set[str] = set()
+        self._unusual: set[str] = set()  # Builds whose thorough forms are needed.
         self.fuel = MOST_FUEL  # Until the first run has shown how much is needed.
         self.lanes = 1  # Of a sub-group, as the device has them.
         self.monitor, self._done = monitor, 0.0
-        self._expected = 0.0  # When a long job should end.
+        self._forecast = self._expected = 0.0  # How long a long job should take, and when it ends.
         # The first run of a build has to compile it, and takes far the longest.
         built: dict[str, str] = {}
         weights = [
@@ -84,20 +85,29 @@ class Runs:
             yield self._taken(task, next(outcomes))
 
     def _announce(self, task: Task, activity: str) -> None:
-        self._done = max(self._done, float(self._shares.get(task["name"], 0)))
+        done = float(self._shares.get(task["name"], 0))
         if (left := self._expected - time.monotonic()) > 0:
-            activity += f" (about {wait(left)} left)"
+            activity, done = f"{activity} (about {wait(left)} left)", 1 - left / self._forecast
+        self._done = max(self._done, done)
         self.monitor.progress(activity, self._done)
 
     def expect(self, seconds: float) -> None:
-        self._expected = time.monotonic() + seconds
+        self._forecast, self._expected = seconds, time.monotonic() + seconds
+
+    def build_for(self, name: str) -> str:
+        return THOROUGH + name if name in self._unusual else name
 
     def _request(self, task: Task, build: Build | None) -> Request:
-        return task, build or self.builds[task["build"]], self.fuel
+        return task, build or self.builds[self.build_for(task["build"])], self.fuel
 
     def _taken(self, task: Task, outcome: Outcome) -> Outcome:
         if outcome.unusual:
-            outcome = self.runner.run(*self._request(task, self.builds[THOROUGH + task["build"]]))
+            # What is unusual in the shadow run will be so with random rounding too.
+            self._unusual |= {
+                task["build"],
+                *(["shadowed sample"] if task["build"] == "shadow" else []),
+            }
+            outcome = self.runner.run(*self._request(task, None))
         if task["name"] == "check":
             self.fuel, self.lanes = outcome.fuel, max(outcome.sub_group_sizes, default=1)
             if self.maker and self.maker.pace:

@@ -24,6 +24,8 @@ class Type(Enum):
     DOUBLE = "double", 8
     PAIR = "pair", 16  # Double-double.
 
+    __hash__ = object.__hash__  # An enum's own is written in Python, and passes hash all the time.
+
     def __init__(self, label: str, size: int) -> None:
         self.label = label
         self.size = size
@@ -56,6 +58,9 @@ FLOATS = {2: Type.HALF, 4: Type.FLOAT, 8: Type.DOUBLE}
 class Value:
     number: int
     type: Type
+
+    def __hash__(self) -> int:
+        return self.number
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +145,9 @@ class Allocation:
     scalars: frozenset[Type] = frozenset()  # The types that its declaration is made of.
     data: bytes | None = None  # The initial contents. Empty stands for all zeros.
     restrict: bool = False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 @dataclass(frozen=True)
@@ -260,7 +268,7 @@ class Function:
     checks: tuple[Check, ...] = ()
     tallies: tuple[Tally, ...] = ()
     subroutines: tuple["Function", ...] = ()  # It calls them as helpers.
-    tangled: bool = False  # It jumps into the middle of loops, which is no use vectorising.
+    tangled: bool = False  # It is not vectorised: it jumps into loops, or runs too briefly.
     compact: bool = False  # Passes keep its code small, so that a driver builds it quickly.
 
     @property

@@ -24,7 +24,7 @@ from fpviz.compiler.render.library import helpers_for
 
 # Intel's vectoriser can take minutes over code that is tangled, or very large. A GPU's compiler
 # leaves enough registers for a large work-group only if it is told the size.
-_KERNEL = """#if defined(cl_intel_vec_len_hint) && ({tangled} || defined(FPVIZ_SCALAR))
+_KERNEL = """#if defined(cl_intel_vec_len_hint) && {tangled}
 __attribute__((intel_vec_len_hint(1)))
 #elif defined(FPVIZ_LANES)
 __attribute__((intel_reqd_sub_group_size(FPVIZ_LANES)))

@@ -8,14 +8,19 @@ from fpviz.compiler.toolchain.folders import decline, home, reason_to_skip, writ
 from fpviz.compiler.toolchain.packages import INTEL, wanted
 from fpviz.monitor import Monitor
 
-__all__ = ["Toolchain", "ensure", "home", "prepare", "reason_to_skip"]
+__all__ = ["Toolchain", "discover", "ensure", "home", "is_ready", "prepare", "reason_to_skip"]
+
+
+def is_ready(toolchain: Toolchain) -> bool:
+    """Nothing is left to fetch."""
+    lacking = toolchain.lacking()
+    return not any(part.essential or (not reason_to_skip(part) and writable()) for part in lacking)
 
 
 def ensure(monitor: Monitor | None = None) -> Toolchain:
     """The toolchain, after fetching whatever it lacks. Raises `Error` with the remedy."""
     toolchain = discover()
-    lacking = toolchain.lacking()
-    if not any(part.essential or (not reason_to_skip(part) and writable()) for part in lacking):
+    if is_ready(toolchain):
         return toolchain
 
     from fpviz.compiler.toolchain.installation import complete_or_do_without

@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,9 @@ class ClusterSession:
         finally:
             for future in started:
                 future.cancel()
+
+    def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
+        return nullcontext()
 
     @contextmanager
     def alone(self) -> Iterator[bool]:

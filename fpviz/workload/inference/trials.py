@@ -132,8 +132,8 @@ class Trials:
             return Report([Error(outcome.failure)], stopped=True, crashed=crashed)
         arrays = {name.removeprefix("value/"): array for name, array in outcome.arrays.items()}
         report = self._read_status(arrays[_STATUS].view("u4").tolist(), fuel, room)
-        report.work += sum(array.size for array in inputs.values()) // 4
         self._unoptimised_work -= report.work
+        report.work += sum(array.size for array in inputs.values()) // 4
         if self._unoptimised_work < 0:
             self._build["options"] = []
         self._read_outputs(report, workload, arrays)

@@ -24,9 +24,8 @@ class Strict:
     def __call__(self, function: Function) -> Function:
         pairs = (Type.PAIR, Type.DOUBLE) if self.float_float else (Type.PAIR,)
         function = _keep_mads_whole(without_negations(_without_dead_code(function), pairs))
-        return _keep_items_apart(
-            function if self.reorders else _keep_sums_in_order(function, pairs)
-        )
+        function = function if self.reorders else _keep_sums_in_order(function, pairs)
+        return function if function.tangled else _keep_items_apart(function)
 
 
 def _keep_mads_whole(function: Function) -> Function:
