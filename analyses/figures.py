@@ -12,7 +12,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import accuracy, kernels, speed, studies, tuning, waits
+from benchmarks import accuracy, commands, kernels, public, sizes, speed, studies, tuning, waits
 
 import fpviz
 from fpviz.runtime.devices import pick_device
@@ -22,7 +22,10 @@ PAGE = Path(__file__).parents[1] / "docs/reference/figures.md"
 # Each takes the options, and yields the paragraphs and tables of its part of the page.
 SECTIONS = {
     "speed": speed.section,
+    "sizes": sizes.section,
     "waits": waits.section,
+    "commands": commands.section,
+    "public": public.section,
     "verdict": accuracy.verdict_section,
     "references": accuracy.references_section,
     "tuning": tuning.section,
@@ -66,7 +69,16 @@ def parse_options() -> argparse.Namespace:
     some_of("--samples", list(fpviz.workload.samples()), waits.SAMPLES, "for waits")
     parser.add_argument("--digits", type=int, default=6, help="tuning's budget; default: 6")
     parser.add_argument("--keep-buffers", action="store_true", help="tuning changes no buffer")
-    return parser.parse_args()
+    parser.add_argument(
+        "--public", type=Path, help="a folder of kernels; without it, none is timed"
+    )
+    parser.add_argument("--public-options", type=Path, help="as for coverage.py")
+    parser.add_argument("--seed", type=int, default=0, help="for drawing public kernels")
+    parser.add_argument("--against", type=Path, help="another checkout, to time beside this one")
+    parser.add_argument("--against-name", default="before", help="what the tables call it")
+    options = parser.parse_args()
+    options.only = [name for name in options.only if name != "public" or options.public]
+    return options
 
 
 def main(options: argparse.Namespace) -> None:

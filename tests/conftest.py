@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import fpviz
 from fpviz.analysis.planning import forms
+from tests.support.engine import slow_but
 
 pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
 
@@ -28,8 +29,12 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def use_form(monkeypatch):
+def pytest_addoption(parser):
+    parser.addoption("--form", choices=FORMS, help="of the builds, where a test chooses none")
+
+
+@pytest.fixture(autouse=True)
+def use_form(monkeypatch, request):
     """Gives the small jobs of tests the builds that longer ones get."""
 
     def use(name):
@@ -37,10 +42,12 @@ def use_form(monkeypatch):
             monkeypatch.setattr(forms, limit, FORMS[name].get(limit, usual))
 
     limits = {limit: getattr(forms, limit) for each in FORMS.values() for limit in each}
+    if name := request.config.getoption("form"):
+        use(name)
     return use
 
 
-@pytest.fixture(params=FORMS)
+@pytest.fixture(params=slow_but(FORMS, "written out", "unoptimised calls"))
 def form(request, use_form):
     use_form(request.param)
 

@@ -13,8 +13,8 @@ from fpviz.analysis import Settings
 JUDGED = ("nbody", "gemm", "heat")  # The targets are for these.
 # Each row's target, how the judged workloads are summed up for it, and the two figures divided.
 RATIOS = {
-    "NSan ÷ shadow": ("mean ≥ 3, each ≥ 1.5", geometric_mean, "nsan", "shadow"),
-    "Shadow ÷ native": ("mean ≤ 10", geometric_mean, "shadow", "native"),
+    "NSan ÷ shadow": ("mean ≥ 4", geometric_mean, "nsan", "shadow"),
+    "Shadow ÷ native": ("mean ≤ 8", geometric_mean, "shadow", "native"),
     "Sample ÷ native": ("mean ≤ 6", geometric_mean, "stochastic", "native"),
     "Tenfold work ÷ shadow": ("worst ≤ 11", max, "tenfold", "shadow"),
     "Memory ÷ buffers": ("worst ≤ 3", max, "shadow bytes", "own bytes"),

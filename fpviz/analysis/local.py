@@ -1,6 +1,6 @@
 """An analysis on one of this machine's devices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -70,10 +70,20 @@ def stages(
         yield from with_replay(study(runs), workload, runs.plan)
 
 
-def run_once(workload: Workload, settings: Settings) -> dict[str, NDArray[np.uint8]]:
-    """The bytes of each output buffer after one checked run, with no analysis."""
+def run_once(
+    workload: Workload, settings: Settings, made: dict[Hashable, Builds] | None = None
+) -> dict[str, NDArray[np.uint8]]:
+    """The bytes of each output buffer after one checked run, with no analysis.
+
+    `made` keeps the builds for later calls.
+    """
+
+    def make_builds(workload: Workload, settings: Settings) -> Builds:
+        new = Builds(workload, settings)
+        return new if made is None else made.setdefault(new.key, new)
+
     settings, monitor = replace(settings, samples=0, blame=False), Monitor()
-    device, plan, builds = _planned(workload, settings, monitor, Builds)
+    device, plan, builds = _planned(workload, settings, monitor, make_builds)
     check_memory(plan, device, builds["check"])
     inputs = read_inputs(workload)
     with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:

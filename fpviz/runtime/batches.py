@@ -37,26 +37,33 @@ class Batches:
         self.repeats = device.repeats(self.all_groups, size, tile_size) if may_repeat else 1
         self.real_groups = real = math.ceil(self.all_groups / self.repeats)
         self.tile_size = tile_size // self.repeats  # In real work-items.
-        self.row_items = math.gcd(self.tile_size, size)
-        # A sub-group is a run of items along the first dimension, and must lie in one row.
-        width = launch["local_size"][0]
-        lanes = lanes if planes and self.row_items >= lanes else 0
-        if lanes and self.row_items % width and (width % lanes or self.row_items % lanes):
-            lanes = 0
-        self.lanes = lanes
-        if self.lanes:
+        self.row_items = _row_items(self.tile_size, launch["local_size"], lanes if planes else 0)
+        self.lanes = lanes if self.row_items else 0
+        if self.row_items:
             self.plane_bytes, self.row_words = 4 * lanes, lanes * planes
             group_bytes = 4 * self.row_words * size // self.row_items
-            most = max(_ROWS_BYTES // group_bytes, 2 * device.compute_units)
-            self.most_groups = min(real, most)
+            self.most_groups = min(real, max(_ROWS_BYTES // group_bytes, 2 * device.compute_units))
             self.scratch_bytes = self.most_groups * group_bytes
-            return
-        self.row_items = self.row_words = 1
-        words = planes + math.ceil(stamp_bytes / (4 * size))
-        self.most_groups = min(real, device.scratch_items(words, size) // size) if words else real
-        # An odd number of cache lines, so that the planes do not evict one another.
-        self.plane_bytes = 64 * (math.ceil(self.most_groups * size / 16) | 1)
-        self.scratch_bytes = planes * self.plane_bytes
+        else:  # Each work-item has a word in each plane.
+            self.row_items = self.row_words = 1
+            words = planes + math.ceil(stamp_bytes / (4 * size))
+            most = device.scratch_items(words, size) // size if words else real
+            self.most_groups = min(real, most)
+            # An odd number of cache lines, so that the planes do not evict one another.
+            self.plane_bytes = 64 * (math.ceil(self.most_groups * size / 16) | 1)
+            self.scratch_bytes = planes * self.plane_bytes
+
+
+def _row_items(tile_size: int, group: list[int], lanes: int) -> int:
+    """How many work-items share a row of statistics, or 0 if there can be no rows.
+
+    They are of one group and one tile. A sub-group is a run along the first dimension, and must
+    lie in one row.
+    """
+    items, width = math.gcd(tile_size, math.prod(group)), group[0]
+    if not lanes or items < lanes:
+        return 0
+    return items if items % width == 0 or width % lanes == items % lanes == 0 else 0
 
 
 class Pacer:

@@ -63,6 +63,8 @@ class Recording:
         self.launches: list[Launch] = []
         self.holders: dict[str, str] = {}  # Giving a name new contents makes a new buffer.
         self.written: set[str] = set()
+        # The first launch and the latest, of each kernel on each set of buffers.
+        self._ends: dict[object, tuple[Launch, Launch]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
         self._uses: dict[str, dict[Element, None]] = defaultdict(dict)
 
@@ -103,7 +105,9 @@ class Recording:
             first = error.errors()[0]
             raise place.at(*first["loc"][:2]).error(first["msg"]) from None
         plan = LaunchPlan(place, table, signature, {}, self.holders, passes_variables=True)
-        self.launches.append(plan.launch(0, self.holders))
+        self.launches.append(made := plan.launch(0, self.holders))
+        alike = made.kernel, tuple(each for each in made.arguments if isinstance(each, str))
+        self._ends[alike] = self._ends.get(alike, (made,))[0], made
         for name, argument in plan.buffers:
             self._uses[self.holders[name]][argument.element] = None
             if argument.written:
@@ -137,14 +141,18 @@ class Recording:
         return lanes.reshape(buffer.shape + lanes.shape[1:]).copy()
 
     def workload(self, outputs: Sequence[str] | None = None, judged: bool = True) -> Workload:
-        """If it is not to be `judged` but only run, every written buffer is an output."""
+        """If it is not to be `judged` but only run, every written buffer is an output.
+
+        It then has only a few of the launches, so that a long pipeline is made no slower.
+        """
         for name in self._stated:
             self.holder(name)
         declared = {}
         for holder, uses in self._uses.items():
             with _about(holder):
                 declared[holder] = choose_element(list(uses), None)[0]
-        launches = tuple(self.launches)
+        ends = (launch for pair in self._ends.values() for launch in pair)
+        launches = tuple(self.launches if judged else ends)
         viewing = infer_views(self.program, launches, declared, self._views)
         made = {holder: self._buffer(holder, viewing.views.get(holder)) for holder in self._uses}
         buffers = {holder: buffer for holder, (buffer, _) in made.items()}

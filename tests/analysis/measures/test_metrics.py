@@ -148,7 +148,7 @@ def trace(row, dtype):
 
 
 @pytest.mark.parametrize("type", DTYPES)
-def test_the_metrics_of_each_execution_are_as_defined(write_case, rng, device, type):
+def test_the_metrics_of_each_execution_are_as_defined(write_case, rng, device, form, type):
     dtype = DTYPES[type]
     x = awkward_rows(dtype, rng)
     source = typed(ARITHMETIC, type, device)
@@ -218,7 +218,7 @@ def test_conversions_round_and_widening_adds_nothing(write_case, rng, device):
 
 
 @pytest.mark.parametrize("type", ["float", "double"])
-def test_a_loop_folds_its_executions(write_case, rng, device, type):
+def test_a_loop_folds_its_executions(write_case, rng, device, form, type):
     dtype, lengths = DTYPES[type], np.arange(32, dtype="i4") % 11 * 4
     x = (rng.normal(size=(32, 40)) * 2.0 ** rng.integers(-40, 40, (32, 40))).astype(dtype)
     source = """
@@ -249,7 +249,7 @@ def test_a_loop_folds_its_executions(write_case, rng, device, type):
         assert result.sites[name].item() == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_sums_behind_a_mean_do_not_wrap(write_case, device):
+def test_the_sums_behind_a_mean_do_not_wrap(write_case, device, form):
     source = """
         __kernel void f(__global const float *x, __global float *y) {
           float lost = (x[0] + x[1]) - x[0];

@@ -103,7 +103,7 @@ __kernel void f(__global const int *n, __global float *y, __global uint *ids) {
     ids=str,
 )
 @pytest.mark.one_device
-def test_tiles_count_work_items_group_by_group(write_case, rng, device, items, local):
+def test_tiles_count_work_items_group_by_group(write_case, rng, device, form, items, local):
     """All but the first are too large for one batch, which the kernel must not be able to tell."""
     count, sizes, group = math.prod(items), *((*each, 1, 1, 1)[:4] for each in (items, local))
     n = rng.integers(0, 4, count).astype("i4")
@@ -147,7 +147,7 @@ def test_launches_add_up_by_kernel(write_case, device):
 
 
 @pytest.mark.one_device
-def test_work_items_that_branch_apart_keep_their_own_counts(write_case, device):
+def test_work_items_that_branch_apart_keep_their_own_counts(write_case, device, form):
     """Intel's vectoriser can take what differs only by the branch taken for the same in all."""
     source = """
         __kernel void f(__global const int *n, __global const float *x, __global float *y) {

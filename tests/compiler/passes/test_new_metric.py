@@ -43,7 +43,7 @@ def negative_results(monkeypatch):
     MEASURES.remove("negative")
 
 
-@pytest.mark.usefixtures("negative_results", "written_out")
+@pytest.mark.usefixtures("negative_results")
 @pytest.mark.parametrize("kind", KERNELS)
 def test_a_new_metric_reaches_every_dataset_and_the_file(write_case, rng, tmp_path, kind):
     a = rng.normal(size=64).astype("f4")

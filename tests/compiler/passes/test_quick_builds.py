@@ -15,8 +15,6 @@ from fpviz.runtime.job import THOROUGH
 from fpviz.runtime.session import open_session
 from tests.support.engine import DTYPES
 
-pytestmark = pytest.mark.usefixtures("written_out")
-
 MIXED = """
 __kernel void f(__global const float *a, __global const float *b, __global float *y) {
   size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
