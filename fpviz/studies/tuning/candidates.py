@@ -1,13 +1,15 @@
 """A variant that is yet to be measured, and the workload that runs it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.frontend.source_model.moves.kinds import Move
 from fpviz.compiler.ir.core import Type
+from fpviz.compiler.ir.packing import Packing, unpacked
 from fpviz.compiler.ir.program import Program, SourceFile
 from fpviz.compiler.ir.signature import Argument, Element
 from fpviz.compiler.passes.arithmetic.retype_sites import RetypeSites
@@ -16,6 +18,7 @@ from fpviz.monitor import Monitor
 from fpviz.runtime.compiling import compile_program
 from fpviz.studies.tuning.points import Change
 from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.packed import packed
 
 Position = tuple[str, int, int]
 
@@ -30,6 +33,7 @@ class Candidate:
     formats: dict[Position | str, str] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     choice: dict[int, str] = field(default_factory=dict)  # The knobs that were turned to make it.
+    moves: frozenset[Move] = frozenset()  # And those that were made after.
 
     @property
     def key(self) -> Hashable:
@@ -44,13 +48,19 @@ def realise(candidate: Candidate, workload: Workload, monitor: Monitor) -> Workl
         return replace(workload, program=_retyped(program, candidate.retyped, workload))
     if not candidate.sources:
         return workload
-    compilation, texts = program.compilation, candidate.sources
-    sources = [SourceFile(s.name, texts.get(s.name, s.text)) for s in compilation.sources]
-    headers = [SourceFile(h.name, texts.get(h.name, h.text)) for h in program.headers]
-    changed = any(header.name in texts for header in headers)
-    given = tuple(headers) if changed else compilation.given_headers
-    compilation = replace(compilation, sources=tuple(sources), given_headers=given)
+    compilation = with_texts(program, candidate.sources).compilation
     return _rebound(workload, compile_program(compilation, monitor))
+
+
+def with_texts(program: Program, texts: Mapping[str, str]) -> Program:
+    """Its files change, and its kernels are not compiled again."""
+    compilation = program.compilation
+    sources = tuple(SourceFile(s.name, texts.get(s.name, s.text)) for s in compilation.sources)
+    headers = tuple(SourceFile(h.name, texts.get(h.name, h.text)) for h in program.headers)
+    changed = any(header.name in texts for header in headers)
+    given = headers if changed else compilation.given_headers
+    compilation = replace(compilation, sources=sources, given_headers=given)
+    return replace(program, compilation=compilation, headers=headers)
 
 
 def _retyped(program: Program, types: dict[Position, str], workload: Workload) -> Program:
@@ -94,7 +104,7 @@ def _rebound(workload: Workload, program: Program) -> Workload:
 
 
 def _outline(argument: Argument) -> object:
-    leaves = argument.element.leaves
+    leaves = unpacked(argument.element).leaves
     kinds = [(f.path, f.shape, "float" if "float" in f.scalar else f.scalar) for f in leaves]
     return argument.space, argument.image, kinds
 
@@ -103,9 +113,13 @@ def _buffer(name: str, buffer: Buffer, wanted: set[Element]) -> Buffer:
     old, new = buffer.element, next(iter(wanted), buffer.element)
     if all(element.dtype == old.dtype for element in wanted):
         return buffer
-    same_shape = [leaf.shape for leaf in old.leaves] == [leaf.shape for leaf in new.leaves]
+    same_shape = [leaf.shape for leaf in old.leaves] == [
+        leaf.shape for leaf in unpacked(new).leaves
+    ]
     if len({element.dtype for element in wanted}) > 1 or not same_shape:
         raise Error(f"The kernels disagree about the type of the buffer {name!r}.")
+    if Packing.of(new):
+        return packed(buffer, new)
 
     def contents() -> NDArray[Any]:
         return _converted(buffer.contents(), old, new)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from fpviz.results.metrics import METRICS
 from fpviz.results.result import Result, Variant
+from fpviz.studies.tuning.alignment import matching_lines
 from fpviz.studies.tuning.points import Point
 
 _ALIKE = {"fma": "add", "sub": "add"}  # Mixed types split a fused operation.
@@ -34,8 +35,8 @@ def _counterparts(original: Result, variant: Result) -> np.ndarray:
     ops = [[_ALIKE.get(op, op) for op in each.sites.op.values] for each in (original, variant)]
     for file, text in original.provenance.sources.items():
         other = variant.provenance.sources.get(file, "")
-        for lines in _pairs(text.split("\n"), other.split("\n")):
-            ours, theirs = (each[file, n + 1] for each, n in zip(rows, lines, strict=True))
+        for lines in matching_lines(text, other):
+            ours, theirs = (each[file, n] for each, n in zip(rows, lines, strict=True))
             for a, b in _pairs([ops[0][row] for row in ours], [ops[1][row] for row in theirs]):
                 found[ours[a]] = theirs[b]
     return found

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from fpviz.compiler.frontend.languages import KERNEL_SUFFIXES
+from fpviz.compiler.frontend.source_model.moves.kinds import COMPENSATED, RECIPROCAL
 from fpviz.compiler.ir.names import ALIAS, are_related, renamed
 from fpviz.results.saved import NORM_ALONE, STOPPED, Caveat, Provenance, Saved
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
@@ -27,6 +28,16 @@ _NOT_BY_NORM = (
     "A small relative error is not enough where single elements are wrong, updates are lost, or "
     "literals and data are rounded."
 )
+_MOVES = {
+    COMPENSATED: (
+        "A compensated sum is undone by a compiler that may reorder sums, and gives NaN after an "
+        "infinite term."
+    ),
+    RECIPROCAL: (
+        "A multiplication by a reciprocal rounds once more than the division did, and fails for "
+        "divisors at the ends of float's range."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -132,8 +143,9 @@ class Tuning(Saved):
                 f"The patch changes {', '.join(headers)}. Check any other code that includes it."
             )
         if best.buffers:
-            types = ", ".join(f"`{name}` as {element}" for name, element in best.buffers.items())
-            notes["storage"] = f"The host must now pass {types}."
+            notes["storage"] = best.demands
+        for kind in sorted(_MOVES.keys() & {change.now for change in best.changes}):
+            notes[kind] = _MOVES[kind]
         earlier = () if self.original.least_budgets else (NORM_ALONE,)
         return (*earlier, *(Caveat(*note) for note in notes.items()), *self.notes)
 

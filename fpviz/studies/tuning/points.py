@@ -8,6 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
+from fpviz.compiler.ir.packing import Packing
+
 # Two builds of one text can differ this much for good, through where their code lies in memory.
 LEAST_DIFFERENCE = 1.03
 
@@ -103,6 +105,16 @@ class Point:
         if self.speedup < 1:
             return f"{1 / self.speedup:.2f} times as slow as the original"
         return f"{self.speedup:.2f} times as fast as the original"
+
+    @property
+    def demands(self) -> str:
+        """What it asks of the host, if it changes the types of buffers."""
+        types = ", ".join(f"`{name}` as {element}" for name, element in self.buffers.items())
+        packings = {element: Packing.named(element) for element in self.buffers.values()}
+        rules = [
+            f"In {name}, a double x has {each.rule}." for name, each in packings.items() if each
+        ]
+        return " ".join([f"The host must now pass {types}.", *rules]) if types else ""
 
     def advice(self) -> list[str]:
         """Its changes, line by line."""

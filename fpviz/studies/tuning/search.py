@@ -11,6 +11,7 @@ from fpviz.studies.tuning.bench import Bench, Params
 from fpviz.studies.tuning.costs import measure_costs
 from fpviz.studies.tuning.cuts import Step, needed_costs
 from fpviz.studies.tuning.model import ALL_FLOAT
+from fpviz.studies.tuning.moves import Mover, Moves
 from fpviz.studies.tuning.points import LEAST_DIFFERENCE
 from fpviz.studies.tuning.records import Record
 from fpviz.studies.tuning.screens import Screen
@@ -24,7 +25,7 @@ _PRICES = (*(2.0**power for power in range(14, -16, -1)), 0.0)
 _FRONT_PRICES = tuple(2.0**power for power in range(20, -44, -4))
 # Shares of the time, by the model.
 _WORTHWHILE, _FRONT_STEP, _DOUBTFUL = 0.03, 0.05, 0.2
-_MOST_SECOND_THOUGHTS, _MOST_SETTINGS = 4, 32
+_MOST_SECOND_THOUGHTS, _MOST_SINGLE_MOVES, _MOST_SETTINGS = 4, 8, 32
 _HALF_RUNS = 200  # Half can be so slow that timing it takes this many of the original's runs.
 
 Listed = Mapping[str, Sequence[int | float]]  # The values that parameters may take.
@@ -42,6 +43,7 @@ class Search:
         # The best so far that keeps the budget, and its speed over the original's.
         self._choice: Choice = {}
         self._params: Params = {}
+        self._moves: Moves = frozenset()
         self._ratio = 0.0
         self._steps: list[Step] = []
         self._harms: dict[Hashable, dict[int, float]] = {}
@@ -52,6 +54,7 @@ class Search:
         """A kernel that misses the budget is raised throughout, and lowered again from there."""
         space, baseline = self._space, self._bench.baseline
         self._budget, self._choice, self._params, self._ratio = budget, {}, {}, 0.0
+        self._moves = frozenset()
         self._make_time()
         self._bench.foresee(space.candidate(space.everything(name), {}) for name in space.types)
         yield from self._try({}, {})
@@ -66,8 +69,14 @@ class Search:
                 costs = measure_costs(wanted, baseline.device, settings, baseline.monitor)
                 if (step := Step(space, costs, start, high, low)).knobs:
                     self._steps.append(step)
+                    before = self._choice, self._ratio
                     yield from self._lower(step)
+                    # Quick functions and half are no base to build on, unless they gained.
+                    if high == "float" and self._ratio < LEAST_DIFFERENCE * before[1]:
+                        self._choice, self._ratio = before
                     start = self._choice
+        if space.mover:
+            yield from self._make_moves(space.mover)
         yield from self._set_parameters()
 
     def for_other_budgets(self) -> Iterator[None]:
@@ -94,17 +103,25 @@ class Search:
         self.ran_out |= left <= 0
         return left > 0
 
-    def _fits(self, choice: Choice) -> bool:
-        candidate = self._space.candidate(choice, {})
+    def _fits(self, choice: Choice, moves: Moves = frozenset()) -> bool:
+        candidate = self._space.candidate(choice, {}, moves)
         found = (self._bench.errors(candidate, rough) for rough in (True, False))
         return all(each.least_budget <= self._budget for each in found)
 
-    def _try(self, choice: Choice, params: Params, name: str = "", by: float = 1) -> Iterator[None]:
+    def _try(
+        self,
+        choice: Choice,
+        params: Params,
+        name: str = "",
+        by: float = 1,
+        moves: Moves = frozenset(),
+    ) -> Iterator[None]:
         """The search goes on from here if this keeps the budget, and is `by` times as fast."""
-        point = self._record.measure(self._space.candidate(choice, params), name)
+        point = self._record.measure(self._space.candidate(choice, params, moves), name)
         fits = point and point.least_budget <= self._budget
         if point and fits and point.timing and point.timing.ratio >= by * self._ratio:
-            self._choice, self._params, self._ratio = choice, params, point.timing.ratio
+            self._choice, self._params, self._moves = choice, params, moves
+            self._ratio = point.timing.ratio
         yield
 
     def _lower(self, step: Step) -> Iterator[None]:
@@ -182,6 +199,73 @@ class Search:
             if not suspects or (too_little and not self._fits(step.choice(rest))):
                 return
 
+    def _make_moves(self, mover: Mover) -> Iterator[None]:
+        """They add to the text, so each has to show its worth on the clock."""
+        space = self._space
+        self._make_time()
+        yield from self._compensate(mover)
+        earlier = self._moves
+        # Packing takes conversions away, so a mix that they made slow may now be the fastest.
+        for choice in self._bases():
+            for groups in mover.packings(space.candidate(choice, {}).sources):
+                yield from self._add_moves(choice, earlier, groups)
+        found = mover.reciprocals(space.candidate(self._choice, {}, self._moves).sources)
+        yield from self._add_moves(self._choice, self._moves, [frozenset({m}) for m in found])
+
+    def _compensate(self, mover: Mover) -> Iterator[None]:
+        """A compensated sum may stand in for a double one, or leave room for float elsewhere."""
+        space, choice, floats = self._space, self._choice, self._space.everything("float")
+        sums = {
+            move: knobs
+            for move, knobs in mover.sums.items()
+            if all(space.precision(floats, knob) == "float" for knob in knobs)
+        }
+        wide = {
+            m: k for m, k in sums.items() if any(space.precision(choice, n) == "double" for n in k)
+        }
+        lowered = {knob: "float" for knobs in wide.values() for knob in knobs}
+        tries = [({**choice, **lowered}, wide)] if wide else []
+        tries += [(floats, sums)] if sums and not self._fits(floats) else []
+        for types, moves in tries:
+            if self._has_time() and self._fits(types, frozenset(moves)):
+                yield from self._try(types, {}, by=LEAST_DIFFERENCE, moves=frozenset(moves))
+        # Only some of them may need it.
+        for move in sorted(self._moves)[:_MOST_SINGLE_MOVES]:
+            fewer = self._moves - {move}
+            if self._has_time() and self._fits(self._choice, fewer):
+                yield from self._try(self._choice, {}, by=1 / LEAST_DIFFERENCE, moves=fewer)
+
+    def _bases(self) -> list[Choice]:
+        """The best choice, and of those that keep the budget, the one with the least double."""
+        step = next((step for step in self._steps if step.high == "double"), None)
+        fitting = zip(self._record.candidates, self._record.points, strict=True)
+        choices = [
+            c.choice for c, point in fitting if point.least_budget <= self._budget and not c.formats
+        ]
+        if step is None:
+            return [self._choice]
+
+        def gain(choice: Choice) -> float:
+            lowered = [n for n in step.knobs if self._space.precision(choice, n) != "double"]
+            return step.gain(lowered, conversions=0)
+
+        lowest = max(choices, key=gain, default=self._choice)
+        differs = gain(lowest) > gain(self._choice) + _WORTHWHILE
+        return [self._choice, lowest] if differs else [self._choice]
+
+    def _add_moves(self, choice: Choice, earlier: Moves, groups: list[Moves]) -> Iterator[None]:
+        """All at once, or if that misses the budget, as many as keep it."""
+        moves = earlier.union(*groups)
+        if not (groups and self._has_time()):
+            return
+        if not self._fits(choice, moves):
+            moves = earlier
+            for group in groups[:_MOST_SINGLE_MOVES]:
+                if self._has_time() and self._fits(choice, moves | group):
+                    moves |= group
+        if moves != earlier:
+            yield from self._try(choice, {}, by=LEAST_DIFFERENCE, moves=moves)
+
     def _set_parameters(self) -> Iterator[None]:
         """Every combination, or if those are many, one parameter after another, twice over."""
         listed, given = self._listed, self._bench.baseline.workload.params
@@ -193,4 +277,6 @@ class Search:
                 wanted = {**self._params, **dict(zip(names, values, strict=True))}
                 params = {name: value for name, value in wanted.items() if value != given[name]}
                 if params != self._params and self._has_time():
-                    yield from self._try(self._choice, params, by=LEAST_DIFFERENCE)
+                    yield from self._try(
+                        self._choice, params, by=LEAST_DIFFERENCE, moves=self._moves
+                    )

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from fpviz.analysis.planning.builds import Builds
 from fpviz.compiler import toolchain
@@ -22,14 +22,16 @@ from fpviz.compiler.frontend.source_model.reading import read_model
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.errors import Error
 from fpviz.results.saved import Caveat
-from fpviz.studies.tuning.candidates import Candidate, Position
+from fpviz.studies.tuning.candidates import Candidate, Position, with_texts
 from fpviz.studies.tuning.lines import graph_of_lines
+from fpviz.studies.tuning.moves import Mover, Moves
 from fpviz.studies.tuning.original import Baseline
 from fpviz.studies.tuning.points import Change
 from fpviz.workload.messages import suggest
 
 Choice = Mapping[int, str]  # Precisions, by knob. Those left out stay as written.
 _NOT_ARITHMETIC = ("convert", "load", "store")
+_MODELS_KEPT = 4
 
 
 class Space:
@@ -42,11 +44,19 @@ class Space:
             raise Error(f"There is no buffer {name!r}.{suggest(name, workload.buffers, 'Buffers')}")
         builds, program = Builds(workload, baseline.plan.settings), workload.program
         self._model: SourceModel | None = None
+        self.mover: Mover | None = None
         spelled: Collection[str] = ("half", "float", "double")
         # Modules, and launches from several programs, have no one text to compile again.
         if is_cuda(program.compilation) or not program.translated:
             clang = toolchain.ensure(baseline.monitor).clang
-            self._model = read_model(clang, program, builds.functions, builds.bindings)
+
+            @lru_cache(_MODELS_KEPT)
+            def read(texts: frozenset[tuple[str, str]]) -> SourceModel:
+                variant = with_texts(program, dict(texts))
+                return read_model(clang, variant, builds.functions, builds.bindings)
+
+            self._model = read(frozenset())
+            self.mover = Mover(baseline, storage, lambda texts: read(frozenset(texts.items())))
             spelled = self._model.dialect.types
         elif self._storage:
             raise Error("This kernel came compiled, so its buffers cannot change type.")
@@ -147,15 +157,18 @@ class Space:
                 formats |= dict.fromkeys(places, parse_format(precision).name)
         return formats
 
-    def candidate(self, choice: Choice, params: Mapping[str, int | float]) -> Candidate:
+    def candidate(
+        self, choice: Choice, params: Mapping[str, int | float], moves: Moves = frozenset()
+    ) -> Candidate:
         choice = {n: p for n, p in sorted(choice.items()) if p != self.knobs[n].precision}
         changes = tuple(dict.fromkeys(self._changes(choice)))
         made = Candidate(params=dict(params), changes=changes, choice=choice)
         if any(precision not in (*self.types, "native") for precision in choice.values()):
             _refuse_wider(changes)
             return replace(made, params={}, formats=self.formats(choice))
-        if self._model:
-            return replace(made, sources=rewrite(self._model, choice))
+        if self._model and self.mover:
+            sources, moved = self.mover.made(rewrite(self._model, choice), moves)
+            return replace(made, sources=sources, changes=(*changes, *moved), moves=moves)
         retyped = {o.position: p for n, p in choice.items() for o in self.knobs[n].operations}
         return replace(made, retyped=retyped)
 

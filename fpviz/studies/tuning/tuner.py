@@ -194,7 +194,7 @@ class Tuner:
             if not knobs:
                 raise Error(f"{file}:{line}: nothing on this line can be made {name}.", file, line)
             choice |= dict.fromkeys(knobs, precision)
-        return self._add(self.space.candidate(choice, base.params), "by hand", monitor)
+        return self._add(self.space.candidate(choice, base.params, base.moves), "by hand", monitor)
 
     def rewritten(self, sources: Mapping[str, str], monitor: Monitor) -> Point:
         """Adds the person's own version of some files."""

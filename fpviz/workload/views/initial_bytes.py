@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.packing import Packing, unpacked
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
 from fpviz.workload.data.arrays import Stored
 from fpviz.workload.data.buffer_layout import Layout
 from fpviz.workload.model import Buffer
+from fpviz.workload.packed import packed
 from fpviz.workload.views.syntax import NAMES, element_of_records
 from fpviz.workload.views.view import INFERRED, View, rescaled
 
 Shape = tuple[int, ...]
 _HINT = ' If the buffer is meant to hold floats, give it a `view`, such as view = "float".'
+_PACKED = "Its numbers were packed as {}, and are taken as exact from there on."
 
 
 def from_data(
@@ -30,6 +33,9 @@ def from_data(
 ) -> tuple[Buffer, list[str]]:
     """Integers are the declared type's. Floats are the view's, or else whichever they fit."""
     stored = open_as(declared, shape)
+    if Packing.of(declared) and not (view or stored.dtype.names):
+        plain, notes = _laid_out(stored, unpacked(declared), shape)
+        return packed(plain, declared), [*notes, _PACKED.format(declared.name)]
     is_raw = not declared.holds_floats and not declared.dtype.names
     if stored.dtype.names and is_raw and not (view and view.stated):
         view = View.of(element_of_records(stored.dtype), stated=True)
@@ -71,6 +77,10 @@ def from_data(
 def from_fill(
     fill_as: Callable[[Element, Shape], Buffer], declared: Element, shape: Shape, view: View | None
 ) -> tuple[Buffer, list[str]]:
+    if Packing.of(declared) and not view:
+        with suppress(Error):  # It may fill the fields by name.
+            plain = fill_as(unpacked(declared), shape)
+            return packed(plain, declared), [_PACKED.format(declared.name)]
     if not (view and view.numbers):
         return with_view(fill_as(declared, shape), view, [])
     if not view.stated:

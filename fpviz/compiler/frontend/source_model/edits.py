@@ -15,7 +15,7 @@ from fpviz.compiler.frontend.source_model.model import (
     is_finer,
     type_of,
 )
-from fpviz.compiler.frontend.syntax.tree import Span, from_bytes
+from fpviz.compiler.frontend.syntax.tree import Span, Syntax, from_bytes
 
 _SUFFIXES = {"half": "h", "float": "f", "double": ""}
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
@@ -28,6 +28,48 @@ _OPENCL_CONSTANT = re.compile(
 def rewrite(model: SourceModel, precisions: Mapping[int, str]) -> dict[str, str]:
     """The new text of each file that changes, given the precisions of some knobs."""
     return _Editor(model, precisions).texts()
+
+
+def edited(
+    syntax: Syntax, replaced: Mapping[Span, str], wrapped: Mapping[Span, tuple[str, str]]
+) -> dict[str, str]:
+    """The new text of each file that has an edit."""
+    edits = defaultdict(list)
+    for span, text in replaced.items():
+        edits[span.file].append((span.start, 2 if span.end > span.start else -1, 0, span.end, text))
+    for span, (before, after) in wrapped.items():
+        # At one offset, brackets close, and then open from the outside in.
+        edits[span.file].append((span.start, 1, -span.end, span.start, before))
+        edits[span.file].append((span.end, 0, 0, span.end, after))
+    texts = {}
+    for file, listed in edits.items():
+        old, pieces, done = syntax.texts[file], [], 0
+        for start, _, _, end, text in sorted(listed):
+            pieces += [old[done:start], text]
+            done = max(done, end)
+        texts[file] = from_bytes("".join([*pieces, old[done:]]))
+    return texts
+
+
+def redeclared(
+    syntax: Syntax, declaration: Declaration, types: Mapping[int, str]
+) -> dict[Span, str]:
+    """The edits that give some of its cells these types. It is split where they come to differ."""
+    word, _, specifiers, cells, commas = declaration
+    text = syntax.texts[word.file]
+    edits = {word: types[cells[0]]} if cells[0] in types else {}
+    for comma, before, cell in zip(commas, cells, cells[1:], strict=False):
+        if (name := types.get(cell, syntax[word])) == types.get(before, syntax[word]):
+            continue
+        again = text[specifiers.start : word.start] + name + text[word.end : specifiers.end]
+        following = re.compile(r"\S").search(syntax.code[word.file], comma.end)
+        end = following.start() if following else comma.end
+        gap = text[comma.end : end] or " "
+        if "\n" in gap and not gap.rpartition("\n")[2].strip():
+            line = text[text.rfind("\n", 0, specifiers.start) + 1 : specifiers.start]
+            gap = gap[: gap.rfind("\n") + 1] + line[: len(line) - len(line.lstrip())]
+        edits[comma._replace(end=end)] = f";{gap}{again} "
+    return edits
 
 
 def _spelling(type: str, lanes: int) -> str:
@@ -62,23 +104,7 @@ class _Editor:
                 self.replaced[word] = name
         self._prefer_typedefs()
         self._enable_types()
-        edits = defaultdict(list)
-        for span, text in (self.replaced | self.retyped).items():
-            edits[span.file].append(
-                (span.start, 2 if span.end > span.start else -1, 0, span.end, text)
-            )
-        for span, (before, after) in self.wrapped.items():
-            # At one offset, brackets close, and then open from the outside in.
-            edits[span.file].append((span.start, 1, -span.end, span.start, before))
-            edits[span.file].append((span.end, 0, 0, span.end, after))
-        texts = {}
-        for file, listed in edits.items():
-            old, pieces, done = self.syntax.texts[file], [], 0
-            for start, _, _, end, text in sorted(listed):
-                pieces += [old[done:start], text]
-                done = max(done, end)
-            texts[file] = from_bytes("".join([*pieces, old[done:]]))
-        return texts
+        return edited(self.syntax, self.replaced | self.retyped, self.wrapped)
 
     def _type(self, term: Term) -> str:
         return type_of(self.now(term.cell)) if term.kind == "value" else term.type
@@ -89,28 +115,10 @@ class _Editor:
         return any(map(self._is_affected, term.parts))
 
     def _declare(self, declaration: Declaration) -> None:
-        word, lanes, specifiers, cells, commas = declaration
-        text = self.syntax.texts[word.file]
-
-        def name(cell: int) -> str:
-            changed = _spelling(type_of(self.now(cell)), lanes)
-            return changed if self.changes_type(cell) else self.syntax[word]
-
-        if self.changes_type(cells[0]):
-            self.retyped[word] = name(cells[0])
-        for comma, before, cell in zip(commas, cells, cells[1:], strict=False):
-            if name(cell) == name(before):
-                continue
-            again = (
-                text[specifiers.start : word.start] + name(cell) + text[word.end : specifiers.end]
-            )
-            following = re.compile(r"\S").search(self.syntax.code[word.file], comma.end)
-            end = following.start() if following else comma.end
-            gap = text[comma.end : end] or " "
-            if "\n" in gap and not gap.rpartition("\n")[2].strip():
-                line = text[text.rfind("\n", 0, specifiers.start) + 1 : specifiers.start]
-                gap = gap[: gap.rfind("\n") + 1] + line[: len(line) - len(line.lstrip())]
-            self.replaced[comma._replace(end=end)] = f";{gap}{again} "
+        changed = filter(self.changes_type, declaration.cells)
+        names = {cell: _spelling(type_of(self.now(cell)), declaration.lanes) for cell in changed}
+        for span, text in redeclared(self.syntax, declaration, names).items():
+            (self.retyped if span == declaration.word else self.replaced)[span] = text
 
     def _fit_all(self, use: Use) -> None:
         want, moved = type_of(self.now(use.cell)), self.changes_type(use.cell)

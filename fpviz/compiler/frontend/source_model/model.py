@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fpviz.compiler.frontend.syntax.editable import Handle
-from fpviz.compiler.frontend.syntax.tree import Span, Syntax
+from fpviz.compiler.frontend.syntax.editable import Handle, Spans
+from fpviz.compiler.frontend.syntax.tree import Node, Span, Syntax
+from fpviz.compiler.frontend.syntax.types import Types
 from fpviz.compiler.ir.functions import FUNCTIONS, TWO_RESULTS, standard_name
 
 # From coarse to fine. "native" is float, with the device's quick form of a math function.
@@ -168,3 +169,9 @@ class SourceModel:
     dialect: Dialect
     sources: tuple[str, ...]  # The files that are not headers.
     host_words: frozenset[str]  # The names that host code may use.
+    # For `moves`, which work on the tree.
+    spans: Spans
+    types: Types
+    nodes: dict[str, Node]  # Declarations, by their ids.
+    cell_of: dict[str, int]
+    functions: list[Node]  # Those whose statements may be rewritten.

@@ -5,6 +5,7 @@ memory that it touches is left alone.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,7 @@ from fpviz.compiler.frontend.source_model.model import (
     Term,
 )
 from fpviz.compiler.frontend.source_model.ties import IN_A_MACRO, Cells
-from fpviz.compiler.frontend.syntax.editable import UNSEEN
+from fpviz.compiler.frontend.syntax.editable import bare
 from fpviz.compiler.frontend.syntax.tree import Node, Span, Syntax, read_syntax
 from fpviz.compiler.frontend.syntax.types import Shape, Types
 from fpviz.compiler.ir.program import Program, SourceFile
@@ -39,6 +40,8 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BRANCHING = ("IfStmt", "ForStmt", "WhileStmt", "DoStmt", "CaseStmt", "DefaultStmt")
 _CASTS = ("CStyleCastExpr", "CXXStaticCastExpr", "CXXFunctionalCastExpr")
 _TAKES_ANY_TYPE = re.compile(r"is(nan|inf|finite)|signbit|convert_u?(char|short|int|long).*")
+# A jump may pass a new declaration, a lambda may not capture it, and the host has no new helper.
+_BARS_MOVES = ("LabelStmt", "LambdaExpr", "CUDAHostAttr")
 _ONE_TYPE = "it is a built-in or a construct whose type fpviz does not change"
 
 
@@ -64,10 +67,17 @@ def _thinned(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
     )
 
 
-def _bare(node: Node) -> Node:
-    while node.kind in ("ParenExpr", *UNSEEN):
-        node = node.children[0]
-    return node
+def _rewritable(functions: list[Node], kept: Collection[str]) -> list[Node]:
+    """A template's text counts once, and only if none of its instances must stay as it is."""
+    instances = defaultdict(list)
+    for function in functions:
+        instances[function.begin, function.end].append(function)
+    return [
+        first
+        for first, *others in instances.values()
+        if not any(each.id in kept for each in (first, *others))
+        and not any(node.kind in _BARS_MOVES for node in first.walk())
+    ]
 
 
 class _Reader:
@@ -108,6 +118,11 @@ class _Reader:
             self.dialect,
             self.sources,
             frozenset(self.host.words),
+            self.spans,
+            self.types,
+            declared.nodes,
+            declared.cell_of,
+            _rewritable(declared.functions, kept),
         )
 
     @property
@@ -355,7 +370,7 @@ class _Reader:
         if shape is None or sign not in _ARITHMETIC:
             return self._opaque(node, shape, [left, right])
         if all(term.is_constant for term in terms) and all(
-            term or _bare(child).kind == "IntegerLiteral"
+            term or bare(child).kind == "IntegerLiteral"
             for term, child in ((left, first), (right, second))
         ):
             return Term("choice", shape.type, shape.lanes, parts=terms, is_constant=True)
@@ -391,7 +406,7 @@ class _Reader:
 
     def _call(self, node: Node, shape: Shape | None) -> Term | None:
         callee, *arguments = node.children
-        callee = _bare(callee)
+        callee = bare(callee)
         if helper := self.declared.nodes.get(callee.refers_to):
             return self._helper(node, shape, helper)
         name = callee.facts.get("referencedDecl", callee).name
@@ -426,7 +441,7 @@ class _Reader:
         for owner in callee.children if callee.kind == "MemberExpr" else ():
             self.visit(owner)
         generic = declared.deduced.get(helper.id)
-        if generic is not None and _bare(callee).begin != _bare(callee).end:
+        if generic is not None and bare(callee).begin != bare(callee).end:
             self.cells.fix(generic, "its type is a template's argument")
         namesakes = {f.type for f in declared.functions if f.name == helper.name}
         overloaded = generic is None and len(namesakes) > 1

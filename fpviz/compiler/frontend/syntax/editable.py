@@ -163,6 +163,13 @@ class Spans:
         return None
 
 
+def bare(node: Node) -> Node:
+    """Without the brackets and the implicit conversions around it."""
+    while node.kind in ("ParenExpr", *UNSEEN):
+        node = node.children[0]
+    return node
+
+
 def is_pattern(node: Node) -> bool:
     """A template as written. Its instances have the same text, and real types."""
     parent = node.parent

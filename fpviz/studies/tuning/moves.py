@@ -1,0 +1,122 @@
+"""The moves that a variant may make once its types are chosen, and the texts that come of them."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from fpviz.compiler.frontend.source_model.model import SourceModel
+from fpviz.compiler.frontend.source_model.moves.kinds import COMPENSATED, RECIPROCAL, Move
+from fpviz.compiler.frontend.source_model.moves.packed_buffers import pack, packing_move, subtracts
+from fpviz.compiler.frontend.source_model.moves.reciprocals import find_reciprocals
+from fpviz.compiler.frontend.source_model.moves.rewrites import Ran, Rewrite, rewritten
+from fpviz.compiler.frontend.source_model.moves.sums import compensate, find_sums
+from fpviz.compiler.frontend.syntax.tree import Span
+from fpviz.compiler.ir.packing import Packing
+from fpviz.studies.tuning.alignment import matching_lines
+from fpviz.studies.tuning.original import Baseline
+from fpviz.studies.tuning.points import Change
+from fpviz.workload.packed import doubles_of
+
+Sources = Mapping[str, str]  # Each file that differs from the original's.
+Moves = frozenset[Move]
+_FINDERS = {RECIPROCAL: find_reciprocals, COMPENSATED: compensate}
+
+
+class Mover:
+    """Each kind of move works on the text that the one before it left, read anew."""
+
+    def __init__(
+        self, baseline: Baseline, storage: Collection[str], read: Callable[[Sources], SourceModel]
+    ) -> None:
+        self._baseline, self._storage, self._read = baseline, storage, read
+        self._texts = {file.name: file.text for file in baseline.workload.program.files}
+
+    @cached_property
+    def _lines_that_ran(self) -> set[tuple[str, int]]:
+        """All of whose sites did."""
+        counts = self._baseline.result.sites.executions.values
+        lines: dict[tuple[str, int], bool] = {}
+        for site, count in zip(self._baseline.plan.sites, counts, strict=True):
+            lines[site.file, site.line] = lines.get((site.file, site.line), True) and count > 0
+        return {line for line, ran in lines.items() if ran}
+
+    def _original_lines(self, sources: Sources) -> Callable[[Span], int]:
+        """It gives 0 for a line that is new."""
+        syntax = self._read(sources).syntax
+        lines = {
+            file: {new: old for old, new in matching_lines(self._texts[file], text)}
+            for file, text in sources.items()
+        }
+
+        def line_of(span: Span) -> int:
+            line = syntax.line(span)
+            return lines[span.file].get(line, 0) if span.file in lines else line
+
+        return line_of
+
+    def _ran(self, sources: Sources) -> Ran:
+        line_of = self._original_lines(sources)
+        return lambda span: (span.file, line_of(span)) in self._lines_that_ran
+
+    def made(self, sources: Sources, moves: Moves) -> tuple[dict[str, str], list[Change]]:
+        """A move that these types leave no place for is passed over."""
+        texts, changes = dict(sources), []
+
+        def make(rewrites: list[Rewrite]) -> None:
+            line_of = self._original_lines(texts)
+            for each in rewrites:
+                what, kind = each.move.subject, each.move.kind
+                changes.append(Change(what, each.at.file, line_of(each.at), each.was, kind))
+            texts.update(rewritten(self._read(texts).syntax, rewrites))
+
+        if packed := {m.subject: p for m in sorted(moves) if (p := Packing.named(m.kind))}:
+            make(pack(self._read(texts), packed))
+        for kind, find in _FINDERS.items():
+            if any(move.kind == kind for move in moves):
+                make([r for r in find(self._read(texts), self._ran(texts)) if r.move in moves])
+        return texts, changes
+
+    def reciprocals(self, sources: Sources) -> list[Move]:
+        found = find_reciprocals(self._read(sources), self._ran(sources))
+        return list(dict.fromkeys(rewrite.move for rewrite in found))
+
+    @cached_property
+    def sums(self) -> dict[Move, set[int]]:
+        """The original's, each with the knobs that must be float for it to be compensated."""
+        model, knobs = self._read({}), dict[Move, set[int]]()
+        for found in find_sums(model, self._ran({})):
+            cell = model.cell_of[found.variable.id]
+            own = knobs.setdefault(found.move, {model.knob_of[cell]})
+            # `sum = sum + x` has a knob for the addition, too.
+            for use in (use for use in model.uses if use.cell == cell):
+                for term in (t for t in use.operands if t.kind == "value" and t.handle):
+                    if any(_lies_in(term.handle.span, each.whole) for each in found.updates):
+                        own.add(model.knob_of[term.cell])
+        return knobs
+
+    def packings(self, sources: Sources) -> Iterator[list[Moves]]:
+        """For each form, the buffers that could take it. Those of one knob go together."""
+        if not self._storage:
+            return
+        model, buffers = self._read(sources), self._baseline.workload.buffers
+        groups = [
+            sorted(knob.buffers)
+            for knob in model.graph.knobs
+            if knob.buffers and knob.buffers <= set(self._storage)
+        ]
+        plain = [g for g in groups if all(not buffers[name].element.dtype.names for name in g)]
+        fit = [group for group in plain if pack(model, dict.fromkeys(group, Packing()))]
+        split = [group for group in fit if subtracts(model, dict.fromkeys(group, Packing()))]
+        yield [_packed(group, Packing()) for group in split]
+        largest = [max(np.abs(doubles_of(buffers[name])).max() for name in g) for g in fit]
+        fixed = zip(fit, map(Packing.fixed_for, largest), strict=True)
+        yield [_packed(group, packing) for group, packing in fixed if packing]
+
+
+def _packed(buffers: list[str], packing: Packing) -> Moves:
+    return frozenset(packing_move(buffer, packing) for buffer in buffers)
+
+
+def _lies_in(inner: Span, outer: Span) -> bool:
+    return inner.file == outer.file and outer.start <= inner.start < outer.end
