@@ -22,7 +22,7 @@ from fpviz.runtime.devices import width_of
 from fpviz.runtime.job import Build, Job, Outcome, Task
 from fpviz.runtime.session import Session
 from fpviz.runtime.timing import Method, take_turns
-from fpviz.studies.tuning.candidates import Candidate, realise
+from fpviz.studies.tuning.candidates import Candidate, form_of, realise
 from fpviz.studies.tuning.model import describe
 from fpviz.studies.tuning.original import FAILED, Baseline, Score
 from fpviz.studies.tuning.points import Timing
@@ -63,7 +63,7 @@ class _Trial:
     @property
     def layout(self) -> object:
         """Trials that agree in this can run on the same buffers."""
-        return self.job, [buffer.element.dtype for buffer in self.workload.buffers.values()]
+        return self.job, [form_of(buffer.element) for buffer in self.workload.buffers.values()]
 
 
 class Bench:
@@ -242,7 +242,9 @@ class Bench:
 
     def _inputs_of(self, trial: _Trial) -> dict[str, NDArray[np.uint8]]:
         """Each buffer is made once in each type."""
-        keys = {name: (name, each.element.dtype) for name, each in trial.workload.buffers.items()}
+        keys = {
+            name: (name, form_of(each.element)) for name, each in trial.workload.buffers.items()
+        }
         if not self._inputs.keys() >= set(keys.values()):
             made = read_inputs(trial.workload)
             self._inputs = {keys[name]: made[name] for name in keys} | self._inputs

@@ -11,7 +11,7 @@ from fpviz.compiler.frontend.source_model.moves.kinds import Move
 from fpviz.compiler.ir.core import Type
 from fpviz.compiler.ir.packing import Packing, unpacked
 from fpviz.compiler.ir.program import Program, SourceFile
-from fpviz.compiler.ir.signature import Argument, Element
+from fpviz.compiler.ir.signature import Argument, Element, Space
 from fpviz.compiler.passes.arithmetic.retype_sites import RetypeSites
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -74,7 +74,9 @@ def _rebound(workload: Workload, program: Program) -> Workload:
     pairs: dict[str, list[tuple[Argument, Argument]]] = {}
     for kernel in {launch.kernel for launch in workload.launches}:
         old, new = (each.kernel(kernel).signature for each in (workload.program, program))
-        if [_outline(a) for a in old.arguments] != [_outline(a) for a in new.arguments]:
+        if len(old.arguments) != len(new.arguments) or not all(
+            map(_can_stand_in, new.arguments, old.arguments)
+        ):
             raise Error(
                 f"{kernel} takes other arguments than the original, so the two cannot run on the "
                 "same inputs. Only their floating-point types may differ."
@@ -103,10 +105,17 @@ def _rebound(workload: Workload, program: Program) -> Workload:
     return replace(workload, program=program, launches=launches, buffers=buffers)
 
 
+def _can_stand_in(new: Argument, old: Argument) -> bool:
+    is_input = new.space in (Space.GLOBAL, Space.CONSTANT) and not new.written
+    if is_input and not Packing.of(old.element):
+        new = replace(new, element=unpacked(new.element))
+    return _outline(new) == _outline(old)
+
+
 def _outline(argument: Argument) -> object:
-    leaves = unpacked(argument.element).leaves
+    leaves = argument.element.leaves
     kinds = [(f.path, f.shape, "float" if "float" in f.scalar else f.scalar) for f in leaves]
-    return argument.space, argument.image, kinds
+    return argument.space, argument.image, kinds, Packing.of(argument.element)
 
 
 def _buffer(name: str, buffer: Buffer, wanted: set[Element]) -> Buffer:
@@ -116,15 +125,22 @@ def _buffer(name: str, buffer: Buffer, wanted: set[Element]) -> Buffer:
     same_shape = [leaf.shape for leaf in old.leaves] == [
         leaf.shape for leaf in unpacked(new).leaves
     ]
-    if len({element.dtype for element in wanted}) > 1 or not same_shape:
+    if len(set(map(form_of, wanted))) > 1 or not same_shape:
         raise Error(f"The kernels disagree about the type of the buffer {name!r}.")
     if Packing.of(new):
-        return packed(buffer, new)
+        made = packed(buffer, new)
+        made.contents()  # Fixed point refuses what it cannot hold.
+        return made
 
     def contents() -> NDArray[Any]:
         return _converted(buffer.contents(), old, new)
 
     return replace(buffer, element=new, size=buffer.size // old.size * new.size, contents=contents)
+
+
+def form_of(element: Element) -> Hashable:
+    """A buffer has the same bytes in all elements of one form."""
+    return element.dtype, Packing.of(element)
 
 
 def _converted(memory: NDArray[Any], old: Element, new: Element) -> NDArray[np.uint8]:

@@ -1,13 +1,17 @@
 """The moves that a variant may make once its types are chosen, and the texts that come of them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from fpviz.compiler.frontend.source_model.model import SourceModel
 from fpviz.compiler.frontend.source_model.moves.kinds import COMPENSATED, RECIPROCAL, Move
-from fpviz.compiler.frontend.source_model.moves.packed_buffers import pack, packing_move, subtracts
+from fpviz.compiler.frontend.source_model.moves.packed_buffers import (
+    pack,
+    packing_move,
+    spared_differences,
+)
 from fpviz.compiler.frontend.source_model.moves.reciprocals import find_reciprocals
 from fpviz.compiler.frontend.source_model.moves.rewrites import Ran, Rewrite, rewritten
 from fpviz.compiler.frontend.source_model.moves.sums import compensate, find_sums
@@ -105,17 +109,38 @@ class Mover:
             for knob in model.graph.knobs
             if knob.buffers and knob.buffers <= set(self._storage)
         ]
-        plain = [g for g in groups if all(not buffers[name].element.dtype.names for name in g)]
-        fit = [group for group in plain if pack(model, dict.fromkeys(group, Packing()))]
-        split = [group for group in fit if subtracts(model, dict.fromkeys(group, Packing()))]
-        yield [_packed(group, Packing()) for group in split]
-        largest = [max(np.abs(doubles_of(buffers[name])).max() for name in g) for g in fit]
-        fixed = zip(fit, map(Packing.fixed_for, largest), strict=True)
-        yield [_packed(group, packing) for group, packing in fixed if packing]
+        fit = [g for g in groups if all(map(self._holds_doubles, g)) and pack(model, _split([g]))]
+        # One buffer's values may be taken from another's.
+        most = spared_differences(model, _split(fit))
+        subtracted = [
+            group
+            for group in fit
+            if spared_differences(model, _split(g for g in fit if g is not group)) < most
+        ]
+        yield _moves(subtracted, _split(subtracted))
+        largest = {name: np.abs(doubles_of(buffers[name])).max() for g in fit for name in g}
+
+        def fixed(together: list[list[str]]) -> dict[str, Packing]:
+            names = [name for group in together for name in group]
+            packing = Packing.fixed_for(max((largest[name] for name in names), default=0))
+            return dict.fromkeys(names, packing) if packing else {}
+
+        scales = {name: packing for group in fit for name, packing in fixed([group]).items()}
+        if spared_differences(model, scales) < most:
+            scales |= fixed(subtracted)
+        yield _moves([group for group in fit if group[0] in scales], scales)
+
+    def _holds_doubles(self, buffer: str) -> bool:
+        leaves = self._baseline.workload.buffers[buffer].element.leaves
+        return [(leaf.path, leaf.scalar) for leaf in leaves] == [("", "float64")]
 
 
-def _packed(buffers: list[str], packing: Packing) -> Moves:
-    return frozenset(packing_move(buffer, packing) for buffer in buffers)
+def _split(groups: Iterable[list[str]]) -> dict[str, Packing]:
+    return {buffer: Packing() for group in groups for buffer in group}
+
+
+def _moves(groups: list[list[str]], packings: Mapping[str, Packing]) -> list[Moves]:
+    return [frozenset(packing_move(name, packings[name]) for name in group) for group in groups]
 
 
 def _lies_in(inner: Span, outer: Span) -> bool:

@@ -238,12 +238,13 @@ class Search:
     def _bases(self) -> list[Choice]:
         """The best choice, and of those that keep the budget, the one with the least double."""
         step = next((step for step in self._steps if step.high == "double"), None)
-        fitting = zip(self._record.candidates, self._record.points, strict=True)
-        choices = [
-            c.choice for c, point in fitting if point.least_budget <= self._budget and not c.formats
-        ]
         if step is None:
             return [self._choice]
+        choices = [
+            candidate.choice
+            for candidate, point in zip(self._record.candidates, self._record.points, strict=True)
+            if point.timing and point.least_budget <= self._budget and not candidate.moves
+        ]
 
         def gain(choice: Choice) -> float:
             lowered = [n for n in step.knobs if self._space.precision(choice, n) != "double"]

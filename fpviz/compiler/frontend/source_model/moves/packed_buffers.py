@@ -32,6 +32,7 @@ from fpviz.compiler.frontend.syntax.tree import Node, Span
 from fpviz.compiler.ir.packing import Packing
 
 _CASTS = ("CStyleCastExpr", "CXXStaticCastExpr", "CXXFunctionalCastExpr")
+_TAKE_ANY_EXPRESSION = ("VarDecl", "ParenExpr", "CallExpr", "InitListExpr", "ReturnStmt")
 
 
 class _Unfit(Exception):
@@ -61,12 +62,12 @@ def pack(model: SourceModel, wanted: Mapping[str, Packing]) -> list[Rewrite]:
         return []
 
 
-def subtracts(model: SourceModel, wanted: Mapping[str, Packing]) -> bool:
-    """Packed, these buffers would let float arithmetic take a difference that now needs double."""
+def spared_differences(model: SourceModel, wanted: Mapping[str, Packing]) -> int:
+    """How many that now need double would not, with these buffers packed."""
     try:
-        return _Packer(model, wanted).subtracts
+        return _Packer(model, wanted).differences
     except _Unfit:
-        return False
+        return 0
 
 
 def _function_of(node: Node) -> Node:
@@ -80,7 +81,7 @@ def _element_at(mention: Node) -> Node | None:
         parent = reader_of(node)
         follows = parent.kind == "UnaryOperator" and sign_of(parent) == "*"
         moves = "*" in parent.type and parent.kind.endswith("Operator")
-        if parent.kind == "UnaryExprOrTypeTraitExpr":  # The size of an element changes.
+        if parent.kind in ("UnaryExprOrTypeTraitExpr", "ExtVectorElementExpr"):  # sizeof, or ->x.
             raise _Unfit
         if not (parent.kind == "ArraySubscriptExpr" or follows or moves):
             return None
@@ -245,35 +246,27 @@ class _Packer:
         return (narrowed, first, second) if len(forms) == 1 else None
 
     @property
-    def subtracts(self) -> bool:
-        return any(map(self._difference, self._reads.values()))
+    def differences(self) -> int:
+        return len({found[0] for found in map(self._difference, self._reads.values()) if found})
 
     def rewrites(self) -> list[Rewrite]:
-        syntax, spans = self._syntax, [read.span for read in self._reads.values()]
-        functions = list(dict.fromkeys(map(_function_of, self._holders)))
-        texts = [self._spans.open(function) for function in functions]
-        if not all(text and not has_directives(syntax, text) for text in texts):
-            raise _Unfit
-        spans.sort()
+        syntax, spans = self._syntax, sorted(read.span for read in self._reads.values())
+        functions = {self._spans.open(f): f for f in map(_function_of, self._holders)}
+        texts = sorted(text for text in functions if text and not has_directives(syntax, text))
         nested = any(one.end > other.start for one, other in pairwise(spans))
-        if nested or len({text.file for text in texts if text}) > 1:
+        if nested or not spans or len(texts) < len(functions) or texts[0].file != texts[-1].file:
             raise _Unfit
-        first = min(functions, key=lambda function: function.begin.written or ())
         forms = dict.fromkeys((p, self._lanes(holder)) for holder, p in self._holders.items())
-        edits = (
-            [
-                before_function(syntax, first, packing.definition(lanes))
-                for packing, lanes in forms
-                if f"}} {packing.type(lanes)};" not in syntax.code[spans[0].file]
-            ]
-            if spans
-            else []
-        )
+        edits = [
+            before_function(syntax, functions[texts[0]], packing.definition(lanes))
+            for packing, lanes in forms
+            if packing.type(lanes) not in (node.name for node in self._model.nodes.values())
+        ]
         edits += [*self._declarations(), *filter(None, map(self._edit, self._reads.values()))]
         return [
             Rewrite(packing_move(buffer, self._wanted[buffer]), at, "double", edits)
             for buffer, pointer in self._arguments.items()
-            if spans and (at := pointer.label.written)
+            if (at := pointer.label.written or pointer.begin.written)
         ]
 
     def _declarations(self) -> Iterator[Edit]:
@@ -325,9 +318,7 @@ class _Packer:
         if not (parent and (span := self._spans.open(node))):
             raise _Unfit
         assigns = sign_of(parent) == "=" or parent.kind == "CompoundAssignOperator"
-        stands_alone = assigns or parent.kind in (
-            *("VarDecl", "ParenExpr", "CallExpr", "InitListExpr", "ReturnStmt"),
-        )
+        stands_alone = assigns or parent.kind in _TAKE_ANY_EXPRESSION
         # `(double4)(x)` has one pair of brackets, and the tree gives them to the operand.
         keeps_brackets = parent.kind in _CASTS
         return span, text if (is_tight or stands_alone) and not keeps_brackets else f"({text})"

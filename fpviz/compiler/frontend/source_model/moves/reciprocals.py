@@ -119,23 +119,21 @@ class _Finder:
 
     def _is_plain(self, divisor: Node) -> bool:
         """It has only variables and constants, and reads no memory through a pointer."""
-        for node in divisor.walk():
-            if node.kind == "CallExpr":
-                name = callee_of(node)
-                own = any(each.name == name for each in self._model.nodes.values())
-                if own or not self._model.dialect.function(name):
-                    return False
-            elif node.kind in ("BinaryOperator", "UnaryOperator"):
-                if sign_of(node) not in _RESULTS:
-                    return False
-            elif node.kind not in _PLAIN:
-                return False
-            elif node.kind == "DeclRefExpr" and "(" not in node.type:
-                if re.search(r"[*\[]", node.type) or node.refers_to not in self._model.nodes:
-                    return False
-            elif node.facts.get("isArrow"):
-                return False
-        return True
+        return all(map(self._is_plain_step, divisor.walk()))
+
+    def _is_plain_step(self, node: Node) -> bool:
+        declared = self._model.nodes
+        match node.kind:
+            case "CallExpr":
+                is_own = bare(node.children[0]).refers_to in declared
+                return not is_own and bool(self._model.dialect.function(callee_of(node)))
+            case "BinaryOperator":
+                return sign_of(node) in _RESULTS
+            case "UnaryOperator":
+                return sign_of(node) in ("+", "-")
+            case "DeclRefExpr" if node.facts["referencedDecl"].kind != "FunctionDecl":
+                return node.refers_to in declared and not re.search(r"[*\[]", node.type)
+        return node.kind in _PLAIN and not node.facts.get("isArrow")
 
     def _groups(
         self, scope: Node, divisions: list[_Division], variables: frozenset[Node]
