@@ -1,4 +1,4 @@
-"""Builds, checks and times every mix of double and float, to show how much a search could gain.
+"""Builds, checks and times every mix of double and float, to show what types alone could gain.
 
     python analyses/tuning_ceiling.py [--device KEY] [--digits 6] [--groups 10] [SAMPLE ...]
 
@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 
 from benchmarks.tables import table
-from benchmarks.tuning import SAMPLES, fpviz_search, share, tuner_for
+from benchmarks.tuning import SAMPLES, fpviz_search, share, tuner_for, types_alone
 
 AT_ONCE = 16  # Variants that are built and then timed together. A worker keeps 48 builds.
 # How many of the fastest go on to each further heat, and its rounds.
@@ -110,12 +110,12 @@ def row(sample, digits, most_groups, device):
         for lowered in itertools.product((False, True), repeat=len(groups))
     ]
     keeping = ranked_within_budget(tuner, mixes)
-    all_float, searched = map(tuner.record.candidate_of, (found.ideal, found.best))
+    all_float, searched = map(tuner.record.candidate_of, (found.ideal, types_alone(tuner)))
     leaders = [searched, fastest(tuner, keeping)]
     highest = fastest(tuner, [refined(tuner, each, open_knobs) for each in leaders])
     ideal, ours, mix, ceiling = tuner.bench.time([all_float, *leaders, highest], FINAL_ROUNDS, 0)
     tuner.bench.release()
-    timings = {"fpviz": ours, "Best mix": mix, "Ceiling": ceiling}
+    timings = {"fpviz, no moves": ours, "Best mix": mix, "Ceiling": ceiling}
     shares = [share(each, ideal) for each in timings.values()]
     cells = {
         "Sample": sample,
@@ -144,7 +144,9 @@ def main():
     cells, every, devices = zip(*rows, strict=True)
     print(f"On {devices[0]}.\n\n{table(cells)}")
     means = (sum(shares) / len(shares) for shares in zip(*every, strict=True))
-    print("\nMean shares: fpviz {:.0%}, best mix {:.0%}, ceiling {:.0%}".format(*means))
+    print(
+        "\nMean shares: fpviz without moves {:.0%}, best mix {:.0%}, ceiling {:.0%}".format(*means)
+    )
 
 
 if __name__ == "__main__":

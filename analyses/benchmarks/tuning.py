@@ -4,6 +4,7 @@ import argparse
 import time
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from benchmarks.conditions import nothing_built
@@ -77,7 +78,7 @@ def fpviz_search(tuner):
 
 def tuner_for(sample, digits, device, storage):
     settings = Settings(device, norm_only=True)  # As the method that it is set beside.
-    load = Request(sample, {"params": SAMPLES[sample]}, settings).load_with
+    load = Request(sample, {"params": SAMPLES.get(sample)}, settings).load_with
     return Tuner(load(0, {}, QUIET), load, settings, Goal(10.0**-digits, storage=storage), QUIET)
 
 
@@ -89,26 +90,40 @@ def timed(method, sample, digits, device, storage):
         return tuner, time.monotonic() - start
 
 
+def types_alone(tuner):
+    """The best of the variants that make no move."""
+    found, record = tuner.found(), tuner.record
+    plain = (point for point in found.points if not record.candidate_of(point).moves)
+    return replace(found, points=tuple(plain)).best
+
+
+def moves_of(tuner):
+    kinds = {move.kind for move in tuner.record.candidate_of(tuner.found().best).moves}
+    return ", ".join(sorted(kinds)) or "none"
+
+
 def share(timing, ideal):
     return (timing.speedup - 1) / (ideal.speedup - 1 or np.nan)
 
 
 def row(sample, digits, device, storage):
-    """The table's cells, and the shares of the two searches."""
+    """The table's cells, and the shares: of the two searches, and of ours without moves."""
     ours, our_seconds = timed(fpviz_search, sample, digits, device, storage)
     theirs, their_seconds = timed(delta_debugging, sample, digits, device, storage)
     # The two winners and the ideal are timed once more, in the same rounds.
     winners = [tuner.record.candidate_of(tuner.found().best) for tuner in (ours, theirs)]
-    ideal = ours.record.candidate_of(ours.found().ideal)
-    first, second, everything = ours.bench.measure([*winners, ideal], thorough=True)
+    others = map(ours.record.candidate_of, (types_alone(ours), ours.found().ideal))
+    first, second, types, everything = ours.bench.measure([*winners, *others], thorough=True)
     ours.bench.release()
-    shares = [share(winner.timing, everything.timing) for winner in (first, second)]
+    shares = [share(winner.timing, everything.timing) for winner in (first, second, types)]
     cells = {
         "Sample": sample,
         "All-float error": f"{everything.error:.1e}",
         "Ideal": f"{everything.timing.speedup:.2f}",
         "fpviz": f"{first.timing.speedup:.2f}",
         "Share": f"{shares[0]:.0%}",
+        "Moves": moves_of(ours),
+        "Share by types alone": f"{shares[2]:.0%}",
         "Seconds": f"{our_seconds:.0f}",
         "DD": f"{second.timing.speedup:.2f}",
         "DD share": f"{shares[1]:.0%}",
@@ -120,10 +135,11 @@ def row(sample, digits, device, storage):
 def section(options: argparse.Namespace) -> Iterator[str]:
     storage = not options.keep_buffers
     rows = [row(sample, options.digits, options.device, storage) for sample in SAMPLES]
-    ours, theirs = np.mean([shares for _, shares in rows], axis=0)
+    ours, theirs, types = np.mean([shares for _, shares in rows], axis=0)
     yield table(cells for cells, _ in rows)
     buffers = "free to change type" if storage else "keeping their types"
     yield (
         f"At a budget of 1e-{options.digits}, with buffers {buffers}, "
-        f"the mean share is {ours:.0%}, against DD's {theirs:.0%}."
+        f"the mean share is {ours:.0%}, against DD's {theirs:.0%}. "
+        f"By types alone it is {types:.0%}."
     )

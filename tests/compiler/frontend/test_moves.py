@@ -122,9 +122,10 @@ def test_packing_follows_pointers_and_copies(tmp_path):
         tmp_path,
         """
         #define AT(i) (x[(i) % 64])
+        #define REAL double
         float gap(__global const double *p) { return p[1] - *p; }
         __kernel void f(__global const double *x, __global double *y) {
-          __local double tile[16];
+          __local REAL tile[16];
           int i = get_global_id(0);
           double own = x[i], twice = 2.0 * x[0], plain = x[2];
           tile[i % 16] = AT(i + 1);

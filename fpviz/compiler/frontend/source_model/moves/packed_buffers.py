@@ -200,7 +200,7 @@ class _Packer:
         if model.graph.knobs[model.knob_of[model.cell_of[variable.id]]].fixed:
             return False
         [declaration] = (d for d in model.declarations if model.cell_of[variable.id] in d.cells)
-        if variable.begin.used or (len(declaration.cells) > 1 and not declaration.commas):
+        if variable.label.used or (len(declaration.cells) > 1 and not declaration.commas):
             return False
         try:
             sources = [self._reads.get(source) for source in self._sources(variable)]
