@@ -93,10 +93,10 @@ class Mover:
             cell = model.cell_of[found.variable.id]
             own = knobs.setdefault(found.move, {model.knob_of[cell]})
             # `sum = sum + x` has a knob for the addition, too.
-            for use in (use for use in model.uses if use.cell == cell):
-                for term in (t for t in use.operands if t.kind == "value" and t.handle):
-                    if any(_lies_in(term.handle.span, each.whole) for each in found.updates):
-                        own.add(model.knob_of[term.cell])
+            for term in (term for use in model.uses if use.cell == cell for term in use.operands):
+                span = term.handle.span if term.handle and term.kind == "value" else None
+                if span and any(_lies_in(span, update.whole) for update in found.updates):
+                    own.add(model.knob_of[term.cell])
         return knobs
 
     def packings(self, sources: Sources) -> Iterator[list[Moves]]:

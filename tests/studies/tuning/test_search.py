@@ -41,6 +41,12 @@ def clock():
         yield
 
 
+@pytest.fixture
+def plain_sums(monkeypatch):
+    """On the pretended clock, a compensated sum would beat the double one."""
+    monkeypatch.setattr("fpviz.studies.tuning.moves.Mover.sums", {})
+
+
 def tuner_for(target, budget=1e-6, **settings):
     load = Request(target, {}, Settings(**settings)).load_with
     return Tuner(load(0, {}, QUIET), load, Settings(**settings), Goal(budget), QUIET)
@@ -61,9 +67,10 @@ def tuner(far):
     return tuner_for(far)
 
 
-def true_error(case, seed=0):
+def true_error(case, seed=0, x=None):
     """Of the files as they are, against NumPy."""
-    x = workload.load(case, seed=seed).buffers["x"].contents().astype(np.longdouble)
+    x = workload.load(case, seed=seed).buffers["x"].contents() if x is None else x
+    x = x.astype(np.longdouble)
     exact = 1 / np.sqrt((x - x[0]) ** 2 + 0.01)
     y = fpviz.analyze(case, samples=0, blame=False, seed=seed).outputs["y"].value.values
     return float(np.linalg.norm(y - exact) / np.linalg.norm(exact))
@@ -142,7 +149,9 @@ def test_costs_come_from_the_device(device):
 
 
 @pytest.mark.one_device
-def test_a_kernel_that_misses_the_budget_gets_the_least_promotion(write_case, rng, device):
+def test_a_kernel_that_misses_the_budget_gets_the_least_promotion(
+    write_case, rng, device, plain_sums
+):
     """Intel's driver would hide the loss, by reordering the sum in so small a work-group."""
     x = rng.uniform(0.2, 0.9, 4).astype("f4")
     found = fpviz.tune(write_case(STALLS, 4, x=x, y=np.zeros(4, "f4")), 1e-6, device=device)
@@ -196,15 +205,17 @@ def test_lines_by_hand_and_a_rewrite_add_points(tuner):
 def test_storage_and_parameters_are_tuned_when_allowed(tmp_path):
     case = far_case(tmp_path, "[tune]\ngroup = [8, 16, 7]\nn = [32, 64]\n")
     found = fpviz.tune(case, 1e-6, storage=True)
-    assert found.best.params == {"group": 8} and found.best.buffers == {"y": "float"}
+    assert found.best.params == {"group": 8}
+    assert found.best.buffers == {"x": "split_double", "y": "float"}
     notes = " ".join(caveat.message for caveat in found.caveats)
-    assert "pass `y` as float" in notes and "n = 32 the buffers differ" in notes
+    assert "`x` as split_double, `y` as float" in notes and "n = 32 the buffers differ" in notes
+    x = workload.load(case).buffers["x"].contents()
     applied(found.best.patch, tmp_path)
     assert "group = 8  # work-items" in case.read_text()
-    assert true_error(case) == pytest.approx(found.best.error, rel=1e-3)
+    assert true_error(case, x=x) == pytest.approx(found.best.error, rel=1e-3)
 
 
-def test_a_variant_that_would_never_end_is_left_out(write_case):
+def test_a_variant_that_would_never_end_is_left_out(write_case, plain_sums):
     source = """
         __kernel void f(__global double *y) {
           double t = 1.0;
