@@ -25,7 +25,7 @@ from fpviz.runtime.job import (
 )
 from fpviz.runtime.seeds import seeded_shadow
 from fpviz.runtime.stamps import STAMPS, Stamps, group_bytes
-from fpviz.runtime.tapes import SweptTape, Tape
+from fpviz.runtime.tapes import Tape, swept
 from fpviz.runtime.timing import Method, take_turns
 from fpviz.runtime.totals import Totals
 
@@ -64,13 +64,10 @@ class Executor:
             return Outcome(failure=str(error))
 
     def _swept(self, task: Task, build: Build, fuel: int) -> Outcome:
-        counting = Tape(self.queue, self.job)
-        if not (outcome := _Run(self, task, build, fuel, counting).complete()).ended_well:
+        counting, launches = Tape(self.queue, self.job), range(len(self.job["launches"]))
+        if not (outcome := _Run(self, task, build, fuel).make(launches, counting)).ended_well:
             return outcome
-        tape = SweptTape(self.device, self.queue, self.job, build, task["sweep"], counting.counts())
-        outcome = _Run(self, task, build, fuel, tape).complete()
-        outcome.arrays["sums"] = tape.sums()
-        return outcome
+        return swept(counting.counts(), _Run(self, task, build, fuel), task["sweep"])
 
     def read(self, buffer: Buffer, dtype: str) -> NDArray[Any]:
         array = np.empty(buffer.size // np.dtype(dtype).itemsize, dtype)
@@ -87,11 +84,10 @@ class Executor:
 
 
 class _Run:
-    def __init__(
-        self, executor: Executor, task: Task, build: Build, fuel: int, tape: Tape | None = None
-    ) -> None:
+    def __init__(self, executor: Executor, task: Task, build: Build, fuel: int) -> None:
         executor.reset()
-        self.tape = tape
+        self.buffers = executor.buffers
+        self.tape: Tape | None = None
         self.executor, self.task, self.build = executor, task, build
         self.device, self.job, self.queue = executor.device, executor.job, executor.queue
         self.kernels = self.queue.build(build)
@@ -125,21 +121,30 @@ class _Run:
             return zeros(self.queue, self._shadow_size(self.job["sizes"][name]))
         return self.queue.holding(words)
 
-    def complete(self) -> Outcome:
-        trial = self.task.get("trial")
-        launches = self.job["launches"][: trial["launches"] if trial else None]
-        for index, launch in enumerate(launches):
+    def make(self, numbers: range, tape: Tape | None = None) -> Outcome:
+        """Makes these launches, unless one has ended badly."""
+        launches, self.tape = self.job["launches"], tape
+        for index in numbers:
+            if not self.outcome.ended_well:
+                break
+            launch = launches[index]
             self.passed["launch"] = np.uint32(index)
             entry = self.build["entries"][launch["kernel"]]
             self.passed["key"] = np.uint64((self.task["key"] + index) % 2**64)
             self._launch(launch, entry)
             if any(binding["role"] == "status" for binding in entry["bindings"]):
                 self._read_status(index, launch["kernel"])
-            if not self.outcome.ended_well:
-                return self.outcome
-            following = launches[index + 1]["period"] if index + 1 < len(launches) else None
+            following = launches[index + 1]["period"] if index + 1 < numbers.stop else None
             if self.task["fetch"] and following != launch["period"]:
                 self.totals.collect(launch["period"], self.outcome.arrays)
+        return self.outcome
+
+    def complete(self) -> Outcome:
+        trial = self.task.get("trial")
+        if not self.make(
+            range(trial["launches"] if trial else len(self.job["launches"]))
+        ).ended_well:
+            return self.outcome
         self.queue.finish()
         self.outcome.seconds = self.queue.seconds(self.events)
         if self.task["fetch"]:
@@ -242,7 +247,7 @@ class _Run:
 
         def enqueue(first: int, count: int) -> Event:
             tape, number = self.tape, int(self.passed["launch"])
-            parts = tape.parts(number, first, count, self.shadows) if tape else [(first, count)]
+            parts = tape.parts(number, first, count) if tape else [(first, count)]
             for start, groups in parts:
                 self.passed["first_group"] = np.uint64(start * batches.repeats)
                 self.passed |= tape.passed if tape else {}

@@ -17,7 +17,6 @@ TILES = 256
 THOROUGH = "thorough "  # Before a build's name: the same, with no shortcuts for ordinary numbers.
 REMAINDERS = "remainders of "
 MOST_FUEL = 2**32 - 512
-MOST_RECORDS = 2**23  # On a tape at one time. They take 448 MiB.
 MOST_REPEATS = 32  # Work-groups that one real group runs in turn.
 
 

@@ -17,7 +17,7 @@ from fpviz.analysis.planning.plan import Plan
 from fpviz.analysis.planning.tasks import MOST_GROUPS, labelled
 from fpviz.analysis.running.output_errors import Reference, norm, shadow_words
 from fpviz.analysis.running.runs import Runs
-from fpviz.runtime.job import MOST_RECORDS, Device, Sweep
+from fpviz.runtime.job import Device, Sweep
 
 FEW_SITES = 16  # These are quicker run one by one.
 _BRIEF = 2**22  # Executions. With more, so are twice as many.
@@ -31,8 +31,8 @@ def suits_tape(plan: Plan, device: Device, sites: int, executions: int) -> bool:
     launches = plan.job["launches"]
     groups = sum(math.prod(n["global_size"]) // math.prod(n["local_size"]) for n in launches)
     most = min(_EACH_SECOND * plan.settings.timeout, 2**30)
-    if len(launches) > 1:  # One work-item sweeps them all, which a GPU is too slow for.
-        most = MOST_RECORDS if device.kind == "cpu" else 0
+    if len(launches) > 1 and device.kind != "cpu":  # One work-item would sweep them all.
+        return False
     few = FEW_SITES * (1 if executions < _BRIEF else 2) if device.kind == "cpu" else MOST_GROUPS
     return max(executions, groups) <= most and sites > few
 
@@ -53,9 +53,11 @@ def linear_shares(
     plan, build = runs.plan, runs.builds[TAPE]
     sweep, rows = Sweep(sites=len(plan.sites) + 1, outputs=[]), []
     for row, output in enumerate(plan.outputs):
-        if not output.leaf.is_float or output.buffer not in build["shadowed"]:
+        if not output.leaf.is_float or output.buffer not in set(build["shadowed"]) & set(
+            plan.job["written"]
+        ):
             continue
-        numbers = np.arange(-(-plan.job["sizes"][output.buffer] // build["granule"]), dtype="u8")
+        numbers = np.arange(-(-plan.job["sizes"][output.buffer] // build["granule"]), dtype="i8")
         words = shadow_words(output, build["granule"], numbers)
         weights = _weights(true[output.name], values[output.name])
         if words is not None and (counted := weights != 0).any():

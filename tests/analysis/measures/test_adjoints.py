@@ -60,6 +60,25 @@ def test_a_long_launch_is_swept_in_parts(write_case, rng, reruns):
     assert not reruns
 
 
+@pytest.mark.parametrize(("type", "copies"), [("float", 40), ("double", 300)])
+def test_long_pipelines_are_swept_from_their_last_launch(write_case, rng, reruns, type, copies):
+    """Each step reads a neighbour of the one before, and leaves a quarter of its outputs alone."""
+    steps = "".join(f"v = v * ({type}){1 + n / 1000};" for n in range(1, 40))
+    source = f"""__kernel void f(__global const {type} *x, __global {type} *y) {{
+      size_t i = get_global_id(0);
+      {type} v = x[i ^ 17] / 3 + x[i];
+      {steps}
+      if (i % 4 != 3) y[i] = i % 8 ? v : x[i ^ 1]; }}"""
+    x, shares = rng.uniform(1, 2, 32).astype(DTYPES[type]), []
+    for count in (1, copies):
+        header = 'steps = 12\nswap = [["x", "y"]]'
+        tiled = np.tile(x, count)
+        case = write_case(source, 32 * count, 8, header=header, x=tiled, y=-tiled)
+        shares.append(fpviz.analyze(case, samples=0).blame.share.values)
+    np.testing.assert_allclose(shares[1], shares[0], atol=1e-9)
+    assert not reruns and shares[0].shape[0] == 2
+
+
 MIXED = """
 __kernel void f(__global const real *x, __global real *y, __global real *z) {
   __local real shared[8];

@@ -7,21 +7,29 @@ typedef struct {
   double residual, derivatives[3];
 } Record;
 
-// One work-item gives each element's weight to the record that its shadow names.
+// Each word of a shadow names itself, as the source of what earlier launches left there.
+__kernel void fpviz_number(__global ulong *shadow, uint first) {
+  shadow[get_global_id(0)] = ~as_ulong(first + 1.0 + get_global_id(0));
+}
+
+// One work-item gives each word's weight to the record that the word names.
 __kernel void fpviz_seed(__global double *adjoints, __global const ulong *shadow,
-                         __global const ulong *words, __global const double *weights,
-                         ulong elements, uint first, uint count) {
-  for (ulong element = 0; element < elements; element++) {
-    double place = as_double(~shadow[words[element]]) - 1.0 - first;
-    if (place >= 0.0 && place < count) adjoints[(uint)place] += weights[element];
+                         __global const double *weights, uint first_word, uint words, uint first,
+                         uint count) {
+  for (uint word = 0; word < words; word++) {
+    double weight = weights[first_word + word];
+    if (weight == 0.0) continue;
+    double place = as_double(~shadow[word]) - 1.0 - first;
+    if (place >= 0.0 && place < count) adjoints[(uint)place] += weight;
   }
 }
 
 // Each work-item takes the records between two bounds, which depend on no others, and clears their
-// adjoints. It has a row of `sums`, for what each site's residuals add.
-__kernel void fpviz_sweep(__global double *adjoints, __global const Record *tape,
-                          __global const uint *bounds, __global double *sums, uint sites,
-                          uint first) {
+// adjoints. It has a row of `sums`, for what each site's residuals add. A parent beyond all the
+// `records` is a word from before the tape.
+__kernel void fpviz_sweep(__global double *adjoints, __global double *before,
+                          __global const Record *tape, __global const uint *bounds,
+                          __global double *sums, uint sites, uint first, uint records) {
   size_t item = get_global_id(0);
   uint start = bounds[item];
   for (uint place = bounds[item + 1]; place-- > start;) {
@@ -32,9 +40,11 @@ __kernel void fpviz_sweep(__global double *adjoints, __global const Record *tape
     double added = adjoint * record->residual;
     if (fabs(added) < INFINITY) sums[item * sites + record->site] += added;
     for (int n = 0; n < 3; n++) {
-      uint parent = record->parents[n] - 1 - first;
+      uint number = record->parents[n], parent = number - 1 - first;
       double passed = adjoint * record->derivatives[n];
-      if (parent - start < place - start && fabs(passed) < INFINITY) adjoints[parent] += passed;
+      if (!(fabs(passed) < INFINITY)) continue;
+      if (number > records) before[number - 1 - records] += passed;
+      else if (parent - start < place - start) adjoints[parent] += passed;
     }
   }
 }
