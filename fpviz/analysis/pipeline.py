@@ -54,9 +54,9 @@ class Pipeline:
         else:
             name = "kernel.cl"
             folder = Folder(Path.cwd(), False, {Path.cwd() / name: source})
-        kept, _ = from_workload([options.replace("{", "{{").replace("}", "}}")], {}, folder)
-        sources = (SourceFile(name, folder.text(name)),)
-        program = compile_program(Compilation(sources, tuple(kept), folder.path))
+        read = Compilation((SourceFile(name, folder.text(name)),), (), folder.path)
+        kept, _ = from_workload([options.replace("{", "{{").replace("}", "}}")], {}, folder, read)
+        program = compile_program(replace(read, options=tuple(kept)))
         self._recording = Recording(program, views or {})
         for buffer, array in buffers.items():
             self._recording.put(buffer, array)

@@ -170,7 +170,7 @@ class _Rebuilder(Builder):
         """The recorded options have the command line's too, but are those of all programs."""
         if not any(launch.source or launch.options for launch in self._document.launch):
             recorded = compiler_options.to_text(self.saved.provenance.options)
-            given, _ = compiler_options.from_workload([recorded], {}, self.folder)
+            given, _ = compiler_options.from_workload([recorded], {}, self.folder, read)
         return super().compile(read, given, sub_group_size)
 
     def _refuse_other_data(self, workload: Workload) -> None:

@@ -80,7 +80,7 @@ class Builder:
                     read = self.read(chosen["source"], kernels[repr(chosen["source"])])
                 with places["options"].blamed():
                     kept, dropped = compiler_options.from_workload(
-                        chosen["options"], params, self.folder
+                        chosen["options"], params, self.folder, read
                     )
                 notes += [left_out(flag) for flag in dropped]
                 programs[repr(chosen)] = self.compile(read, kept, chosen["sub_group_size"])

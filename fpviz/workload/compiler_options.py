@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fpviz.compiler.frontend.languages import LANGUAGES
+from fpviz.compiler.frontend.languages import LANGUAGES, language_of
+from fpviz.compiler.ir.program import Compilation
 from fpviz.errors import Error
 from fpviz.workload.expressions import Number, evaluate
 from fpviz.workload.files import Folder
@@ -36,16 +37,27 @@ _VENDOR_FLAG = re.compile(
     r"-g|-O[0-5]|-Wall|-cl-nv-(verbose|(maxrregcount|opt-level)=\d+)|-f(no-)?bin-[a-z]+"
     r"|-cl-intel-(greater-than-4GB-buffer-required|(128|256)-GRF-per-thread)"
     r"|-cl-no-subgroup-ifp|-cl-strict-aliasing"
-    r"|--?(arch|gpu-architecture|offload-arch|gencode|maxrregcount|ftz|prec-div|prec-sqrt)=\S+"
+    r"|--?(arch|gpu-architecture|offload-arch|gencode|maxrregcount)=\S+"
+    r"|--?(ftz|prec-div|prec-sqrt)=(true|false)"
     r"|--?(use_fast_math|lineinfo|expt-relaxed-constexpr|(expt-)?extended-lambda)"
 )
 _DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?(?<!\\)", re.ASCII)
 
 
 def from_workload(
-    texts: Sequence[str], params: Mapping[str, Number], folder: Folder
+    texts: Sequence[str],
+    params: Mapping[str, Number],
+    folder: Folder,
+    read: Compilation | None = None,
 ) -> tuple[list[str], list[str]]:
-    """The options to compile with, and the vendor's own flags that were left out."""
+    """The options to compile with, and the vendor's own flags that were left out.
+
+    Those that the language of what was `read` knows are kept.
+    """
+    own = read and language_of(read).options
+
+    def is_left_out(word: str) -> bool:
+        return bool(_VENDOR_FLAG.fullmatch(word)) and not (own and own.fullmatch(word))
 
     def fill_in(found: re.Match[str]) -> str:
         return found[0][0] if found[1] is None else str(evaluate(found[1], params))
@@ -55,8 +67,8 @@ def from_workload(
         words = list(_attach_values(shlex.split(text)))
     except ValueError as error:
         raise Error(f"{error}. Options are split as a shell splits them.") from None
-    kept = [_checked(word, folder) for word in words if not _VENDOR_FLAG.fullmatch(word)]
-    return kept, [word for word in words if _VENDOR_FLAG.fullmatch(word)]
+    kept = [_checked(word, folder) for word in words if not is_left_out(word)]
+    return kept, list(filter(is_left_out, words))
 
 
 def with_command_line(
@@ -80,7 +92,10 @@ def _macro(option: str) -> str | None:
 def _attach_values(words: list[str]) -> Iterator[str]:
     remaining = iter(words)
     for word in remaining:
-        yield word + next(remaining, "") if word in ("-D", "-U", "-I") else word
+        if re.fullmatch("--?(fmad|ftz|prec-div|prec-sqrt)", word):
+            yield f"{word}={next(remaining, '')}"
+        else:
+            yield word + next(remaining, "") if word in ("-D", "-U", "-I") else word
 
 
 def _checked(option: str, folder: Folder) -> str:

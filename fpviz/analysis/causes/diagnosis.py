@@ -96,7 +96,9 @@ class Diagnosis:
             and (row in evidence.feeders or any(plan.reaches(row, other) for other in flipping))
         ]
         rows = evidence.suspects("local_bits_max", EXPOSING_BITS, rows)
-        if not rows or "uncontracted" not in self.runs.tasks or self._uncontracted is None:
+        if not rows or plan.settings.emulates or "uncontracted" not in self.runs.tasks:
+            return []
+        if self._uncontracted is None:
             return []
         values = values_of(output, self._uncontracted)
         reference = self.baseline.true[output.name]
@@ -114,4 +116,5 @@ class Diagnosis:
             f"{error:.2g}."
         )
         harm = math.inf if spoilt else evidence.error
-        return [evidence.finding("contraction", row, text, {row: None}, harm)]
+        remedy = "contraction in CUDA" if plan.is_cuda else ""
+        return [evidence.finding("contraction", row, text, {row: None}, harm, remedy)]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from fpviz.analysis.causes.evidence import MOST_OF_A_KIND, Evidence, Origins
 from fpviz.analysis.measures.phrases import births, named, place, portion, times
 from fpviz.analysis.measures.shadow_findings import overflow_remedy
+from fpviz.compiler.frontend.cuda.nvcc_flags import Flags
+from fpviz.compiler.ir.core import Type
 from fpviz.compiler.ir.formats import Overflow
 from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
 from fpviz.compiler.passes.shadows.experiments import EXPOSING_BITS
@@ -42,9 +44,11 @@ class Roundings:
             revealed = any(row == r or plan.reaches(row, r) for r in (*cancelling, *shrinking))
             if finding := self._own_fault(row, revealed):
                 found.append(finding)
-        out_of_range = {f.site for f in found if f.kind in ("overflow", "underflow")}
+        out_of_range = {
+            f.site for f in found if f.kind in ("overflow", "underflow", "flush-to-zero")
+        }
         # Their large local error is their own, and no earlier one that they magnify.
-        coarse = {f.site for f in found if f.kind == "approximation"}
+        coarse = {f.site for f in found if f.kind in ("approximation", "flush-to-zero")}
         for row in (row for row in dict.fromkeys([*shrinking, *exposing]) if row not in coarse):
             origins = evidence.origins(row)
             if row in cancelling or not (origins and out_of_range.issuperset(origins)):
@@ -113,8 +117,15 @@ class Roundings:
         text = f"{named(self.plan, self.plan.sites[row])} {deed}"
         text += f" That is {portion(share)} of the error." if share >= _CULPRIT else ""
         harm = evidence.error * min(max(share, _CULPRIT), 1)
-        remedy = overflow_remedy(self.plan, row) if kind == "overflow" else kind
-        return evidence.finding(kind, row, text, {row: share}, harm, remedy)
+        return evidence.finding(kind, row, text, {row: share}, harm, self._remedy(kind, row))
+
+    def _remedy(self, kind: str, row: int) -> str:
+        flags, op = Flags.of(self.plan.provenance.options), self.plan.sites[row].op
+        if kind == "flush-to-zero" and not flags.flushes:
+            return "flush of atomic"
+        if kind == "approximation" and flags.fast_functions and op != standard_name(op):
+            return "approximation by option"
+        return overflow_remedy(self.plan, row) if kind == "overflow" else kind
 
     def _fault(self, row: int, revealed: bool) -> tuple[str, str]:
         """What is wrong at a blamed site itself. Its error may be ordinary, but `revealed`."""
@@ -128,6 +139,10 @@ class Roundings:
         is_sum = self.plan.is_running_sum(row)
         # A sum's tiny start is no underflow, and an addition's subnormal result is exact.
         tiny = metric["magnitude_max" if is_sum else "magnitude_min"] < format.smallest_normal
+        if site.flushes and self._flush_matters(row, tiny):
+            return "flush-to-zero", (
+                f"takes floats under {2.0**-126:.2g} as zero, among its operands and its results."
+            )
         if tiny and site.op not in ("add", "sub") and self.evidence.vanishing_matters(row):
             return "underflow", (
                 f"underflows: its results go down to {metric['magnitude_min']:.2g}, and "
@@ -136,7 +151,7 @@ class Roundings:
         if self._is_coarse(row):
             deed = f"is itself off by up to {metric['local_bits_max']:.0f} bits"
             if self.plan.translated and site.op != standard_name(site.op):
-                return "approximation", f"{deed}, as the steps of this fast intrinsic round."
+                return "approximation", f"{deed}, as this fast intrinsic is modelled."
             return "approximation", (
                 f"{deed} on this device. That error is the device's own, and another may have less."
             )
@@ -151,6 +166,19 @@ class Roundings:
         if is_sum and (piles_up or not revealed):
             return "accumulation", "rounds a running sum each time, and those errors pile up."
         return "", ""
+
+    def _flush_matters(self, row: int, tiny: bool) -> bool:
+        """A product or a quotient can lose all its bits in no other way."""
+        scales = standard_name(self.plan.sites[row].op) in (
+            "mul",
+            "div",
+            "divide",
+            "sqrt",
+            "convert",
+        )
+        if scales and self.metric["local_bits_max"][row] >= Type.FLOAT.precision - 1:
+            return True
+        return tiny and self.evidence.vanishing_matters(row)
 
     def _exposure(self, row: int, origins: Origins, shrinks: bool) -> Finding:
         plan, site, metric = self.plan, self.plan.sites[row], self.metric

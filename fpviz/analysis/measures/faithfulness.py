@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.measures.phrases import REMEDIES, after, kept, named
 from fpviz.analysis.measures.shadow_findings import earliest, likeliest_site, ranked
-from fpviz.analysis.planning.builds import NATIVE, UNOPTIMISED
+from fpviz.analysis.planning.builds import NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.analysis.planning.plan import Output, Plan
-from fpviz.analysis.planning.tasks import REPEATS
+from fpviz.analysis.planning.tasks import ORDERS, REPEATS
 from fpviz.analysis.running.output_errors import Reference, distance, same_bits, values_of
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Finding, Result
@@ -64,17 +64,25 @@ def with_comparison(
             again = runs.attempt(f"native again {number}", activity)
             if again.ended_well:
                 comparison.repeat(values(again))
+
+    def values_in(task: str) -> Values | None:
+        outcome = runs.attempt(task, activity) if task in runs.tasks else None
+        return values(outcome) if outcome and outcome.ended_well else None
+
+    for number in range(ORDERS if plan.has_atomics else 0):
+        # A kernel whose groups wait for earlier ones cannot run in another order.
+        if (reordered := values_in(f"reordered {number}")) is None:
+            break
+        comparison.reorder(plan, reordered)
     runs.caveats += comparison.caveats(plan)
+    outputs = {n: o.assign_attrs(comparison.variation(n)) for n, o in result.outputs.items()}
+    result = replace(result, outputs=outputs)
     if plan.translated:
         return result
 
-    def unoptimised(build: str) -> Values | None:
-        outcome = runs.attempt(build + UNOPTIMISED, activity)
-        return values(outcome) if outcome.ended_well else None
-
     # A race explains any difference, and is told already.
     by_luck = any(finding.kind in ("race", "uninitialised") for finding in result.findings)
-    found = [] if by_luck else list(comparison.findings(plan, result, unoptimised))
+    found = [] if by_luck else list(comparison.findings(plan, result, values_in))
     for finding in found:
         for name, error in comparison.harms(plan).items():
             result = _with_their_verdict(plan, result, finding.kind, name, error)
@@ -109,6 +117,7 @@ class _Comparison:
         counts = {name: (~same_bits(values, ours[name])).sum() for name, values in theirs.items()}
         self._differing = {name: count for name, count in counts.items() if count}
         self._variation: dict[str, float] = {}
+        self._reordering: dict[str, float] = {}
         self.faithful = not self._differing
 
     def repeat(self, again: Values) -> None:
@@ -116,11 +125,19 @@ class _Comparison:
             gap = distance(self._theirs[name], values)
             self._variation[name] = max(self._variation.get(name, 0.0), gap)
 
+    def reorder(self, plan: Plan, again: Values) -> None:
+        """The same elements in other places, as in a list that is appended to, are no change."""
+        for output in plan.outputs:
+            name = output.name
+            gap = distance(self._ours[name], again[name], bool(plan.tickets_for(output)))
+            self._reordering[name] = max(self._reordering.get(name, 0.0), gap)
+
+    def variation(self, name: str) -> dict[str, float]:
+        gaps = [each[name] for each in (self._variation, self._reordering) if name in each]
+        return {"variation": max(gaps)} if gaps else {}
+
     def attributes(self, name: str) -> dict[str, float]:
-        found = {"variation": self._variation[name]} if name in self._variation else {}
-        if name in self._differing:
-            found["driver_error"] = self._their_error(name)
-        return found
+        return {"driver_error": self._their_error(name)} if name in self._differing else {}
 
     def _their_error(self, name: str) -> float:
         theirs = self._theirs[name]
@@ -161,8 +178,16 @@ class _Comparison:
 
     def caveats(self, plan: Plan) -> Iterator[Caveat]:
         cause = "atomics take effect in any order" if plan.has_atomics else _ERRATIC
-        for name, variation in self._variation.items():
-            if variation:
+        for name in self._theirs:
+            variation, reordering = self._variation.get(name, 0), self._reordering.get(name, 0)
+            if reordering > variation:
+                yield Caveat(
+                    "variation",
+                    f"`{name}` depends on the order in which atomics take effect, which a GPU does "
+                    f"not keep: it varies by up to {reordering:.2g} in norm, over {ORDERS} runs in "
+                    "other orders. Its error is one run's.",
+                )
+            elif variation:
                 yield Caveat(
                     "variation",
                     f"`{name}` varies from run to run, because {cause}: by up to {variation:.2g} "
@@ -180,7 +205,7 @@ class _Comparison:
             yield Caveat("atomic order", f"{self._differences()}. Its atomics take another order.")
 
     def findings(
-        self, plan: Plan, result: Result, unoptimised: Callable[[str], Values | None]
+        self, plan: Plan, result: Result, values_in: Callable[[str], Values | None]
     ) -> Iterator[Finding]:
         if not self._differing or self._is_only_order(plan):
             return
@@ -207,14 +232,33 @@ class _Comparison:
             yield finding
         else:
             own = f" Its own error in `{name}` is {error:.2g}."
-            text = f"{self._differences()}. {self._cause(plan, unoptimised)}{own} {closing}"
+            text = f"{self._differences()}. {self._cause(plan, values_in)}{own} {closing}"
             yield Finding("driver", text, output=name, harm=error if worse else 0.0)
 
-    def _cause(self, plan: Plan, unoptimised: Callable[[str], Values | None]) -> str:
+    def _fusion(self, plan: Plan, values_in: Callable[[str], Values | None]) -> str:
+        """How the driver's fusion differs, if that is all that does."""
+        fuses = any(site.contracted for site in plan.sites)
+        unfused = values_in("uncontracted") if fuses else self._ours
+        if _agree(self._theirs, unfused):
+            return "Fusion is the cause: the driver fuses no multiply-add here, and clang does."
+        if _agree(values_in(NATIVE_UNFUSED), unfused):
+            return (
+                "Fusion is the cause: the driver fuses other multiply-adds than clang does, and "
+                "with FP_CONTRACT OFF both builds agree. Write fma where it is meant."
+            )
+        return ""
+
+    def _cause(self, plan: Plan, values_in: Callable[[str], Values | None]) -> str:
+        def unoptimised(build: str) -> Values | None:
+            return values_in(build + UNOPTIMISED)
+
         if any(self._variation.values()):
             agrees = " Unoptimised, it agrees." if _agree(unoptimised(NATIVE), self._ours) else ""
             return f"Its own runs differ too, so {_ERRATIC}.{agrees}"
-        if permitted := licences(plan.provenance.options):
+        permitted = licences(plan.provenance.options)
+        if not is_relaxed(permitted) and (fusion := self._fusion(plan, values_in)):
+            return fusion
+        if permitted:
             return f"{', '.join(permitted)} lets the driver change the arithmetic."
         ops = {site.op for site in plan.sites}
         if emulated := sorted(op for op in ops if re.search("_group_.*add|interpolate", op)):

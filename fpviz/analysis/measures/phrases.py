@@ -47,6 +47,8 @@ REMEDIES = {
     "from where the data lies.",
     "contraction": "Put #pragma OPENCL FP_CONTRACT OFF above it, or use Kahan's difference of "
     "products with explicit fma.",
+    "contraction in CUDA": "Write its products with __fmul_rn or __dmul_rn, build with "
+    "-fmad=false, or use Kahan's difference of products with explicit fma.",
     "promotion": "Write the literal with an f, as in 0.1f or M_PI_F.",
     "race": (
         "Use an atomic update, give each work-item its own element, or write to a second buffer."
@@ -63,7 +65,10 @@ REMEDIES = {
         "Keep the values in a wider type between updates, or round them stochastically."
     ),
     "approximation": "Call the full function where accuracy matters.",
+    "approximation by option": "Build without the option that asks for it where accuracy matters.",
     "fast-math": "Build this kernel without that option.",
+    "fast power": "Multiply out a whole power, or call powf and build without --use_fast_math.",
+    "flush of atomic": "Scale the numbers up first, or add them in double.",
     "flush-to-zero": "Build without that option, or scale the numbers up first.",
 }
 

@@ -103,6 +103,9 @@ def _birth(plan: Plan, result: Result, kind: str, row: int, count: int, name: st
     elif float(metric.error_bits_max) < format.precision:  # So its reference is not finite either.
         remedy = "zero divisor" if op in _DIVISIONS else "domain"
         text += " So does the reference."
+    elif site.op == "native_pow" and float(metric.local_bits_max) >= format.precision:
+        remedy = "fast power"
+        text += " The fast power goes through a logarithm, and so needs a base above zero."
     else:
         remedy, trouble, origins = _trouble_before(plan, result, row)
         text += trouble
@@ -122,10 +125,12 @@ def _trouble_before(plan: Plan, result: Result, row: int) -> tuple[str, str, tup
     """What took an operand where exact arithmetic does not go: a remedy, words, and any origin."""
     sizes, local = result.sites.magnitude_min.values, result.sites.local_bits_max.values
     before = [r for r in range(len(plan.sites)) if r != row and plan.reaches(r, row)]
-    if vanishing := [r for r in before if 2 * sizes[r] < plan.sites[r].arithmetic.smallest]:
+    if vanishing := [r for r in before if plan.sites[r].gives_zero_for(sizes[r])]:
         first = earliest(plan, vanishing)
         line = line_of(plan, plan.sites[first])
         return "underflow", f" Its operand underflows to zero on line {line}.", (first,)
+    if plan.sites[row].flushes and local[row] >= plan.sites[row].arithmetic.precision:
+        return "flush-to-zero", " It takes a subnormal operand as zero.", (row,)
     worst = max(before, key=local.__getitem__, default=None)
     if worst is not None and local[worst] >= _LOSSY_BITS:
         line = line_of(plan, plan.sites[worst])

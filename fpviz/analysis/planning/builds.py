@@ -10,7 +10,7 @@ from fpviz.analysis.planning.emulation import with_transfers
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
-from fpviz.analysis.planning.native import native_build
+from fpviz.analysis.planning.native import native_build, without_contraction
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
 from fpviz.compiler.ir.signature import Space
@@ -19,6 +19,7 @@ from fpviz.compiler.passes.arithmetic.contraction import Uncontract
 from fpviz.compiler.passes.arithmetic.emulate import Emulate
 from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
+from fpviz.compiler.passes.arithmetic.flush import Flush
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
 from fpviz.compiler.passes.arithmetic.retype import Retype
 from fpviz.compiler.passes.arithmetic.stochastic import Stochastic
@@ -31,6 +32,7 @@ from fpviz.compiler.passes.checks.unset import UNSET, Unset
 from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
+from fpviz.compiler.passes.drivers.reorder import Reorder
 from fpviz.compiler.passes.drivers.strict import Strict
 from fpviz.compiler.passes.idioms.carriers import find_carriers
 from fpviz.compiler.passes.shadows.amendments import Amend
@@ -45,6 +47,7 @@ from fpviz.workload.model import Workload
 
 NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
 UNOPTIMISED = " unoptimised"  # After any build's name.
+NATIVE_UNFUSED = "native unfused"
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "sample": sample,
         "shadowed sample": replace(sample, shadow=Purpose.MEASURE),
         "uncontracted": Recipe(first_pass=Uncontract()),
+        "reordered": Recipe(first_pass=Reorder()),
         "plain as written": Recipe("none"),
     }
     for type in FLOATS.values():
@@ -187,6 +191,8 @@ class Builds:
         if name.endswith(UNOPTIMISED):
             build = self[name.removesuffix(UNOPTIMISED)]
             return build | {"options": [*build["options"], "-cl-opt-disable"]}
+        if name == NATIVE_UNFUSED:
+            return without_contraction(self[NATIVE])
         recipe = None if name == NATIVE and not self.translated else self._recipes[name]
         if recipe not in self._made:
             self._made[recipe] = (
@@ -273,11 +279,12 @@ class Builds:
                     ),
                 ),
                 (audits, Blur(self._float_float)),
+                (True, Flush()),
                 (recipe.stochastic, Stochastic(recipe.quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
                 (True, FixedRoundings()),
-                (self._is_cuda, FastIntrinsics()),
+                (self._is_cuda, FastIntrinsics(not self._float_float)),
                 (
                     self._emulates_halves and not isinstance(recipe.first_pass, Retype),
                     WithoutHalves(),

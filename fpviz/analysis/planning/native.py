@@ -1,6 +1,7 @@
 """The build that the driver makes by itself, from the person's source."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from fpviz.compiler.frontend.opencl.closed_source import closed_source
 from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import SAMPLER, Argument, Signature, Space
 from fpviz.runtime import job
+
+CONTRACTION_PRAGMA = "#pragma OPENCL FP_CONTRACT OFF\n"
+_CONTRACTION = re.compile(
+    r"(?m)^[ \t]*#[ \t]*pragma[ \t]+(\w+[ \t]+FP_CONTRACT|clang[ \t]+fp[ \t]+contract)\b.*"
+)
 
 
 def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
@@ -34,6 +40,13 @@ def native_build(program: Program, kernels: Iterable[str]) -> job.Build:
         },
         "include_folders": [os.path.normpath(f"{mirror}/{folder}") for folder in folders],
     }
+
+
+def without_contraction(build: job.Build) -> job.Build:
+    """One of the person's own text, in which the driver is to fuse nothing."""
+    source = CONTRACTION_PRAGMA + _CONTRACTION.sub("", build["source"])
+    headers = {name: _CONTRACTION.sub("", text) for name, text in build["headers"].items()}
+    return build | {"source": source, "headers": headers}
 
 
 def _mirror(folder: Path, names: list[str]) -> Path:

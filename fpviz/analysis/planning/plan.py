@@ -67,6 +67,7 @@ class Plan:
     tickets: tuple[tuple[str, int], ...]  # The files and lines of atomics whose results are used.
     vanished: tuple[Vanished, ...]
     only_nans: bool = False  # Its floating-point inputs hold nothing else.
+    is_cuda: bool = False  # Or HIP.
 
     def variants(self) -> dict[str, str]:
         """Each variant's name, and that of its builds. One of them is the kernel as written."""
@@ -151,6 +152,7 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         readers=builds.readers,
         tickets=tuple((i.location.file, i.location.line) for f in functions for i in tickets(f)),
         vanished=tuple(vanished_constants(workload, builds.functions, sites)),
+        is_cuda=any(workload.program.kernel(n).signature.warp_size for n in builds.functions),
         has_atomics=any(i.op == "atomic" for f in functions for i in f.instructions()),
     )
 

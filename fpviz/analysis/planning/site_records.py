@@ -8,9 +8,9 @@ from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.dataflow import downstream, promotions, running_sums
 from fpviz.analysis.planning.emulation import assign_formats
 from fpviz.analysis.planning.settings import Settings
-from fpviz.compiler.ir.core import Location
+from fpviz.compiler.ir.core import Location, Type
 from fpviz.compiler.ir.formats import NATIVE_FORMATS, Format, parse_format
-from fpviz.compiler.ir.functions import Behaviour, behaviour
+from fpviz.compiler.ir.functions import FLUSHES, Behaviour, behaviour
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,15 @@ class SiteRecord:
     promoted: bool
     sums: bool  # It is a running sum.
     downstream: str  # In hexadecimal, a bit for each site and then each output buffer it feeds.
+    flushes: bool = False  # It takes subnormal floats as zero.
 
     @property
     def arithmetic(self) -> Format:
         return parse_format(self.format)
+
+    def gives_zero_for(self, size: float) -> bool:
+        format = self.arithmetic
+        return size < (format.smallest_normal if self.flushes else format.smallest / 2)
 
 
 def site_records(
@@ -63,6 +68,7 @@ def site_records(
         key for key, i in tagged if settings.emulates and i.result and i.result.type.is_float
     }
     contracted = {key for key, i in tagged if "contracted" in i.flags}
+    flushing = {key for key, i in tagged if FLUSHES in i.flags and Type.FLOAT in i.types}
     passed: dict[tuple[str, int | None], set[str]] = defaultdict(set)
     for kernel, argument, buffer in builds.bindings:
         passed[kernel, argument].add(buffer)
@@ -94,6 +100,7 @@ def site_records(
                 promoted=key in promoted,
                 sums=key in sums,
                 downstream=f"{reached[key]:x}",
+                flushes=key in flushing,
             )
         )
     return tuple(records), stored

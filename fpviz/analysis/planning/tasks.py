@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fpviz.analysis.planning.builds import AUDIT, NATIVE, UNOPTIMISED
+from fpviz.analysis.planning.builds import AUDIT, NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.analysis.planning.plan import AS_WRITTEN, Plan
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_format
 from fpviz.compiler.passes.arithmetic.emulate import encode_row
@@ -13,6 +13,7 @@ from fpviz.runtime.job import Seeds, Task
 from fpviz.runtime.timing import Method
 
 REPEATS = 3  # Further runs of the driver's build, to see whether it agrees with itself.
+ORDERS = 4  # Runs in which the work-items come in other orders.
 MOST_GROUPS = 64  # Up to this many sites are blamed one by one, and more in as many groups.
 
 MOVES = 4  # Runs on inputs that are moved by one rounding.
@@ -156,14 +157,20 @@ def all_tasks(plan: Plan) -> dict[str, Task]:
         add(f"native again {number}", NATIVE, NATIVE)
     for build in (NATIVE, "check"):
         add(build + UNOPTIMISED, NATIVE)
+    if not plan.translated:
+        add(NATIVE_UNFUSED, NATIVE)
+    if any(site.contracted for site in plan.sites):
+        add("uncontracted", "shadow")
+    for number, key in enumerate(_keys(plan, ORDERS) if plan.has_atomics else ()):
+        # The upper half chooses the kind of permutation.
+        add(f"reordered {number}", "shadow", "reordered")
+        tasks[f"reordered {number}"]["key"] = number << 32 | key % 2**31
     if settings.blame:
         experiments = [experiment(plan, "blame", group) for group in blame_groups(plan)]
         if len(plan.sites) <= MOST_GROUPS:
             experiments += [experiment(plan, "expose", [row]) for row in range(len(plan.sites))]
             experiments += [vanishing(plan, row) for [row] in blame_groups(plan)]
         tasks |= {task["name"]: task for task in experiments}
-        if any(site.contracted for site in plan.sites) and not settings.emulates:
-            add("uncontracted", "shadow")
     _, shadowed, *keys = _keys(plan, settings.samples + 2)
     if settings.samples:
         add("shadowed sample", "shadow", key=shadowed)

@@ -107,13 +107,14 @@ class Mode(IntEnum):
     RR = 6
     PB = 7
     MCA = 8
+    UD = 9  # PRISM's: to nearest, and then one place up or down.
 
 
 # With Verrou's names, and Verificarlo's.
 _MODES = {mode.name.lower().replace("_", "-"): mode for mode in Mode}
 _MODES |= {"upward": Mode.UP, "downward": Mode.DOWN, "toward-zero": Mode.ZERO}
 _MODES |= {"average": Mode.STOCHASTIC, "random": Mode.UP_OR_DOWN}
-_MODES |= {"ieee": Mode.NEAREST, "sr": Mode.STOCHASTIC, "ud": Mode.UP_OR_DOWN, "full": Mode.MCA}
+_MODES |= {"ieee": Mode.NEAREST, "sr": Mode.STOCHASTIC, "full": Mode.MCA}
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def parse_rounding(text: str) -> Rounding:
     if name not in _MODES:
         raise Error(f"There is no rounding {text!r}. Choose from {', '.join(_MODES)}.")
     mode = _MODES[name]
-    most = 32 if mode is Mode.STOCHASTIC else 53 if mode >= Mode.RR else 0
+    most = 32 if mode is Mode.STOCHASTIC else 53 if Mode.RR <= mode <= Mode.MCA else 0
     if colon and not (re.fullmatch("[0-9]{1,2}", bits) and 1 <= int(bits) <= most):
         allowed = f"from 1 to {most} bits" if most else "no number"
         raise Error(f"The rounding {name!r} takes {allowed}, not {bits!r}.")

@@ -44,6 +44,8 @@ ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div", "fma":
 ROUNDING_MODES = frozenset({"rte", "rtz", "rtp", "rtn"})
 
 TO_WHOLE = "to_whole"  # The flag of an addition that is there to round to a whole number.
+FLUSHES = "ftz"  # That of an operation that takes subnormal floats as zero, and gives none.
+FULL_RANGE = "full"  # That of a `native_divide` that also takes divisors beyond 2¹²⁶.
 
 
 def standard_name(name: str) -> str:

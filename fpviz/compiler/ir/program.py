@@ -55,6 +55,7 @@ class Program:
     translated: str = ""  # A caveat, for a language that no driver can build as it is.
     symbols: dict[str, str] = field(default_factory=dict)  # Mangled names → keys of `kernels`.
     outside: tuple[str, ...] = ()  # The headers that lie outside the kernel's folder.
+    is_merged: bool = False  # Its kernels come from several compilations.
 
     @property
     def files(self) -> tuple[SourceFile, ...]:

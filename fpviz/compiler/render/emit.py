@@ -181,6 +181,8 @@ class _Kernel:
                 )
             case "return":
                 return "return;"
+            case "fence" if "device" in instruction.flags:
+                return "fpviz_device_fence();"
             case "barrier" | "fence":
                 spaces = "CLK_LOCAL_MEM_FENCE"
                 spaces += " | CLK_GLOBAL_MEM_FENCE" if "global" in instruction.flags else ""

@@ -5,12 +5,14 @@ the same change to the IR, for the traced build.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fpviz.analysis.measures.faithfulness import is_relaxed, licences
 from fpviz.analysis.planning.builds import NATIVE, Builds, Recipe
+from fpviz.analysis.planning.native import CONTRACTION_PRAGMA, without_contraction
 from fpviz.analysis.planning.plan import AS_WRITTEN, Plan
+from fpviz.compiler.frontend.cuda.nvcc_flags import FAST_MATH, Flags, relaxing
 from fpviz.compiler.ir.core import Function, Instruction, Location
 from fpviz.compiler.ir.program import Program, SourceFile
 from fpviz.compiler.passes.arithmetic.contraction import Uncontract
@@ -24,11 +26,18 @@ from fpviz.workload.model import Workload
 CONTRACTION_OFF, CONTRACTION_ON = "contraction-off", "contraction-on"
 NATIVE_FUNCTIONS = "native-functions"
 _OPTIONS = {"fast-math": "-cl-fast-relaxed-math", "flush-to-zero": "-cl-denorms-are-zero"}
-NAMES = (AS_WRITTEN, CONTRACTION_OFF, CONTRACTION_ON, *_OPTIONS, NATIVE_FUNCTIONS, "strict")
+_NVCC_OPTIONS = {
+    CONTRACTION_OFF: "-fmad=false",
+    CONTRACTION_ON: "-fmad=true",
+    "fast-math": FAST_MATH,
+    "flush-to-zero": "-ftz=true",
+    "approximate-division": "-prec-div=false",
+    "approximate-roots": "-prec-sqrt=false",
+}
+NAMES = (AS_WRITTEN, *_NVCC_OPTIONS, NATIVE_FUNCTIONS, "strict")
 
 _HAVE_NATIVE_FORMS = "cos exp exp2 exp10 log log2 log10 powr rsqrt sin sqrt tan".split()
 _PRAGMA = r"(?m)^([ \t]*#[ \t]*pragma[ \t]+\w+[ \t]+FP_CONTRACT[ \t]+)"
-_OFF = "#pragma OPENCL FP_CONTRACT OFF\n"
 
 Place = tuple[str, int, int]
 Lines = frozenset[tuple[str, int]]
@@ -39,7 +48,7 @@ class Setup:
     name: str
     change: str
     device: Device
-    program: Program  # Its texts and options are changed, and its IR is not.
+    program: Program  # Its texts and options are changed. Only nvcc's options change its IR.
     fuses: bool | None = None  # None leaves that to the source.
     natives: frozenset[Place] = frozenset()
 
@@ -76,6 +85,7 @@ class Configurations:
         self._workload, self._plan, self._monitor = workload, plan, monitor
         self._fused = {(s.file, s.line, s.column) for s in plan.sites if s.contracted}
         self._builds = {False: Builds(workload, plan.settings)}
+        self._recompiled = {workload.program.compilation.options: workload.program}
         self._traced: dict[tuple[str, bool, Lines], Build] = {}
         self._unfettered = _edited(
             workload.program, lambda file: re.sub(f"{_PRAGMA}OFF", r"\1ON", file.text), False
@@ -99,14 +109,48 @@ class Configurations:
     def setups(self, device: Device, others: list[Device]) -> Iterator[Setup]:
         """Only those that change something."""
         program = self._workload.program
-        options = list(program.compilation.options)
         yield Setup(AS_WRITTEN, "none", device, program)
+        yield from (self._for_nvcc if self._takes_nvcc_options else self._for_opencl)(device)
+        for other in others:
+            change = f"on {other.name} ({other.platform})"
+            yield Setup(other.key, change, other, program)
+
+    @property
+    def _takes_nvcc_options(self) -> bool:
+        """A program that was merged from several cannot be compiled again as one."""
+        return self._plan.is_cuda and not self._workload.program.is_merged
+
+    def _with_nvcc_options(self, options: Sequence[str]) -> Program:
+        if (key := tuple(options)) not in self._recompiled:
+            compilation = replace(self._workload.program.compilation, options=key)
+            self._recompiled[key] = compile_program(compilation, self._monitor)
+        return self._recompiled[key]
+
+    def _for_nvcc(self, device: Device) -> Iterator[Setup]:
+        own = self._workload.program
+        options = list(own.compilation.options)
+        changes = {name: (option, [*options, option]) for name, option in _NVCC_OPTIONS.items()}
+        if given := relaxing(options):
+            strict = [option for option in options if option not in given]
+            changes["strict"] = f"without {' '.join(given)}", strict
+        for name, (change, changed) in changes.items():
+            if Flags.of(changed) == Flags.of(options):
+                continue
+            program = self._with_nvcc_options(changed)
+            kernels = self._builds[False].functions
+            if any(program.kernel(n).function != own.kernel(n).function for n in kernels):
+                fuses = {CONTRACTION_OFF: False, CONTRACTION_ON: True}.get(name)
+                yield Setup(name, change, device, program, fuses)
+
+    def _for_opencl(self, device: Device) -> Iterator[Setup]:
+        program = self._workload.program
+        options = list(program.compilation.options)
         off = _edited(program, lambda file: re.sub(rf"{_PRAGMA}\w+", r"\1OFF", file.text))
         # A driver may fuse what clang does not, so this is worth trying with nothing fused too.
         if self._fused or (
             not self._has_pragmas and {"add", "sub"} & {s.op for s in self._plan.sites}
         ):
-            yield Setup(CONTRACTION_OFF, _OFF.strip(), device, off, fuses=False)
+            yield Setup(CONTRACTION_OFF, CONTRACTION_PRAGMA.strip(), device, off, fuses=False)
         if self._has_pragmas:
             change = "FP_CONTRACT ON where the source says OFF"
             yield Setup(CONTRACTION_ON, change, device, self._unfettered, fuses=True)
@@ -120,8 +164,6 @@ class Configurations:
         if given := licences(options):
             strict = _with_options(program, [option for option in options if option not in given])
             yield Setup("strict", f"without {' '.join(given)}", device, strict)
-        for other in others:
-            yield Setup(other.key, f"on {other.name} ({other.platform})", other, program)
 
     def caveats(self) -> Iterator[Caveat]:
         for file, line, column in sorted(self._calls.keys() - self._spelled):
@@ -130,24 +172,36 @@ class Configurations:
             yield Caveat("not native", message, file, line)
 
     def driver_build(self, setup: Setup) -> Build:
-        workload = replace(self._workload, program=setup.program)
-        builds = Builds(workload, self._plan.settings)
+        builds = self._builds_of(setup.program)
         if builds.translated:
             given = licences(setup.program.compilation.options)
             first_pass = Uncontract() if setup.fuses is False else None
             build = builds.cook(Recipe("none", first_pass=first_pass, reorders=bool(given)), {})
             return build | {"options": [*build["options"], *given]}
         build = builds[NATIVE]
-        return build | {"source": _OFF + build["source"]} if setup.fuses is False else build
+        return without_contraction(build) if setup.fuses is False else build
 
     def functions(self, all_fused: bool) -> Mapping[str, Function]:
         """Two traces match only if their sites do. With `all_fused`, no pragma splits an fma."""
         if all_fused not in self._builds:
-            program = compile_program(self._unfettered.compilation, self._monitor)
-            self._builds[True] = Builds(
-                replace(self._workload, program=program), self._plan.settings
-            )
+            if self._takes_nvcc_options:
+                program = self._with_all_fused(self._workload.program)
+            else:
+                program = compile_program(self._unfettered.compilation, self._monitor)
+            self._builds[True] = self._builds_of(program)
         return self._builds[all_fused].functions
+
+    def _with_all_fused(self, program: Program) -> Program:
+        return self._with_nvcc_options([*program.compilation.options, "-fmad=true"])
+
+    def _builds_of(self, program: Program) -> Builds:
+        return Builds(replace(self._workload, program=program), self._plan.settings)
+
+    def _builds_to_trace(self, setup: Setup, all_fused: bool) -> Builds:
+        self.functions(all_fused)
+        if not self._takes_nvcc_options or setup.fuses is not None:
+            return self._builds[all_fused]
+        return self._builds_of(self._with_all_fused(setup.program) if all_fused else setup.program)
 
     def traced_build(self, setup: Setup, all_fused: bool, free: Lines = frozenset()) -> Build:
         """The driver may do as it likes with the lines that are `free`."""
@@ -171,11 +225,12 @@ class Configurations:
             return Uncontract()(Trace(free)(replace(function, blocks=blocks)))
 
         if (key := (setup.name, all_fused, free)) not in self._traced:
-            self.functions(all_fused)
             recipe = Recipe(observer=observed, reorders=relaxed or bool(free))
-            build = self._builds[all_fused].cook(recipe, {})
+            build = self._builds_to_trace(setup, all_fused).cook(recipe, {})
             self._traced[key] = build | {
-                "source": build["source"].replace(_OFF, "", 1) if re_fuses else build["source"],
+                "source": build["source"].replace(CONTRACTION_PRAGMA, "", 1)
+                if re_fuses
+                else build["source"],
                 "options": build["options"] + given,
             }
         return self._traced[key]

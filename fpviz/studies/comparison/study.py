@@ -37,7 +37,8 @@ COMPARE = Study(
             "metavar": "NAME",
             "action": "append",
             "help": "contraction-off, contraction-on, fast-math, flush-to-zero, native-functions, "
-            "strict or a device's key. May be repeated (default: all that change something)",
+            "approximate-division, approximate-roots, strict or a device's key. May be repeated "
+            "(default: all that change something)",
         },
     },
 )

@@ -100,6 +100,23 @@ def test_directed_roundings_round_once(write_case, rng, device, dtype, name):
         np.testing.assert_array_equal(y.value, expected, mode)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_ud_moves_the_nearest_result_by_one_place_as_prism_does(write_case, dtype):
+    limits = np.finfo(dtype)
+    tiny, below_one = limits.smallest_subnormal, 1 - limits.epsneg
+    pairs = [(1, 1), (1, -1), (0.1, 0.7), (-3, 0), (tiny, 0), (limits.smallest_normal, 0)]
+    pairs += [(below_one, limits.epsneg * 0.75), (limits.max, 0), (limits.max, limits.max)]
+    a, b = np.repeat(np.array(pairs, dtype), 64, axis=0).T.copy()
+    y = fpviz.analyze(operations(write_case, a, b), rounding="ud", **QUICK).outputs["y"]
+    with np.errstate(over="ignore"):
+        nearest = a + b
+    bits = dtype.replace("f", "i")
+    moves = (y.value.values[:, 0].copy().view(bits) - nearest.view(bits)).reshape(-1, 64)
+    assert [set(row) for row in moves.tolist()] == [
+        {-1, 1} if 0 < abs(each) < np.inf else {0} for each in nearest[::64]
+    ]
+
+
 def test_saturation(write_case):
     a = np.array([300, -300, np.inf, 1], "f4")
     y = fpviz.analyze(operations(write_case, a, a), format="e4m3-sat", **QUICK).outputs["y"]

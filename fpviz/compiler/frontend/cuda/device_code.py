@@ -23,6 +23,7 @@ from fpviz.compiler.frontend.cuda.declarations import Declaration, declarations_
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.instances import Uses
 from fpviz.compiler.frontend.cuda.kernel_names import requests_for
+from fpviz.compiler.frontend.cuda.nvcc_flags import Flags
 from fpviz.compiler.frontend.cuda.refusals import refusal
 from fpviz.compiler.frontend.cuda.tokens import Position, Token, blanked, read_dump, without
 from fpviz.compiler.frontend.limits import CODE_BYTES, without_tables
@@ -139,6 +140,12 @@ class DeviceCode:
                 break
         raise explain("\n".join(messages.splitlines()[:5]))
 
+    def preprocessed(self, *options: str) -> bytes:
+        """In one text with line markers, and with no prelude, for another compiler to read."""
+        self.bitcode()
+        given = [*self._options, "-include", self._defines, *options, "-E"]
+        return self._clang.output(given, *self._device_inputs())
+
     def syntax(self) -> bytes:
         """The prelude is compiled beforehand, which keeps its 30 MB out of the dump."""
         self.bitcode()
@@ -236,7 +243,8 @@ class DeviceCode:
 def _options(compilation: Compilation, clang: Clang) -> list[str]:
     given = [option.lstrip("-") for option in compilation.options]
     options = [*_OPTIONS, "-std=gnu++20" if "std=c++20" in given else "-std=gnu++17"]
-    if "fmad=false" in given:
+    # What nvcc fuses is decided later, in `fusion.py`.
+    if not (is_hip(compilation) and Flags.of(compilation.options).fuses):
         options.append("-ffp-contract=off")
     if is_hip(compilation):
         options.append("-DFPVIZ_HIP")

@@ -2,6 +2,7 @@
 
 import re
 
+from fpviz.compiler.frontend.cuda import nvcc_flags
 from fpviz.compiler.ir.program import Compilation
 from fpviz.compiler.ir.signature import SAMPLER_BITS
 from fpviz.errors import Error
@@ -12,7 +13,7 @@ ADDRESSING["mirror"] = "MIRRORED_REPEAT"
 TEXTURE_OPTION = re.compile(
     rf"--texture=(\w+),(point|linear),({'|'.join(ADDRESSING)}),(normalized|texels)"
 )
-OPTIONS = re.compile(rf"--?std=c\+\+(03|11|14|17|20)|--?fmad=(true|false)|{TEXTURE_OPTION.pattern}")
+OPTIONS = re.compile(rf"--?std=c\+\+(03|11|14|17|20)|{nvcc_flags.PATTERN}|{TEXTURE_OPTION.pattern}")
 
 _KERNEL = re.compile(r"^[^/*\n]*\b__global__\s", re.MULTILINE)
 _HIP_HEADER = re.compile(r"""^\s*#\s*include\s*[<"]hip/""", re.MULTILINE)

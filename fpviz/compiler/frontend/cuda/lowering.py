@@ -7,6 +7,7 @@ from dataclasses import replace
 from fpviz.compiler.frontend.cuda import bfloat_arithmetic, device_variables, textures
 from fpviz.compiler.frontend.cuda.device_code import DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import samplers, warp_size
+from fpviz.compiler.frontend.cuda.fusion import PAIR_LANES
 from fpviz.compiler.frontend.cuda.lock_step import LIVE_THREADS
 from fpviz.compiler.frontend.llvm import addresses
 from fpviz.compiler.frontend.llvm.call import Call
@@ -23,7 +24,7 @@ from fpviz.compiler.ir.core import (
     Operand,
     Type,
 )
-from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES
+from fpviz.compiler.ir.functions import ARITHMETIC, FUNCTIONS, ROUNDING_MODES
 from fpviz.compiler.ir.signature import Argument, Space
 
 _BUILT_IN = "_ZN7__fpviz8built_in"
@@ -57,6 +58,7 @@ class CudaScope(Scope):
         self._is_narrow = False  # The instruction at hand gives a bfloat16.
         self._modes: dict[int | None, frozenset[str]] = {}  # Of sites that round in a direction.
         self._own_bfloats: set[Allocation] = set()
+        self.fixed_sites: set[int] = set()  # No option or fusion changes these.
 
     def complete_arguments(self, found: dict[Node, Argument]) -> dict[Node, Argument]:
         used: dict[Node, Argument] = {}
@@ -174,10 +176,12 @@ class CudaScope(Scope):
     def _lowers_call(self, node: Node) -> bool:
         callee = node.callee
         if name := self._built_in(node):
-            plain = name.removeprefix("unsigned ")
+            plain, first = name.removeprefix("unsigned "), len(self.builder.sites)
             self.values[node] = self._call(
                 Call(self, node, plain, plain == name, node.operands[1:-1])
             )
+            if plain not in FUNCTIONS and plain.rpartition("_")[2] not in PAIR_LANES:
+                self.fixed_sites.update(range(first, len(self.builder.sites)))
         elif callee.name == "llvm.nvvm.barrier0":
             self.builder.effect("barrier", flags=LIVE_THREADS)
         elif callee.kind == "assembly":
@@ -200,6 +204,9 @@ class CudaScope(Scope):
         plain, _, mode = name.rpartition("_")
         if mode in ROUNDING_MODES:
             return self._rounded(call, plain, mode)
+        if mode in PAIR_LANES and plain in ARITHMETIC:
+            site, [operands] = self.new_site(ARITHMETIC[plain], call.type), call.by_lane()
+            return [builder.emit(plain, call.type, *operands, site=site, flags=frozenset({mode}))]
         match name:
             case "read_texture" | "write_texture":
                 return textures.lower(call, self._samplers)
@@ -207,6 +214,8 @@ class CudaScope(Scope):
                 return [self._exchange(call.scalar(0))]
             case "syncwarp":
                 builder.effect("barrier", self._width, flags=LIVE_THREADS)
+            case "device_fence":
+                builder.effect("fence", flags=frozenset({"global", "device"}))
             case "assert":
                 self.note("this assertion or trap is left out of the analysis.")
             case _ if name in _NUMBERS:

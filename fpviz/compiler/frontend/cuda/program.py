@@ -13,6 +13,8 @@ from fpviz.compiler.frontend.cuda.device_code import PRELUDES, DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
 from fpviz.compiler.frontend.cuda.lowering import CudaScope
+from fpviz.compiler.frontend.cuda.nvcc_flags import Flags
+from fpviz.compiler.frontend.cuda.nvidia_arithmetic import as_compiled
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
 from fpviz.compiler.frontend.llvm.instructions import lower_kernel, prepare
 from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
@@ -24,10 +26,14 @@ from fpviz.errors import Error
 
 _TRANSLATED = (
     "The kernel was translated from {language} to OpenCL C, with warps of {lanes} lanes emulated. "
-    "Math functions are this device's, not {vendor}'s. Fast intrinsics lack the error of the "
-    "hardware's own approximations. Multiply-adds are fused "
-    "only within an expression. Timings went through OpenCL, not through {language}."
+    "Math functions are this device's, not {vendor}'s. Fast intrinsics are modelled: they take "
+    "NVIDIA's steps and keep its documented bounds, but lack the hardware's own last bits. "
+    "{fusion} Timings went through OpenCL, not through {language}."
 )
+_FUSION = {
+    "CUDA": "Multiply-adds are fused by a model of nvcc's rules.",
+    "HIP": "Multiply-adds are fused only within an expression.",
+}
 _SPELLINGS = {"_Float16": "__half", "__bf16": "__nv_bfloat16", "(anonymous namespace)::": ""}
 
 
@@ -73,7 +79,10 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
         if asked in aliases:
             kernels[asked] = Error(f"{asked} may be any of: {'; '.join(aliases[asked])}. Name one.")
     language, vendor = ("HIP", "AMD") if is_hip(compilation) else ("CUDA", "NVIDIA")
-    translated = _TRANSLATED.format(language=language, vendor=vendor, lanes=warp_size(compilation))
+    fusion = _FUSION[language] if Flags.of(compilation.options).fuses else "Nothing is fused."
+    translated = _TRANSLATED.format(
+        language=language, vendor=vendor, lanes=warp_size(compilation), fusion=fusion
+    )
     return Program(compilation, code.headers, kernels, library_version(), translated, symbols)
 
 
@@ -107,6 +116,7 @@ def _lower(name: str, function: Node, code: DeviceCode) -> Kernel:
         scope.note(note)
     kernel = lower_kernel(scope, function, positions, recover_types=False)
     finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.bfloat_memory)
+    finished = as_compiled(finished, scope.fixed_sites, code.compilation)
     finished = verify(lock_step.in_lock_step(finished, lanes))
     arguments = tuple(map(bfloat_arithmetic.for_the_host, kernel.signature.arguments))
     signature = replace(kernel.signature, arguments=arguments, warp_size=lanes)

@@ -14,6 +14,9 @@ class Uncontract:
         builder = Builder(function)
         for fused in builder.only(lambda i: "contracted" in i.flags):
             *factors, addend = fused.operands
-            product = builder.emit("fmul", addend.type, *factors, site=fused.site, part=1)
-            builder.append(replace(fused, op="fadd", operands=(product, addend), flags=frozenset()))
+            flags = fused.flags - {"contracted"}
+            product = builder.emit(
+                "fmul", addend.type, *factors, site=fused.site, part=1, flags=flags
+            )
+            builder.append(replace(fused, op="fadd", operands=(product, addend), flags=flags))
         return builder.finish()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import FALSE, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.formats import Format, Mode, Rounding
+from fpviz.compiler.ir.functions import ARITHMETIC
 from fpviz.compiler.passes.arithmetic.draws import Draws
 from fpviz.compiler.passes.arithmetic.exact import exact, widen, wider
 from fpviz.compiler.passes.arithmetic.stochastic import rounds
@@ -13,6 +14,7 @@ from fpviz.compiler.passes.arithmetic.stochastic import rounds
 # Marks a copy of a site that a shadow makes to find its local error. It always rounds to nearest.
 ALONE = frozenset({"alone"})
 _ROW_BYTES = 32
+_ON_OPERANDS = (Mode.PB, Mode.MCA)
 
 
 class Row(NamedTuple):
@@ -93,7 +95,7 @@ class Emulate:
             loses = instruction.is_addition or instruction.op == "convert"
             wide = Type.PAIR if loses else wider(type)
             if self.perturbs_operands and state:
-                wanted = builder.compare("uge", row.mode, Mode.PB)
+                wanted = builder.any(*(builder.compare("eq", row.mode, m) for m in _ON_OPERANDS))
                 operands = [
                     inexact(o, draw(), wanted, FALSE) if o.type.is_float else o for o in operands
                 ]
@@ -106,4 +108,8 @@ class Emulate:
         if rounds(instruction):
             only_result, both = (builder.compare("eq", row.mode, m) for m in (Mode.RR, Mode.MCA))
             computed = inexact(computed, noise, builder.any(only_result, both), only_result)
-        return to_format(computed, type, row.mode, noise)
+        mode = row.mode
+        is_basic = instruction.op in ARITHMETIC or instruction.name in ("sqrt", "mad")
+        if not (is_basic and rounds(instruction)):  # PRISM moves nothing else.
+            mode = builder.select(builder.compare("eq", mode, Mode.UD), zero, mode)
+        return to_format(computed, type, mode, noise)

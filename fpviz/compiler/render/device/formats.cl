@@ -22,7 +22,12 @@ static double fpviz_to_format(dd exact, uint draw, int precision, int smallest_e
   bool away = directed | (mode == 5) ? inexact & outward
               : mode == 4 ? (part - 1.0) + low * inverse * places + noise * 0x1p-32 >= 0.0
               : (part > 0.5) | ((part == 0.5) & ((low > 0.0) | ((low == 0.0) & odd)));
-  double rounded = (whole + (away ? 1.0 : 0.0)) * fpviz_power_of_two(1 - precision);
+  double count = whole + (away ? 1.0 : 0.0), unit = fpviz_power_of_two(1 - precision);
+  // One place is twice as long above the binade, and half as long below it.
+  double up = count == 4.0 * places ? 2.0 : 1.0;
+  double down = (count == 2.0 * places) & (exponent > smallest_exponent) ? 0.5 : 1.0;
+  bool moves = (mode == 9) & (count != 0.0) & (count * unit * fpviz_power_of_two(exponent) <= largest);
+  double rounded = (count + (!moves ? 0.0 : draw >> 31 != 0 ? up : -down)) * unit;
   rounded = size < INFINITY ? rounded * fpviz_power_of_two(exponent) : size;
   bool stops = (overflow == 2) | (directed & !outward & (size < INFINITY));
   rounded = rounded > largest ? (stops ? largest : overflow == 1 ? NAN : INFINITY) : rounded;

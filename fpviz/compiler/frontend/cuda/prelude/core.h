@@ -64,8 +64,8 @@ FPVIZ_INDEX(gridDim, "get_num_groups")
 __device__ constexpr int warpSize = FPVIZ_WARP;
 
 // Clang has a __syncthreads of its own, which lowering.py knows.
-FPVIZ void __threadfence() { __fpviz::built_in<void>("mem_fence", 3); }
-FPVIZ void __threadfence_block() { __threadfence(); }
+FPVIZ void __threadfence() { __fpviz::built_in<void>("device_fence"); }
+FPVIZ void __threadfence_block() { __fpviz::built_in<void>("mem_fence", 3); }
 FPVIZ void __threadfence_system() { __threadfence(); }
 FPVIZ void __nanosleep(unsigned) {}
 FPVIZ void __trap() { __fpviz::built_in<void>("assert"); }

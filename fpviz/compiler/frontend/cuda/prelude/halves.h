@@ -3,16 +3,18 @@
 typedef _Float16 __half;
 typedef __bf16 __nv_bfloat16, __hip_bfloat16;
 
-#define FPVIZ_PAIR_OPERATOR(P, op, name)                                      \
-  FPVIZ P operator op(P a, P b) { return {a.x op b.x, a.y op b.y}; }          \
+#define FPVIZ_PAIR_OPERATOR(T, P, op, name, as)                               \
+  FPVIZ P operator op(P a, P b) {                                             \
+    return {__fpviz::built_in<T>(as "_low", a.x, b.x), __fpviz::built_in<T>(as "_high", a.y, b.y)}; \
+  }                                                                           \
   FPVIZ P &operator op##=(P &a, P b) { return a = a op b; }                   \
   FPVIZ P name##2(P a, P b) { return a op b; }                                \
-  FPVIZ P name##2_rn(P a, P b) { return a op b; }
-#define FPVIZ_NARROW_OPERATOR(T, P, op, name)                                 \
+  FPVIZ P name##2_rn(P a, P b) { return {name##_rn(a.x, b.x), name##_rn(a.y, b.y)}; }
+#define FPVIZ_NARROW_OPERATOR(T, P, op, name, as)                             \
   FPVIZ T name(T a, T b) { return a op b; }                                   \
-  FPVIZ T name##_rn(T a, T b) { return a op b; }                              \
+  FPVIZ T name##_rn(T a, T b) { return __fpviz::built_in<T>(as "_rte", a, b); } \
   FPVIZ T name##_sat(T a, T b) { return __fpviz::saturated(a op b); }         \
-  FPVIZ_PAIR_OPERATOR(P, op, name)                                            \
+  FPVIZ_PAIR_OPERATOR(T, P, op, name, as)                                     \
   FPVIZ P name##2_sat(P a, P b) { return {name##_sat(a.x, b.x), name##_sat(a.y, b.y)}; }
 #define FPVIZ_NARROW_1(T, P, name, pair, result)                              \
   FPVIZ T name(T x) { return result; }                                        \
@@ -52,8 +54,10 @@ template <class T> FPVIZ T saturated(T x) { return built_in<T>("clamp", x, T(0),
     P() = default;                                                                               \
     FPVIZ_CONSTANT P(T x, T y) : x(x), y(y) {}                                                   \
   };                                                                                             \
-  FPVIZ_NARROW_OPERATOR(T, P, +, __hadd) FPVIZ_NARROW_OPERATOR(T, P, -, __hsub)                  \
-  FPVIZ_NARROW_OPERATOR(T, P, *, __hmul) FPVIZ_NARROW_OPERATOR(T, P, /, __hdiv)                  \
+  FPVIZ_NARROW_OPERATOR(T, P, +, __hadd, "fadd")                                                 \
+  FPVIZ_NARROW_OPERATOR(T, P, -, __hsub, "fsub")                                                 \
+  FPVIZ_NARROW_OPERATOR(T, P, *, __hmul, "fmul")                                                 \
+  FPVIZ_NARROW_OPERATOR(T, P, /, __hdiv, "fdiv")                                                 \
   FPVIZ P __h2div(P a, P b) { return a / b; }                                                    \
   FPVIZ P operator-(P a) { return {-a.x, -a.y}; }                                                \
   FPVIZ_NARROW_1(T, P, __hneg, __hneg2, -x)                                                      \

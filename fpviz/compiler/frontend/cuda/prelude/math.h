@@ -66,9 +66,14 @@ FPVIZ_CONSTANT double nan(const char *) { return NAN; }
 #define FPVIZ_OVERLOADS(T)                                                  \
   FPVIZ T abs(T x) { return fabs(x); }                                      \
   FPVIZ T min(T x, T y) { return fmin(x, y); }                              \
-  FPVIZ T max(T x, T y) { return fmax(x, y); }                              \
-  FPVIZ T pow(T x, int n) { return __fpviz::built_in<T>("pown", x, n); }
+  FPVIZ T max(T x, T y) { return fmax(x, y); }
 FPVIZ_OVERLOADS(float) FPVIZ_OVERLOADS(double)
+FPVIZ double pow(double x, int n) { return __fpviz::built_in<double>("pown", x, n); }
+#ifdef FPVIZ_HIP
+FPVIZ float pow(float x, int n) { return __fpviz::built_in<float>("pown", x, n); }
+#else  // nvcc follows C++11, in which an integer makes the call a double one.
+FPVIZ double pow(float x, int n) { return pow(double(x), n); }
+#endif
 template <class A, class B, class T = __fpviz::Mixed<A, B>> FPVIZ T min(A x, B y) { return min(T(x), T(y)); }
 template <class A, class B, class T = __fpviz::Mixed<A, B>> FPVIZ T max(A x, B y) { return max(T(x), T(y)); }
 
@@ -83,16 +88,15 @@ namespace std { using ::abs, ::pow, ::isnan, ::isinf, ::isfinite, ::signbit; }
 
 #define FPVIZ_FAST(name) FPVIZ float __##name##f(float x) { return __fpviz::built_in<float>("native_" #name, x); }
 FPVIZ_FAST(exp) FPVIZ_FAST(exp10) FPVIZ_FAST(log) FPVIZ_FAST(log2) FPVIZ_FAST(log10)
-FPVIZ_FAST(sin) FPVIZ_FAST(cos) FPVIZ_FAST(tan)
-FPVIZ float __powf(float x, float y) { return __fpviz::built_in<float>("native_powr", x, y); }
+FPVIZ_FAST(sin) FPVIZ_FAST(cos) FPVIZ_FAST(tan) FPVIZ_FAST(tanh)
+FPVIZ float __powf(float x, float y) { return __fpviz::built_in<float>("native_pow", x, y); }
 FPVIZ float __fdividef(float x, float y) { return __fpviz::built_in<float>("native_divide", x, y); }
 FPVIZ void __sincosf(float x, float *sine, float *cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 FPVIZ float __saturatef(float x) { return __fpviz::built_in<float>("clamp", x, 0.0f, 1.0f); }
-FPVIZ float __tanhf(float x) { return tanh(x); }
 FPVIZ float fdividef(float x, float y) { return x / y; }
 FPVIZ float __frsqrt_rn(float x) { return rsqrt(x); }
 
-// Clang fuses only within an expression, so none of these is ever fused.
+// None of these is ever fused.
 #define FPVIZ_ARITHMETIC(T, t, r, mode)                                                      \
   FPVIZ T __##t##add_##r(T x, T y) { return __fpviz::built_in<T>("fadd" mode, x, y); }       \
   FPVIZ T __##t##sub_##r(T x, T y) { return __fpviz::built_in<T>("fsub" mode, x, y); }       \
