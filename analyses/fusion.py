@@ -170,8 +170,8 @@ def their_additions(toolkit: Toolkit, source: str, known: dict[Statement, Statem
     for line in toolkit.instructions("\n".join(lines)).split("\n"):
         if found := re.search(r"//## File .*?, line (\d+)", line):
             kept.add(number := int(found[1]))
-        elif found := re.search(r"\b[FDH](FMA|ADD)", line):
-            # A product with one is how halves are added on another pipe.
+        elif (found := re.search(r"\b[FDH](FMA|ADD)", line)) and "-RZ, RZ" not in line:
+            # Zero times zero only loads a constant, and a product with one only adds halves.
             fates[number] = found[1] == "FMA" and ", 1, 1," not in line
     counts: Counts = defaultdict(Counter)
     made: dict[str, int] = {}

@@ -54,11 +54,9 @@ def fused(function: Function, fixed: set[int]) -> Function:
         return builder.emit("fneg", operand.type, operand) if sign < 0 else operand
 
     simplified = choice.simplified
-    for old in builder.only(lambda i: i.result and simplified.name(i.result) in choice.chosen):
-        result, addition = old.value, simplified.forms.get(old.value)
-        if addition is None or not addition.is_free:  # It only passes the sum on.
-            builder.append(old)
-            continue
+    additions = {value for value in simplified.forms if simplified.name(value) in choice.chosen}
+    for old in builder.only(lambda i: i.result in additions):
+        result, addition = old.value, simplified.forms[old.value]
         terms = choice.terms(addition)
         side = [term.name for term in terms].index(choice.chosen[simplified.name(result)])
         left, right = simplified.forms[terms[side].operand].operands

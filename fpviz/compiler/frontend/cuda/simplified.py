@@ -179,10 +179,10 @@ class Simplified:
         # Arithmetic on 16 bits is inline PTX, which the optimiser cannot look into.
         if not form.is_free or is_narrow(form):
             return form
-        if form.op == "fdiv" and (divisor := self.number(form.operands[1])):
-            if abs(math.frexp(divisor)[0]) == 0.5 and 2.0**-126 <= abs(divisor) <= 2.0**126:
-                inverse = Constant.of(result.type, 1 / divisor)
-                form = replace(form, op="fmul", operands=(form.operands[0], inverse))
+        divisor = self.number(form.operands[1]) if form.op == "fdiv" else None
+        if divisor and abs(math.frexp(divisor)[0]) == 0.5 and abs(math.log2(abs(divisor))) <= 126:
+            inverse = Constant.of(result.type, 1 / divisor)
+            form = replace(form, op="fmul", operands=(form.operands[0], inverse))
         for factor, other in (form.operands, form.operands[::-1]) if form.op == "fmul" else ():
             if self.number(factor) == 1:
                 self._equals[result] = other
