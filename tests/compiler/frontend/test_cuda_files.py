@@ -67,7 +67,7 @@ WHOLE = r"""
 def whole(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
     (folder / "mixed.h").write_bytes(HEADER.encode())
-    return compiled(folder, WHOLE, "-DT=oops", "-UT", confined=True)
+    return compiled(folder, WHOLE, "-DT=oops", "-UT", "-fmad=false", confined=True)
 
 
 def test_templates_are_instantiated_as_the_file_launches_them(whole):

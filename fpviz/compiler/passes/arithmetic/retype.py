@@ -23,6 +23,16 @@ class Retype:
         return _Retyping(function, self.type).run()
 
 
+def in_full(call: Instruction) -> Instruction:
+    """For a type other than float, which alone has quick forms."""
+    name = standard_name(call.name)
+    if name not in ("divide", "recip"):
+        return replace(call, name=name)
+    *dividend, divisor = call.operands
+    operands = (*(dividend or [Constant.of(divisor.type, 1)]), divisor)
+    return replace(call, op="fdiv", name="", operands=operands)
+
+
 class _Retyping:
     def __init__(self, function: Function, type: Type) -> None:
         self.function, self.type = function, type
@@ -95,6 +105,6 @@ class _Retyping:
                 result = builder.copy_of(old, operands=originals, site=None)
                 builder.append(Instruction("convert", new.result, (result,), site=old.site))
         elif old.op == "math" and self.type is not Type.FLOAT:
-            builder.append(replace(new, name=standard_name(old.name)))  # Quick forms are float's.
+            builder.append(in_full(new))
         else:
             builder.append(new)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Function, Instruction, Type
 from fpviz.compiler.ir.functions import ARITHMETIC, TWO_RESULTS, standard_name
+from fpviz.compiler.passes.arithmetic.retype import in_full
 
 
 def can_retype(instruction: Instruction) -> bool:
@@ -31,9 +32,10 @@ class RetypeSites:
             operands = tuple(
                 builder.convert(o, type) if o.type.is_float else o for o in old.operands
             )
-            name = old.name if type is Type.FLOAT else standard_name(old.name)
+            new = replace(old, operands=operands)
+            new = in_full(new) if old.op == "math" and type is not Type.FLOAT else new
             gives = type if old.value.type.is_float else old.value.type
-            result = builder.copy_of(old, gives, operands=operands, name=name)
+            result = builder.copy_of(new, gives)
             builder.define(old.value, builder.convert(result, old.value.type))
             assert old.site is not None
             builder.sites[old.site] = replace(builder.sites[old.site], type=type)
