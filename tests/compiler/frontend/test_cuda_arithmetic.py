@@ -55,8 +55,10 @@ def test_floats_are_fused_as_nvcc_does(tmp_path, rng):
         "r = (a * b + c) * (b * a)": "R(R(a * b) + c) * R(a * b)",
         "r = a * b - b * a": "0 * a",
         "float p = a * b; r = p + p": "a * b + R(a * b)",
+        "r = a * b + c; r *= d": "R(a * b + c) * d",
         "r = a * b; r += c": "a * b + c",
         "float p = a * b; r = c; for (int j = 0; j < n; j++) r += p": "R(a * b) + c",
+        "r = 0; for (int j = 0; j < n; j++) r += a * b - c": "a * b - c",
         "float p = a * b; if (n) r = p + c": "a * b + c",
         "r = a * b - c / d": "R(a * b) - R(c / d)",
         "r = __fmul_rn(a, b) + c": "R(a * b) + c",
@@ -68,7 +70,10 @@ def test_floats_are_fused_as_nvcc_does(tmp_path, rng):
     assert_steps(columns(tmp_path, cases, **inputs), cases, "f4", inputs)
 
 
-@pytest.mark.parametrize(("type", "dtype"), [("half", "f2"), ("nv_bfloat16", ml_dtypes.bfloat16)])
+@pytest.mark.parametrize(
+    ("type", "dtype"),
+    [("half", "f2"), pytest.param("nv_bfloat16", ml_dtypes.bfloat16, marks=pytest.mark.slow)],
+)
 def test_narrow_types_and_their_pairs_are_fused_as_ptxas_does(tmp_path, rng, type, dtype):
     pairs = f"{type}2 p(a, b), q(c, d)"
     cases = {
@@ -99,6 +104,12 @@ def test_a_fused_product_is_part_of_the_additions_site(tmp_path):
 
     assert sites() == sites("-fmad=false", "--fmad=true") == [("fma", 3)]
     assert sites("-fmad=false") == sites(name="kernel.hip") == [("mul", 2), ("add", 3)]
+
+
+def test_a_fused_read_of_an_unset_variable_is_still_found(tmp_path):
+    case = kernel(tmp_path, ["float unset; r = a * a - unset"], a=np.ones(32, "f4"))
+    result = fpviz.analyze(case, samples=0, blame=False)
+    assert [finding.kind for finding in result.findings] == ["uninitialised"]
 
 
 def test_options_choose_division_roots_functions_and_flushing(tmp_path):
@@ -147,6 +158,7 @@ def test_findings_name_the_option_that_does_harm(tmp_path):
     assert "base above zero" in told("r = powf(a, 2)", -1.5)
 
 
+@pytest.mark.one_device
 def test_fast_intrinsics_keep_their_documented_bounds_on_any_device(tmp_path, rng, device):
     a = np.append(rng.uniform(-np.pi, np.pi, 1020), [3.1415925, -3.14159, 1e-3, 0]).astype("f4")
     b = rng.uniform(0.5, 2, 1024).astype("f4")
@@ -183,6 +195,7 @@ def test_the_special_cases_of_fast_intrinsics(tmp_path):
     np.testing.assert_array_equal(found[:, 0], list(cases.values()))
 
 
+@pytest.mark.one_device
 def test_what_c_leaves_undefined_is_as_in_ptx(tmp_path, device):
     cases = {
         "(int)(a * 1e20f)": 2**31 - 1,
@@ -205,6 +218,7 @@ def test_what_c_leaves_undefined_is_as_in_ptx(tmp_path, device):
     assert dict(zip(cases, found[:, 0].tolist(), strict=True)) == cases
 
 
+@pytest.mark.one_device
 def test_only_global_memorys_atomic_sum_of_floats_flushes(tmp_path, device):
     shared = "__shared__ float s; s = 0; atomicAdd(&s, a); __threadfence(); r = s"
     a = np.full(1, 1e-40, "f4")

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from fpviz.compiler.frontend.cuda.simplified import Form, Simplified, is_narrow
 from fpviz.compiler.frontend.cuda.stretches import Stretches
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
+from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Undefined, Value
 from fpviz.compiler.ir.functions import behaviour
 from fpviz.compiler.ir.walks import reachable
 
@@ -49,12 +49,13 @@ def fused(function: Function, fixed: set[int]) -> Function:
     builder = Builder(function)
 
     def signed(sign: int, operand: Operand) -> Operand:
-        if sign < 0 and isinstance(operand, Constant):
+        if sign < 0 and isinstance(operand, Constant) and not isinstance(operand, Undefined):
             return Constant.of(operand.type, -operand.real)
         return builder.emit("fneg", operand.type, operand) if sign < 0 else operand
 
     simplified = choice.simplified
-    additions = {value for value in simplified.forms if simplified.name(value) in choice.chosen}
+    sums = (value for value, form in simplified.forms.items() if form.op in _SIGNS)
+    additions = {value for value in sums if simplified.name(value) in choice.chosen}
     for old in builder.only(lambda i: i.result in additions):
         result, addition = old.value, simplified.forms[old.value]
         terms = choice.terms(addition)
@@ -167,10 +168,7 @@ class _Choice:
         return user in self._sums and user not in self.chosen
 
     def _is_beside(self, product: Operand) -> bool:
-        """It is in one basic block with all its uses."""
-        labels = {label for _, label in self._uses[product]}
-        home = self._stretches.home(product, labels)
-        return all(self._stretches.of(label) == home for label in labels)
+        return self._stretches.are_together(product, self._uses[product])
 
     def _sign(self, term: _Term) -> int:
         """The optimiser moves a minus into a constant, or else out of a product."""

@@ -9,19 +9,21 @@ import operator
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import networkx as nx
 import numpy as np
 
 from fpviz.compiler.ir.core import (
     ENTRY,
+    TRUE,
     Allocation,
     Constant,
     Function,
     Instruction,
     Operand,
     Type,
+    Undefined,
     Value,
 )
 from fpviz.compiler.ir.flow import graph
@@ -32,6 +34,7 @@ _FOLDS = {"fadd": operator.add, "fsub": operator.sub, "fmul": operator.mul}
 _FOLDS |= {"fdiv": operator.truediv, "add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _COMMUTING = ("fadd", "fmul", "add", "mul", "and", "or", "xor")
 _OPERATORS = ("fadd", "fsub", "fmul", "fdiv")
+_MOST_PLACES = 128  # Of memory, whose contents are remembered. This keeps the work linear.
 _IMPURE = ("phi", "load", "atomic", "helper")
 
 
@@ -104,7 +107,7 @@ class Simplified:
 
     def number(self, operand: Operand) -> float | None:
         name = self.name(operand)
-        return name.real if isinstance(name, Constant) and name.type.is_float else None
+        return name.real if _is_known(name) and name.type.is_float else None
 
     def is_constant(self, operand: Operand) -> bool:
         return isinstance(name := self.name(operand), Constant) or name in self.constants
@@ -137,7 +140,7 @@ class Simplified:
 
     def _folded(self, instruction: Instruction) -> Constant | None:
         op, type = instruction.op, instruction.value.type
-        known = [o for o in map(self.name, instruction.operands) if isinstance(o, Constant)]
+        known = [o for o in map(self.name, instruction.operands) if _is_known(o)]
         if len(known) < len(instruction.operands):
             return None
         is_signed = "signed" in instruction.flags or op == "sext"
@@ -242,11 +245,14 @@ class Simplified:
         self, instruction: Instruction, memory: _Memory, unread: dict[_Place, Instruction]
     ) -> None:
         is_plain = instruction.op in ("load", "store") and "volatile" not in instruction.flags
-        if not is_plain or not isinstance(instruction.operands[1], Constant):
+        if not is_plain or instruction.operands[1] != TRUE:
             self._forget(instruction, memory)
             unread.clear()
             return
         place = self._place(instruction)
+        for known in (memory, unread):
+            if len(known) > _MOST_PLACES:
+                del known[next(iter(known))]
         if instruction.op == "store":
             if place in unread:
                 self.dead_stores.add(id(unread[place]))
@@ -264,8 +270,15 @@ class Simplified:
             return
         written = self._place(instruction) if instruction.is_access else None
         for place in list(memory):
-            if written.may_overlap(place) if written else place.memory.space is not Space.PRIVATE:
+            is_open = place.memory.space is not Space.PRIVATE
+            is_open |= place.memory == instruction.allocation
+            if written.may_overlap(place) if written else is_open:
                 del memory[place]
+
+
+def _is_known(operand: Operand) -> TypeGuard[Constant]:
+    """A read of an unset variable must stay one, so that it is found."""
+    return isinstance(operand, Constant) and not isinstance(operand, Undefined)
 
 
 def is_narrow(form: Form) -> bool:

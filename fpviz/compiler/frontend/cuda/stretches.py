@@ -1,7 +1,7 @@
 """Which operations end up in one basic block. Only those are fused with each other."""
 
 from fpviz.compiler.frontend.cuda.simplified import Simplified
-from fpviz.compiler.ir.core import Function, Instruction, Operand
+from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Operand
 from fpviz.compiler.ir.flow import loop_bodies
 
 _MOST_SPECULATED = 4  # A branch around no more operations than this becomes a choice of values.
@@ -13,46 +13,54 @@ class Stretches:
 
     def __init__(self, function: Function, simplified: Simplified) -> None:
         self._blocks, self._simplified = function.blocks, simplified
-        self._loops = sorted(loop_bodies(function).values(), key=len)
+        self._hoisted: dict[
+            Operand | None, int
+        ] = {}  # To before the outermost loop that allows it.
+        for header, body in sorted(loop_bodies(function).items(), key=lambda loop: len(loop[1])):
+            self._hoisted |= dict.fromkeys(self._invariants(body), simplified.dominators[header])
         self._first: dict[int, int] = {}
         for label in function.blocks:
             self._first.setdefault(label, label)
             self._first |= dict.fromkeys(self._joined_to(label), self._first[label])
 
-    def of(self, label: int) -> int:
-        return self._first[label]
-
-    def home(self, value: Operand, used_in: set[int]) -> int | None:
-        """Where a value is computed, once it has sunk toward its uses. None if before a loop."""
+    def are_together(self, value: Operand, uses: list[tuple[Operand | None, int]]) -> bool:
+        """The value is computed in the stretch of all its users, which come with their blocks."""
         simplified = self._simplified
-        label = simplified.blocks[value]
-        if (loop := self._loop(label)) and self._is_invariant(value, loop):
-            return None
-        [first, *others] = used_in
-        way = [first]
-        while way[-1] != label and simplified.dominators.get(way[-1], way[-1]) != way[-1]:
+        labels = {self._hoisted.get(user, label) for user, label in uses}
+        stretches = {self._first[label] for label in labels}
+        home = self._hoisted.get(value, simplified.blocks[value])
+        # It sinks into a branch that has all its uses, but into no loop, and past no other branch.
+        way = [min(labels)]
+        while way[-1] not in (home, ENTRY):
             way.append(simplified.dominators[way[-1]])
-        for step in way[-2::-1]:
-            is_branch = simplified.edges.in_degree(step) == 1 or self.of(step) == self.of(label)
-            if not is_branch or not all(simplified.dominates(step, other) for other in others):
+        for step in way[-2::-1] if way[-1] == home else ():
+            is_branch = simplified.edges.in_degree(step) == 1
+            is_open = is_branch or self._first[step] == self._first[home]
+            if not is_open or not all(simplified.dominates(step, label) for label in labels):
                 break
-            label = step
-        return self.of(label)
+            home = step
+        return stretches == {self._first[home]}
 
-    def _loop(self, label: int) -> set[int]:
-        return next((body for body in self._loops if label in body), set())
+    def _invariants(self, loop: set[int]) -> set[Operand]:
+        """The names in a loop that are the same each time round."""
+        simplified, found = self._simplified, set()
 
-    def _is_invariant(self, value: Operand, loop: set[int], depth: int = 16) -> bool:
-        simplified = self._simplified
-        name = simplified.name(value)
-        if simplified.is_constant(name) or simplified.blocks.get(name) not in loop:
-            return True
-        form = simplified.forms[name]
-        if form.op in ("phi", "atomic", "helper") or not depth:
-            return False
-        if form.op == "load" and not simplified.stays(form.source, loop):
-            return False
-        return all(self._is_invariant(operand, loop, depth - 1) for operand in form.operands)
+        def is_invariant(operand: Operand) -> bool:
+            name = simplified.name(operand)
+            outside = simplified.blocks.get(name) not in loop
+            return outside or name in found or simplified.is_constant(name)
+
+        for value, form in simplified.forms.items():
+            is_pure = form.op not in ("phi", "atomic", "helper")
+            if (
+                simplified.blocks[value] in loop
+                and is_pure
+                and all(map(is_invariant, form.operands))
+            ):
+                found |= (
+                    {value} if form.op != "load" or simplified.stays(form.source, loop) else set()
+                )
+        return found
 
     def _joined_to(self, start: int) -> set[int]:
         """The blocks up to where all ways from this one meet again, if none needs a branch."""
