@@ -13,7 +13,7 @@ from fpviz.analysis.planning.forms import LARGE, Form, Load, Pace, form_for, in_
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
-from fpviz.analysis.planning.native import native_build
+from fpviz.analysis.planning.native import native_build, without_contraction
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
 from fpviz.compiler.ir.signature import Space
@@ -22,6 +22,7 @@ from fpviz.compiler.passes.arithmetic.contraction import Uncontract
 from fpviz.compiler.passes.arithmetic.emulate import Emulate
 from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
+from fpviz.compiler.passes.arithmetic.flush import Flush
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
 from fpviz.compiler.passes.arithmetic.retype import Retype
 from fpviz.compiler.passes.arithmetic.stochastic import Stochastic
@@ -34,6 +35,7 @@ from fpviz.compiler.passes.checks.unset import UNSET, Unset
 from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
+from fpviz.compiler.passes.drivers.reorder import Reorder
 from fpviz.compiler.passes.drivers.strict import Strict
 from fpviz.compiler.passes.idioms.carriers import find_carriers
 from fpviz.compiler.passes.shadows.amendments import Amend
@@ -49,6 +51,7 @@ from fpviz.workload.model import Workload
 NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
 TAPE = "tape"
 UNOPTIMISED = " unoptimised"  # After any build's name.
+NATIVE_UNFUSED = "native unfused"
 _REDUCERS = {Purpose.MEASURE: "reduce.cl", Purpose.TAPE: "sweep.cl"}
 _CHECK_COST, _SAMPLE_COST = 1 / 16, 1 / 3  # Beside a run that measures every site.
 
@@ -89,6 +92,7 @@ def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
         "sample": replace(sample, is_sample=True),
         "shadowed sample": replace(sample, shadow=Purpose.MEASURE, causes=False),
         "uncontracted": Recipe(first_pass=Uncontract()),
+        "reordered": Recipe(first_pass=Reorder()),
         "plain as written": Recipe("none"),
     }
     for type in FLOATS.values():
@@ -208,6 +212,8 @@ class Builds:
         if name.endswith(UNOPTIMISED):
             build = self[name.removesuffix(UNOPTIMISED)]
             return build | {"options": [*build["options"], "-cl-opt-disable"]}
+        if name == NATIVE_UNFUSED:
+            return without_contraction(self[NATIVE])
         if name == NATIVE and not self.translated:
             return native_build(self._program, self.functions)
         recipe = self._recipes[name]
@@ -311,11 +317,12 @@ class Builds:
                     ),
                 ),
                 (audits, Blur(self._float_float)),
+                (True, Flush()),
                 (recipe.stochastic, Stochastic(quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
                 (True, FixedRoundings()),
-                (self._is_cuda, FastIntrinsics()),
+                (self._is_cuda, FastIntrinsics(not self._float_float)),
                 (
                     self._emulates_halves and not isinstance(recipe.first_pass, Retype),
                     WithoutHalves(),
