@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fpviz.fft.transforms import explain, fft, ifft
+    from fpviz.fft.transforms import explain, fft, ifft, plan
     from fpviz.studies.calibration.course import calibrate
 
-__all__ = ["calibrate", "explain", "fft", "ifft"]
+__all__ = ["calibrate", "explain", "fft", "ifft", "plan"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.errors import Error
-from fpviz.fft.lengths import radices
+from fpviz.fft.lengths import parts_of, radices
 
 Array = NDArray[Any]
+_ON_DEVICE, _ON_HOST = ("stockham", "vkfft"), ("scipy", "split")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Candidate:
 
     @cached_property
     def on_device(self) -> bool:
-        return self.library != "scipy"
+        return self.library not in _ON_HOST
 
     @cached_property
     def rounding(self) -> float:
@@ -61,7 +62,14 @@ class Candidate:
         return 0 if self.on_device else self.rounding / 4
 
     def takes(self, length: int) -> bool:
-        return self.library != "stockham" or bool(radices(length))
+        return bool(radices(length) if self.library == "stockham" else self.parts(length))
+
+    def parts(self, length: int) -> int:
+        """Into how many it splits a row."""
+        return parts_of(length) if self.library == "split" else 1
+
+    def result_type(self, given: np.dtype) -> np.dtype:
+        return np.promote_types(given, self.precision.complex)
 
     def gain(self, length: int) -> float:
         """What its result must be multiplied by, as half storage scales each stage down."""
@@ -76,15 +84,24 @@ CANDIDATES = {
         *(Candidate("vkfft", precision) for precision in (DOUBLE, FLOAT)),
         HOST_DOUBLE,
         Candidate("scipy", FLOAT),
+        *(Candidate("split", precision) for precision in (DOUBLE, FLOAT)),
     )
 }
 GROUPS = {
     "all": tuple(CANDIDATES),
     "device": tuple(name for name, each in CANDIDATES.items() if each.on_device),
+    "host": tuple(name for name, each in CANDIDATES.items() if not each.on_device),
     **{
         library: tuple(name for name, each in CANDIDATES.items() if each.library == library)
-        for library in ("stockham", "vkfft", "scipy")
+        for library in (*_ON_DEVICE, *_ON_HOST)
     },
+}
+# The types that are timed apart, by whether they are single and real.
+INPUTS = {
+    (False, False): "complex128",
+    (True, False): "complex64",
+    (False, True): "float64",
+    (True, True): "float32",
 }
 
 
@@ -94,7 +111,7 @@ def named(words: str | Iterable[str]) -> tuple[str, ...]:
         return GROUPS[words]
     listed = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
     for word in listed or [""]:
-        if word not in GROUPS and word not in CANDIDATES:
+        if not isinstance(word, str) or not (word in GROUPS or word in CANDIDATES):
             known = ", ".join([*GROUPS, *CANDIDATES])
             raise Error(f"There is no FFT candidate {word!r}. Choose from: {known}.")
     wanted = {name for word in listed for name in GROUPS.get(word, [word])}

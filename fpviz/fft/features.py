@@ -5,8 +5,7 @@ cores that the FFT needs.
 """
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy.fft
@@ -14,36 +13,61 @@ import scipy.fft
 from fpviz.fft.candidates import Array, Precision
 from fpviz.fft.error_measures import depth_of
 
-_MOST_SAMPLES, _MOST_BINS, _FOLDED_BINS, _FOLDED_ROWS = 256, 1024, 256, 4
+_MOST_SAMPLES, _FEW_BINS, _MOST_BINS = 256, 128, 1024
+_FOLDED_BINS, _FOLDED_ROWS, _UNFOLDED_STEP = 256, 4, 16
 # Of 1,024 sampled bins, this share lies within the weakest tenth of all, by three deviations.
 _CAUTIOUS_SHARE = 0.07
-_CELLS = 5
+_STEPS = 5
+# Of the grid of `Features.cells`, those that a row can lie in.
+CELLS = frozenset(across * _STEPS + down for across in range(_STEPS) for down in range(across + 1))
 _SHORT_SUM = 8192
 
 
-@dataclass(frozen=True)
 class Features:
     """One number of each for every row. The size is exact, because a sample can miss an outlier."""
 
-    length: int
-    size: Array  # The root mean square; 0 only for a row of zeros, and NaN where it is unknown.
-    evenness: Array  # From 0 to 1: how well a sample's power agrees with the row's.
-    offset: Array  # From 0 to the evenness: the part of that which lies in the sample's mean.
+    def __init__(self, rows: Array) -> None:
+        self._rows, self.length = rows, int(rows.shape[1])
+        with np.errstate(all="ignore"):
+            # The root mean square; 0 only for a row of zeros, and NaN where it is unknown.
+            self.size = _sizes(rows)
+        self.least = float(self.size.min())
+        self.norm = float(self.size.max()) * math.sqrt(self.length)  # Of the largest row.
+
+    @property
+    def evenness(self) -> Array:
+        """From 0 to 1: how well a sample's power agrees with the row's."""
+        return self._sampled[0]
+
+    @property
+    def offset(self) -> Array:
+        """From 0 to the evenness: the part of that which lies in the sample's mean."""
+        return self._sampled[1]
+
+    @cached_property
+    def _sampled(self) -> tuple[Array, Array]:
+        rows, count = self._rows, min(max(self.length // 32, 16), _MOST_SAMPLES)
+        with np.errstate(all="ignore"):
+            sample = rows.take(_places(self.length, count), axis=1)
+            parts = sample.view(sample.real.dtype) * (1 / self.size[:, None])
+            sample = parts.view(np.promote_types(rows.dtype, float))
+            power, mean = _mean_power(sample), np.einsum("ij->i", sample) / sample.shape[1]
+            # `fmax` turns the NaN of a silent row or sample into 0.
+            evenness = np.fmax(np.minimum(power, 1 / power), 0)
+            return evenness, np.fmax(np.abs(mean) ** 2 / power * evenness, 0)
 
     @property
     def cells(self) -> Array:
         """Where each row lies on a coarse grid of the sampled features."""
-        across, down = (
-            np.minimum(each * _CELLS, _CELLS - 1) for each in (self.evenness, self.offset)
-        )
-        cells: Array = across.astype(int) * _CELLS + down.astype(int)
+        across, down = (np.minimum(each * _STEPS, _STEPS - 1) for each in self._sampled)
+        cells: Array = across.astype(int) * _STEPS + down.astype(int)
         return cells
 
     def too_large(self, precision: Precision) -> Array:
         return np.greater(self.size, precision.largest / math.sqrt(self.length))
 
-    def too_faint(self, precision: Precision) -> Array:
-        return np.less(self.size, precision.faintest) & np.greater(self.size, 0)
+    def fainter_than(self, level: float) -> Array:
+        return np.less(self.size, level) & np.greater(self.size, 0)
 
 
 @lru_cache(maxsize=256)
@@ -72,50 +96,53 @@ def _sizes(rows: Array) -> Array:
     return np.sqrt(power)
 
 
-def features_of(rows: Array) -> Features:
-    """`rows` is contiguous."""
-    length = rows.shape[1]
-    with np.errstate(all="ignore"):
-        size = _sizes(rows)
-        sample = rows.take(_places(length, min(max(length // 32, 16), _MOST_SAMPLES)), axis=1)
-        parts = sample.view(sample.real.dtype) * (1 / size[:, None])
-        sample = parts.view(np.promote_types(rows.dtype, float))
-        power, mean = _mean_power(sample), np.einsum("ij->i", sample) / sample.shape[1]
-        # `fmax` turns the NaN of a silent row or sample into 0.
-        evenness = np.fmax(np.minimum(power, 1 / power), 0)
-        offset = np.fmax(np.abs(mean) ** 2 / power * evenness, 0)
-    return Features(length, size, evenness, offset)
-
-
 @lru_cache(maxsize=64)
-def _folding(length: int) -> tuple[Array, Array]:
+def _folded_length(length: int) -> int:
     fits = (bins for bins in range(min(length, _FOLDED_BINS), 31, -1) if length % bins == 0)
-    bins = next(fits, min(length, _FOLDED_BINS))
-    turn = -2j * np.pi / length
-    return np.exp(turn * bins * np.arange(length // bins)), np.exp(turn * np.arange(bins))
+    return next(fits, length)
 
 
 def _deepest(bins: Array, size: Array) -> float:
     """`size` is each spectrum's root mean square."""
     if not size.all():
         bins, size = bins[size > 0], size[size > 0]
-    power = np.square(np.abs(bins) * (1 / size[:, None]))
-    return float(depth_of(power, _CAUTIOUS_SHARE).max(initial=1))
+    levels = np.abs(bins)
+    with np.errstate(under="ignore"):
+        levels /= size[:, None].astype(levels.dtype)
+        return float(depth_of(np.square(levels, out=levels), _CAUTIOUS_SHARE).max(initial=1))
 
 
 def expected_depth(rows: Array, features: Features) -> float:
     """From a few rows, each folded so that a short FFT gives evenly spaced bins of its spectrum.
 
-    They are bins 1, 1 + n / m and so on, which avoids the peaks of a periodic signal. If the length
-    has no divisor m that suits, they fall between the bins.
+    A length with no divisor that suits cannot be folded, and has one row in many transformed whole.
     """
-    across, along = _folding(features.length)
-    some = slice(None, None, -(-len(rows) // _FOLDED_ROWS))
-    pieces = rows[some, : across.size * along.size].reshape(-1, across.size, along.size)
-    bins = scipy.fft.fft(np.einsum("q,rqm->rm", across, pieces) * along)
-    return _deepest(bins, features.size[some] * features.length**0.5)
+    count, length = rows.shape
+    bins = _folded_length(length)
+    step = _UNFOLDED_STEP if bins > _FOLDED_BINS else 1
+    if count < step:
+        return 1
+    some = slice(None, None, max(-(-count // _FOLDED_ROWS), step))
+    folded = rows[some].reshape(-1, length // bins, bins).sum(axis=1)
+    return _deepest(scipy.fft.fft(folded), features.size[some] * length**0.5)
+
+
+def _sampled_bins(spectra: Array, count: int) -> Array:
+    length = spectra.shape[1]
+    return spectra if length <= count else spectra.take(_places(length, count), axis=1)
+
+
+def depth_at_a_glance(spectra: Array, size: Array) -> float:
+    """A looser `observed_depth`, from the least of a few bins of every row.
+
+    It holds if under half of the weakest tenth lies lower still. The chance that the whole tenth
+    does is about 10⁻⁶.
+    """
+    least = np.abs(_sampled_bins(spectra, _FEW_BINS)).min(axis=1)
+    with np.errstate(all="ignore"):  # `fmax` passes over the NaN of a silent row.
+        return math.sqrt(2) * float(np.fmax.reduce(size / least, initial=1))
 
 
 def observed_depth(spectra: Array, size: Array) -> float:
     """From a sample of the bins of every row, given each row's root mean square."""
-    return _deepest(spectra.take(_places(spectra.shape[1], _MOST_BINS), axis=1), size)
+    return _deepest(_sampled_bins(spectra, _MOST_BINS), size)

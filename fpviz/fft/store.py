@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +18,7 @@ from fpviz.scratch import draft_of
 FORMAT, FORMAT_VERSION = "fpviz_fft_model", 1
 _ADAPTER = pydantic.TypeAdapter(Model)
 _LIBRARIES = ("scipy", "pyvkfft")
+_MOMENT_NANOSECONDS = 10**7  # A loop of short transforms asks the file system only so often.
 _REMEDY = "`fpviz calibrate` makes one."
 
 
@@ -37,9 +39,13 @@ def _folder(*_settings: str | None) -> Path:
 
 
 def save(model: Model, path: Path) -> None:
-    fields = {FORMAT: FORMAT_VERSION, **_ADAPTER.dump_python(model, mode="json")}
+    fields = {
+        FORMAT: FORMAT_VERSION,
+        **_ADAPTER.dump_python(model, mode="json", exclude_defaults=True),
+    }
     with trying_to(f"save {path}"), draft_of(path) as draft:
         draft.write_text(json.dumps(fields, indent=1), "utf-8")
+    _changed_lately.cache_clear()
 
 
 def _unusable(path: Path, cause: str) -> Error:
@@ -75,20 +81,29 @@ def load(path: Path) -> Model:
     return model
 
 
-def cached(path: Path) -> Model:
-    return _cached(path, changed(path))
+def cached(path: str | Path) -> Model:
+    return _cached(path, _changed_lately(path, _moment()))
 
 
 @lru_cache(maxsize=8)
-def _cached(path: Path, _when: int) -> Model:
-    return load(path)
+def _cached(path: str | Path, _when: int) -> Model:
+    return load(Path(path))
 
 
-def changed(path: Path) -> int:
+def changed(path: str | Path) -> int:
     try:
-        return path.stat().st_mtime_ns
+        return Path(path).stat().st_mtime_ns
     except OSError:
         return 0
+
+
+def _moment() -> int:
+    return time.monotonic_ns() // _MOMENT_NANOSECONDS
+
+
+@lru_cache(maxsize=8)
+def _changed_lately(path: str | Path, _when: int) -> int:
+    return changed(path)
 
 
 def newest(place: Path, device: str | None) -> Path | None:
@@ -102,7 +117,7 @@ def newest(place: Path, device: str | None) -> Path | None:
 def stored(device: str | None) -> Model | str:
     """The model to use, or why there is none. Only a named device must have one."""
     place = folder()
-    found = _stored(place, device, changed(place))  # A save changes the folder too.
+    found = _stored(place, device, _changed_lately(place, _moment()))  # A save changes it.
     if device and isinstance(found, str):
         raise Error(found)
     return found

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fpviz.fft.candidates import CANDIDATES
+from fpviz.fft.candidates import CANDIDATES, INPUTS
 from fpviz.fft.error_measures import BUDGETS, L2, MEASURES, WEAK
 from fpviz.plots.axis import Axis, error_axis
 from fpviz.plots.chart import noted
@@ -25,7 +25,14 @@ from fpviz.plots.curves import (
 )
 from fpviz.results import wording
 
-POOL_TITLES = {"all": "All candidates", "device": "On the device"}
+POOL_TITLES = {
+    "all": "All candidates",
+    "device": "On the device",
+    "scipy": "SciPy alone",
+    "stockham": "Stockham alone",
+    "vkfft": "VkFFT alone",
+}
+_WHERE = {"all": "", "device": " on the device"}
 # The dark theme turns a grey dark, so only the cells without a candidate have one.
 _SHADES = {"double": "#8fb8dc", "float": "#f6d58c", "half": "#fff6d0", "": "#ffffff"}
 _STEPS_IN_DECADE = 10
@@ -35,6 +42,9 @@ _LEFT_OUT = "Inputs that the model declines, exact results and candidates in dou
 class Tested(Protocol):
     @property
     def cases(self) -> xr.Dataset: ...
+
+    @property
+    def inputs(self) -> list[tuple[bool, bool]]: ...
 
     def best(self, pool: str, measure: str, budgets: list[float]) -> xr.DataArray: ...
 
@@ -54,6 +64,7 @@ class PredictedError:
         cases = self.assessment.cases.sel(measure=self.measure, drop=True)
         cases = cases.assign(predicted=cases["checked" if self.checked else "predicted"])
         names = ["family", "held_out", "length", "rows", "single", "predicted", "measured"]
+        names += ["real_input"] if "real_input" in cases else []
         points = cases[names].to_dataframe().reset_index().dropna()
         narrow = [name for name, each in CANDIDATES.items() if each.narrow]
         return points[points["candidate"].isin(narrow) & (points["measured"] > 0)]
@@ -105,6 +116,7 @@ class BestChoice:
     pool: str = "all"
     family: str = "noise"
     single: bool = False
+    real: bool = False
 
     inches = (6.5, 3.0)
 
@@ -115,7 +127,8 @@ class BestChoice:
         edges = np.arange(low, high + 1) / _STEPS_IN_DECADE
         cases = self.assessment.cases
         best = self.assessment.best(self.pool, self.measure, (10 ** edges[:-1]).tolist())
-        shown = np.flatnonzero((cases["family"] == self.family) & (cases["single"] == self.single))
+        typed = (cases["single"] == self.single) & (cases.get("real_input", False) == self.real)
+        shown = np.flatnonzero((cases["family"] == self.family) & typed)
         bands = []
         for column, case in enumerate(shown):
             shape, at = [int(cases[name][case]) for name in ("rows", "length")], 0
@@ -159,10 +172,10 @@ class BestChoice:
     @property
     def caption(self) -> str:
         rows = dict(zip(self._bands["length"], self._bands["rows"], strict=True)).values()
-        where = " on the device" if self.pool == "device" else ""
+        where = _WHERE.get(self.pool, f" of {self.pool}")
         return (
             f"The fastest candidate{where} that kept each "
-            f"budget, for {'complex64' if self.single else 'complex128'} input. The measure is the "
+            f"budget, for {INPUTS[self.single, self.real]} input. The measure is the "
             f"{MEASURES[self.measure]}. Times count conversions and transfers, not features. "
             f"The batches have {', '.join(map(str, rows))} rows. "
             "Blue is double, amber is float and cream is half."
@@ -199,9 +212,8 @@ def fft_charts(assessment: Tested) -> dict[str, PredictedError | BestChoice]:
         "predicted-weak": PredictedError(assessment, WEAK),
         "checked-weak": PredictedError(assessment, WEAK, checked=True),
     }
-    for pool, (measure, family) in itertools.product(POOL_TITLES, ((L2, "noise"), (WEAK, "tones"))):
-        for single, kind in ((False, "complex128"), (True, "complex64")):
-            charts[f"best-{pool}-{measure}-{kind}"] = BestChoice(
-                assessment, measure, pool, family, single
-            )
+    for pool, (measure, family) in itertools.product(_WHERE, ((L2, "noise"), (WEAK, "tones"))):
+        for kind in assessment.inputs:
+            chart = BestChoice(assessment, measure, pool, family, *kind)
+            charts[f"best-{pool}-{measure}-{INPUTS[kind]}"] = chart
     return charts

@@ -1,5 +1,6 @@
 """Each FFT candidate, the error measures and the sample, against independent answers."""
 
+import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -10,10 +11,10 @@ import pytest
 
 import fpviz
 from fpviz.fft import link
-from fpviz.fft.candidates import CANDIDATES, HOST_EXTENDED
+from fpviz.fft.candidates import CANDIDATES, GROUPS, HOST_EXTENDED
 from fpviz.fft.error_measures import Reference
-from fpviz.fft.features import features_of
-from fpviz.fft.signal_batch import Batch
+from fpviz.fft.features import Features, depth_at_a_glance
+from fpviz.fft.signal_batch import NORMS, Batch
 from fpviz.runtime.devices import pick_device
 from fpviz.runtime.job import model_of
 from fpviz.workload import load
@@ -55,6 +56,26 @@ def test_our_kernels_in_every_radix_and_both_directions(precision, device, rng):
     real = np.ascontiguousarray(x.real)
     inverse = transformed(name, real, device, inverse=True, norm="ortho")
     assert l2_error(inverse, dft(real, 1) / np.sqrt(np.longdouble(840))) < tolerance(name)
+
+
+@pytest.mark.parametrize("length", [512, 540, 567, 524])  # In 16, 20, 21 and 4 parts.
+def test_the_host_with_real_and_complex_rows_in_every_manner(length, rng):
+    x = complex_noise(rng, 3, length)
+    for rows, inverse in itertools.product((x, x.real.copy()), (False, True)):
+        before, exact = rows.copy(), dft(rows, 1 if inverse else -1)
+        for name, (norm, power) in itertools.product(GROUPS["host"], NORMS.items()):
+            scale = np.longdouble(length) ** (power - 1 if inverse else -power)
+            values = Batch(rows, inverse, norm).transform(CANDIDATES[name])
+            assert tolerance(name) / 100 < l2_error(values, exact * scale) < tolerance(name)
+        assert np.array_equal(rows, before)
+
+
+def test_a_glance_never_finds_the_weak_bins_shallower_than_they_are(rng):
+    for share in (0, 0.04, 0.1, 0.5):
+        spectra = complex_noise(rng, 20, 4096) * np.where(rng.random((20, 4096)) < share, 1e-5, 1)
+        size = np.sqrt(np.mean(abs(spectra) ** 2, axis=1))
+        for row, depth in enumerate(Reference(spectra).depth):
+            assert depth <= depth_at_a_glance(spectra[row : row + 1], size[row : row + 1])
 
 
 def test_half_storage_holds_a_peak_beyond_the_range_of_half():
@@ -103,12 +124,12 @@ def test_the_measures(scale, floor, rng):
 def test_the_features_tell_signals_apart(rng):
     noise, spike = complex_noise(rng, 8192), np.eye(1, 8192, 77)[0] * 1e9
     rows = np.array([noise, noise + 1e3, noise + spike, 0 * noise, 1e-200 * noise, 1e200 * noise])
-    features = features_of(rows)
+    features = Features(rows)
     np.testing.assert_allclose(features.size[:4], np.sqrt(np.mean(abs(rows[:4]) ** 2, axis=1)))
     assert np.isnan(features.size[4:]).all()
     np.testing.assert_allclose(features.evenness[:4], [1, 1, 0, 0], atol=0.2)
     np.testing.assert_allclose(features.offset[:4], [0, 1, 0, 0], atol=0.05)
-    faint = features_of((1e-30 * rows[:1]).astype(np.complex64))
+    faint = Features((1e-30 * rows[:1]).astype(np.complex64))
     assert faint.size == pytest.approx(1e-30 * features.size[0], rel=1e-6, abs=0)
 
 

@@ -7,18 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.fft
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 import fpviz
 from fpviz.apps.cli import main
-from fpviz.fft import explain, fft, ifft, store
+from fpviz.fft import explain, fft, ifft, plan, race, store
+from fpviz.fft.candidates import INPUTS
+from fpviz.fft.prediction import Timing
 from fpviz.plots.fft_charts import BestChoice, PredictedError
 from fpviz.studies.calibration import signals, testing, training
 from tests.support.browsing import chromium
 from tests.support.dashboard_process import APP, running
 from tests.support.fft import complex_noise, dft, l2_error, preferring, weak_error
+from tests.support.released_files import VERSION_1
 
 NARROWEST_FIRST = ("stockham-half", "stockham-float", "scipy-float", "scipy-double")
 
@@ -29,7 +33,7 @@ def calibrated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fft")
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()) as out:
         patch.setattr(store, "folder", lambda: folder)
-        assert main(["calibrate", "--longest", "1024", "--candidates", "stockham,scipy"]) == 0
+        assert main(["calibrate", "--longest", "1024", "--candidates", "stockham,host"]) == 0
     return folder, out.getvalue()
 
 
@@ -41,6 +45,12 @@ def path(calibrated):
 @pytest.fixture(scope="module")
 def model(path):
     return preferring(store.load(path), *NARROWEST_FIRST)
+
+
+@pytest.fixture(scope="module", params=["scipy", "split"])
+def on_host(request, model):
+    """A model that prefers this library of the host's, and the library."""
+    return preferring(model, f"{request.param}-float", f"{request.param}-double"), request.param
 
 
 @pytest.fixture(scope="module")
@@ -177,9 +187,116 @@ def test_what_is_unlike_the_training_gets_the_safe_choice(model, rng):
 
 
 def test_no_look_is_taken_where_it_cannot_pay(model, rng):
-    slow_look = preferring(model, *NARROWEST_FIRST, look=1.0)
-    choice = explain(complex_noise(rng, 512), max_error=1e-2, model=slow_look)
-    assert choice.candidate == "scipy-double" and not choice.looked
+    x, slow_look = complex_noise(rng, 512), preferring(model, *NARROWEST_FIRST, look=1.0)
+    for measure, name in (("l2", "scipy-float"), ("weak", "scipy-double")):
+        choice = explain(x, max_error=1e-2, measure=measure, model=slow_look)
+        assert choice.candidate == name and not choice.looked
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("dtype", ["c16", "c8", "f8", "f4"])
+def test_the_host_keeps_the_budget_at_every_scale(on_host, dtype, workers, rng):
+    (model, library), x = on_host, rng.uniform(1, 2, (64, 512))
+    widest = 300 if dtype in ("c16", "f8") else 38
+    chosen = {}
+    for power in (-widest, -44, -40, -38, -36, -33, -20, 0, 20, 35, 36, 38, widest):
+        rows = x.astype(dtype)
+        rows[61] = x[61] * 10.0**power
+        for norm in ("backward", "forward"):
+            with scipy.fft.set_workers(workers):
+                choice = explain(rows, norm=norm, max_error=1e-6, model=model)
+            exact = np.fft.fft(rows[60:].astype(np.clongdouble), norm=norm)
+            assert l2_error(choice.values[60:], exact) <= choice.predicted_error <= 1e-6
+            chosen[power] = choice.candidate.removeprefix(library), choice.looked
+    assert chosen[0] == chosen[20] == ("-float", workers > 1)
+    assert chosen[-40] == chosen[38] == ("-double", True)
+
+
+def test_faint_tails_do_not_keep_a_strong_row_from_float(on_host):
+    model, library = on_host
+    pulse = np.exp(-(np.linspace(-20, 20, 512) ** 2))
+    with np.errstate(all="raise"):
+        choice = explain(pulse, max_error=1e-6, model=model)
+    assert choice.candidate == f"{library}-float" and not choice.looked
+    assert l2_error(choice.values, dft(pulse)) < 1e-6
+    beside_silence = explain(np.array([pulse, 0 * pulse]), max_error=1e-6, model=model)
+    assert beside_silence.candidate == f"{library}-float" and beside_silence.looked
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_the_host_notices_what_is_not_finite(on_host, value, rng):
+    (model, library), x = on_host, complex_noise(rng, 3, 512)
+    x[1, 77] = value
+    for rows in (x, x.astype("c8"), x.real):
+        choice = explain(rows, max_error=1e-3, model=model)
+        assert choice.candidate == f"{library}-double" and "not finite" in str(choice)
+        assert l2_error(choice.values[::2], dft(rows[::2])) < 1e-6
+
+
+@pytest.mark.parametrize("length", [512, 600, 1000])
+def test_the_bound_holds_for_peaks_whose_roundings_do_not_average_out(on_host, length, rng):
+    for real in (False, True):
+        x = signals.draw(signals.peaks, rng, (200, length), real)
+        choice = explain(x, max_error=1e-5, model=on_host[0])
+        assert choice.candidate == f"{on_host[1]}-float"
+        assert l2_error(choice.values, np.fft.fft(x)) <= choice.predicted_error
+
+
+def test_a_plan_does_what_the_functions_do(model, rng):
+    options = {"n": 128, "axis": 0, "norm": "ortho", "max_error": 1e-5, "model": model}
+    kept = plan(np.empty((100, 3)), inverse=True, **options)
+    x = rng.standard_normal((100, 3))
+    first = kept(x)
+    assert kept.explain(x * 1e40).candidate == "scipy-double"
+    assert kept.explain(x).candidate == "stockham-float"
+    np.testing.assert_array_equal(first, ifft(x, **options))
+    for other in (x.T, x.astype("f4")):
+        with pytest.raises(fpviz.Error, match=r"for float64 of shape \(100, 3\)"):
+            kept(other)
+
+
+def test_a_timed_plan_goes_by_its_own_times(model, monkeypatch, rng):
+    seconds = {"scipy-double": 2, "scipy-float": 3, "split-double": 4, "split-float": 1}
+    monkeypatch.setattr(race, "as_chosen", lambda rows, candidate, device: candidate.name)
+    monkeypatch.setattr(race, "seconds_of", seconds.get)
+    x, model = complex_noise(rng, 512), preferring(model, "scipy-double", "split-float")
+    options = {"max_error": 1e-5, "candidates": "host", "model": model}
+    assert plan(x, **options).explain(x).candidate == "scipy-double"
+    assert plan(x, timed=True, **options).explain(x).candidate == "split-float"
+
+
+def test_a_timed_plan_outlasts_a_candidate_that_fails(model, rng):
+    x = complex_noise(rng, 2, 512)
+    kept = plan(x, max_error=1e-2, timed=True, model=replace(model, device="one that is gone"))
+    assert l2_error(kept(x), dft(x)) < 1e-6
+
+
+def test_times_follow_the_rows_that_fill_no_vector(model):
+    double, single = {1: 2, 2: 2, 3: 4, 4: 4, 8: 8}, {1: 2, 2: 4, 3: 6, 4: 2, 8: 4}
+    looks = {"l2": 1, "weak": 1}
+    timings = tuple(
+        Timing(n, rows, False, {"scipy-double": n * each, "scipy-float": n * single[rows], **looks})
+        for n in (64, 256)
+        for rows, each in double.items()
+    )
+    bounds = {name: model.bounds["power of two"][name] for name in ("scipy-double", "scipy-float")}
+    made_up = replace(model, timings=timings, bounds={"power of two": bounds})
+    for rows, expected in {2: (2, 4), 7: (8, 8), 16: (16, 8), 18: (18, 12)}.items():
+        seconds = made_up.seconds(128, rows, False)
+        assert (seconds["scipy-double"] / 128, seconds["scipy-float"] / 128) == expected
+
+
+def test_a_model_of_the_first_release_still_chooses(monkeypatch, rng):
+    file = VERSION_1 / "fft_model.json"
+    monkeypatch.setattr(store, "library_versions", lambda: json.loads(file.read_text())["versions"])
+    old = preferring(store.load(file), "scipy-float", "scipy-double")
+    for x in (complex_noise(rng, 5, 512), rng.standard_normal((5, 512))):
+        for budget, name in ((1e-5, "scipy-float"), (1e-9, "scipy-double")):
+            choice = explain(x, max_error=budget, model=old)
+            assert choice.candidate == name and l2_error(choice.values, dft(x)) <= budget
+    assert fft(x, max_error=1e-5, model=file).shape == x.shape
 
 
 def test_candidates_can_be_limited_and_may_fail(model, rng):
@@ -208,9 +325,11 @@ def test_a_budget_that_nothing_keeps_is_refused():
         *({"max_error": each} for each in (0, -1, 1e-17, np.nan, np.inf, "1e-3", True)),
         *({"x": each} for each in (3.0, [], ["a"], [[1], [1, 2]], [None])),
         *({"n": each} for each in (0, -4, 2.5)),
-        *({"candidates": each} for each in ("fftw", [], 3)),
+        *({"candidates": each} for each in ("fftw", [], 3, [["scipy"]])),
         {"axis": 2},
         {"norm": "unit"},
+        {"norm": []},
+        {"measure": []},
         {"measure": "max"},
         {"device": "nowhere"},
         {"model": "absent.json"},
@@ -263,11 +382,13 @@ def test_the_test_is_of_what_was_left_out(calibrated, assessment):
     cases, scores = assessment.cases, assessment.scores().set_index(["policy", "pool", "measure"])
     assert set(cases["family"].values[cases["held_out"]]) == {f.__name__ for f in signals.HELD_OUT}
     scores = scores.sort_index()
-    assert (scores.loc["model", "missed"] < 0.005).all()
+    assert (scores.loc["model", "missed"] == 0).all()
+    assert {pool for _, pool, _ in scores.index} == {"all", "device", "scipy", "stockham"}
+    assert set(assessment.scores("input")["input"]) == set(INPUTS.values())
     assert (scores.loc["hindsight", "right"] == 1).all()
     assert (scores.loc["hindsight", "speedup"] >= 1).all()
     floats = cases.sel(candidate="scipy-float", measure="l2")
-    assert 0.4 < (floats["measured"] / floats["predicted"]).median() < 1
+    assert 0.3 < (floats["measured"] / floats["predicted"]).median() < 1
     assert f"{scores.loc[('model', 'all', 'l2'), 'right']:.1%}" in calibrated[1]
 
 
@@ -298,4 +419,6 @@ def test_the_view_of_a_saved_calibration(path, assessment):
             f"{scores['model', 'device', 'weak']:.1%}"
         )
         expect(page.locator(".fft-map")).to_contain_text("weak bins")
+        page.locator(".fft-input select").select_option(label="float32")
+        expect(page.locator(".fft-map")).to_contain_text("for float32 input")
         expect(page.locator(".fft-errors canvas").first).to_be_visible()

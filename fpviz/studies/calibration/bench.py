@@ -9,9 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from fpviz.errors import Cancelled, Error
-from fpviz.fft.candidates import HOST_EXTENDED, Array, Candidate
+from fpviz.fft.candidates import HOST_EXTENDED, INPUTS, Array, Candidate
 from fpviz.fft.error_measures import L2, WEAK, Reference
-from fpviz.fft.features import expected_depth, features_of, observed_depth
+from fpviz.fft.features import Features, depth_at_a_glance, expected_depth
+from fpviz.fft.prediction import RANGE
 from fpviz.fft.signal_batch import NORMS, Batch
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Device, model_of
@@ -20,8 +21,9 @@ from fpviz.runtime.turns import turn
 from fpviz.studies.calibration.signals import Shape
 
 _Key = TypeVar("_Key")
-_LONG_SECONDS = 0.02
-_ROUNDS, _REPEATS = Method(3), Method(100_000, fewest=1, seconds=0.002)
+_LONG_SECONDS = 0.01
+_ROUNDS, _REPEATS = Method(4), Method(100_000, fewest=5, seconds=0.002)
+_BRIEF_REPEATS = Method(9, fewest=1, seconds=0.002)
 
 
 @dataclass
@@ -64,33 +66,44 @@ class Bench:
             found = {each.name: reference.errors(batch.spectra(each)) for each in candidates}
         return found, reference.depth
 
-    def seconds(self, calls: Mapping[_Key, Callable[[], object]]) -> dict[_Key, float]:
-        """The median over the rounds."""
+    def seconds(
+        self, calls: Mapping[_Key, Callable[[], object]], brief: bool = False
+    ) -> dict[_Key, float]:
+        """Of the best round, since other work and the allocator's page faults only ever add."""
+        repeats = _BRIEF_REPEATS if brief else _REPEATS
         with turn(self.device, self.monitor, alone=True) as alone:
             self.crowded |= not alone
-            times = take_turns(list(calls), lambda key, _: _warm(calls[key]), _ROUNDS, self.monitor)
-        return {key: statistics.median(each) for key, each in times.items()}
+            times = take_turns(
+                list(calls), lambda key, _: _warm(calls[key], repeats), _ROUNDS, self.monitor
+            )
+        return {key: min(each) for key, each in times.items()}
 
     def calls(
-        self, rows: Array, candidates: Iterable[Candidate]
+        self, rows: Array, candidates: Iterable[Candidate], dtype: np.dtype | None = None
     ) -> dict[str, Callable[[], object]]:
-        """Each candidate, ending in NumPy's type, and the look at the input for each measure."""
+        """Each candidate with no choosing and no checks, ending in `dtype` or else NumPy's type."""
         batch = Batch(rows, device=model_of(self.device))
-        dtype = np.promote_types(rows.dtype, np.complex64)
-
-        def run(candidate: Candidate) -> Array:
-            return batch.transform(candidate).astype(dtype, copy=False)
-
-        def look_for_weak_bins() -> object:
-            features = features_of(rows)
-            return expected_depth(rows, features), observed_depth(rows, features.size)
-
-        runs = {each.name: partial(run, each) for each in candidates}
-        return {**runs, L2: partial(features_of, rows), WEAK: look_for_weak_bins}
+        dtype = dtype or np.promote_types(rows.dtype, np.complex64)
+        return {each.name: partial(batch.transform, each, dtype) for each in candidates}
 
 
-def _warm(call: Callable[[], object]) -> float:
+def looks(rows: Array) -> dict[str, Callable[[], object]]:
+    """Each kind of look at the input, with the check that goes with it."""
+
+    def for_weak_bins() -> object:
+        features = Features(rows)
+        return expected_depth(rows, features), depth_at_a_glance(spectra, features.size)
+
+    spectra = rows.astype(np.promote_types(rows.dtype, np.complex64), copy=False)
+    return {RANGE: partial(Features, rows), L2: lambda: Features(rows).cells, WEAK: for_weak_bins}
+
+
+def typed(signals: Array, single: bool, real: bool) -> Array:
+    return (signals.real if real else signals).astype(INPUTS[single, real])
+
+
+def _warm(call: Callable[[], object], repeats: Method) -> float:
     """The first call finds the caches as another left them, which matters only if it is brief."""
     if (first := seconds_of(call)) > _LONG_SECONDS:
         return first
-    return statistics.median(take_turns([call], lambda *_: seconds_of(call), _REPEATS)[call])
+    return statistics.median(take_turns([call], lambda *_: seconds_of(call), repeats)[call])

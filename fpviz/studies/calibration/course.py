@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import xarray as xr
@@ -72,10 +73,14 @@ def train(bench: Bench, longest: int) -> tuple[Model, Bounds]:
 def test(bench: Bench, model: Model, blind: Bounds) -> xr.Dataset:
     lengths = [each for each in testing.LENGTHS if model.seconds(each, 1, False)]
     found = []
-    for at, length in enumerate(lengths):
-        share = _TRAINING_SHARE + (1 - _TRAINING_SHARE) * at / len(lengths)
-        bench.monitor.progress(f"Testing on length {length:,}", share)
-        found.append(testing.ShapeTest(bench, model, blind, length).run())
+    with (
+        TemporaryDirectory() as folder
+    ):  # Each call that is timed finds the model as a user's does.
+        store.save(model, path := Path(folder, "model.json"))
+        for at, length in enumerate(lengths):
+            share = _TRAINING_SHARE + (1 - _TRAINING_SHARE) * at / len(lengths)
+            bench.monitor.progress(f"Testing on length {length:,}", share)
+            found.append(testing.ShapeTest(bench, path, blind, length).run())
     return xr.concat(found, "case")
 
 

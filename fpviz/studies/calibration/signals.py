@@ -77,6 +77,25 @@ def huge(random: Generator, shape: Shape) -> Array:
     return noise(random, shape) * _decades(random, 2, 44)
 
 
+def blends(random: Generator, shape: Shape) -> Array:
+    """Each row shares its power in its own way between noise, an offset and one spike."""
+    noisy, level, spike = np.sqrt(random.dirichlet(np.ones(3), shape[0])).T
+    signals: Array = noise(random, shape) * (noisy[:, None] / 2**0.5)
+    signals += _wave(random, shape, np.zeros(1)) * level[:, None]
+    signals[:, random.integers(shape[1])] += spike * shape[1] ** 0.5
+    return signals
+
+
+def peaks(random: Generator, shape: Shape) -> Array:
+    """Each row is a constant or one pure tone. Its few roundings do not average out."""
+    rows, length = shape
+    bins = random.integers(length, size=(rows, 1)) * random.integers(2, size=(rows, 1))
+    roots = np.exp(2j * np.pi * _time(shape))
+    sizes = _wave(random, shape, np.zeros(1)) * random.uniform(1, 2, (rows, 1))
+    signals: Array = sizes * roots[bins * np.arange(length) % length]
+    return signals
+
+
 def square(random: Generator, shape: Shape) -> Array:
     turns = _frequency(random, shape) / 8 * _time(shape)
     return np.where(_wave(random, shape, turns).real > random.uniform(-0.8, 0.8), 1.0, -1.0)

@@ -15,6 +15,7 @@ from fpviz.apps.dashboard.widgets.style import card_heading, markup, menu, share
 from fpviz.apps.dashboard.widgets.summary import explained
 from fpviz.errors import Error
 from fpviz.fft import store
+from fpviz.fft.candidates import INPUTS
 from fpviz.fft.error_measures import L2, WEAK
 from fpviz.plots.fft_charts import POOL_TITLES, BestChoice, PredictedError
 from fpviz.reports.markup import faint
@@ -50,7 +51,7 @@ class FftView:
         pools = {title: pool for pool, title in POOL_TITLES.items()}
         self._pool = menu("Candidates", self._show, "fft-pool", options=pools, width=140)
         self._family = menu("Signal", self._show, "fft-family", options=["noise"], width=110)
-        inputs = {"complex128": False, "complex64": True}
+        inputs = {name: kind for kind, name in INPUTS.items()}
         self._input = menu("Input", self._show, "fft-input", options=inputs, width=120)
         self._scores = markup("padded", "fft-scores")
         work = partial(on_request.study, CALIBRATE, {})
@@ -88,8 +89,10 @@ class FftView:
             self._map.show(None)
             return
         self._family.options = list(dict.fromkeys(assessment.cases["family"].values.tolist()))
+        self._pool.options = {POOL_TITLES[pool]: pool for pool in assessment.pools}
+        self._input.options = {INPUTS[kind]: kind for kind in assessment.inputs}
         (measure, checked), pool = self._measure.value, self._pool.value
-        signal = self._family.value, self._input.value
+        signal = self._family.value, *self._input.value
         self._scores.object = _scores(assessment, pool, measure)
         for card, chart in (
             (self._errors, PredictedError(assessment, measure, checked)),
@@ -108,7 +111,9 @@ def _scores(assessment: Assessment, pool: str, measure: str) -> str:
     rows = table.records[
         (table.records["Candidates"] == pool) & (table.records["Measure"] == measure)
     ]
-    chosen = replace(table, records=rows).only(["Chosen by", "Accuracy", "Missed", "Speed-up"])
+    chosen = replace(table, records=rows).only(
+        ["Chosen by", "Accuracy", "Within 10%", "Missed", "Speed-up"]
+    )
     return (
         table_html(chosen, header=explained(table.note))
         + report_text.sections(report.remarks)
