@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
-from fpviz.analysis.planning.forms import LARGE, Form, Load, Pace, form_for, in_form
+from fpviz.analysis.planning.forms import LARGE, Form, Forms, Load, Pace, in_form
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched
 from fpviz.analysis.planning.literal_source import LiteralSource
@@ -170,6 +170,7 @@ class Builds:
         self.literals = LiteralSource(self._program, self.functions.values())
         self._made: dict[tuple[Recipe, Form], job.Build] = {}
         self._cooking = threading.Lock()
+        self._forms = Forms.of(self.functions.values())
         self.pace: Pace | None = None
         self._sharing: dict[str, Sharing] = {}
 
@@ -192,14 +193,14 @@ class Builds:
         if recipe.guard == "none":  # It is to be timed, as a person's own build would be.
             return Form()
         if (pace := self.pace) is None:
-            return form_for(self.functions.values(), None, Load(0))
+            return self._forms.best(None, Load(0))
         if recipe.guard == "first":
             load = Load(pace.guess * _CHECK_COST)
         elif recipe.is_sample:
             load = Load(pace.work * _SAMPLE_COST, pace.samples)
         else:  # Vectorised, a tape would scatter its records.
             load = Load(pace.work, vectorises=recipe.shadow is not Purpose.TAPE)
-        return form_for(self.functions.values(), pace.device, load)
+        return self._forms.best(pace.device, load)
 
     def _refuse_any(self, is_beyond_device: Callable[[Instruction], bool], reason: str) -> None:
         """The driver would refuse the whole build, and name no line."""

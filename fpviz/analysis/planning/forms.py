@@ -10,8 +10,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fpviz.compiler.ir.core import Constant, Function
-from fpviz.compiler.ir.flow import loop_bodies
+from fpviz.compiler.ir.core import Constant, Function, Instruction
+from fpviz.compiler.ir.flow import loop_bodies, varying_values
+from fpviz.compiler.ir.functions import GEOMETRIC, Behaviour, behaviour, standard_name
 from fpviz.compiler.render.library import device_file
 from fpviz.runtime.job import Build, Device, Launch
 
@@ -24,8 +25,6 @@ _BRIEF = 2**23  # Those of all sites that take a twentieth of a second unvectori
 _TRIPS = 1024  # Of a loop that has not run yet, and has no constant bound.
 _MOST_KEPT = 512
 _LANES = 16
-# Intel's CPU runtime gives these other bits unvectorised, which its own build is not.
-_VECTORISED = ("rsqrt", "recip", "divide")
 
 
 class Form(NamedTuple):
@@ -73,23 +72,60 @@ def _guessed_work(function: Function) -> int:
     return sum(times[label] for label, each in function.labelled() if each.site is not None)
 
 
-def form_for(functions: Collection[Function], device: Device | None, load: Load) -> Form:
-    is_large = any(function.operations > LARGE for function in functions)
-    if device is None or device.kind != "cpu":
-        return Form(is_large or not load.vectorises)
-    sites = [i for function in functions for i in function.instructions() if i.site is not None]
-    each = load.work * load.runs / max(len(sites), 1)
-    # Samples, which alone make many runs, add little code to a site.
-    if each >= OFTEN and load.vectorises and (load.runs > 1 or not is_large):
-        return Form()
-    if "Intel" not in device.platform:
-        return Form(True)
-    pays = load.vectorises and (each >= SELDOM or load.work >= _BRIEF)
-    if pays or any(site.name.endswith(_VECTORISED) for site in sites):
-        return Form(True, _LANES) if len(sites) > FEW or not load.vectorises else Form()
+@dataclass(frozen=True)
+class Forms:
+    """Those that a workload's kernels can take.
+
+    Intel's CPU runtime computes some things otherwise when it does not vectorise or optimise. Its
+    own build does both, and the kernel's values must be those.
+    """
+
+    operations: int
+    is_large: bool
+    needs_vectors: bool
+    needs_optimiser: bool
+
+    @staticmethod
+    def of(functions: Collection[Function]) -> "Forms":
+        sites = [i for f in functions for i in f.instructions() if i.site is not None]
+        return Forms(
+            len(sites),
+            any(function.operations > LARGE for function in functions),
+            any(map(_needs_vectors, sites)),
+            any(map(_needs_optimiser, functions)),
+        )
+
+    def best(self, device: Device | None, load: Load) -> Form:
+        if device is None or device.kind != "cpu":
+            return Form(self.is_large or not load.vectorises)
+        each = load.work * load.runs / max(self.operations, 1)
+        # Samples, which alone make many runs, add little code to a site.
+        if each >= OFTEN and load.vectorises and (load.runs > 1 or not self.is_large):
+            return Form()
+        if "Intel" not in device.platform:
+            return Form(True)
+        if self.needs_vectors or (load.vectorises and (each >= SELDOM or load.work >= _BRIEF)):
+            return Form(True, _LANES) if self.operations > FEW or not load.vectorises else Form()
+        return Form(True, 1, each >= RARELY or self.needs_optimiser)
+
+
+def _needs_vectors(site: Instruction) -> bool:
+    """A conversion's result is undefined out of range, and differs there."""
+    if site.op == "convert":
+        return not site.value.type.is_float and "sat" not in site.flags
+    return standard_name(site.name) in ("rsqrt", "recip", "divide", *GEOMETRIC)
+
+
+def _needs_optimiser(function: Function) -> bool:
+    """It fuses `mix`, joins a sine and a cosine, and works out functions of constants itself."""
+    calls = [
+        i for i in function.instructions() if i.op == "math" and behaviour(i) is Behaviour.ROUNDS
+    ]
+    names, varying = {standard_name(call.name) for call in calls}, varying_values(function)
     # Unoptimised, every value of every item in a group is kept across a barrier.
-    is_bulky = any(f.has_barrier and f.operations > _MOST_KEPT for f in functions)
-    return Form(True, 1, each >= RARELY or is_bulky)
+    is_bulky = function.has_barrier and function.operations > _MOST_KEPT
+    folds = any(call.value not in varying for call in calls)
+    return is_bulky or folds or "mix" in names or {"sin", "cos"} <= names
 
 
 def in_form(build: Build, form: Form, is_quick: bool) -> Build:

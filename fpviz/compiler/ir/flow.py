@@ -8,6 +8,7 @@ from typing import Any
 import networkx as nx
 
 from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Operand, Value
+from fpviz.compiler.ir.walks import reachable
 
 EXIT = -1
 IDENTITIES = ("get_local_id", "get_global_id")  # The queries that tell a group's items apart.
@@ -110,3 +111,14 @@ def dependents(function: Function, is_source: Callable[[Instruction], bool]) -> 
                 found.blocks.add(target)
                 work += [(target, i) for i in function.blocks[target]]
     return found
+
+
+def varying_values(function: Function) -> set[Operand]:
+    """The values that are computed from more than literals and the source's tables."""
+    users = function.users()
+    work = [p.target for p in function.parameters if isinstance(p.target, Value)]
+    for instruction in function.instructions():
+        memory = instruction.allocation
+        if instruction.result and (instruction.op == "query" or (memory and memory.data is None)):
+            work.append(instruction.result)
+    return set(reachable(work, lambda value: (i.result for i in users[value] if i.result)))

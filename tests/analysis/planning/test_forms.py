@@ -63,9 +63,23 @@ def test_the_forms_agree(write_case, use_form, rng, device, type, source, grid):
         assert other.outputs["y"].equals(first.outputs["y"])
 
 
-def test_a_function_that_depends_on_vectorising_stays_faithful(write_case, rng, device):
-    source = """__kernel void f(__global float *y) {
-      size_t i = get_global_id(0);
-      y[i] = native_divide(rsqrt(y[i]), y[i]); }"""
+@pytest.mark.one_device
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "native_divide(rsqrt(x), x)",
+        "(float)(int)(x * 1e12f) + (uchar)-x",
+        "(float)(dot((double3)(x, x / 3, 0.1), (double3)(0.7, 1.0 / x, -x)) * 1e12 - 1e12 / 3)",
+        "sin(x) + 4096 * cos(x)",
+        "mix(x, 0.3f, 1 / x)",
+        "x * log(7.3f) * exp(0.37f) * tan(0.9f) * erf(0.21f) * pow(1.7f, 0.31f) * cbrt(5.3f)",
+    ],
+)
+def test_what_a_driver_computes_otherwise_in_a_brief_form_is_faithful(
+    write_case, rng, device, formula
+):
+    source = f"""__kernel void f(__global float *y) {{
+      float x = y[get_global_id(0)];
+      y[get_global_id(0)] = {formula}; }}"""
     case = write_case(source, 64, 32, y=rng.uniform(1, 9, 64).astype("f4"))
-    assert fpviz.analyze(case, device, samples=0, blame=False).faithful
+    assert fpviz.analyze(case, device, samples=0, blame=False, norm_only=True).faithful

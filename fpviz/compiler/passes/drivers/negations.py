@@ -8,8 +8,8 @@ barrier, as when `s -= a * b` has its `-a` hoisted from a loop, all items get th
 from dataclasses import replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Type, Value
-from fpviz.compiler.ir.walks import reachable
+from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Type
+from fpviz.compiler.ir.flow import varying_values
 from fpviz.compiler.passes.drivers.pins import pinned
 
 # With these constants, the optimiser turns each operation into a negation.
@@ -20,7 +20,7 @@ _ON_SIGN_BITS = ("xor", "or", "add")
 def without_negations(function: Function, pairs: tuple[Type, ...]) -> Function:
     if not function.has_barrier:
         return function
-    builder, varying = Builder(function), _varying(function)
+    builder, varying = Builder(function), varying_values(function)
     converted: dict[Operand | None, Operand]
     converted = {i.result: i.operands[0] for i in function.instructions() if i.op == "convert"}
 
@@ -50,14 +50,3 @@ def without_negations(function: Function, pairs: tuple[Type, ...]) -> Function:
 
 def _sign_bit(type: Type) -> Constant:
     return Constant(type, 1 << type.bits - 1)
-
-
-def _varying(function: Function) -> set[Operand]:
-    """The values that are computed from more than literals and the source's tables."""
-    users = function.users()
-    work = [p.target for p in function.parameters if isinstance(p.target, Value)]
-    for instruction in function.instructions():
-        memory = instruction.allocation
-        if instruction.result and (instruction.op == "query" or (memory and memory.data is None)):
-            work.append(instruction.result)
-    return set(reachable(work, lambda value: (i.result for i in users[value] if i.result)))
