@@ -22,14 +22,10 @@ class Compiler:
     """Apart from the drivers, each of which brings an LLVM of its own."""
 
     def __init__(self) -> None:
-        from fpviz.compiler.frontend.languages import compile_any
+        from fpviz.compiler.frontend.languages import compile_any, get_ready
 
         self.compile = compile_any
-
-    def warm_up(self) -> None:
-        from fpviz.compiler.frontend.llvm.reader import load_library
-
-        load_library(toolchain.discover().libllvm)
+        self.warm_up = lambda: get_ready(toolchain.discover())
 
 
 class Runner:

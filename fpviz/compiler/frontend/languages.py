@@ -5,13 +5,12 @@ import resource
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from fpviz.compiler.frontend import foreign, limits, naming
 from fpviz.compiler.frontend.cuda import dialect
-from fpviz.compiler.frontend.cuda.program import compile_cuda, cuda_syntax
 from fpviz.compiler.frontend.llvm.reader import load_library
-from fpviz.compiler.frontend.opencl.program import compile_opencl, opencl_syntax
-from fpviz.compiler.frontend.spirv.bitcode import compile_module
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.compiler.toolchain import Toolchain
 from fpviz.errors import Error
@@ -21,20 +20,33 @@ from fpviz.errors import Error
 class Language:
     suffixes: tuple[str, ...]  # Of files that hold kernels, as opposed to headers.
     claims: Callable[[Compilation], object]
-    compile: Callable[[Compilation, Toolchain], Program]
-    syntax: Callable[[Path, Compilation], bytes] | None = None  # See `syntax_dump`.
+    # Functions, as "module:name" within this folder, so that only the worker imports them.
+    compile: str  # It takes a `Compilation` and a `Toolchain`, and gives a `Program`.
+    syntax: str = ""  # See `syntax_dump`.
     options: re.Pattern[str] | None = None  # What a workload may pass beside -D, -U, -I and -cl-*.
     is_binary: bool = False  # Its file goes into `Compilation.module`.
     takes_kernels: bool = True  # It compiles only those in `Compilation.kernels`.
 
 
 OPENCL = Language(
-    (".cl", ".ocl"), lambda _: True, compile_opencl, opencl_syntax, takes_kernels=False
+    (".cl", ".ocl"),
+    lambda _: True,
+    "opencl.program:compile_opencl",
+    "opencl.program:opencl_syntax",
+    takes_kernels=False,
 )
 # The first that claims a compilation gets it. OpenCL C takes what is left.
 LANGUAGES = (
-    Language((".spv", ".bc"), lambda read: read.module, compile_module, is_binary=True),
-    Language((".cu", ".hip"), dialect.is_cuda, compile_cuda, cuda_syntax, dialect.OPTIONS),
+    Language(
+        (".spv", ".bc"), lambda read: read.module, "spirv.bitcode:compile_module", is_binary=True
+    ),
+    Language(
+        (".cu", ".hip"),
+        dialect.is_cuda,
+        "cuda.program:compile_cuda",
+        "cuda.program:cuda_syntax",
+        dialect.OPTIONS,
+    ),
     OPENCL,
 )
 KERNEL_SUFFIXES = tuple(suffix for each in LANGUAGES for suffix in each.suffixes)
@@ -43,6 +55,16 @@ MODULE_SUFFIXES = tuple(suffix for each in LANGUAGES if each.is_binary for suffi
 
 def language_of(compilation: Compilation) -> Language:
     return next(each for each in LANGUAGES if each.claims(compilation))
+
+
+def _function(name: str) -> Any:
+    return resolve_name(f"{__package__}.{name}")
+
+
+def get_ready(tools: Toolchain) -> None:
+    """What a worker can do before it is given a program."""
+    load_library(tools.libllvm)
+    _function(OPENCL.compile)
 
 
 def compile_any(compilation: Compilation, tools: Toolchain) -> Program:
@@ -66,7 +88,7 @@ def _compiled(language: Language, compilation: Compilation, tools: Toolchain) ->
     if foreign.is_spirv(compilation.module):  # The translator may crash on a shader.
         _refuse_foreign(compilation)
     try:
-        program = language.compile(compilation, tools)
+        program: Program = _function(language.compile)(compilation, tools)
     except Error:
         _refuse_foreign(compilation)
         raise
@@ -88,5 +110,5 @@ def syntax_dump(clang: Path, compilation: Compilation) -> bytes:
     This needs no LLVM library, and so no worker.
     """
     if syntax := language_of(compilation).syntax:
-        return syntax(clang, compilation)
+        return bytes(_function(syntax)(clang, compilation))
     raise Error(f"{compilation.name} is in a language that clang does not read.")

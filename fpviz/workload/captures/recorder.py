@@ -31,7 +31,7 @@ _Path = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class _File(_Record):
