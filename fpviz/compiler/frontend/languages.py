@@ -32,7 +32,7 @@ OPENCL = Language(
     (".cl", ".ocl"),
     lambda _: True,
     "opencl.program:compile_opencl",
-    "opencl.program:opencl_syntax",
+    "opencl.invocation:opencl_syntax",
     takes_kernels=False,
 )
 # The first that claims a compilation gets it. OpenCL C takes what is left.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fpviz.compiler.frontend.opencl.program import run_clang
+from fpviz.compiler.frontend.opencl.invocation import run_clang
 from fpviz.compiler.ir.program import Compilation, Program, SourceFile
 from fpviz.compiler.ir.signature import SAMPLER_BITS
 

@@ -1,77 +1,15 @@
 """OpenCL C → a program in the IR."""
 
-import subprocess
-from functools import cache
-from pathlib import Path
-
-from fpviz.compiler.frontend import limits
 from fpviz.compiler.frontend.clang import (
     TO_BITCODE,
-    TO_SYNTAX,
-    clang_for,
-    include_folders,
-    joined_source,
 )
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines
 from fpviz.compiler.frontend.llvm.instructions import lower_kernels
 from fpviz.compiler.frontend.llvm.reader import library_version, read_bitcode
-from fpviz.compiler.ir.program import Compilation, Program, SourceFile
+from fpviz.compiler.frontend.opencl.invocation import run_clang
+from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.compiler.toolchain import Toolchain
 from fpviz.errors import Error
-
-# The same for every device, so that a kernel means one thing wherever its job is run.
-_EXTENSIONS = """cl_khr_fp64 cl_khr_fp16 cl_khr_byte_addressable_store cl_khr_3d_image_writes
-    cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics
-    cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics
-    cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_khr_subgroups
-    __opencl_c_fp64 __opencl_c_int64 __opencl_c_images __opencl_c_3d_image_writes
-    __opencl_c_read_write_images __opencl_c_generic_address_space
-    __opencl_c_subgroups""".split()
-
-_OWN_HEADERS = ("opencl-c-base.h", "opencl-c.h")
-
-# Options that change what the source says. The rest only permit a driver to compute something
-# else, and reach the driver's own build alone.
-_LANGUAGE_OPTIONS = ("-D", "-U", "-I", "-cl-std=", "-cl-single-precision-constant")
-
-
-def _language_options(compilation: Compilation) -> list[str]:
-    options = [o for o in compilation.options if o.startswith(_LANGUAGE_OPTIONS) and o[:2] != "-I"]
-    standards = [option[-3:] for option in options if option.startswith("-cl-std=")]
-    major, minor = (standards or ["1.2"])[-1].split(".")
-    defaults = ["-cl-std=CL1.2", f"-D__OPENCL_VERSION__={major}{minor}0", "-D__IMAGE_SUPPORT__=1"]
-    if "-cl-fast-relaxed-math" in compilation.options:
-        defaults.append("-D__FAST_RELAXED_MATH__=1")
-    return defaults + options + [f"-I{folder}" for folder in include_folders(compilation)]
-
-
-@cache
-def _resources(clang: Path) -> Path:
-    said = subprocess.check_output([clang, "-print-resource-dir"], text=True)
-    return Path(said.strip()).resolve()
-
-
-def run_clang(
-    path: Path, compilation: Compilation, action: list[str], preamble: str = ""
-) -> tuple[bytes, tuple[SourceFile, ...]]:
-    """What clang writes, and the person's headers that went into it."""
-    options = ["-x", "cl", "--target=spir64", "-cl-kernel-arg-info", "-ferror-limit=5"]
-    options += ["-Xclang", "-cl-ext=" + ",".join(["-all", *(f"+{e}" for e in _EXTENSIONS)])]
-    library = None
-    if compilation.confined:
-        options.append(f"-resource-dir={_resources(path)}")
-        library = _resources(path) / "include"
-    with clang_for(path, compilation, library) as clang:
-        options += _language_options(compilation)
-        text = preamble + joined_source(compilation)
-        try:
-            # A run of its own to measure the text would double the wait for a small program.
-            output = clang.output([*options, *action], text, seconds=limits.BRIEF_SECONDS)
-        except limits.TooLarge:
-            clang.expand([*options, "-O1"], text)
-            output = clang.output([*options, *action], text)
-        headers, _ = clang.headers()
-    return output, tuple(h for h in headers if Path(h.name).name not in _OWN_HEADERS)
 
 
 def compile_opencl(compilation: Compilation, tools: Toolchain) -> Program:
@@ -82,7 +20,3 @@ def compile_opencl(compilation: Compilation, tools: Toolchain) -> Program:
     if not kernels:
         raise Error(f"There is no __kernel function in {compilation.name}.")
     return Program(compilation, headers, kernels, library_version())
-
-
-def opencl_syntax(clang: Path, compilation: Compilation) -> bytes:
-    return run_clang(clang, compilation, TO_SYNTAX)[0]
