@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from fpviz import fft as fft
     from fpviz import plots as plots
     from fpviz import workload as workload
+    from fpviz.analysis.checkup import check_device as check_device
     from fpviz.analysis.pipeline import Pipeline as Pipeline
     from fpviz.analysis.rerun import rerun as rerun
     from fpviz.api import analyze as analyze
@@ -34,6 +35,7 @@ else:
     # Each is imported when it is asked for: workers and `fpviz --help` need no slow library.
     _PACKAGES = ["fft", "plots", "workload"]
     _HOMES = {
+        "analysis.checkup": ["check_device"],
         "analysis.pipeline": ["Pipeline"],
         "analysis.rerun": ["rerun"],
         "api": ["analyze", "devices", "export"],

@@ -26,6 +26,10 @@ class Unreachable(Error):
     """The cluster cannot do the work, through no fault of the kernel's."""
 
 
+class DriverFailed(Error):
+    """A GPU's context may be dead after any such failure, so its process is not used again."""
+
+
 class Cancelled(Error):
     """The person stopped the work."""
 

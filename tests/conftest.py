@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        first, *others = (device.key for device in fpviz.devices())
+        # Such tests ask for the driver's own build of OpenCL C. CUDA's back end has its own.
+        first, *others = (each.key for each in fpviz.devices() if each.interface == "OpenCL")
         marks = [pytest.mark.slow] if metafunc.definition.get_closest_marker("one_device") else []
         metafunc.parametrize("device", [first, *(pytest.param(key, marks=marks) for key in others)])
 

@@ -12,13 +12,16 @@ from fpviz.analysis.judging.replay import with_replay
 from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.inputs import Inputs, read_inputs, read_remainders
 from fpviz.analysis.planning.memory_need import check_memory
+from fpviz.analysis.planning.native import interface_for
 from fpviz.analysis.planning.plan import Plan, make_plan
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.running.runs import Runs
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
+from fpviz.results.saved import Caveat
 from fpviz.runtime.devices import pick_device, query_for
 from fpviz.runtime.job import Device, Job
+from fpviz.runtime.local import unreached_gpu
 from fpviz.runtime.session import Session, open_session
 from fpviz.workload.model import Workload
 
@@ -29,12 +32,15 @@ def _planned(
     monitor: Monitor,
     make_builds: Callable[[Workload, Settings], Builds],
 ) -> tuple[Device, Plan, Builds]:
-    device = pick_device(settings.device, monitor, settings.threads)
-    float_float = settings.float_float or not device.fp64
-    settings = replace(settings, device=query_for(device), float_float=float_float)
-    settings = replace(settings, half_arithmetic=device.fp16)
+    interface = interface_for(workload.program)
+    device = pick_device(settings.device, monitor, settings.threads, interface)
+    settings = replace(settings.suited_to(device), device=query_for(device))
     builds = make_builds(workload, settings)
-    return device, make_plan(workload, settings, builds), builds
+    plan = make_plan(workload, settings, builds)
+    is_local_cpu = device.kind == "cpu" and settings.scheduler is None
+    if is_local_cpu and (sentence := unreached_gpu(monitor, settings.threads)):
+        plan = replace(plan, caveats=(*plan.caveats, Caveat("GPU not reached", sentence)))
+    return device, plan, builds
 
 
 def session_for(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fpviz.errors import Error
+from fpviz.errors import DriverFailed, Error
 from fpviz.fft.candidates import CANDIDATES, Array, Candidate
 from fpviz.fft.lengths import radices
 from fpviz.runtime import backends
@@ -113,4 +113,5 @@ class Transformer:
         try:
             _checked_plan(queue, name, shape)(np.frombuffer(_shared(path), stored, count))
         except (queue.failure, RuntimeError, ImportError, OSError) as error:
-            raise Error(str(error).strip().partition("\n")[0]) from None
+            kind = DriverFailed if isinstance(error, queue.failure) else Error
+            raise kind(str(error).strip().partition("\n")[0]) from None

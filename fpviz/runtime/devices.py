@@ -58,10 +58,14 @@ def list_devices(
 
 
 def pick_device(
-    query: str | None, monitor: Monitor | None = None, threads: int | None = None
+    query: str | None,
+    monitor: Monitor | None = None,
+    threads: int | None = None,
+    interface: str | None = None,
 ) -> Device:
+    """A GPU that two interfaces reach is taken through this one, unless the query names one."""
     if not isinstance(query, OnCluster):
-        return choose_device(list_devices(monitor, threads), query)
+        return choose_device(list_devices(monitor, threads), query, interface)
     return query.chosen or choose_device(
-        list_devices(monitor, threads, query.scheduler), query or None
+        list_devices(monitor, threads, query.scheduler), query or None, interface
     )

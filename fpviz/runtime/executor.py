@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.errors import Error
+from fpviz.errors import DriverFailed, Error
 from fpviz.runtime import job as layout
 from fpviz.runtime.backends import queue_for
 from fpviz.runtime.backends.protocol import Buffer, Event, Kernel, Mirror, zeros
@@ -58,7 +58,7 @@ class Executor:
             self._reset()
             return _Run(self, task, build, fuel).complete()
         except self.queue.failure as error:
-            return Outcome(failure=f"{self.device.key} could not run the kernel: {error}")
+            raise DriverFailed(f"{self.device.key} could not run the kernel: {error}") from None
         except Error as error:
             return Outcome(failure=str(error))
 

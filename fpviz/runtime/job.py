@@ -1,7 +1,7 @@
 """Work for a device, as plain data that survives JSON."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from fpviz.errors import Error
 # marks, one for each check.
 STATUS_CHECK, STATUS_OFFSET, STATUS_ITEM, STATUS_TRIPS, STATUS_WORK = 0, 1, 3, 6, 7
 STATUS_UNUSUAL, STATUS_MARKS = 8, 9
+
+OPENCL, CUDA = "OpenCL", "CUDA"  # The interfaces, each named for the source that it builds.
 
 TILES = 256
 THOROUGH = "thorough "  # Before a build's name: the same, with no shortcuts for ordinary numbers.
@@ -84,7 +86,8 @@ class Binding(TypedDict):
 
     Of one of the launch's arguments: `argument`, `shadow`, `stamps`, `size`, `start`, `address`,
     the numbers in `Image` and, for the driver's own build, `pointer`, `image`, `written image` and
-    `sampler`. Of a local array: `group stamps`, whose scale is their bytes for one group.
+    `sampler`. Of a local array: `group stamps`, whose scale is their bytes for one group. So is
+    that of `spill`, the local memory that has moved to global memory.
     Of a dimension: `groups` and `offset`. Of a batch: `first_group`, `all_groups` and `repeats`.
     Of the run: `status`, `scratch`, `plane_bytes`, `key`, `fuel`, `zero`, `launch` and
     `sub_group_size`.
@@ -138,14 +141,30 @@ class Entry(TypedDict):
     tallies: list[Tally]
 
 
+class Passing(TypedDict):
+    """How one of a launch's arguments reaches a CUDA kernel's own source."""
+
+    to: str  # "parameter", "field" of a struct, "variable", "shared" memory, or "nothing".
+    address: str  # Of the variable, as an expression.
+    within: list[int]  # For a field: the struct's argument, and the byte in it.
+    bfloats: bool  # The kernel takes each of its floats as a bfloat16.
+    written: bool
+
+
+class Call(TypedDict):
+    address: str  # Of the kernel, as an expression.
+    arguments: list[Passing]
+
+
 class Source(TypedDict):
-    """What a driver builds."""
+    """What a driver builds. It is OpenCL C, or CUDA if it has `calls`."""
 
     source: str
     options: list[str]
     extensions: list[str]
     headers: dict[str, str]  # By relative path, as are the folders in which to look for them.
     include_folders: list[str]
+    calls: NotRequired[dict[str, Call]]  # By the entry's name.
 
 
 def lone_source(text: str, *options: str) -> Source:
@@ -258,12 +277,20 @@ class Device:
     local_memory: int
     max_work_group: int
     compute_units: int
+    _: KW_ONLY
+    interface: str = OPENCL
+    place: str = ""  # The same for one GPU in every process and interface, if a driver tells it.
 
     @property
     def types(self) -> list[str]:
         """The floating-point types that it computes in, from the narrowest."""
         has = {"half": self.fp16, "float": True, "double": self.fp64}
         return [type for type in has if has[type]]
+
+    @property
+    def declared_local_memory(self) -> int:
+        """CUDA gives more than this only to what a launch passes."""
+        return min(self.local_memory, 48 * 2**10) if self.interface == CUDA else self.local_memory
 
     def repeats(self, groups: int, group_size: int, tile_size: int) -> int:
         """How many work-groups a real one runs. They share a tile, and a GPU stays full."""
@@ -287,9 +314,15 @@ def preference(device: Device) -> tuple[bool, bool, bool]:
     return not device.fp64, device.kind != "gpu", device.key.startswith("pocl")
 
 
-def choose_device(devices: tuple[Device, ...], query: str | None) -> Device:
+def choose_device(
+    devices: tuple[Device, ...], query: str | None, interface: str | None = None
+) -> Device:
+    """Of devices that are as good, one with this `interface` comes first."""
     if not devices:
-        raise Error("No OpenCL device was found. `fpviz setup` fetches drivers for the CPU.")
+        raise Error("No device was found. `fpviz setup` fetches drivers for the CPU.")
+    devices = tuple(
+        sorted(devices, key=lambda each: (preference(each), each.interface != interface))
+    )
     if query is None:
         return devices[0]
     wanted = query.casefold()

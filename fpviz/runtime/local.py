@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fpviz.errors import Cancelled, Error
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool
+from fpviz.runtime.backends import nvidia
 from fpviz.runtime.job import Build, Device, Job, Outcome, Request, Task
 from fpviz.runtime.turns import turn
 
@@ -28,8 +29,16 @@ def local_devices(monitor: Monitor, threads: int | None) -> tuple[Device, ...]:
                     "devices", timeout=pool.START_TIMEOUT, monitor=monitor
                 )
         except (pool.Crashed, pool.TimedOut) as problem:
-            raise Error(f"The OpenCL drivers failed to start: {problem}") from None
+            raise Error(f"The drivers failed to start: {problem}") from None
     return _known[threads]
+
+
+def unreached_gpu(monitor: Monitor, threads: int | None) -> str:
+    """A sentence, if this machine has a GPU that is not among its devices."""
+    if nvidia.driver_library() is None:
+        return ""
+    with pool.borrowed("runner", monitor, threads) as worker:
+        return str(worker.call("unreached", timeout=pool.START_TIMEOUT, monitor=monitor))
 
 
 @dataclass
@@ -81,7 +90,8 @@ class LocalSession:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        with turn(self.device, self.monitor, alone=True) as granted:
+        waiting = turn(self.device, self.monitor, alone=True) if self.turns else nullcontext(True)
+        with waiting as granted:
             self._alone = True
             try:
                 yield granted

@@ -1,4 +1,4 @@
-"""Worker processes, kept warm between jobs. A worker that hangs or crashes is thrown away."""
+"""Worker processes, kept warm between jobs. A worker that hangs or fails is thrown away."""
 
 import atexit
 import os
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fpviz.compiler import toolchain
-from fpviz.errors import Error, without_folders
+from fpviz.errors import DriverFailed, Error, without_folders
 from fpviz.monitor import Monitor
 from fpviz.scratch import LENT, lasting_folder
 
@@ -83,6 +83,8 @@ class Worker:
         except BaseException:
             self.kill()
             raise
+        if isinstance(answer, DriverFailed):
+            self.kill()
         if not succeeded:
             raise answer
         return answer

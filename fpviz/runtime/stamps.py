@@ -1,4 +1,4 @@
-"""The memory in which `checks/races.py` stamps accesses."""
+"""The memory in which `checks/races.py` stamps accesses, and to which `drivers/spill.py` moves."""
 
 import math
 from collections.abc import Hashable
@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from fpviz.runtime.backends.protocol import Buffer, Queue, zeros
 from fpviz.runtime.job import Entry, Job, Launch
 
-STAMPS = ("stamps", "group stamps")
+STAMPS = ("stamps", "group stamps", "spill")
 
 
 def group_bytes(launch: Launch, entry: Entry) -> dict[tuple[str, int], int]:
@@ -14,7 +14,7 @@ def group_bytes(launch: Launch, entry: Entry) -> dict[tuple[str, int], int]:
     sizes = {}
     for binding in entry["bindings"]:
         role, index, scale = binding["role"], binding["argument"], binding["scale"]
-        if role == "group stamps":
+        if role in ("group stamps", "spill"):
             sizes[role, index] = int(scale)
         elif role == "stamps" and launch["arguments"][index][0] == "local":
             sizes[role, index] = math.ceil(launch["arguments"][index][1] * scale)

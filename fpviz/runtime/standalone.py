@@ -10,35 +10,44 @@ from zipfile import ZipFile
 
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.runtime.archive import read_array, write_outcome
-from fpviz.runtime.job import MOST_FUEL, THOROUGH, Outcome, choose_device
-from fpviz.runtime.local import LocalSession, local_devices
+from fpviz.runtime.archive import write_outcome
+from fpviz.runtime.job import MOST_FUEL, Device, Outcome, choose_device
+from fpviz.runtime.local import LocalSession, local_devices, unreached_gpu
+from fpviz.runtime.manifest import outcome_of, read_inputs, suited_to
 
-_BUILD_TIMEOUT = 600
+BUILD_TIMEOUT = 600
+
+
+def device_for(query: str | None, interface: str) -> Device:
+    devices = local_devices(Monitor(), None)
+    if sentence := unreached_gpu(Monitor(), None):
+        print(sentence, file=sys.stderr)
+    device = choose_device(devices, query, interface)
+    others = ", ".join(each.key for each in devices if each != device)
+    also = f". --device also takes {others}." if others else ""
+    print(f"Running on {device.key} ({device.name}){also}", file=sys.stderr)
+    return device
 
 
 def _run(path: str, output: Path, query: str | None) -> bool:
     with ZipFile(path) as archive:
         manifest = json.loads(archive.read("manifest.json"))
-        names = enumerate(manifest["inputs"])
-        inputs = {name: read_array(archive, f"inputs/{index}") for index, name in names}
-    monitor, job, tasks = Monitor(), manifest["job"], manifest["tasks"]
-    device = choose_device(local_devices(monitor, None), query)
-    print(f"Running on {device.key} ({device.name})", file=sys.stderr)
-    timeout = manifest["timeout"]
+        inputs = read_inputs(archive, manifest, "inputs")
+    device = device_for(query, manifest["prefers"])
+    manifest = suited_to(device, manifest)
+    job, tasks, timeout = manifest["job"], manifest["tasks"], manifest["timeout"]
     # It takes no turns, since a batch node may have nowhere to keep their locks.
-    session = LocalSession(device, job, inputs, timeout, None, monitor, _BUILD_TIMEOUT, turns=False)
+    session = LocalSession(
+        device, job, inputs, timeout, None, Monitor(), BUILD_TIMEOUT, turns=False
+    )
     ended: dict[str, Outcome] = {}
     partial = output.with_name(f"{output.name}.partial")
     with closing(session), ZipFile(partial, "w") as archive:
         for task in tasks:
             if task["after"] and not (task["after"] in ended and ended[task["after"]].ended_well):
                 continue
-            for build in (task["build"], THOROUGH + task["build"]):
-                fuel = ended[tasks[0]["name"]].fuel if ended else MOST_FUEL
-                outcome = session.run(task | {"build": build}, manifest["builds"][build], fuel)
-                if not outcome.unusual:
-                    break
+            fuel = ended[tasks[0]["name"]].fuel if ended else MOST_FUEL
+            outcome = outcome_of(session.run, manifest, task, fuel)
             write_outcome(archive, task["name"], outcome)
             outcome.arrays.clear()
             ended[task["name"]] = outcome
@@ -50,7 +59,7 @@ def _run(path: str, output: Path, query: str | None) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Run this fpviz job on an OpenCL device.")
+    parser = argparse.ArgumentParser(description="Run this fpviz job on a device of this machine.")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the file to bring back")
     parser.add_argument("--device", help="a key, or part of a name; default: the best GPU")
     options = parser.parse_args()

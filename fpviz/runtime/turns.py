@@ -1,6 +1,8 @@
 """Turns at using this machine's devices, among all of a user's fpviz processes."""
 
 import fcntl
+import hashlib
+import os
 import socket
 import time
 from collections.abc import Iterator
@@ -30,6 +32,19 @@ def _take(file: IO[str], mode: int, monitor: Monitor, deadline: float) -> bool:
             return True
 
 
+def _hardware(device: Device) -> str:
+    """A key will not do: each process that sees only its own GPU calls that one the first."""
+    if device.kind == "cpu":
+        return "cpu"
+    return device.place or f"{device.key}-{hashlib.sha256(visible_gpus().encode()).hexdigest()[:8]}"
+
+
+def visible_gpus() -> str:
+    """The variables that hide some from this process."""
+    endings = ("VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK")
+    return repr(sorted(pair for pair in os.environ.items() if pair[0].endswith(endings)))
+
+
 @contextmanager
 def turn(device: Device, monitor: Monitor, alone: bool) -> Iterator[bool]:
     """Timed runs are `alone`: none of this user's other fpviz work is on the device meanwhile.
@@ -37,7 +52,7 @@ def turn(device: Device, monitor: Monitor, alone: bool) -> Iterator[bool]:
     Gives False if it gave up waiting, as it must when the other process has been suspended. It
     then waits no more until it has had a turn, or each of a search's many runs would wait as long.
     """
-    stem = f"{caches.root()}/{socket.gethostname()}-{'cpu' if device.kind == 'cpu' else device.key}"
+    stem = f"{caches.root()}/{socket.gethostname()}-{_hardware(device)}"
     mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
     with Path(f"{stem}.lock").open("a+") as lock, Path(f"{stem}.gate").open("a+") as gate:
         # Whoever waits shuts the gate, so that newcomers cannot keep it waiting for ever. It opens

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
-from fpviz.errors import Error
+from fpviz.errors import DriverFailed, Error
 from fpviz.runtime import backends
 from fpviz.runtime.executor import Executor
 from fpviz.runtime.job import Build, Device
@@ -27,6 +27,8 @@ class Compiler:
 
 class Runner:
     devices = staticmethod(backends.devices)
+    unreached = staticmethod(backends.unreached)
+    trials = staticmethod(backends.trials)
     _executor: Executor | None = None
 
     def build(self, device: Device, build: Build) -> None:
@@ -65,6 +67,8 @@ def main(kind: str, channel: str, lifeline: str) -> None:
             connection.send((True, answer))
         except Error as error:
             connection.send((False, error))
+        except backends.failures() as error:
+            connection.send((False, DriverFailed(f"The device's driver failed: {error}")))
         except Exception:
             connection.send((False, RuntimeError(f"In a worker:\n{traceback.format_exc()}")))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fpviz import Error
+from fpviz.errors import DriverFailed
 from fpviz.runtime import backends
 from fpviz.runtime.job import Device, Job, Launch, Task, unshadowed
 from fpviz.runtime.worker import Runner
@@ -86,6 +87,7 @@ def table(monkeypatch):
     monkeypatch.setattr(backends, "BACKENDS", [*backends.BACKENDS, __name__])
     monkeypatch.setattr(backends, "_owners", cache(backends._owners.__wrapped__))
     monkeypatch.setattr(backends, "_queues", {})
+    monkeypatch.setattr(backends, "_sound", {DEVICE.key})  # It builds no OpenCL C.
 
 
 def work(*launches):
@@ -126,7 +128,8 @@ def test_a_job_runs_on_a_back_end_that_is_only_a_line_in_the_table():
 
 def test_its_limits_and_its_failures_are_told():
     assert "toy can run this build with 4 at most" in run((8, 8, 0)).failure
-    assert "toy could not run the kernel: index 8" in run((12, 4, 0)).failure
+    with pytest.raises(DriverFailed, match="toy could not run the kernel: index 8"):
+        run((12, 4, 0))
 
 
 def test_the_triangular_solves_worker_runs_on_it_too():

@@ -5,10 +5,10 @@ import sys
 
 from fpviz.compiler import toolchain
 
-# Runs a job as `python JOB` does, but with nothing to import beyond what pyopencl itself needs.
+# Runs a job as `python JOB` does, but with nothing to import beyond NumPy and some bindings.
 BARE_PYTHON = """
 import importlib.machinery, runpy, sys
-allowed = {"numpy", "pyopencl", "pytools", "platformdirs", "typing_extensions", "siphash24"}
+allowed = {"numpy", *sys.argv.pop(1).split()}
 class Bare:
     def find_spec(name, path=None, target=None):
         top = name.partition(".")[0]
@@ -25,7 +25,11 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def run_job(job, *options):
-    command = [sys.executable, "-c", BARE_PYTHON, job, "-o", job.with_suffix(".npz"), *options]
+PYOPENCL = ("pyopencl", "pytools", "platformdirs", "typing_extensions", "siphash24")
+
+
+def run_job(job, *options, bindings=PYOPENCL):
+    bare = [sys.executable, "-c", BARE_PYTHON, " ".join(bindings)]
+    command = [*bare, job, "-o", job.with_suffix(".npz"), *options]
     environment = toolchain.ensure().environment()
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)

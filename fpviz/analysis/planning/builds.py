@@ -8,9 +8,9 @@ from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
 from fpviz.analysis.planning.inputs import first_readers, float_fields
-from fpviz.analysis.planning.launched import as_launched
+from fpviz.analysis.planning.launched import as_launched, local_arguments
 from fpviz.analysis.planning.literal_source import LiteralSource
-from fpviz.analysis.planning.native import native_build
+from fpviz.analysis.planning.native import native_build, why_translated
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
 from fpviz.compiler.ir.signature import Space
@@ -31,6 +31,7 @@ from fpviz.compiler.passes.checks.unset import UNSET, Unset
 from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
+from fpviz.compiler.passes.drivers.spill import Spill
 from fpviz.compiler.passes.drivers.strict import Strict
 from fpviz.compiler.passes.idioms.carriers import find_carriers
 from fpviz.compiler.passes.shadows.amendments import Amend
@@ -114,13 +115,14 @@ class Builds:
         for launch in workload.launches:
             grid = Grid(launch.global_size, launch.local_size, launch.offset, launch.arguments)
             self._grids[launch.kernel].add(grid)
-        signatures = (workload.program.kernel(name).signature for name in names)
-        # No driver can be handed a buffer inside a struct.
-        self.translated = bool(workload.program.translated) or any(
-            argument.within for signature in signatures for argument in signature.arguments
-        )
+        self.translated = why_translated(workload.program, names, settings.interface)
         self._is_cuda = any(workload.program.kernel(name).signature.warp_size for name in names)
-        self._emulates_halves = self.translated and not settings.half_arithmetic
+        self._emulates_halves = bool(self.translated) and not settings.half_arithmetic
+        self._models_nvidia = self._is_cuda and settings.interface != job.CUDA
+        self._spills = {
+            name: Spill(settings.local_memory, local_arguments(workload, name), self._is_cuda)
+            for name in names
+        }
         if self.translated:
             self._recipes[NATIVE] = self._recipes["plain as written"]
         elif not settings.half_arithmetic:
@@ -205,6 +207,7 @@ class Builds:
             self._dimensions,
             self._narrow,
             tuple(map(self.sharing, self.functions)),
+            tuple(self._spills.values()),
         )
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
@@ -277,12 +280,13 @@ class Builds:
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
                 (True, FixedRoundings()),
-                (self._is_cuda, FastIntrinsics()),
+                (self._models_nvidia, FastIntrinsics()),
                 (
                     self._emulates_halves and not isinstance(recipe.first_pass, Retype),
                     WithoutHalves(),
                 ),
                 (True, Barriers(read_only, first, recipe.guard != "none")),
+                (recipe.guard != "none", self._spills[name]),
                 (True, Strict(self._float_float, recipe.reorders)),
                 (recipe.guard != "none" and function.is_large, Pieces()),
             ]

@@ -19,6 +19,13 @@ def given_by(workload: Workload, kernel: str) -> Given:
     return given_to(workload.program.kernel(kernel).function, launches, fields)
 
 
+def local_arguments(workload: Workload, kernel: str) -> tuple[int, ...]:
+    """For each argument, the most bytes of local memory that a launch gives it."""
+    passed = {launch.arguments for launch in workload.launches if launch.kernel == kernel}
+    sizes = ([each if isinstance(each, int) else 0 for each in arguments] for arguments in passed)
+    return tuple(map(max, zip(*sizes, strict=True)))
+
+
 def as_launched(workload: Workload, kernel: str) -> Function:
     function = replace(workload.program.kernel(kernel).function, name=kernel)
     given = given_by(workload, kernel)

@@ -146,7 +146,7 @@ def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
         tuple(_caveats(workload, settings, builds)),
         decides=any(behaviour(i) in deciding for f in functions for i in f.instructions()),
         steps_per_period=steps_per_period(workload),
-        translated=builds.translated,
+        translated=bool(builds.translated),
         reach=reach_of_lines(builds.functions, builds.bindings, job["outputs"]),
         readers=builds.readers,
         tickets=tuple((i.location.file, i.location.line) for f in functions for i in tickets(f)),
@@ -220,8 +220,7 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
             "and overflows and underflows where a float does.",
         )
     if builds.translated:
-        passed = "Pointers inside structs are passed apart, so no driver builds the source itself."
-        yield Caveat("translated", workload.program.translated or passed)
+        yield Caveat("translated", builds.translated)
     if workload.invented:
         yield Caveat(
             INVENTED_INPUTS,

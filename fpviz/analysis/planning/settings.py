@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
 from fpviz.errors import Error
 from fpviz.results.selection import Selection
 from fpviz.runtime.devices import OnCluster
+from fpviz.runtime.job import OPENCL, Device
 
 MOST_SAMPLES = 10_000
 
@@ -26,6 +27,8 @@ class Settings:
     keep_samples: bool = False  # Even when they are large.
     float_float: bool = False  # Use no doubles. It is implied on a device that has none.
     half_arithmetic: bool = True  # The device has it. If not, a translated kernel's is emulated.
+    interface: str = OPENCL  # The device's.
+    local_memory: int = 2**15  # The bytes that a kernel may declare. Every device has so many.
     format: str | Mapping[str | int, str] | Sequence[str] | None = ()  # Kept as `formats` gives it.
     rounding: str | None = None
     max_error: float | None = None  # The budget, in place of each output's default.
@@ -41,6 +44,15 @@ class Settings:
     def among(cls, given: Mapping[str, Any]) -> Self:
         """From those of the values that have a setting's name."""
         return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+
+    def suited_to(self, device: Device) -> Self:
+        return replace(
+            self,
+            float_float=self.float_float or not device.fp64,
+            half_arithmetic=device.fp16,
+            interface=device.interface,
+            local_memory=device.declared_local_memory,
+        )
 
     @property
     def formats(self) -> tuple[str, ...]:

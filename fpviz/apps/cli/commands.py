@@ -122,19 +122,6 @@ def samples(arguments: Namespace, progress: Progress) -> int:
     return DONE
 
 
-def devices(arguments: Namespace, progress: Progress) -> int:
-    from fpviz.apps.cli.listings import device_list
-    from fpviz.results.json_text import to_json
-    from fpviz.runtime.devices import list_devices
-
-    found = list_devices(progress, scheduler=arguments.scheduler)
-    progress.clear()
-    if not found:
-        raise Error("No OpenCL device was found. `fpviz setup` shows which drivers are in use.")
-    emit(to_json({"devices": found}) if arguments.json else device_list(found))
-    return DONE
-
-
 def setup(arguments: Namespace, progress: Progress) -> int:
     from fpviz.compiler import toolchain
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from fpviz.compiler.ir.formats import FORMATS, Overflow
 from fpviz.reports.terminal import grid, render
 from fpviz.runtime.cluster.devices import ClusterDevice
-from fpviz.runtime.job import Device
+from fpviz.runtime.job import CUDA, OPENCL, Device, choose_device
 from fpviz.text import counted, inert
 
 _OVERFLOW = {Overflow.INFINITY: "infinity", Overflow.NAN: "NaN", Overflow.SATURATE: "saturates"}
@@ -48,7 +48,10 @@ def format_list() -> str:
 def device_list(devices: Sequence[Device]) -> str:
     blocks = []
     for device in devices:
-        default = " (default)" if device is devices[0] else ""
+        takes = [
+            each for each in (OPENCL, CUDA) if choose_device(tuple(devices), None, each) is device
+        ]
+        default = f" (default for {takes[0]})" if len(takes) == 1 else " (default)" if takes else ""
         blocks.append(
             Text.assemble((inert(device.key), "bold"), inert(f"{default}: {device.name}"))
         )

@@ -9,6 +9,7 @@ from typing import NoReturn
 from fpviz.apps.cli import (
     capture_command,
     commands,
+    devices_command,
     export_command,
     flags,
     lessons_command,
@@ -53,7 +54,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     flags.add_target(analyze, f"{flags.TARGET}; {JOINED}; {again}")
     meaning = "where a saved result's data files are"
     flags.option(analyze, "--inputs FOLDER", meaning, type=Path, default=argparse.SUPPRESS)
-    meaning = "do not run: write a job for a machine that has only NumPy and pyopencl"
+    meaning = (
+        "do not run: write a job for a machine that has only NumPy, and pyopencl or CUDA's bindings"
+    )
     flags.option(analyze, "--write-job JOB.pyz", meaning, type=Path)
     flags.add_ranges(flags.add_report_options(analyze))
     flags.add_arithmetic_options(analyze)
@@ -80,9 +83,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     command(commands.samples, "list the samples")
     lessons_command.add_commands(command)
     command(commands.formats, "list the formats and the roundings")
-    devices = command(commands.devices, "list the devices and what each supports")
-    flags.add_json(devices)
-    flags.add_scheduler(devices)
+    devices_command.add_commands(command)
 
     setup = command(commands.setup, "fetch the toolchain ahead of time, into FPVIZ_HOME")
     flags.switch(setup, "--no-intel", "do without Intel's proprietary CPU runtime")

@@ -29,8 +29,13 @@ def with_relative_names(program: Program) -> Program:
     names = names_for(compilation, (header.name for header in program.headers))
     if not names.roots:
         return program
+    if text := program.device_text:
+        text = replace(
+            text, sources=_files(text.sources, names), headers=_files(text.headers, names)
+        )
     return replace(
         program,
+        device_text=text,
         compilation=replace(
             compilation,
             sources=_files(compilation.sources, names),

@@ -43,6 +43,16 @@ class Kernel:
     function: Function
     location: Location
     notes: tuple[tuple[Location, str], ...] = ()  # Where the IR departs from the source, and how.
+    address: str = ""  # In CUDA, as an expression. Empty if NVRTC's build cannot be called.
+
+
+@dataclass(frozen=True)
+class DeviceText:
+    """CUDA as NVRTC is to read it: the person's files, with only the host's code blanked."""
+
+    opening: str  # In place of the system's headers.
+    sources: tuple[SourceFile, ...]
+    headers: tuple[SourceFile, ...]
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class Program:
     translated: str = ""  # A caveat, for a language that no driver can build as it is.
     symbols: dict[str, str] = field(default_factory=dict)  # Mangled names → keys of `kernels`.
     outside: tuple[str, ...] = ()  # The headers that lie outside the kernel's folder.
+    device_text: DeviceText | None = None
 
     @property
     def files(self) -> tuple[SourceFile, ...]:

@@ -127,6 +127,7 @@ class Variable:
 
     shape: tuple[int, ...]
     initial: bytes | None  # None if its declaration gives it no value.
+    address: str = ""  # As an expression. Empty if it has no name outside a function.
 
 
 @dataclass(frozen=True)

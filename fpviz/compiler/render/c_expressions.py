@@ -19,6 +19,7 @@ _NAMES |= {Type.BOOL: "bool", Type.HALF: "half", Type.FLOAT: "float", Type.DOUBL
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "shl": "<<"}
 _OPERATORS |= {"lshr": ">>", "ashr": ">>", "and": "&", "or": "|", "xor": "^"}
+_SHIFTS = ("shl", "lshr", "ashr")
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 _PAIR_RELATIONS = {"eq": "equal({0}, {1})", "lt": "less({0}, {1})", "gt": "less({1}, {0})"}
@@ -101,6 +102,8 @@ class Expressions:
         if op in _OPERATORS:
             # C would promote narrow operands to int, whose product can overflow.
             cast = "(uint)" if type.size == 2 and not signed else ""
+            if op in _SHIFTS and not isinstance(instruction.operands[1], Constant):
+                operands[1] = f"({operands[1]} & {max(type.bits, 32) - 1})"  # CUDA would clamp it.
             result = f"{cast}{operands[0]} {_OPERATORS[op]} {operands[1]}"
             return f"({result}) & 1" if type is Type.BOOL and op in ("add", "sub") else result
         match op:

@@ -7,6 +7,7 @@ hide the user's GPU.
 import hashlib
 import os
 import platform
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,14 @@ from fpviz.scratch import draft_of
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 POCL_FAMILY = "libpocl"
 INTEL_FAMILY = "libintelocl"
+# NVIDIA's container runtime mounts this library, but not the entry that names it to the loader.
+_UNLISTED = "libnvidia-opencl.so.1"
 
 
 def library_folders() -> list[Path]:
     listed = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     usual = [f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"]
+    usual += ["/usr/local/nvidia/lib64", "/.singularity.d/libs"]
     return [Path(folder) for folder in (*listed, *usual) if folder]
 
 
@@ -31,6 +35,7 @@ def merged(active: Sequence[Path], fetched: Sequence[Path]) -> dict[str, str]:
         *_chosen_by_user(system),
         *(library for prefix in active for library in in_prefix(prefix)),
         *_in_folder(system),
+        *filter(exists, [_placed(_UNLISTED)]),
         *(library for prefix in fetched for library in in_prefix(prefix)),
     ]
     families: dict[str, str] = {}
@@ -40,6 +45,15 @@ def merged(active: Sequence[Path], fetched: Sequence[Path]) -> dict[str, str]:
         if family(library) != INTEL_FAMILY or " " not in os.path.realpath(library):
             families.setdefault(family(library), library)
     return families
+
+
+def with_unlisted(environment: dict[str, str], parent: Path) -> dict[str, str]:
+    """For a machine without the toolchain. Its own list of drivers stands unless it lacks one."""
+    listed = (*_in_folder(SYSTEM_VENDORS), *_chosen_by_user(SYSTEM_VENDORS))
+    if not exists(_placed(_UNLISTED)) or family(_UNLISTED) in map(family, listed):
+        return environment
+    vendors = vendor_folder(merged([Path(sys.prefix)], []).values(), parent)
+    return environment | {"OCL_ICD_VENDORS": f"{vendors}/"}
 
 
 def family(library: str) -> str:

@@ -1,11 +1,9 @@
 """The OpenCL back end, on pyopencl. `protocol.py` says what each method is for."""
 
 import ctypes
-import hashlib
 import json
 import os
 import re
-import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,16 +11,15 @@ from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.errors import Error, without_folders
 from fpviz.runtime.backends import pocl_cache
-from fpviz.runtime.backends.protocol import Buffer, Event, Mirror, Queue
+from fpviz.runtime.backends.protocol import Buffer, Event, Mirror, Queue, pci_place
+from fpviz.runtime.backends.storage import including, restore, store, stored_at
 from fpviz.runtime.job import Device, Image, Source, lone_source
-from fpviz.scratch import draft_of
 
 os.environ["PYOPENCL_NO_CACHE"] = "1"  # It would grow in the home folder without bound.
 import pyopencl as cl
@@ -32,7 +29,13 @@ _SWITCHES = ("CL_CONFIG_", "POCL_")  # Variables that can change what a driver b
 _FEATURES = {"cl_khr_fp64": "double precision", "cl_khr_fp16": "half-precision arithmetic"}
 _ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RGBA}
 _ADDRESSING = ("NONE", "CLAMP_TO_EDGE", "CLAMP", "REPEAT", "MIRRORED_REPEAT")
-_PROBE = "__kernel void probe(__global uint *size) { *size = get_max_sub_group_size(); }"
+_PROBE = """#ifdef cl_khr_subgroups
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
+__attribute__((reqd_work_group_size({}, {}, {})))
+__kernel void probe(__global uint *size) {{
+  if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0) *size = get_max_sub_group_size();
+}}"""
 
 
 def _prepare_for_pocl() -> None:
@@ -76,11 +79,34 @@ def devices() -> dict[Device, Any]:
                 memory=handle.global_mem_size,
                 max_allocation=handle.max_mem_alloc_size,
                 local_memory=handle.local_mem_size,
-                max_work_group=handle.max_work_group_size,
+                max_work_group=_most_items(handle),
                 compute_units=handle.max_compute_units,
+                place=_place(handle) if kind != "cpu" else "",
             )
             found[device] = handle
     return found
+
+
+def _most_items(handle: Any) -> int:
+    """AMD's driver names 256, and runs as many as one axis may have if a kernel requires them."""
+    is_amd = "cl_amd_device_attribute_query" in handle.extensions
+    return int(max(handle.max_work_group_size, handle.max_work_item_sizes[0] if is_amd else 0))
+
+
+def _place(handle: Any) -> str:
+    """A GPU's number depends on which are visible to the process, and this does not."""
+    with suppress(cl.Error, AttributeError):  # An older driver or pyopencl lacks some of these.
+        if "cl_amd_device_attribute_query" in handle.extensions:
+            return pci_place(0, handle.topology_amd.bus % 256, handle.topology_amd.device)
+        if "cl_nv_device_attribute_query" in handle.extensions:
+            slot = handle.pci_slot_id_nv >> 3  # The rest is the function.
+            return pci_place(handle.pci_domain_id_nv, handle.pci_bus_id_nv, slot)
+    return ""
+
+
+def _language_versions(handle: Any) -> list[str]:
+    """Those in which it may have sub-groups. ROCm has them in 2.0, and refuses 3.0."""
+    return ["CL3.0"] if handle.version.startswith("OpenCL 3") else ["CL2.0", "CL1.2"]
 
 
 def open_queue(device: Device) -> Queue:
@@ -136,15 +162,19 @@ class _Queue:
     @cache  # noqa: B019 - A queue lives as long as its process.
     def sub_group_size(self, group: tuple[int, ...]) -> int:
         """What the driver picks for a small kernel, or a warp's 32 where it has no sub-groups."""
-        try:
-            kernel = self.build(lone_source(_PROBE, "-cl-std=CL3.0"))["probe"]
-        except Error:
-            return 32
-        buffer = self.holding(size := np.zeros(1, "u4"))
-        kernel.bind([(0, buffer)])
-        kernel.launch(group, group)
-        self.read(buffer, size)
-        return int(size[0])
+        source = _PROBE.format(*group, 1, 1)
+        for version in _language_versions(self.device):
+            try:
+                kernel = self.build(lone_source(source, f"-cl-std={version}"))["probe"]
+            except Error:
+                continue
+            buffer = self.holding(size := np.zeros(1, "u4"))
+            kernel.bind([(0, buffer)])
+            kernel.launch(group, group)
+            self.read(buffer, size)
+            return int(size[0])
+        is_amd = "cl_amd_device_attribute_query" in self.device.extensions
+        return int(self.device.wavefront_width_amd) if is_amd else 32
 
     @cache  # noqa: B019 - A kernel does not keep its arguments alive.
     def sampler(self, bits: int) -> object:
@@ -254,7 +284,7 @@ def _kernels(
     elif stored and queue.key.startswith("intel-cpu"):  # The one driver that keeps no builds.
         if (program := _restored(queue, stored, options)) is None:
             program = _built(queue, source, options, includes)
-            _store(program.binaries[0], stored)
+            store(stored, binary=program.binaries[0])
     else:
         program = _built(queue, source, options, includes)
     handle = queue.handle("OpenCL")
@@ -263,46 +293,21 @@ def _kernels(
 
 def _stored_at(device: Any, *build: object) -> Path | None:
     """Where fpviz keeps a build, or the checksums of one that the driver keeps."""
-    if not (folder := os.environ.get("FPVIZ_BUILD_CACHE")):
-        return None
     switches = sorted(item for item in os.environ.items() if item[0].startswith(_SWITCHES))
-    identity = repr((device.name, device.driver_version, device.extensions, switches, build))
-    name = hashlib.sha256(identity.encode()).hexdigest()
-    return Path(folder, name[:2], name)
+    return stored_at(device.name, device.driver_version, device.extensions, switches, build)
 
 
 def _restored(queue: _Queue, path: Path, options: tuple[str, ...]) -> Any:
-    unreadable = suppress(OSError, BadZipFile, KeyError, cl.Error)
-    with unreadable, ZipFile(path) as archive, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        binaries = [archive.read("binary")]
-        program = cl.Program(queue.context, [queue.device], binaries).build(list(options))
-        path.touch()
-        return program
+    if binaries := restore(path, "binary"):
+        with suppress(cl.Error), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return cl.Program(queue.context, [queue.device], binaries).build(list(options))
     return None
 
 
-def _store(binary: bytes, path: Path) -> None:
-    """In a zip file for the sake of its checksum, since a damaged binary would be run."""
-    with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        with draft_of(path) as draft, ZipFile(draft, "w") as archive:
-            archive.writestr("binary", binary)
-
-
 def _built(queue: _Queue, source: str, options: tuple[str, ...], includes: str) -> Any:
-    headers, folders = json.loads(includes)
-    with tempfile.TemporaryDirectory(prefix="fpviz-") as root, warnings.catch_warnings():
+    with including(*json.loads(includes)) as searched, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for folder in folders:
-            Path(root, folder).mkdir(parents=True, exist_ok=True)
-        for name, text in headers.items():
-            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(root, name).write_text(text, "utf-8")
-        # Drivers disagree about quoting, so each folder gets a name that needs none.
-        for index, folder in enumerate(folders):
-            Path(root, f"include{index}").symlink_to(Path(root, folder))
-        searched = [f"-I{root}/include{index}" for index in range(len(folders))]
         program = cl.Program(queue.context, source)
         try:
             program.build([*options, *searched])

@@ -54,7 +54,11 @@ class Queue(Hashable, Protocol):
         """What the driver raises. What a back end itself refuses is an `Error`."""
 
     def build(self, source: Source) -> Mapping[str, Kernel]:
-        """By name. It is asked before each run, and so remembers recent builds."""
+        """By name. It is asked before each run, and so remembers recent builds.
+
+        Every back end takes the OpenCL C that fpviz writes, and a person's source only if its
+        devices' `interface` is that language.
+        """
 
     def allocate(self, size: int) -> Buffer: ...
 
@@ -98,9 +102,14 @@ class Backend(Protocol):
     """A module, whose import fails with an `ImportError` where its bindings are missing."""
 
     def devices(self) -> Iterable[Device]:
-        """Their keys differ from those of every other back end's."""
+        """Their keys differ from every other back end's. An `Error` says why there are none."""
 
     def open_queue(self, device: Device) -> Queue: ...
+
+
+def pci_place(domain: int, bus: int, slot: int) -> str:
+    """For `Device.place`."""
+    return f"pci-{domain:x}-{bus:x}-{slot:x}"
 
 
 def zeros(queue: Queue, size: int) -> Buffer:

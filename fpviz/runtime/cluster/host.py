@@ -13,6 +13,7 @@ from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.job import Device, Outcome, Request, model_of
 from fpviz.runtime.local import LocalSession, local_devices
+from fpviz.runtime.turns import visible_gpus
 
 _IDLE_SECONDS = 300
 _MOST_JOBS = 8
@@ -29,8 +30,7 @@ class Host:
 
     def survey(self, threads: int | None) -> tuple[str, tuple[Device, ...]]:
         """Workers that give the same place mean the same hardware by one key."""
-        visible = sorted(pair for pair in os.environ.items() if pair[0].endswith("VISIBLE_DEVICES"))
-        place = socket.gethostname(), sorted(os.sched_getaffinity(0)), visible
+        place = socket.gethostname(), sorted(os.sched_getaffinity(0)), visible_gpus()
         return repr(place), local_devices(Monitor(), threads)
 
     def run(

@@ -15,7 +15,7 @@ from fpviz.monitor import Monitor
 from fpviz.results import storage
 from fpviz.results.saved import Caveat, Provenance
 from fpviz.runtime.devices import pick_device
-from fpviz.runtime.job import Device
+from fpviz.runtime.job import OPENCL, Device
 from fpviz.studies.calibration import testing, training
 from fpviz.studies.calibration.bench import Bench
 from fpviz.studies.calibration.model import Assessment
@@ -42,7 +42,7 @@ def calibrate(
         if not isinstance(value, numbers.Integral) or value < least:
             raise Error(f"{name} is {value!r}, and must be a whole number of {least} or more.")
     names, monitor = named(candidates), monitor or Monitor()
-    chosen = pick_device(device, monitor)
+    chosen = pick_device(device, monitor, interface=OPENCL)
     path = _destination(output, chosen)
     present, caveats = _present(names, chosen)
     elements = min(_BATCH_ELEMENTS, 8 * longest)
@@ -103,6 +103,8 @@ def _present(names: tuple[str, ...], device: Device) -> tuple[list[Candidate], l
     ):
         if candidate.library == "vkfft" and "pyvkfft" not in store.library_versions():
             absent["VkFFT"] = "pyvkfft is not installed"
+        elif candidate.library == "vkfft" and device.interface != OPENCL:
+            absent["VkFFT"] = f"it runs through OpenCL, and {device.key} does not"
         elif candidate.on_device and candidate.precision is DOUBLE and not device.fp64:
             absent["Double on the device"] = f"{device.key} has none"
         else:

@@ -21,6 +21,7 @@ from fpviz.results.saved import Provenance
 from fpviz.results.verdict import OVER, UNKNOWN, WITHIN
 from fpviz.results.verdict import worst as worst_of
 from fpviz.runtime.devices import pick_device
+from fpviz.runtime.job import OPENCL
 from fpviz.runtime.timing import Method, take_turns
 from fpviz.studies.request import Request
 from fpviz.studies.triage.model import Triage
@@ -73,7 +74,7 @@ def stages(request: Request, per_kernel: int = PER_KERNEL, by: str = "error") ->
         raise Error("Triage replays launches as they were recorded, so it takes no --set.")
     capture = open_capture(Path(capture_of(request)), options.pop("confined", False))
     capture = capture.chosen(options.pop("kernel", None), options.pop("launches", None))
-    device = pick_device(settings.device, monitor, settings.threads)
+    device = pick_device(settings.device, monitor, settings.threads, OPENCL)
     settings = replace(settings, samples=0, blame=False, precisions=False)
     kernels, devices = _by_kernel(capture, monitor)
     chosen = [_spread(kernel.entries, per_kernel) for kernel in kernels]

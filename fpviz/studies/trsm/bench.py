@@ -8,7 +8,7 @@ from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.compiler.ir.program import Compilation, Program
-from fpviz.errors import Cancelled, Error
+from fpviz.errors import Cancelled, DriverFailed, Error
 from fpviz.monitor import Monitor
 from fpviz.results.saved import Caveat
 from fpviz.runtime import pool
@@ -23,6 +23,7 @@ SAMPLES = {BLOCKS: "trsm", SUBSTITUTION: "trsm_fixed"}
 _PATIENCE = 600.0  # CLBlast builds its kernels within its first call.
 
 Solver = Callable[[bool], tuple[float, Array]]  # Gives its time and, if asked to, its solution.
+_SERVICE = "fpviz.studies.trsm.device:Solvers"
 _Key = TypeVar("_Key")
 
 
@@ -32,7 +33,8 @@ class Bench:
     def __init__(self, device: Device, monitor: Monitor) -> None:
         self.device, self.monitor = device, monitor
         self.caveats: dict[Caveat, None] = {}  # In order, and each once.
-        self._worker = pool.Worker("fpviz.studies.trsm.device:Solvers", None, monitor)
+        self._worker = pool.Worker(_SERVICE, None, monitor)
+        self._clblast_calls: list[tuple[Any, ...]] = []  # Those that a new worker must be given.
         self._programs: dict[Compilation, Program] = {}
         self._loaded: System | None = None
 
@@ -43,7 +45,23 @@ class Bench:
         self.caveats[Caveat(kind, message)] = None
 
     def call(self, method: str, *arguments: Any) -> Any:
-        return self._worker.call(method, *arguments, timeout=_PATIENCE, monitor=self.monitor)
+        try:
+            answer = self._worker.call(method, *arguments, timeout=_PATIENCE, monitor=self.monitor)
+        except DriverFailed:
+            self._replace_worker()
+            raise
+        if method.endswith("_clblast"):
+            self._clblast_calls.append((method, *arguments))
+        return answer
+
+    def _replace_worker(self) -> None:
+        self._worker = pool.Worker(_SERVICE, None, self.monitor)
+        calls, system = self._clblast_calls, self._loaded
+        self._loaded = None
+        if system is not None:  # CLBlast's parameters are set for the device that this names.
+            calls = [("load", self.device, system.a, system.b), *calls]
+        for call in calls:
+            self._worker.call(*call, timeout=_PATIENCE, monitor=self.monitor)
 
     def load(self, system: System) -> None:
         if system is not self._loaded:

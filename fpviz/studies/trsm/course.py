@@ -11,6 +11,7 @@ from fpviz.monitor import Monitor
 from fpviz.results.saved import Provenance
 from fpviz.runtime.cluster.devices import ClusterDevice
 from fpviz.runtime.devices import pick_device
+from fpviz.runtime.job import OPENCL
 from fpviz.studies.trsm import accuracy, speed
 from fpviz.studies.trsm.bench import Bench
 from fpviz.studies.trsm.model import CLBLAST, CLBLAST_TUNED, TYPES, Precision, TrsmStudy
@@ -21,9 +22,11 @@ def stages(
     device: str | None, scope: Scope, monitor: Monitor, clblast: str | None = None
 ) -> Iterator[TrsmStudy]:
     """Ever more complete studies. `clblast` is the library's file, by default the system's."""
-    chosen, library = pick_device(device, monitor, None), clblast or find_library("clblast")
+    chosen, library = pick_device(device, monitor, None, OPENCL), clblast or find_library("clblast")
     if isinstance(chosen, ClusterDevice):
         raise Error("The TRSM study runs on this machine's devices, and not on a cluster's.")
+    if chosen.interface != OPENCL:
+        library = None
     with ExitStack() as stack:
 
         def new_bench() -> Bench:
@@ -36,7 +39,11 @@ def stages(
             rivals[CLBLAST_TUNED] = new_bench()
         for rival in rivals.values():
             versions[CLBLAST] = rival.call("open_clblast", library)
-        if not library:
+        if chosen.interface != OPENCL:
+            bench.note(
+                "no CLBlast", f"CLBlast needs OpenCL, and {chosen.key} is reached otherwise."
+            )
+        elif not library:
             bench.note("no CLBlast", "CLBlast was not found. Debian has it as libclblast1.")
         study = TrsmStudy(_provenance(bench, scope, versions))
         for reached in _measured(study, bench, rivals, scope):

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from fpviz.errors import Error
+from fpviz.errors import DriverFailed, Error
 from fpviz.runtime.backends import queue_for
 from fpviz.runtime.job import Build, Device, Job
 from fpviz.runtime.timing import own_core, seconds_of
@@ -104,7 +104,7 @@ class Solvers:
                 return seconds, None
             self._queue.read(self._given["out"], x := np.empty_like(self._b))
         except self._queue.failure as error:
-            raise Error(f"{self._device.key} could not run the solve: {error}") from None
+            raise DriverFailed(f"{self._device.key} could not run the solve: {error}") from None
         return seconds, x
 
 

@@ -1,9 +1,11 @@
 """Emitted code must suit devices that are not here: it has no races, and compiles for GPUs."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +16,11 @@ from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.analysis.planning.plan import make_plan
 from fpviz.analysis.planning.tasks import all_tasks
 from fpviz.compiler import toolchain
+from fpviz.compiler.render.library import _homes, helpers_for
+from fpviz.runtime.job import CUDA, lone_source
 from tests.support.cuda import launch, write
 from tests.support.engine import slow_but
+from tests.support.stand_in import require_nvrtc
 
 # Oclgrind interprets, and so is slow.
 SMALL = {
@@ -123,3 +128,39 @@ def test_every_build_compiles_for_gpus(sample, tmp_path):
         "#define FPVIZ_X 1024\n#define FPVIZ_Y 1\n#define FPVIZ_Z 1\n" + sources["shadow"]
     )
     assert_compiles_for_gpus(sources, tmp_path)
+
+
+@pytest.fixture
+def nvrtc():
+    require_nvrtc()
+    from fpviz.runtime.backends.cuda.compiling import compiled
+
+    return compiled
+
+
+@pytest.mark.parametrize("sample", slow_but(workload.samples(), "warp_softmax_half"), indirect=True)
+def test_nvrtc_makes_machine_code_of_every_build(sample, nvrtc):
+    settings = replace(SETTINGS, interface=CUDA)
+    builds = Builds(sample, settings)
+    names = {task["build"] for task in all_tasks(make_plan(sample, settings, builds)).values()}
+    for build in {builds[name]["source"]: builds[name] for name in sorted(names)}.values():
+        binary = nvrtc(build, "sm_90")
+        assert binary.image.startswith(b"\x7fELF") and len(binary.symbols) >= len(build["entries"])
+
+
+@pytest.mark.parametrize("target", slow_but(["sm_75", "sm_80", "sm_120"], "sm_120"))
+@pytest.mark.parametrize("sample", ["gemm"], indirect=True)
+def test_nvrtc_builds_for_each_generation_and_leaves_nothing_to_fuse(sample, nvrtc, target):
+    build = Builds(sample, Settings(interface=CUDA))["shadowed sample"]
+    for source in (build, lone_source(build["reducer"], "-DWIDTH=128")):
+        assert nvrtc(source, target).image.startswith(b"\x7fELF")
+    # ptxas may fuse a product and a sum only if they name no rounding.
+    ptx = nvrtc(build, target.replace("sm", "compute")).image.decode()
+    assert "add.rn.f32" in ptx and not re.search(r"\b(add|sub|mul)\.f\d", ptx)
+
+
+@pytest.mark.parametrize("of_floats", [False, True])
+def test_nvrtc_reads_every_helper(nvrtc, of_floats):
+    names = [name for name in _homes(of_floats) if name.startswith("ff") == of_floats]
+    text = helpers_for(" ".join(names)) + "\n__kernel void f() {}"
+    assert nvrtc(lone_source(text), "compute_80").symbols == {"f": "f"}

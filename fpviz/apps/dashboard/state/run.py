@@ -10,6 +10,7 @@ from typing import Any
 
 from fpviz import workload
 from fpviz.analysis import Settings, stages
+from fpviz.analysis.planning.native import interface_for
 from fpviz.apps.dashboard.state import triaged
 from fpviz.apps.dashboard.state.draft import Draft, File
 from fpviz.apps.dashboard.state.turns import Turns
@@ -101,6 +102,8 @@ class Run(Monitor):
             return
         self.draft.forget_changed_programs()
         loaded = self._prepare()
+        interface = interface_for(loaded.program)
+        self.device = pick_device(self.settings.device, self, threads, interface).key
         draft = self.draft.with_program(loaded.program)
         self.draft = replace(draft, last_loaded=draft.kernel_text)
         if self._study:

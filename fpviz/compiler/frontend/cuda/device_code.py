@@ -19,6 +19,7 @@ from fpviz.compiler.frontend.clang import (
     joined_source,
     macro_lines,
 )
+from fpviz.compiler.frontend.cuda import untouched
 from fpviz.compiler.frontend.cuda.declarations import Declaration, declarations_of
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.instances import Uses
@@ -27,7 +28,7 @@ from fpviz.compiler.frontend.cuda.refusals import refusal
 from fpviz.compiler.frontend.cuda.tokens import Position, Token, blanked, read_dump, without
 from fpviz.compiler.frontend.limits import CODE_BYTES, without_tables
 from fpviz.compiler.frontend.llvm.debug_info import PRELUDE
-from fpviz.compiler.ir.program import Compilation, SourceFile
+from fpviz.compiler.ir.program import Compilation, DeviceText, SourceFile
 from fpviz.errors import Error
 
 PRELUDES = Path(__file__).resolve().parent / "prelude"
@@ -102,6 +103,7 @@ class DeviceCode:
         if not (self._clang.scratch / "headers").exists():
             raise explain(said)
         headers, absent = self._clang.headers()
+        self._missing = absent
         self._texts = {
             h.name: without(f"{_RENUMBERING}|error", h.text) for h in headers
         } | self._texts
@@ -155,15 +157,27 @@ class DeviceCode:
         stand_ins = texts | {self._defines: macro_lines(self.compilation.options)}
         return joined_source(replace(self.compilation, sources=sources)), stand_ins
 
-    def _device_inputs(self) -> tuple[str, dict[str, str]]:
-        texts = {}
-        for name, text in self._texts.items():
-            places = self._places[self._clang.place(name)].items()
-            kept = {at: any(self._kept[n] for n in indices) for at, indices in places}
-            texts[name] = blanked(
-                text, kept, {at for at, found in places if found[0] in self._ends}
+    def _blanked(self, name: str) -> str:
+        places = self._places[self._clang.place(name)].items()
+        kept = {at: any(self._kept[n] for n in indices) for at, indices in places}
+        ends = {at for at, found in places if found[0] in self._ends}
+        return blanked(self._texts[name], kept, ends)
+
+    def for_nvrtc(self) -> DeviceText:
+        """What `bitcode` has compiled."""
+
+        def device_code(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
+            texts = (
+                untouched.without_includes(self._blanked(f.name), self._missing) for f in files
             )
-            texts[name] = _LATE_ALIGNAS.sub(r"\1_ALIGNS", texts[name])
+            return tuple(map(SourceFile, (file.name for file in files), texts))
+
+        words = {token.text for token, kept in zip(self._tokens, self._kept, strict=True) if kept}
+        opening = untouched.opening(words, _has_own_half(self.declarations))
+        return DeviceText(opening, device_code(self.compilation.sources), device_code(self.headers))
+
+    def _device_inputs(self) -> tuple[str, dict[str, str]]:
+        texts = {name: _LATE_ALIGNAS.sub(r"\1_ALIGNS", self._blanked(name)) for name in self._texts}
         source, stand_ins = self._inputs(texts)
         lines = (line for n, request in enumerate(self.requests) for line in request.lines(n))
         return "\n".join([f'{source}#line 1 "{_REQUESTS}"', *lines, ""]), stand_ins
@@ -252,6 +266,10 @@ def _prelude(words: set[str], declarations: list[Declaration], for_hip: bool) ->
     parts = [names for names, form in _PARTS.items() if any(map(re.compile(form).fullmatch, words))]
     files = " ".join([*parts, "hip.h"] if for_hip else parts).split()
     options = [word for name in files for word in ("-include", str(PRELUDES / name))]
-    if any(each.name in ("half", "half2") and not each.owner for each in declarations):
+    if _has_own_half(declarations):
         options.append("-DFPVIZ_OWN_HALF")
     return options
+
+
+def _has_own_half(declarations: list[Declaration]) -> bool:
+    return any(each.name in ("half", "half2") and not each.owner for each in declarations)

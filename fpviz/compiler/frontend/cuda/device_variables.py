@@ -93,7 +93,8 @@ def variable(scope: Scope, node: Node, initialised: Collection[str]) -> Argument
             f"{INITIAL_BYTES // MEBIBYTE} MiB. Pass it as a buffer"
         )
     initial = scope.bytes_of(value) if is_given else None
-    return Argument(name, Space.GLOBAL, element, variable=Variable(shape or (1,), initial))
+    address = f"&{name}" if re.fullmatch(r"[\w:]+", name) else ""
+    return Argument(name, Space.GLOBAL, element, variable=Variable(shape or (1,), initial, address))
 
 
 def _field(element: Element, offset: int) -> str:

@@ -26,6 +26,12 @@ class Request:
     def name(self) -> str:
         return self.asked or qualified(self.kernel) + self.arguments + self.overload
 
+    @property
+    def address(self) -> str:
+        """As an expression at the top of the file."""
+        address = qualified(self.kernel) + self.arguments
+        return f"static_cast<void (*){self.overload}>({address})" if self.overload else address
+
     def lines(self, number: int) -> list[str]:
         """Always two, so that an error's line tells the request."""
         address = self.kernel.name + self.arguments

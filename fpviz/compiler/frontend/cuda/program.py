@@ -13,6 +13,7 @@ from fpviz.compiler.frontend.cuda.device_code import PRELUDES, DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
 from fpviz.compiler.frontend.cuda.lowering import CudaScope
+from fpviz.compiler.frontend.cuda.untouched import can_call
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
 from fpviz.compiler.frontend.llvm.instructions import lower_kernel, prepare
 from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
@@ -61,7 +62,8 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
                 try:
                     lowered = _lower(name, functions[request], code)
                     signature = replace(lowered.signature, usual_local=_block(module, number))
-                    kernels[name] = replace(lowered, signature=signature)
+                    called = request.address if can_call(functions[request], signature) else ""
+                    kernels[name] = replace(lowered, signature=signature, address=called)
                 except Error as refusal:
                     kernels[name] = refusal
     symbols = {
@@ -74,7 +76,8 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
             kernels[asked] = Error(f"{asked} may be any of: {'; '.join(aliases[asked])}. Name one.")
     language, vendor = ("HIP", "AMD") if is_hip(compilation) else ("CUDA", "NVIDIA")
     translated = _TRANSLATED.format(language=language, vendor=vendor, lanes=warp_size(compilation))
-    return Program(compilation, code.headers, kernels, library_version(), translated, symbols)
+    program = Program(compilation, code.headers, kernels, library_version(), translated, symbols)
+    return program if is_hip(compilation) else replace(program, device_text=code.for_nvrtc())
 
 
 def _name(request: Request, function: Node | None) -> str:
