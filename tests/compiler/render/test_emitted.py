@@ -16,7 +16,7 @@ from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.analysis.planning.plan import make_plan
 from fpviz.analysis.planning.tasks import all_tasks
 from fpviz.compiler import toolchain
-from fpviz.compiler.render.library import _homes, helpers_for
+from fpviz.compiler.render.library import _FOLDER, _homes, device_file, helpers_for
 from fpviz.runtime.job import CUDA, lone_source
 from tests.support.cuda import launch, write
 from tests.support.engine import slow_but
@@ -138,7 +138,7 @@ def nvrtc():
     return compiled
 
 
-@pytest.mark.parametrize("sample", slow_but(workload.samples(), "warp_softmax_half"), indirect=True)
+@pytest.mark.parametrize("sample", slow_but(workload.samples(), "heat"), indirect=True)
 def test_nvrtc_makes_machine_code_of_every_build(sample, nvrtc):
     settings = replace(SETTINGS, interface=CUDA)
     builds = Builds(sample, settings)
@@ -164,3 +164,9 @@ def test_nvrtc_reads_every_helper(nvrtc, of_floats):
     names = [name for name in _homes(of_floats) if name.startswith("ff") == of_floats]
     text = helpers_for(" ".join(names)) + "\n__kernel void f() {}"
     assert nvrtc(lone_source(text), "compute_80").symbols == {"f": "f"}
+
+
+def test_nvrtc_builds_every_kernel_that_runs_beside_the_persons(nvrtc):
+    texts = [device_file(file.name) for file in _FOLDER.iterdir()]
+    kernels = [text for text in texts if "__kernel" in text]
+    assert kernels and all(nvrtc(lone_source(t, "-DWIDTH=1"), "sm_90").symbols for t in kernels)

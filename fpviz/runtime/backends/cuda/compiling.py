@@ -77,8 +77,7 @@ def _text(program: Any, size: Any, read: Any) -> bytes:
 
 def compiled(source: Source, target: str) -> Binary:
     """Raises an `Error` that has the compiler's own words."""
-    if "calls" not in source:
-        source = as_cuda(source)
+    source = as_cuda(source)
     path = stored_at("NVRTC", version(), target, source["source"], *_inputs(source))
     if parts := restore(path, "image", "symbols"):
         return Binary(parts[0], json.loads(parts[1]))

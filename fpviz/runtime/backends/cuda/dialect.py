@@ -80,7 +80,9 @@ def _options(source: Source) -> Iterator[str]:
 
 
 def as_cuda(source: Source) -> Source:
-    """In the namespace, OpenCL's names hide CUDA's. The kernels keep theirs."""
+    if "calls" in source:  # It is CUDA already.
+        return source | {"options": [each for each in source["options"] if each[:4] != "-cl-"]}
+    # In the namespace, OpenCL's names hide CUDA's. The kernels keep theirs.
     opening = f'{prelude()}\nnamespace opencl {{ extern "C" {{\n#line 1\n'
     return Source(
         source=f"{opening}{_respelt(source['source'])}\n}} }}\n",
