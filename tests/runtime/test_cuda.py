@@ -88,6 +88,7 @@ PROGRAM = """
     #include <iostream>
     #include "scale.cuh"
 
+    using namespace std;
     struct Pair { const float *first; int count; };
     __constant__ float taps[2];
     __device__ int launches;
@@ -101,8 +102,8 @@ PROGRAM = """
       tile[i] = scaled(pair.first[i % pair.count]);
       __syncthreads();
       float other = __shfl_xor_sync(0xffffffff, tile[N - 1 - i], 1);
-      y[i] = fminf(other * taps[i % 2], FLT_MAX) + launches;
-      z[i] = b[i] * gain;
+      y[i] = std::fmin(other * taps[i % 2], FLT_MAX) + launches;
+      z[i] = fabsf(b[i] * gain) < std::numeric_limits<float>::max() ? b[i] * gain : gain;
       __syncthreads();
       if (i == 0) launches++;
     }

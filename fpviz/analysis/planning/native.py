@@ -34,7 +34,10 @@ def why_translated(program: Program, kernels: Iterable[str], interface: str) -> 
     if interface_for(program) != job.CUDA:
         why = "The kernel is not in CUDA, and only the GPU's OpenCL driver could build its source."
     elif program.device_text is None:
-        why = "NVRTC builds neither HIP nor a mixture of programs."
+        why = (
+            "NVRTC does not build HIP, a mixture of programs, texture references, or warp "
+            "functions without _sync."
+        )
     elif program.compilation.confined:
         why = "NVRTC cannot be kept to the kernel's folder, and so is not given its source."
     elif not all(kernel.address for kernel in chosen):

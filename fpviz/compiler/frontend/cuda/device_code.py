@@ -163,8 +163,8 @@ class DeviceCode:
         ends = {at for at, found in places if found[0] in self._ends}
         return blanked(self._texts[name], kept, ends)
 
-    def for_nvrtc(self) -> DeviceText:
-        """What `bitcode` has compiled."""
+    def for_nvrtc(self) -> DeviceText | None:
+        """What `bitcode` has compiled, unless NVRTC has no use for it."""
 
         def device_code(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
             texts = (
@@ -172,7 +172,9 @@ class DeviceCode:
             )
             return tuple(map(SourceFile, (file.name for file in files), texts))
 
-        words = {token.text for token, kept in zip(self._tokens, self._kept, strict=True) if kept}
+        words = [token.text for token, kept in zip(self._tokens, self._kept, strict=True) if kept]
+        if is_hip(self.compilation) or not untouched.is_current(words):
+            return None
         opening = untouched.opening(words, _has_own_half(self.declarations))
         return DeviceText(opening, device_code(self.compilation.sources), device_code(self.headers))
 

@@ -77,7 +77,7 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
     language, vendor = ("HIP", "AMD") if is_hip(compilation) else ("CUDA", "NVIDIA")
     translated = _TRANSLATED.format(language=language, vendor=vendor, lanes=warp_size(compilation))
     program = Program(compilation, code.headers, kernels, library_version(), translated, symbols)
-    return program if is_hip(compilation) else replace(program, device_text=code.for_nvrtc())
+    return replace(program, device_text=code.for_nvrtc())
 
 
 def _name(request: Request, function: Node | None) -> str:
