@@ -1,10 +1,11 @@
 """The devices on this machine or on a cluster."""
 
+from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.cluster.devices import ClusterDevice as ClusterDevice
 from fpviz.runtime.job import Device as Device
 from fpviz.runtime.job import choose_device
-from fpviz.runtime.local import local_devices
+from fpviz.runtime.local import local_devices, unreached_gpu
 from fpviz.text import counted
 
 
@@ -65,7 +66,11 @@ def pick_device(
 ) -> Device:
     """A GPU that two interfaces reach is taken through this one, unless the query names one."""
     if not isinstance(query, OnCluster):
-        return choose_device(list_devices(monitor, threads), query, interface)
+        devices = list_devices(monitor, threads)
+        try:
+            return choose_device(devices, query, interface)
+        except Error as error:
+            raise Error(f"{error} {unreached_gpu(monitor or Monitor(), threads)}".strip()) from None
     return query.chosen or choose_device(
         list_devices(monitor, threads, query.scheduler), query or None, interface
     )

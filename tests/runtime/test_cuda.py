@@ -310,6 +310,7 @@ def test_a_gpu_that_cannot_be_reached_is_named_and_none_is_not():
     old = command("devices", version=11040)
     assert "cuda-0" not in old.stdout and "cannot reach" in old.stderr
     assert "driver is for CUDA 11" in " ".join(old.stderr.split())
+    assert "cannot reach" in command("analyze", "heat", "--device", GPU, version=11040).stderr
     assert "cannot reach" not in command("devices", gpus=0).stderr
 
 

@@ -7,6 +7,7 @@
 #undef __CUDA_RUNTIME_API_H__
 #define __linux__ 1
 #define __unix__ 1
+#define register  // C++17 has dropped it, and nvcc only warns.
 
 typedef signed char int8_t;
 typedef short int16_t;
