@@ -15,6 +15,10 @@ from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import SAMPLER, Argument, Signature, Space
 from fpviz.runtime import job
 
+CONTRACTION_PRAGMA = "#pragma OPENCL FP_CONTRACT OFF\n"
+_CONTRACTION = re.compile(
+    r"(?m)^[ \t]*#[ \t]*pragma[ \t]+(\w+[ \t]+FP_CONTRACT|clang[ \t]+fp[ \t]+contract)\b.*"
+)
 _OF_NVRTC = re.compile(r"--?(std=c\+\+20|use_fast_math|(fmad|ftz|prec-div|prec-sqrt)=\w+)")
 
 
@@ -114,6 +118,13 @@ def _passing(argument: Argument) -> job.Passing:
         bfloats=argument.element.format == "bf16",
         written=argument.written,
     )
+
+
+def without_contraction(build: job.Build) -> job.Build:
+    """One of the person's own text, in which the driver is to fuse nothing."""
+    source = CONTRACTION_PRAGMA + _CONTRACTION.sub("", build["source"])
+    headers = {name: _CONTRACTION.sub("", text) for name, text in build["headers"].items()}
+    return build | {"source": source, "headers": headers}
 
 
 def _mirror(folder: Path, names: list[str]) -> Path:

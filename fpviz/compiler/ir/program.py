@@ -66,6 +66,7 @@ class Program:
     symbols: dict[str, str] = field(default_factory=dict)  # Mangled names → keys of `kernels`.
     outside: tuple[str, ...] = ()  # The headers that lie outside the kernel's folder.
     device_text: DeviceText | None = None
+    is_merged: bool = False  # Its kernels come from several compilations.
 
     @property
     def files(self) -> tuple[SourceFile, ...]:
