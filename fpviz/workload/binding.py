@@ -10,13 +10,13 @@ from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import Element, Signature
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
-from fpviz.workload.bfloats import with_bfloats
 from fpviz.workload.buffers import BufferMaker
 from fpviz.workload.document import Document
 from fpviz.workload.expressions import count
 from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.messages import Place, require_buffer, suggest
 from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.narrow_floats import with_bfloats
 from fpviz.workload.outputs import with_outputs
 from fpviz.workload.variables import variable_buffers
 from fpviz.workload.views.from_accesses import Viewing, infer_views

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fpviz.compiler.ir.signature import Element, Leaf
 from fpviz.errors import Error
-from fpviz.workload.bfloats import to_bfloats
 from fpviz.workload.messages import suggest
+from fpviz.workload.narrow_floats import to_bfloats
 
 _CHUNK = 2**16
 

@@ -13,7 +13,6 @@ from pydantic import ValidationError
 from fpviz.compiler.ir.program import Program
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.workload.bfloats import with_bfloats
 from fpviz.workload.binding import MAX_LAUNCHES, find_kernel
 from fpviz.workload.buffers import choose_element
 from fpviz.workload.data.arrays import Stored
@@ -22,6 +21,7 @@ from fpviz.workload.document import LaunchTable
 from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.messages import Place, prefixed, require_buffer
 from fpviz.workload.model import Buffer, Launch, Workload
+from fpviz.workload.narrow_floats import with_bfloats
 from fpviz.workload.outputs import with_outputs
 from fpviz.workload.views.from_accesses import infer_views
 from fpviz.workload.views.initial_bytes import from_data

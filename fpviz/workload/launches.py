@@ -12,13 +12,13 @@ import numpy as np
 from fpviz.compiler.ir.core import NULL_START
 from fpviz.compiler.ir.signature import SAMPLER, Argument, Element, Signature, Space
 from fpviz.errors import Error
-from fpviz.workload.bfloats import from_bfloats, to_bfloats
 from fpviz.workload.conversion import by_leaf, convert
 from fpviz.workload.document import LaunchTable
 from fpviz.workload.expressions import Number, Quantity, count, evaluate
 from fpviz.workload.groups import MAX_WORK_ITEMS, local_size
 from fpviz.workload.messages import Place, prefixed, suggest
 from fpviz.workload.model import Launch
+from fpviz.workload.narrow_floats import from_bfloats, to_bfloats
 from fpviz.workload.pointers import NULL, null_buffer, split_pointer, start_bytes
 from fpviz.workload.samplers import sampler_bytes
 

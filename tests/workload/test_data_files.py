@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.workload.bfloats import with_bfloats
+from fpviz.workload.narrow_floats import with_bfloats
 from tests.support.elements import DOUBLE, FLOAT, INT, POINT, scalar, vector
 
 HALF = scalar("half", "float16")

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
 from fpviz.runtime.archive import ZIP_DAMAGE
-from fpviz.workload.bfloats import from_bfloats
 from fpviz.workload.data.delimited import read_table
 from fpviz.workload.data.file_kinds import container, is_fortran_record, is_table, numpy_format
 from fpviz.workload.document import BufferTable
 from fpviz.workload.messages import reading, suggest
+from fpviz.workload.narrow_floats import from_bfloats
 
 MAX_UNPACKED_BYTES = 2**30  # Of one array in an .npz, which cannot be mapped into memory.
 _FORMATS = {".npy": "npy", ".npz": "npz", ".bin": "raw", ".raw": "raw"}

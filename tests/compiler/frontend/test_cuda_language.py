@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 import fpviz
-from fpviz.workload.bfloats import to_bfloats
+from fpviz.workload.narrow_floats import to_bfloats
 from tests.support.cuda import launch, values, write
 from tests.support.engine import assert_reference, caveats, rounded, shadowed
 
