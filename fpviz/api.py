@@ -27,6 +27,7 @@ def analyze(
     format: str | Mapping[str | int, str] | Sequence[str] | None = None,
     *,
     rounding: str | None = None,
+    gpu: str | None = None,
     max_error: float | None = None,
     norm_only: bool = False,
     blame: bool = True,

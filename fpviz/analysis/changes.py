@@ -26,6 +26,7 @@ RUN_SETTINGS = (
     "norm_only",
     "keep_inputs",
     "select",
+    "gpu",
 )
 _CONDITIONS = ("device", "driver", *RUN_SETTINGS, "options")
 _NOT_ABOUT_NUMBERS = (BUSY.kind, OUTSIDE_HEADERS, NORM_ALONE.kind)  # Kinds of caveat.

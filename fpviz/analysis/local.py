@@ -15,6 +15,7 @@ from fpviz.analysis.planning.memory_need import check_memory
 from fpviz.analysis.planning.plan import Plan, make_plan
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.running.runs import Runs
+from fpviz.compiler.ir.gpus import own_gpu
 from fpviz.monitor import Monitor
 from fpviz.results.result import Result
 from fpviz.runtime.devices import pick_device, query_for
@@ -33,6 +34,7 @@ def _planned(
     float_float = settings.float_float or not device.fp64
     settings = replace(settings, device=query_for(device), float_float=float_float)
     settings = replace(settings, half_arithmetic=device.fp16)
+    settings = replace(settings, gpu=settings.gpu or own_gpu(device.name, device.platform))
     builds = make_builds(workload, settings)
     return device, make_plan(workload, settings, builds), builds
 

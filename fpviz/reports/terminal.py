@@ -51,6 +51,7 @@ def title(origin: Provenance, headline: str, verdict: str | None) -> Iterator[Te
     settings = [f"{name} = {value}" for name, value in origin.params.items()]
     settings += [f"format {choice}" for choice in origin.format]
     settings += [f"rounding {origin.rounding}"] if origin.rounding else []
+    settings += [f"gpu {origin.gpu}"] if origin.gpu else []
     settings += [f"seed {origin.seed}"]
     yield Text.assemble((inert(origin.name), "bold"), inert(f" ({', '.join(settings)})"))
     yield Text(inert(f"Device: {origin.device}, driver {origin.driver}"))

@@ -32,6 +32,7 @@ def other_terms(before: Result, after: Result) -> list[str]:
         "inputs": old.input_hashes != new.input_hashes,
         "format": old.format != new.format,
         "rounding": old.rounding != new.rounding,
+        "GPU": bool(old.gpu and new.gpu) and old.gpu != new.gpu,
         "device": old.device != new.device,
     }
     return [name for name in differ if differ[name]]

@@ -61,6 +61,7 @@ class Provenance:
     norm_only: bool = False
     keep_inputs: bool = False
     select: str | None = None
+    gpu: str | None = None  # Whose tensor cores were emulated, if the kernel uses any.
 
 
 class Saved:

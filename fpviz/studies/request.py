@@ -13,7 +13,7 @@ from fpviz.workload.model import Workload
 
 LOADING = tuple(workload.Choices.__annotations__)
 # The names of settings, by what they are about.
-RUNNING = ("device", "seed", "timeout", "threads", "scheduler")
+RUNNING = ("device", "seed", "timeout", "threads", "scheduler", "gpu")
 BUDGET = ("max_error", "norm_only")
 ARITHMETIC = ("format", "rounding", "float_float")
 

@@ -16,7 +16,7 @@ from fpviz.workload.expressions import count
 from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.messages import Place, require_buffer, suggest
 from fpviz.workload.model import Buffer, Launch, Workload
-from fpviz.workload.narrow_floats import with_bfloats
+from fpviz.workload.narrow_floats import with_formats
 from fpviz.workload.outputs import with_outputs
 from fpviz.workload.variables import variable_buffers
 from fpviz.workload.views.from_accesses import Viewing, infer_views
@@ -60,7 +60,7 @@ def bind(
         buffers[name], remarks = with_view(buffer, viewing.views.get(name), [])
         notes += [f"Variable {name!r}: {remark}" for remark in remarks]
     _check_swaps(document, buffers, place)
-    buffers, roundings = with_bfloats(buffers)
+    buffers, roundings = with_formats(buffers)
     for name, element in (pair for plan in plans for pair in plan.nulls.items()):
         buffers[name] = Buffer(element, (1,), element.size, partial(np.zeros, 1, element.dtype))
     notes += variable_notes + roundings + launch_notes

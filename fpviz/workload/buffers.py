@@ -53,7 +53,7 @@ class BufferMaker:
         with place.blamed():
             element, notes = choose_element(uses, table.type)
             if view and element.format:
-                raise Error("A buffer of bfloat16s can have no `view`.")
+                raise Error("A buffer of bfloat16s or 8-bit floats can have no `view`.")
             with place.at("shape").blamed():
                 shape = tuple(count(each, self.params) for each in table.shape or ()) or None
             if table.file is not None:

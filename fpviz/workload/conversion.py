@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.compiler.ir.signature import Element, Leaf
+from fpviz.compiler.ir.signature import PACKED_SIZES, Element, Leaf
 from fpviz.errors import Error
 from fpviz.workload.messages import suggest
-from fpviz.workload.narrow_floats import to_bfloats
+from fpviz.workload.narrow_floats import to_format
 
 _CHUNK = 2**16
 
@@ -54,10 +54,10 @@ def chunks(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 
 def nearest(values: NDArray[Any], format: str) -> NDArray[Any]:
-    """In a floating-point type of NumPy's, or in "bf16"."""
+    """In a floating-point type of NumPy's, or in one of `PACKED_SIZES`."""
     with np.errstate(all="ignore"):
-        if format == "bf16":
-            return to_bfloats(np.ascontiguousarray(values, np.float32))
+        if format in PACKED_SIZES:
+            return to_format(np.ascontiguousarray(values, np.float32), format)
         return values.astype(format)
 
 

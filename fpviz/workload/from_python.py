@@ -21,7 +21,7 @@ from fpviz.workload.document import LaunchTable
 from fpviz.workload.launches import LaunchPlan
 from fpviz.workload.messages import Place, prefixed, require_buffer
 from fpviz.workload.model import Buffer, Launch, Workload
-from fpviz.workload.narrow_floats import with_bfloats
+from fpviz.workload.narrow_floats import with_formats
 from fpviz.workload.outputs import with_outputs
 from fpviz.workload.views.from_accesses import infer_views
 from fpviz.workload.views.initial_bytes import from_data
@@ -117,7 +117,7 @@ class Recording:
         with _about(holder):
             element, notes = choose_element(list(self._uses[holder]), None)
             buffer, remarks = from_data(lambda *_: self._stored(holder), element, None, view)
-        rounded, roundings = with_bfloats({holder: buffer})
+        rounded, roundings = with_formats({holder: buffer})
         notes = [f"Buffer {holder!r}: {note}" for note in notes + remarks]
         return rounded[holder], notes + roundings
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fpviz.compiler.ir.core import NULL_START
+from fpviz.compiler.ir.encoding import as_floats
 from fpviz.compiler.ir.signature import SAMPLER, Argument, Element, Signature, Space
 from fpviz.errors import Error
 from fpviz.workload.conversion import by_leaf, convert
@@ -18,7 +19,7 @@ from fpviz.workload.expressions import Number, Quantity, count, evaluate
 from fpviz.workload.groups import MAX_WORK_ITEMS, local_size
 from fpviz.workload.messages import Place, prefixed, suggest
 from fpviz.workload.model import Launch
-from fpviz.workload.narrow_floats import from_bfloats, to_bfloats
+from fpviz.workload.narrow_floats import to_format
 from fpviz.workload.pointers import NULL, null_buffer, split_pointer, start_bytes
 from fpviz.workload.samplers import sampler_bytes
 
@@ -216,7 +217,7 @@ def _with_struct_pointers(
 
 
 def _shared_bytes(given: Quantity, element: Element, names: _Names) -> int:
-    size = count(given, names, least=0) * (2 if element.format else 1)
+    size = count(given, names, least=0) * element.widening
     return _within_limit(max(size, 1))  # OpenCL takes no empty memory.
 
 
@@ -232,10 +233,10 @@ def _within_limit(size: int) -> int:
 
 def value_bytes(given: Any, element: Element, about: str, names: _Names) -> bytes:
     if raw := re.fullmatch(r"bytes\(((?:[0-9a-fA-F]{2})*)\)", str(given)):
-        data, size = bytes.fromhex(raw[1]), element.size // (2 if element.format else 1)
+        data, size = bytes.fromhex(raw[1]), element.size // element.widening
         if len(data) != size:
             raise Error(f"{about} has the type {element.name}, which takes {size} bytes.")
-        return from_bfloats(np.frombuffer(data, np.uint16)) if element.format else data
+        return as_floats(data, element.format) if element.format else data
     memory = np.zeros(element.size, np.uint8)
     for leaf, part in by_leaf(element, given, complete=True):
         quantities = part if isinstance(part, list) else [part]
@@ -248,4 +249,4 @@ def value_bytes(given: Any, element: Element, about: str, names: _Names) -> byte
                     raise Error(f"{number} underflows {leaf.scalar} to zero.")
         lanes = np.broadcast_to(values, math.prod(leaf.shape))
         leaf.view(memory, element.size)[0] = lanes.reshape(leaf.shape)
-    return (to_bfloats(memory) if element.format else memory).tobytes()
+    return (to_format(memory, element.format) if element.format else memory).tobytes()

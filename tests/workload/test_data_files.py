@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
-from fpviz.workload.narrow_floats import with_bfloats
+from fpviz.workload.narrow_floats import with_formats
 from tests.support.elements import DOUBLE, FLOAT, INT, POINT, scalar, vector
 
 HALF = scalar("half", "float16")
@@ -35,7 +35,7 @@ def test_contents_and_remainders_add_up_to_the_data(make, rng, source, element):
         data[0, 0] = np.iinfo(source).max
     else:
         data = (rng.normal(size=(3, 5)).astype(source) / 3).astype(source)
-    buffer = with_bfloats({"x": make(element, array=np.asfortranarray(data))[0]})[0]["x"]
+    buffer = with_formats({"x": make(element, array=np.asfortranarray(data))[0]})[0]["x"]
     exact = [Fraction(*value.as_integer_ratio()) for value in data.ravel().tolist()]
     lost = [float(x - Fraction(float(y))) for x, y in zip(exact, buffer.contents().flat)]  # noqa: B905
     assert (buffer.remainders().tolist() if buffer.remainders else [0] * 15) == lost

@@ -131,7 +131,7 @@ def causes(
     site, trouble = plan.sites[row], examples[row]
     format = site.arithmetic.name
     if trouble.kind == "loss":
-        subtracts = site.op in ("add", "sub", "fma", "mad", "dot", "cross", "fdim")
+        subtracts = site.op in ("add", "sub", "fma", "mad", "mma", "dot", "cross", "fdim")
         kind = remedy = "cancellation" if subtracts else "amplification"
         verb = "cancels" if subtracts else "magnifies the rounding of its operand by"
         text = f"Line {place(plan, site)} {verb} {trouble.size:.0f} bits or more."

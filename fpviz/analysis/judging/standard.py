@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fpviz.analysis.judging.audit import Audit
 from fpviz.analysis.planning.plan import Output, Plan
 from fpviz.analysis.running.output_errors import Reference, norm
+from fpviz.compiler.ir.formats import parse_format
 
 NORM, ELEMENTS, LOST_UPDATES = "norm", "elements", "lost updates"
 MANY = 0.01  # The share of an output's elements that is no longer a few.
@@ -51,7 +52,11 @@ class Standard:
         self.limit = max(self._hundred, 10 * (plan.settings.max_error or 0))
         self.is_float = output.leaf.is_float
         self.by_element = self.is_float and not plan.settings.norm_only
-        own = float(np.finfo(output.leaf.scalar).smallest_normal) if self.is_float else 0.0
+        own = (
+            parse_format(output.format or output.leaf.scalar).smallest_normal
+            if self.is_float
+            else 0.0
+        )
         self.smallest = max([own, *(each.smallest_normal for each in plan.chosen_formats(output))])
 
     def failure(self, reference: Reference, values: NDArray[Any]) -> Failure | None:

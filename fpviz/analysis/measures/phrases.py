@@ -13,6 +13,7 @@ from fpviz.analysis.planning.site_records import SiteRecord
 _NOUNS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "div": "division"}
 _NOUNS |= {"fma": "multiply-add", "compare": "comparison", "convert": "conversion"}
 _NOUNS |= {"load": "load", "store": "store", "texel": "choice of texel"}
+_NOUNS |= {"mma": "tensor-core product"}
 _MOST_LINES = 3
 
 REMEDIES = {

@@ -13,6 +13,7 @@ from fpviz.analysis.planning.literal_source import LiteralSource
 from fpviz.analysis.planning.native import native_build
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
+from fpviz.compiler.ir.gpus import DEFAULT_GPU, parse_gpu
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import verify
 from fpviz.compiler.passes.arithmetic.contraction import Uncontract
@@ -20,8 +21,14 @@ from fpviz.compiler.passes.arithmetic.emulate import Emulate
 from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
+from fpviz.compiler.passes.arithmetic.narrow_bits import NarrowBits
 from fpviz.compiler.passes.arithmetic.retype import Retype
 from fpviz.compiler.passes.arithmetic.stochastic import Stochastic
+from fpviz.compiler.passes.arithmetic.tensor_cores import (
+    ProductBlocks,
+    ProductSteps,
+    is_on_tensor_cores,
+)
 from fpviz.compiler.passes.checks.barriers import Barriers
 from fpviz.compiler.passes.checks.guard import Guard
 from fpviz.compiler.passes.checks.ownership import Grid
@@ -31,6 +38,7 @@ from fpviz.compiler.passes.checks.unset import UNSET, Unset
 from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
+from fpviz.compiler.passes.drivers.short_atomics import ShortAtomics
 from fpviz.compiler.passes.drivers.strict import Strict
 from fpviz.compiler.passes.idioms.carriers import find_carriers
 from fpviz.compiler.passes.shadows.amendments import Amend
@@ -98,7 +106,11 @@ class Builds:
         self._program, self._float_float = workload.program, settings.float_float
         self._emulate = Emulate(settings.value_rounding.perturbs_operands)
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
-        self.functions = {name: as_launched(workload, name) for name in names}
+        blocks = ProductBlocks(parse_gpu(settings.gpu or DEFAULT_GPU))
+        self.functions = {name: blocks(as_launched(workload, name)) for name in names}
+        every = (i for function in self.functions.values() for i in function.instructions())
+        # Only where it matters.
+        self.gpu = blocks.gpu.name if any(map(is_on_tensor_cores, every)) else None
         # A large kernel takes too long to build to risk building it twice.
         slow = (
             settings.emulates
@@ -276,6 +288,9 @@ class Builds:
                 (recipe.stochastic, Stochastic(recipe.quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
+                (True, ProductSteps()),
+                (True, NarrowBits()),
+                (True, ShortAtomics()),
                 (True, FixedRoundings()),
                 (self._is_cuda, FastIntrinsics()),
                 (

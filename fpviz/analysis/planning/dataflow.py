@@ -11,6 +11,7 @@ import networkx as nx
 
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import behaviour
+from fpviz.compiler.ir.products import PRODUCT
 
 Bindings = Iterable[tuple[str, int, str]]  # A kernel, an argument's position, and its buffer.
 
@@ -54,6 +55,8 @@ def _terms(instruction: Instruction) -> tuple[Operand, ...]:
         return instruction.operands[:1]
     if instruction.is_addition:
         return instruction.operands[2:] or instruction.operands
+    if instruction.op == PRODUCT:
+        return instruction.operands[-1:]
     moves = instruction.op == "convert" or behaviour(instruction) is None
     return instruction.operands if moves else ()
 
@@ -68,7 +71,7 @@ def running_sums(
         (kernel, i.site)
         for kernel, function in functions.items()
         for i in function.instructions()
-        if i.is_addition and (kernel, i.result) in looping
+        if (i.is_addition or i.op == PRODUCT) and (kernel, i.result) in looping
     }
 
 

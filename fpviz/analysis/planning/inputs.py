@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.planning.dataflow import Bindings
 from fpviz.compiler.ir.core import Function
+from fpviz.compiler.ir.formats import parse_format
 from fpviz.runtime.job import REMAINDERS, Field, Job
 from fpviz.runtime.seeds import numbers_in
 from fpviz.workload.model import Workload
@@ -38,7 +39,7 @@ def float_fields(workload: Workload, read: Container[str]) -> dict[str, list[Fie
                 field = Field(
                     path=leaf.path,
                     scalar=leaf.scalar,
-                    precision=8 if element.format else int(np.finfo(leaf.scalar).nmant) + 1,
+                    precision=parse_format(element.format or leaf.scalar).precision,
                     offset=leaf.offset,
                     shape=[buffer.size // element.size, *leaf.shape],
                     strides=[element.size, *leaf.strides],

@@ -15,7 +15,7 @@ from fpviz.analysis.planning.provenance import origin_caveats, provenance_of
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.planning.site_records import SiteRecord, site_records
 from fpviz.analysis.planning.vanished import Vanished, vanished_constants
-from fpviz.compiler.ir.formats import Format
+from fpviz.compiler.ir.formats import FORMATS, Format
 from fpviz.compiler.ir.functions import TO_WHOLE, Behaviour, behaviour
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Leaf
 from fpviz.compiler.passes.idioms.atomics import tickets
@@ -40,6 +40,7 @@ class Output:
     element_size: int
     leaf: Leaf
     precision: int  # Of its format.
+    format: str = ""  # Where its floats stand for narrower ones.
 
     @property
     def full_shape(self) -> tuple[int, ...]:
@@ -72,7 +73,7 @@ class Plan:
         """Each variant's name, and that of its builds. One of them is the kernel as written."""
         if not self.settings.precisions or not self.sites:
             return {}
-        types = {"bf16" if site.format == "bf16" else site.type for site in self.sites}
+        types = {site.type if site.is_plain else site.format + site.op for site in self.sites}
         names = ("float", "half") if self.settings.float_float else ("double", "float", "half")
         named = {name: AS_WRITTEN if types == {name} else name for name in names}
         return named if AS_WRITTEN in named.values() else {AS_WRITTEN: AS_WRITTEN} | named
@@ -129,7 +130,7 @@ class Plan:
 
 def make_plan(workload: Workload, settings: Settings, builds: Builds) -> Plan:
     """Takes little time or memory, whatever the buffers' sizes."""
-    provenance = provenance_of(workload, settings)
+    provenance = replace(provenance_of(workload, settings), gpu=builds.gpu)
     if provenance.format != settings.formats:  # A place was given by an absolute path.
         settings = replace(settings, format=provenance.format)
     deciding = (Behaviour.DECIDES, Behaviour.REDUCES)
@@ -188,11 +189,12 @@ def _outputs(workload: Workload, stored: dict[str, int]) -> Iterator[Output]:
         for leaf in leaves:
             full_name = f"{name}.{leaf.path}" if leaf.path and [leaf] != floats else name
             own = np.finfo(leaf.scalar).nmant + 1 if leaf.is_float else min(8 * leaf.size, 53)
-            own = 8 if element.format else own
+            own = FORMATS[element.format].precision if element.format else own
             precision = min(int(own), stored.get(held_by, 53))
             # Regions may end in odd bytes, which have no shadow.
             odd = 0 if buffer.shape else (element.size - leaf.offset) % leaf.size
-            yield Output(full_name, held_by, buffer.shape, element.size - odd, leaf, precision)
+            size = element.size - odd
+            yield Output(full_name, held_by, buffer.shape, size, leaf, precision, element.format)
 
 
 def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator[Caveat]:
@@ -222,6 +224,12 @@ def _caveats(workload: Workload, settings: Settings, builds: Builds) -> Iterator
     if builds.translated:
         passed = "Pointers inside structs are passed apart, so no driver builds the source itself."
         yield Caveat("translated", workload.program.translated or passed)
+    if builds.gpu:
+        yield Caveat(
+            "tensor cores",
+            f"Tensor cores are emulated as those of the {builds.gpu}, and other GPUs round "
+            "otherwise. Times are not a tensor core's.",
+        )
     if workload.invented:
         yield Caveat(
             INVENTED_INPUTS,

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from fpviz.analysis.planning.emulation import choices
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
+from fpviz.compiler.ir.gpus import parse_gpu
 from fpviz.errors import Error
 from fpviz.results.selection import Selection
 from fpviz.runtime.devices import OnCluster
@@ -36,6 +37,7 @@ class Settings:
     keep_inputs: bool = False  # Trace each element to its inputs, and save their numbers too.
     trace_inputs: bool = False  # The same, but they are not saved.
     select: str | None = None  # A `Selection`, to which heat and blame are narrowed.
+    gpu: str | None = None  # Whose tensor cores. By default the device's own, or else the h100's.
 
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> Self:
@@ -71,6 +73,8 @@ class Settings:
         object.__setattr__(self, "format", self.formats)
         if self.rounding is not None:
             object.__setattr__(self, "rounding", parse_rounding(self.rounding).name)
+        if self.gpu is not None:
+            object.__setattr__(self, "gpu", parse_gpu(self.gpu).name)
         if self.emulates and (self.precisions or self.float_float):
             other = "--precisions" if self.precisions else "a device without double precision"
             raise Error(f"An emulated format or rounding cannot be combined with {other}.")

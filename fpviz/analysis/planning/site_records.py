@@ -11,6 +11,7 @@ from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import Location
 from fpviz.compiler.ir.formats import NATIVE_FORMATS, Format, parse_format
 from fpviz.compiler.ir.functions import Behaviour, behaviour
+from fpviz.compiler.ir.products import PRODUCT
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class SiteRecord:
     @property
     def arithmetic(self) -> Format:
         return parse_format(self.format)
+
+    @property
+    def is_plain(self) -> bool:
+        """It computes as its type does anywhere."""
+        return self.op != PRODUCT and self.arithmetic == parse_format(self.type)
 
 
 def site_records(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fpviz.apps.cli.streams import Progress
+from fpviz.compiler.ir.gpus import DEFAULT_GPU, GPUS
 
 TARGET = "a sample's name, a kernel file, a workload file or a capture"
 JOINED = "several kernel files are joined in order"
@@ -99,6 +100,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     # What is not given stays out of the namespace, and so takes the default of `Settings`.
     group = parser.add_argument_group("run", argument_default=argparse.SUPPRESS)
     add_device(group)
+    meaning = f"whose tensor cores: {', '.join(GPUS)} (default: the device's, or {DEFAULT_GPU})"
+    option(group, "--gpu MODEL", meaning)
     option(group, "--seed N", "seeds the inputs and the rounding (default: 0)", type=int)
     option(group, "--timeout SECONDS", "the limit on each device run (default: 60)", type=float)
     option(group, "--threads N", "the most cores that a CPU device may use", type=int)

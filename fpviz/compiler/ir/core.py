@@ -50,6 +50,10 @@ class Type(Enum):
 
 INTEGERS = {1: Type.I8, 2: Type.I16, 4: Type.I32, 8: Type.I64}
 FLOATS = {2: Type.HALF, 4: Type.FLOAT, 8: Type.DOUBLE}
+# Formats whose numbers are held in floats, with their precisions and smallest exponents. An
+# instruction that rounds to one has its name as a flag.
+HELD_FORMATS = {"bf16": (8, -126), "tf32": (11, -126), "e8m13": (14, -126)}
+HELD_FORMATS |= {"e4m3": (4, -6), "e4m3-sat": (4, -6), "e5m2": (3, -14), "e5m2-sat": (3, -14)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +129,7 @@ class Site:
     op: str
     type: Type
     argument: int | None = None  # The buffer, for a load or a store.
-    format: str = ""  # "bf16" for an operation on bfloat16s, which are held in floats.
+    format: str = ""  # One of `HELD_FORMATS`, if it rounds to that.
 
 
 @dataclass(frozen=True)
@@ -188,13 +192,24 @@ class Instruction:
         return [value for value in every if isinstance(value, Value) and value.type.is_float]
 
     @property
+    def held_format(self) -> str:
+        """The narrower format, if any, to which a late pass is to round its float result."""
+        named = next((flag for flag in self.flags if flag in HELD_FORMATS), "")
+        return named if named and self.value.type is Type.FLOAT else ""
+
+    @property
     def is_bfloat(self) -> bool:
-        """Its result is a float that `FixedRoundings` is to round to a bfloat16."""
-        return "bf16" in self.flags and self.value.type is Type.FLOAT
+        return self.held_format == "bf16"
 
     @property
     def precision(self) -> int:
-        return 8 if self.is_bfloat else self.value.type.precision
+        held = self.held_format
+        return HELD_FORMATS[held][0] if held else self.value.type.precision
+
+    @property
+    def smallest_exponent(self) -> int:
+        held = self.held_format
+        return HELD_FORMATS[held][1] if held else self.value.type.smallest_exponent
 
     @property
     def is_access(self) -> bool:
@@ -223,7 +238,7 @@ class Instruction:
 class Check:
     """A place about which an instrumented kernel can report."""
 
-    kind: str  # "read", "write", "loop" and "barrier" stop the run; the others are marks.
+    kind: str  # Those that `analysis/running/faults.py` explains stop the run; others are marks.
     location: Location
     allocation: Allocation | None = None
 

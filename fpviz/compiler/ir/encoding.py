@@ -3,6 +3,8 @@
 import math
 from fractions import Fraction
 
+import numpy as np
+
 from fpviz.compiler.ir.formats import Format, Overflow
 
 
@@ -22,6 +24,17 @@ def encoded(number: float, format: Format) -> tuple[str, str, str] | None:
             return None
     bits = f"{code:0{exponent_width + width}b}"
     return str(int(math.copysign(1, number) < 0)), bits[:exponent_width], bits[exponent_width:]
+
+
+def as_floats(data: bytes, format: str) -> bytes:
+    """The floats that hold these bfloat16s or 8-bit floats."""
+    if format == "bf16":
+        return (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).tobytes()
+    codes = np.frombuffer(data, np.uint8).astype(np.uint16)
+    if format == "e5m2":  # It is a half's upper byte.
+        return (codes << 8).view(np.float16).astype(np.float32).tobytes()
+    halves = ((codes & 0x80) << 8 | (codes & 0x7F) << 7).view(np.float16)
+    return np.where(codes & 0x7F == 0x7F, np.nan, halves * 256).astype(np.float32).tobytes()
 
 
 def _finite_code(size: float, format: Format) -> int:

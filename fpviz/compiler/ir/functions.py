@@ -55,7 +55,7 @@ def behaviour(instruction: Instruction) -> Behaviour | None:
     """None for what only moves or handles bits."""
     if TO_WHOLE in instruction.flags:
         return Behaviour.DECIDES
-    if instruction.op in ARITHMETIC:
+    if instruction.op in ARITHMETIC or instruction.op == "mma":
         return Behaviour.ROUNDS
     if instruction.op == "fneg":
         return Behaviour.EXACT
@@ -65,7 +65,7 @@ def behaviour(instruction: Instruction) -> Behaviour | None:
         source, target = instruction.operands[0].type, instruction.value.type
         if not target.is_float:
             return Behaviour.DECIDES
-        widens = source.is_float and source.size <= target.size and not instruction.is_bfloat
+        widens = source.is_float and source.size <= target.size and not instruction.held_format
         return Behaviour.EXACT if widens else Behaviour.ROUNDS
     if instruction.op == "math":
         if instruction.part and instruction.name in TWO_RESULTS - {"sincos"}:

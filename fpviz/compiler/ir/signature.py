@@ -51,6 +51,10 @@ class Leaf:
         )
 
 
+# The bytes that a kernel takes each of these formats to have.
+PACKED_SIZES = {"bf16": 2, "e4m3": 1, "e5m2": 1}
+
+
 @dataclass(frozen=True)
 class Element:
     """A C type. A vector's `dtype` is a sub-array, in which three lanes take the room of four."""
@@ -58,7 +62,7 @@ class Element:
     name: str  # As the source spells it.
     dtype: np.dtype[Any]
     leaves: tuple[Leaf, ...]
-    format: str = ""  # "bf16" where each float stands for a bfloat16, which NumPy lacks.
+    format: str = ""  # Where each float stands for one of `PACKED_SIZES`, which NumPy lacks.
 
     @staticmethod
     def scalar(name: str, dtype: str) -> "Element":
@@ -90,6 +94,11 @@ class Element:
     @property
     def size(self) -> int:
         return self.dtype.itemsize
+
+    @property
+    def widening(self) -> int:
+        """How many times as large it is as the kernel takes it to be."""
+        return 4 // PACKED_SIZES.get(self.format, 4)
 
     @property
     def holds_floats(self) -> bool:

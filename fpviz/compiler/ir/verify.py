@@ -6,6 +6,7 @@ from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Type, Value
 from fpviz.compiler.ir.dump import dump_instruction
 from fpviz.compiler.ir.flow import graph
 from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
+from fpviz.compiler.ir.signature import PACKED_SIZES
 
 TERMINATORS = ("jump", "branch", "return")
 INTEGER_OPS = ("add", "sub", "mul", "div", "rem", "shl", "lshr", "ashr", "and", "or", "xor")
@@ -47,6 +48,13 @@ def _well_typed(instruction: Instruction) -> bool:
             return target.bits == source.bits and target.is_float != source.is_float
         case "math", Type(), [_, *_]:
             return standard_name(instruction.name) in FUNCTIONS
+        case "mma", Type(is_float=True), [_, _, *_, accumulator]:  # See `products.py`.
+            factor = Type.FLOAT if instruction.name else result
+            paired = len(types) % 2 == 1 and all(type is factor for type in types[:-1])
+            return paired and accumulator is result
+        # Between a float and its bits in the format of that name. A shadow follows the bits.
+        case ("pack", Type() as bits, [Type.FLOAT]) | ("unpack", Type.FLOAT, [bits]):
+            return not bits.is_float and bits.size == PACKED_SIZES.get(instruction.name)
         case "builtin", Type(is_float=False), _:  # An integer function of OpenCL.
             return not any(type.is_float for type in types)
         case "select", Type(), [Type.BOOL, chosen, other]:

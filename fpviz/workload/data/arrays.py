@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fpviz.compiler.ir.encoding import as_floats
 from fpviz.compiler.ir.signature import Element
 from fpviz.errors import Error
 from fpviz.runtime.archive import ZIP_DAMAGE
@@ -19,7 +20,6 @@ from fpviz.workload.data.delimited import read_table
 from fpviz.workload.data.file_kinds import container, is_fortran_record, is_table, numpy_format
 from fpviz.workload.document import BufferTable
 from fpviz.workload.messages import reading, suggest
-from fpviz.workload.narrow_floats import from_bfloats
 
 MAX_UNPACKED_BYTES = 2**30  # Of one array in an .npz, which cannot be mapped into memory.
 _FORMATS = {".npy": "npy", ".npz": "npz", ".bin": "raw", ".raw": "raw"}
@@ -123,8 +123,8 @@ def _npy_reader(path: Path) -> Callable[[], NDArray[Any]]:
 def _raw_reader(path: Path, table: BufferTable, element: Element) -> Callable[[], NDArray[Any]]:
     dtype = element.dtype
     if element.format and table.dtype is None:
-        halves = _raw_reader(path, table, Element.scalar("__nv_bfloat16", "u2"))
-        return lambda: np.frombuffer(from_bfloats(halves()), dtype)
+        bits = _raw_reader(path, table, Element.scalar(element.name, f"u{4 // element.widening}"))
+        return lambda: np.frombuffer(as_floats(bits().tobytes(), element.format), dtype)
     if table.dtype is not None:
         # To NumPy, "float" and "int" have 64 bits, and to a kernel's author they have 32.
         names = {"float": "float32", "int": "int32", "uint": "uint32", "char": "int8"}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.compiler.ir.signature import Element, Leaf
+from fpviz.compiler.ir.signature import PACKED_SIZES, Element, Leaf
 from fpviz.errors import Error
 from fpviz.workload.conversion import nearest
 from fpviz.workload.data.digits import spells
@@ -176,7 +176,7 @@ def _as_written(
     some = columns[:_SAMPLE_CELLS]
     rows = head.rows[: _SAMPLE_CELLS // len(some)]
     cells = [cell for row in rows for cell in head.body.chosen(row, some)]
-    if format in ("bf16", "float16", "float32"):
+    if format in (*PACKED_SIZES, "float16", "float32"):
         for candidate in dict.fromkeys([format, "float32"]):
             if spells(values, cells, candidate):
                 return nearest(values, candidate)

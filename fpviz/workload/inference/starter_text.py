@@ -157,7 +157,7 @@ class _Draft:
             if argument.per_item:
                 continue
             if argument.space is Space.LOCAL and is_cuda:
-                size = argument.element.size // (2 if argument.element.format else 1)
+                size = argument.element.size // argument.element.widening
                 length = self._spelt(self._lengths[name])
                 shared_bytes = size * length if isinstance(length, int) else f"{size} * ({length})"
             elif argument.space is Space.LOCAL:

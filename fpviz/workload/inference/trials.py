@@ -14,7 +14,10 @@ from fpviz.compiler.ir.program import Kernel
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import verify
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
+from fpviz.compiler.passes.arithmetic.narrow_bits import NarrowBits
+from fpviz.compiler.passes.arithmetic.tensor_cores import ProductSteps
 from fpviz.compiler.passes.checks.survey import BEFORE_START, CLAIM_WORDS, survey
+from fpviz.compiler.passes.drivers.short_atomics import ShortAtomics
 from fpviz.compiler.render.emit import emit
 from fpviz.errors import Error
 from fpviz.monitor import Monitor
@@ -89,7 +92,7 @@ class Trials:
         self._loops = {header: latch for latch, header in sorted(back_edges(kernel.function))}
 
     def _make_build(self) -> job.Build:
-        function = self._survey.function
+        function = ShortAtomics()(NarrowBits()(ProductSteps()(self._survey.function)))
         if not self._device.fp16:
             function = WithoutHalves()(function)
         verify(function)

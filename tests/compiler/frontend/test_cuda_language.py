@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 import fpviz
-from fpviz.workload.narrow_floats import to_bfloats
+from fpviz.workload.narrow_floats import to_format
 from tests.support.cuda import launch, values, write
 from tests.support.engine import assert_reference, caveats, rounded, shadowed
 
@@ -213,5 +213,5 @@ def test_the_host_rounds_to_bfloat16_as_ml_dtypes_does(rng):
     floats = np.concatenate([bits, bits & 0xFFFF8000, bits | 0x7F7F0000]).view("f4")
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(
-            to_bfloats(floats), floats.astype(ml_dtypes.bfloat16).astype("f4")
+            to_format(floats, "bf16"), floats.astype(ml_dtypes.bfloat16).astype("f4")
         )

@@ -13,6 +13,7 @@ from fpviz.results.result import Case, Inspection
 
 _FIELDS = ("sign", "exponent", "fraction")
 _FORMULAS = {"add": "a + b", "sub": "a − b", "mul": "a × b", "div": "a / b", "fma": "a × b + c"}
+_FORMULAS["mma"] = "the products' sum a + the accumulator b"
 _CASE = (
     "One execution, from the lowest work-item that has it. The bits are sign, exponent and "
     "fraction. Marked bits differ from those of the reference, rounded to this format."

@@ -124,6 +124,7 @@ def _terms(result: Result) -> dict[str, str]:
         "Device": about.device,
         "Format": ", ".join(about.format) or "as written",
         "Rounding": about.rounding or "as written",
+        "GPU": about.gpu or "no tensor cores",
         "Options": " ".join(about.options) or "none",
         "Seed": str(about.seed),
     } | {f"{name} =": str(value) for name, value in about.params.items()}

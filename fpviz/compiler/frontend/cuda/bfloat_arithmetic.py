@@ -2,12 +2,12 @@
 
 That gives it a shadow, and the host an array that NumPy has. Such memory is twice as large as the
 kernel thinks. The front end first lowers as if it were not, and marks where 16 bits become a
-number or the reverse. `widened` then follows the numbers through those bits.
+number or the reverse. `widened` then follows the numbers through those bits, and leaves a `pack` or
+an `unpack` where it cannot. Buffers of 8-bit floats are widened too, but not followed.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,13 @@ from fpviz.compiler.ir.core import (
     Operand,
     Type,
 )
-from fpviz.compiler.ir.signature import Argument
+from fpviz.compiler.ir.encoding import as_floats
+from fpviz.compiler.ir.signature import PACKED_SIZES, Argument, Leaf, Space
+from fpviz.compiler.ir.walks import reachable
 
 PACKS = frozenset({"packs"})  # On a conversion between a bfloat16 and its bits.
+WIDE = frozenset({"wide"})  # On an access that takes its bfloat16 to be a float already.
+_MOVES = ("pack", "unpack", "copy", "bitcast", "zext", "trunc", "shl", "lshr", "and", "or")
 _ZERO = Constant(Type.FLOAT, 0)
 
 # The number in each 16 bits of a value, lowest first, or None where that is not known.
@@ -39,55 +43,73 @@ def is_bfloat(type: LlvmType) -> bool:
     return is_bfloat(type.element) if type.kind in ("array", "vector") else type.kind == "bfloat"
 
 
-def _doubled(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _widened_type(dtype: np.dtype[Any], times: int) -> np.dtype[Any]:
     if dtype.shape:
-        return np.dtype((_doubled(dtype.base), dtype.shape))
+        return np.dtype((_widened_type(dtype.base, times), dtype.shape))
     if not dtype.fields:
         return np.dtype("f4")
-    fields = {name: (_doubled(each), 2 * at) for name, (each, at, *_) in dtype.fields.items()}
-    formats, offsets = zip(*fields.values(), strict=True)
-    layout = {"names": list(fields), "formats": formats, "offsets": offsets}
-    return np.dtype(layout | {"itemsize": 2 * dtype.itemsize})  # type: ignore[call-overload,no-any-return]
+    fields = dtype.fields.values()
+    layout = {
+        "names": list(dtype.fields),
+        "formats": [_widened_type(each, times) for each, *_ in fields],
+        "offsets": [times * at for _, at, *_ in fields],
+    }
+    return np.dtype(layout | {"itemsize": times * dtype.itemsize})  # type: ignore[call-overload,no-any-return]
 
 
 def for_the_host(argument: Argument) -> Argument:
-    element, variable = argument.element, argument.variable
+    element, variable, times = argument.element, argument.variable, argument.element.widening
     if not element.format:
         return argument
     leaves = tuple(
-        replace(x, scalar="float32", offset=2 * x.offset, strides=tuple(2 * s for s in x.strides))
+        Leaf(x.path, "float32", times * x.offset, x.shape, tuple(times * s for s in x.strides))
         for x in element.leaves
     )
     if variable and variable.initial:
-        floats = np.frombuffer(variable.initial, "u2").astype("u4") << 16
-        variable = replace(variable, initial=floats.tobytes())
-    element = replace(element, dtype=_doubled(element.dtype), leaves=leaves)
+        variable = replace(variable, initial=as_floats(variable.initial, element.format))
+    element = replace(element, dtype=_widened_type(element.dtype, times), leaves=leaves)
     return replace(argument, element=element, variable=variable)
 
 
-def widened(function: Function, memory: Collection[Allocation]) -> Function:
+def widened(function: Function, memory: Mapping[Allocation, str]) -> Function:
+    """`memory` has the format of each."""
     if not memory and not any(i.flags >= PACKS for i in function.instructions()):
         return function
-    return _Widening(function, memory).run()
+    widening = _Widening(function, memory)
+    result = widening.run()
+    if widening.mixed:  # Such floats would lose their shadows, so that memory stays as it is.
+        return widened(function, {old: memory[old] for old in memory.keys() - widening.mixed})
+    return _without_idle_bits(result)
+
+
+def _without_idle_bits(function: Function) -> Function:
+    """A `pack` makes every shadow finer, so none stays whose number was followed without it."""
+    moves = {i.result: i for i in function.instructions() if i.op in _MOVES and i.site is None}
+    needed = (o for i in function.instructions() if i.result not in moves for o in i.operands)
+    idle = moves.keys() - reachable(needed, lambda o: moves[o].operands if o in moves else ())
+    blocks = {n: [i for i in block if i.result not in idle] for n, block in function.blocks.items()}
+    return replace(function, blocks=blocks)
 
 
 class _Widening:
-    def __init__(self, function: Function, memory: Collection[Allocation]) -> None:
+    def __init__(self, function: Function, memory: Mapping[Allocation, str]) -> None:
         self.builder = builder = Builder(function)
+        self.formats = memory
         self.memory = {
             old: replace(
                 old,
-                size=old.size and 2 * old.size,
-                element_size=2 * old.element_size,
+                size=old.size and old.size * 4 // PACKED_SIZES[format],
+                element_size=old.element_size * 4 // PACKED_SIZES[format],
                 scalars=frozenset({Type.FLOAT}),
             )
-            for old in memory
+            for old, format in memory.items()
         }
         builder.parameters = [
             replace(p, target=self.memory.get(p.target, p.target))  # type: ignore[arg-type]
             for p in builder.parameters
         ]
         self.numbers: dict[Operand, _Numbers] = {}
+        self.mixed: set[Allocation] = set()  # Shared memory in which other floats are kept too.
 
     def run(self) -> Function:
         builder = self.builder
@@ -111,41 +133,49 @@ class _Widening:
             ]
         return self.numbers.get(operand, [None] * count)
 
-    def _unpacked(self, operand: Operand) -> list[Operand]:
-        builder = self.builder
+    def _unpacked(self, operand: Operand, format: str = "bf16") -> list[Operand]:
+        builder, size = self.builder, PACKED_SIZES[format]
+        known = self._known(operand) if format == "bf16" else [None] * operand.type.size
+        return [
+            number
+            or builder.emit("unpack", Type.FLOAT, builder.cut(operand, size * n, size), name=format)
+            for n, number in enumerate(known)
+        ]
 
-        def from_bits(index: int) -> Operand:
-            bits = builder.bitcast(operand, INTEGERS[operand.type.size])
-            low = builder.resize(builder.binary("lshr", bits, 16 * index), Type.I32)
-            return builder.bitcast(builder.binary("shl", low, 16), Type.FLOAT)
-
-        return [known or from_bits(index) for index, known in enumerate(self._known(operand))]
-
-    def _pack(self, instruction: Instruction, numbers: list[Operand]) -> None:
-        builder, result = self.builder, instruction.value
-        uppers = (builder.binary("lshr", builder.bitcast(n, Type.I32), 16) for n in numbers)
-        wide = (builder.resize(upper, INTEGERS[result.type.size]) for upper in uppers)
-        placed = (builder.binary("shl", bits, 16 * index) for index, bits in enumerate(wide))
-        whole = reduce(partial(builder.binary, "or"), placed)
-        builder.define(result, builder.bitcast(whole, result.type))
-        self.numbers[result] = list(numbers)
+    def _pack(self, instruction: Instruction, numbers: list[Operand], format: str = "bf16") -> None:
+        builder, result, size = self.builder, instruction.value, PACKED_SIZES[format]
+        pieces: dict[int, Operand] = {
+            size * index: builder.emit("pack", INTEGERS[size], number, name=format)
+            for index, number in enumerate(numbers)
+        }
+        builder.define(result, builder.joined(pieces, result.type))
+        if format == "bf16":
+            self.numbers[result] = list(numbers)
 
     def _access(self, access: Instruction) -> None:
-        builder, size = self.builder, access.accessed_type.size
-        if access.op == "atomic" or size < 2 or access.alignment == 1:
-            raise access.location.error(
-                "fpviz cannot analyse bytes of bfloat16s, or atomics on them"
-            )
-        start, guard = builder.mul(access.operands[0], 2), access.operands[1]
-        places = [builder.add(start, 4 * index) for index in range(size // 2)]
-        fields = {"allocation": self.memory[access.memory], "flags": access.flags}
+        builder, old, format = self.builder, access.memory, self.formats[access.memory]
+        count, left = divmod(access.accessed_type.size, size := PACKED_SIZES[format])
+        start, guard, *stored = access.operands
+        start, flags = builder.mul(start, 4 // size), access.flags - WIDE
+        if access.flags >= WIDE:
+            moved = replace(access, operands=(start, guard, *stored), flags=flags, alignment=0)
+            builder.append(replace(moved, allocation=self.memory[old]))
+            return
+        if access.op == "atomic" or left or 0 < access.alignment < size:
+            what = "bytes of bfloat16s, or" if format == "bf16" else "8-bit floats with"
+            raise access.location.error(f"fpviz cannot analyse {what} integer atomics on them")
+        places = [builder.add(start, 4 * index) for index in range(count)]
+        fields = {"allocation": self.memory[old], "flags": flags}
         if access.op == "load":
-            self._pack(
-                access, [builder.emit("load", Type.FLOAT, at, guard, **fields) for at in places]
-            )
-        else:
-            for at, number in zip(places, self._unpacked(access.operands[2]), strict=True):
-                builder.effect("store", at, guard, number, **fields)
+            loaded: list[Operand] = [
+                builder.emit("load", Type.FLOAT, at, guard, **fields) for at in places
+            ]
+            self._pack(access, loaded, format)
+            return
+        if old.space is Space.LOCAL and stored[0].type.is_float and None in self._known(stored[0]):
+            self.mixed.add(old)
+        for at, number in zip(places, self._unpacked(stored[0], format), strict=True):
+            builder.effect("store", at, guard, number, **fields)
 
     def _follow(self, instruction: Instruction) -> None:
         """Through whatever only moves whole numbers about."""

@@ -35,7 +35,11 @@ PRELUDES = Path(__file__).resolve().parent / "prelude"
 _PARTS = {
     "core.h standard.h math.h atomics.h warps.h": ".*",
     "groups.h": "cooperative_groups",
-    "halves.h": r"half2?|__h[a-z]+2?|__\w*(half|bfloat16)\w*|nv_bfloat162?",
+    "halves.h": r"half2?|__h[a-z]+2?|__\w*(half|bfloat16)\w*|nv_bfloat162?|wmma|__nv_\w*fp8\w*",
+    "eight_bits.h": r"__nv_\w*fp8\w*",
+    "tensor_cores.h": "wmma",
+    "copies.h": r"__cvta_\w+|__pipeline_\w+|cuda|memcpy_async",
+    "cub.h": "cub",
     "complex.h": r"\w*(cu|hip)\w*Complex",
     "textures.h": r"(tex|surf)[123]D\w*|\w+(Texture|Surface)Object_t|CU(tex|surf)Object",
 }
@@ -49,7 +53,7 @@ _TOOLKIT_HEADERS = ("cuda_runtime.h", "hip/hip_runtime.h")
 _WELL_KNOWN = re.compile(
     r"[\w/]+|(hip|thrust|cub|cooperative_groups|sys|GL)/.*|(assert|ctype|errno|fcntl|float|getopt"
     r"|inttypes|limits|malloc|math|memory|omp|pthread|signal|std(arg|bool|def|int|io|lib)|strings?"
-    r"|time|unistd|cuda(_runtime|_runtime_api|_fp16|_bf16|_profiler_api|_gl_interop)?|cuComplex"
+    r"|time|unistd|cuda(_runtime|_runtime_api|_fp16|_bf16|_fp8|_pipeline|_pipeline_primitives|_profiler_api|_gl_interop)?|cuComplex"
     r"|cublas(_v2)?|cufft|curand|cusparse|device_(functions|launch_parameters)|math_constants|mma"
     r"|vector_(types|functions)|cooperative_groups|fpviz_launch)\.h"
 )

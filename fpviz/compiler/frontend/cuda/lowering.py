@@ -52,11 +52,12 @@ class CudaScope(Scope):
         self._samplers, self._failures = samplers(code.compilation), code.failures
         self._initialised = {each.name for each in code.declarations if each.initialised}
         self._shared: list[Node] = []  # All `extern __shared__` arrays are one.
-        self._bfloat_arguments: list[Node] = []
+        self._narrow_arguments: dict[Node, str] = {}  # With their formats.
         self._came: Allocation | None = None
         self._is_narrow = False  # The instruction at hand gives a bfloat16.
         self._modes: dict[int | None, frozenset[str]] = {}  # Of sites that round in a direction.
         self._own_bfloats: set[Allocation] = set()
+        self.fixed_sites: set[int] = set()  # No option or fusion changes these.
 
     def complete_arguments(self, found: dict[Node, Argument]) -> dict[Node, Argument]:
         used: dict[Node, Argument] = {}
@@ -83,13 +84,17 @@ class CudaScope(Scope):
         for node, argument in added.items():
             found[node] = device_variables.apart(argument, {each.name for each in found.values()})
         self.values |= {node: [Constant(Type.I64, 1)] for node in used if node.kind == "argument"}
-        self._bfloat_arguments = [node for node, each in found.items() if each.element.format]
+        self._narrow_arguments = {n: a.element.format for n, a in found.items() if a.element.format}
         return found
 
     @property
-    def bfloat_memory(self) -> set[Allocation]:
-        passed = (self.pointers[n] for n in self._bfloat_arguments if n in self.pointers)
-        return self._own_bfloats.union(*(pointer.targets.values() for pointer in passed))
+    def narrow_memory(self) -> dict[Allocation, str]:
+        """What is to hold floats in place of a narrower format's bits, and that format."""
+        passed = {n: format for n, format in self._narrow_arguments.items() if n in self.pointers}
+        held = {
+            m: format for n, format in passed.items() for m in self.pointers[n].targets.values()
+        }
+        return dict.fromkeys(self._own_bfloats, "bf16") | held
 
     def _declare(self, node: Node, lead: int) -> None:
         if node in self._shared:
@@ -123,8 +128,8 @@ class CudaScope(Scope):
             if instruction.site is None:
                 return instruction
             flags = instruction.flags | self._modes.get(instruction.site, frozenset())
-            if function.sites[instruction.site].format:
-                flags |= {"bf16"}
+            if format := function.sites[instruction.site].format:
+                flags |= {format}
             if instruction.op == "convert" and instruction.value.type in (Type.I32, Type.I64):
                 flags |= {"sat"}  # A GPU's conversions saturate, and programs rely on it.
             return replace(instruction, flags=flags)

@@ -12,7 +12,7 @@ from fpviz.compiler.frontend.cuda import bfloat_arithmetic, lock_step
 from fpviz.compiler.frontend.cuda.device_code import PRELUDES, DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
-from fpviz.compiler.frontend.cuda.lowering import CudaScope
+from fpviz.compiler.frontend.cuda.ptx.scope import PtxScope
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
 from fpviz.compiler.frontend.llvm.instructions import lower_kernel, prepare
 from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
@@ -102,11 +102,11 @@ def _lower(name: str, function: Node, code: DeviceCode) -> Kernel:
         raise code.failures.get(re.split("[<(]", name)[0].split("::")[-1], Error(name))
     positions = Positions(function, byte_lines((*code.compilation.sources, *code.headers)))
     start = replace(positions.start, function=name)
-    scope, lanes = CudaScope(function, start, code), warp_size(code.compilation)
+    scope, lanes = PtxScope(function, start, code), warp_size(code.compilation)
     for note in code.notes:
         scope.note(note)
     kernel = lower_kernel(scope, function, positions, recover_types=False)
-    finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.bfloat_memory)
+    finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.narrow_memory)
     finished = verify(lock_step.in_lock_step(finished, lanes))
     arguments = tuple(map(bfloat_arithmetic.for_the_host, kernel.signature.arguments))
     signature = replace(kernel.signature, arguments=arguments, warp_size=lanes)

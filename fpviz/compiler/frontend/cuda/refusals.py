@@ -11,19 +11,25 @@ from fpviz.errors import Error
 # By a token, or by two in a row.
 _CONSTRUCTS = {
     r"<<<": "dynamic parallelism, a launch from a kernel",
-    r"(nvcuda|wmma|rocwmma|cutlass|cute) ::|__builtin_amdgcn_(mfma|wmma)\w*": "tensor cores",
-    r"(cub|hipcub|rocprim) ::": "CUB in device code",
+    r"(cutlass|cute) ::": "CUTLASS and CuTe",
+    r"rocwmma ::|__builtin_amdgcn_(mfma|wmma)\w*": "AMD's matrix cores",
+    r"(hipcub|rocprim) ::": "hipCUB and rocPRIM in device code",
     r"thrust ::": "Thrust in device code",
-    r"cuda ::|__pipeline_\w+|memcpy_async": "libcu++, pipelines and asynchronous copies",
     r"(cu|hip|roc)rand\w*": "cuRAND's random numbers in device code",
     r"cuda(Malloc|Free|Graph|Stream|Device)\w*": "CUDA's runtime in device code",
-    r"asm|__asm|__asm__": "inline PTX or other assembly",
     r"tex\w*(Lod|Grad|gather|Cubemap\w*)|surf\w+Layered\w+": "this kind of texture or surface",
-    r"__nv_fp[468]\w*": "8-bit floats; --format emulates them",
+    r"__nv_fp[46]\w*": "4- and 6-bit floats; --format emulates them",
     r"this_cluster|this_multi_grid": "groups that are larger than a block",
     r"clock|clock64": "clocks",
     r"(malloc|free) \(": "memory that a kernel allocates",
     r"(erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|[jy][01n])f? \(": "a function that OpenCL lacks",
+}
+# fpviz has parts of these, so they are at fault only where clang's message names them.
+_LIBRARIES = {
+    r"'cub(::\w+)*(<.*)?'": "this part of CUB",
+    r"'cuda(::\w+)*(<.*)?'": "this part of libcu++",
+    r"'(nvcuda::)?wmma(::\w+)*(<.*)?'": "this part of WMMA",
+    r"\basm\b|assembly": "this inline assembly",
 }
 
 
@@ -39,6 +45,12 @@ def refusal(
             if re.match(f"({pattern}) ", f"{token.text} {following.text} "):
                 return token.location.error(f"fpviz cannot analyse {construct} ({token.text})")
     error = explain(message)
+    for pattern, construct in _LIBRARIES.items():
+        place, _, said = message.partition(": error: ")
+        if re.search(pattern, said):
+            return Error(
+                f"{place}: fpviz cannot analyse {construct} ({said})", error.file, error.line
+            )
     if absent and re.search("undeclared|unknown type|no template|no member", message):
         missing = f"\nThese headers were not found, and may need -I: {', '.join(absent)}."
         return Error(f"{error}{missing}", error.file, error.line)

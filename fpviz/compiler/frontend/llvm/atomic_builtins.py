@@ -18,7 +18,7 @@ _UPDATES |= dict(enumerate("or xor max min umax umin fadd fsub fmax fmin".split(
 def _apply(call: Call, name: str, *operands: Operand, type: Type | None = None) -> Operand:
     """Atomics work on bits."""
     builder, type = call.builder, type or operands[0].type
-    if type.size < 4:
+    if type.size < 4 and (name, type.size) != ("cmpxchg", 2):
         raise call.scope.refuse(f"{call.name} on a half")
     bits = INTEGERS[type.size]
     operands = tuple(builder.bitcast(operand, bits) for operand in operands)

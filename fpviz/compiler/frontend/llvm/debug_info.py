@@ -21,6 +21,7 @@ _CLASS, _REFERENCE, _INHERITANCE, _CONST, _VOLATILE, _RESTRICT = 0x02, 0x10, 0x1
 _FUNCTION, _BIT_FIELD = 0x15, 1 << 19
 # Where DI nodes keep their operands.
 _SCOPE, _NAME, _BASE, _ELEMENTS, _FUNCTION_TYPE = 1, 2, 3, 4, 4
+_CUDA_FP8 = re.compile(r"__nv_fp8(?:x[24])?_(e4m3|e5m2)")
 _CUDA_VECTOR = re.compile(
     r"(u?(char|short|int|long|longlong)|float|double)[1-4]|__(half|nv_bfloat16)2"
 )
@@ -109,6 +110,9 @@ def element_of(node: Metadata, by_value: bool = False) -> Element:
         # The host sees a union as its first member, as a C initialiser does.
         members = list(_members(node))[: 1 if node.tag == _UNION else None]
         struct = _struct(name or "struct", members, size, by_value)
+        if (eight_bits := _CUDA_FP8.fullmatch(name)) and node.is_from_prelude:
+            one = replace(Element.scalar(name, "u1"), format=eight_bits[1])  # As for bfloat16.
+            return one if size == 1 else replace(one.array((size,), size), name=name)
         if _CUDA_VECTOR.fullmatch(name) and node.is_from_prelude:
             lanes = element_of(members[0][1].operands()[_BASE]).array((len(members),), size)
             return replace(lanes, name=name)
@@ -161,7 +165,8 @@ def _struct(name: str, members: list[tuple[int, Metadata]], size: int, by_value:
             leaves.append(replace(leaf, path=path, offset=offset + leaf.offset))
     dtype = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
     if len(narrow) > 1:
-        raise UnreadableType(f"both bfloat16 and other types in {name}")
+        format = max(narrow).replace("bf16", "bfloat16")
+        raise UnreadableType(f"both {format} and other types in {name}")
     return Element(name, dtype, tuple(leaves), "".join(narrow))
 
 

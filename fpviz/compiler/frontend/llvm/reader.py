@@ -57,7 +57,7 @@ _PROTOTYPES = """
     GetNumIndices:up GetIndices:pp GetAtomicRMWBinOp:ip GetOrdering:ip DITypeGetFlags:ip
     SetIsNewDbgInfoFormat:vpi GetMetadataKind:ip RemoveCallSiteEnumAttribute:vpuu
     GetInstructionParent:pp GetBasicBlockParent:pp IsAConstantDataSequential:pp
-    GetFirstGlobal:pp GetNextGlobal:pp
+    GetFirstGlobal:pp GetNextGlobal:pp GetInlineAsmAsmString:ppp GetInlineAsmConstraintString:ppp
 """
 
 OPCODES = dict(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import Constant, Instruction, Operand, Type
+from fpviz.compiler.ir.core import HELD_FORMATS, Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import GEOMETRIC, ROUNDING_MODES, TO_WHOLE, standard_name
+from fpviz.compiler.ir.products import CUTS, PRODUCT, TIES_AWAY, terms
 
 _WHOLE = {"rte": "rint", "rtz": "trunc", "rtp": "ceil", "rtn": "floor"}
 
@@ -82,6 +83,11 @@ def exact(builder: Builder, instruction: Instruction, wide: list[Operand], type:
         return Number(builder, total).call(_WHOLE[mode]).operand
     if instruction.op == "convert":
         return _conversion(builder, instruction, wide[0], type)
+    if instruction.op == PRODUCT:
+        pairs_of_factors, total = terms(wide)
+        for factors in pairs_of_factors:
+            total = builder.emit("fma", type, *factors, total)
+        return total
     if instruction.op != "math":
         return builder.emit(
             instruction.op, type if result.is_float else result, *wide, name=instruction.name
@@ -105,6 +111,7 @@ def exact(builder: Builder, instruction: Instruction, wide: list[Operand], type:
 
 def _conversion(builder: Builder, instruction: Instruction, source: Operand, type: Type) -> Operand:
     result, flags = instruction.value.type, instruction.flags - ROUNDING_MODES
+    flags -= {CUTS, TIES_AWAY, *HELD_FORMATS}
     if result.is_float:
         return builder.emit("convert", type, source, flags=flags)
     [mode] = instruction.flags & ROUNDING_MODES or {"rtz"}

@@ -1,4 +1,4 @@
-"""The roundings that CUDA has and OpenCL lacks: to bfloat16, and arithmetic in a direction."""
+"""The roundings that CUDA has and OpenCL lacks: to narrow formats, and in a direction."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ def _is_fixed(instruction: Instruction) -> bool:
     if behaviour(instruction) is not Behaviour.ROUNDS and TO_WHOLE not in instruction.flags:
         return False
     directed = instruction.op != "convert" and instruction.flags & ROUNDING_MODES
-    return instruction.is_bfloat or bool(directed)
+    return bool(instruction.held_format or directed)
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,13 @@ class FixedRoundings:
         builder = Builder(function)
         for instruction in builder.only(_is_fixed):
             type = instruction.value.type
-            format = parse_format("bf16") if instruction.is_bfloat else NATIVE_FORMATS[type]
+            held = instruction.held_format
+            format = parse_format(held) if held else NATIVE_FORMATS[type]
             mode = next((_MODES[f] for f in instruction.flags if f in _MODES), Mode.NEAREST)
             # A double is enough for a function, and far quicker.
             wide = Type.DOUBLE if instruction.op == "math" and type is Type.FLOAT else Type.PAIR
             operands = [widen(builder, operand, wide) for operand in instruction.operands]
-            plain = replace(instruction, flags=instruction.flags - {"bf16", TO_WHOLE})
+            plain = replace(instruction, flags=instruction.flags - {held, TO_WHOLE})
             result = widen(builder, exact(builder, plain, operands, wide), Type.PAIR)
             before = (
                 Constant.of(Type.I32, n) for n in (0, format.precision, format.smallest_exponent)

@@ -4,8 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from fpviz.compiler.ir.builder import Builder
-from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Type, Value
+from fpviz.compiler.ir.core import (
+    HELD_FORMATS,
+    Allocation,
+    Constant,
+    Function,
+    Instruction,
+    Operand,
+    Type,
+    Value,
+)
 from fpviz.compiler.ir.functions import ROUNDING_MODES, standard_name
+from fpviz.compiler.ir.products import CUTS, PRODUCT, TIES_AWAY
 from fpviz.compiler.ir.signature import Space
 
 
@@ -79,13 +89,13 @@ class _Retyping:
         builder = self.builder
         operands = [self._operand(operand) for operand in old.operands]
         new = replace(old, result=old.result and self._value(old.result), operands=tuple(operands))
-        new = replace(new, flags=new.flags - {"bf16"})
+        new = replace(new, flags=new.flags - {CUTS, TIES_AWAY, *HELD_FORMATS})
         if old.allocation in self.resized:
             allocation, held = self.resized[old.memory]
             index = builder.binary("ashr", operands[0], held.size.bit_length() - 1)
             operands[0] = builder.mul(index, self.type.size)
             builder.append(replace(new, operands=tuple(operands), allocation=allocation))
-        elif old.op in ("load", "store", "bitcast") or old.flags & ROUNDING_MODES:
+        elif old.op in ("load", "store", "bitcast", "pack", "unpack") or old.flags & ROUNDING_MODES:
             # The bits, or the direction of rounding, mean something only in the original types.
             pairs = zip(operands, old.operands, strict=True)
             originals = tuple(builder.convert(operand, was.type) for operand, was in pairs)
@@ -94,6 +104,8 @@ class _Retyping:
             else:
                 result = builder.copy_of(old, operands=originals, site=None)
                 builder.append(Instruction("convert", new.result, (result,), site=old.site))
+        elif old.op == PRODUCT:
+            builder.append(replace(new, name=""))  # It leaves the tensor cores.
         elif old.op == "math" and self.type is not Type.FLOAT:
             builder.append(replace(new, name=standard_name(old.name)))  # Quick forms are float's.
         else:

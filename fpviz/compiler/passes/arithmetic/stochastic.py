@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES, Behaviour, behaviour
+from fpviz.compiler.ir.gpus import FP8
 from fpviz.compiler.passes.arithmetic.draws import Draws
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen, wider
 from fpviz.compiler.passes.checks.guard import report_unusual
@@ -121,13 +122,16 @@ class _Rounding:
         elif type is Type.DOUBLE:
             rounded = builder.helper("fpviz_round_pair", Type.DOUBLE, wide, scale, draw)
         else:
-            format = instruction.precision, type.smallest_exponent
+            format = instruction.precision, instruction.smallest_exponent
             shape = (Constant.of(Type.I32, number) for number in format)
             rounded = builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *shape)
+            if instruction.held_format.startswith(FP8):  # It overflows before a float does.
+                flags = frozenset({instruction.held_format})
+                rounded = builder.emit("convert", type, rounded, flags=flags)
         builder.define(instruction.value, builder.convert(rounded, type))
 
 
 def _is_basic(instruction: Instruction) -> bool:
     """Of floats, it cannot give a finite result beyond 2^±300, where `_UNUSUAL` would miss it."""
     basic = instruction.op in ARITHMETIC or instruction.name in ("sqrt", "rsqrt", "mad")
-    return basic and not instruction.is_bfloat
+    return basic and not instruction.held_format

@@ -14,7 +14,7 @@ from fpviz.compiler.ir.functions import behaviour
 
 _FLOATS, _EDITS = "floats", "edits"
 # Atomics report for themselves.
-_COPIES = ("phi", "select", "copy", "bitcast", "load", "store", "atomic")
+_COPIES = ("phi", "select", "copy", "bitcast", "pack", "unpack", "load", "store", "atomic")
 
 
 @dataclass(frozen=True)

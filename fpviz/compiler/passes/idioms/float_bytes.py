@@ -33,6 +33,7 @@ SPLIT = 1 << 18  # It is whole, but went where no shadow follows: alone, or thro
 RAW = 1 << 19  # It was read from a buffer of integers.
 EXPECTED = 1 << 20  # Backward: a compare-and-swap compares it with memory.
 _MASKED = 1 << 21  # An integer went into it, if only as a mask.
+PACKED = 1 << 22  # It is a narrow float's that no type has, and otherwise counts as an integer.
 
 _BITWISE, _SHIFTS = ("and", "or", "xor"), ("shl", "lshr", "ashr")
 _ALL = -1
@@ -196,6 +197,9 @@ class FloatBytes:
         elif is_extreme(instruction):
             for operand in operands:
                 self._copy(operand, result, gain=SPLIT)
+        elif op == "pack":
+            _mark(self._uses, operands[0], marks_of(Type.FLOAT))
+            _mark(self._holds, result, (INTEGER | PACKED,) * result.type.size)
         elif op in _BITWISE:
             self._bitwise(op, result, *operands)
         elif (shift := _byte_shift(instruction)) is not None:
@@ -267,7 +271,7 @@ class FloatBytes:
         if result:
             place = "load", starts, type.size
             self._places[memory][place] = None
-            passes = FLOAT | EDITED | SPLIT if type.is_float else _ALL
+            passes = FLOAT | EDITED | SPLIT | PACKED if type.is_float else _ALL
             for byte in range(type.size):
                 self._link((memory.name, place, byte), (result, byte), passes)
 

@@ -9,6 +9,7 @@ from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Value
 from fpviz.compiler.passes.idioms.float_bytes import (
     FLOAT,
+    PACKED,
     FloatBytes,
     any_of,
     marks_of,
@@ -28,6 +29,7 @@ class Packets:
     def __call__(self, function: Function) -> Function:
         sizes = {type.size for i in function.instructions() for type in i.types if type.is_float}
         sizes |= {f.size for fields in self.given.fields.values() for f in fields if f.is_float}
+        sizes |= {i.value.type.size for i in function.instructions() if i.op == "pack"}
         if len(sizes) < 2 or not mixes_types(function, self.given):
             return function
         packets = _packets(function, FloatBytes(function, self.given))
@@ -62,7 +64,7 @@ def _packets(function: Function, marks: FloatBytes) -> list[Value]:
             held = marks.holds(value)
             if any(each & own for each, own in zip(held, marks_of(value.type), strict=True)):
                 spoilt.append(value)
-            elif any_of(held) & FLOAT:
+            elif any_of(held) & (FLOAT | PACKED):
                 carrying.append(value)
     chosen = {ways[value] for value in carrying} - {ways[value] for value in spoilt}
     return [i.result for i in function.instructions() if i.result and ways[i.result] in chosen]

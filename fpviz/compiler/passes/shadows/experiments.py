@@ -27,7 +27,7 @@ def _vanishes(builder: Builder, instruction: Instruction, word: Operand) -> Oper
         )
     found = result.call("fabs").test("olt", Number(builder, limit))
     found = builder.binary("or", found, builder.invert(result.is_finite()))
-    if instruction.is_addition:
+    if instruction.is_addition or instruction.op == "mma":
         for term in instruction.operands[-1:] if instruction.operands[2:] else instruction.operands:
             size = Number.of(builder, term).call("fabs")
             found = builder.binary("or", found, result.call("fabs").test("oeq", size))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal, get_args
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
+from fpviz.compiler.ir.products import PRODUCT, terms
 from fpviz.compiler.passes.arithmetic.emulate import ALONE, read_row
 from fpviz.compiler.passes.arithmetic.exact import Number
 
@@ -61,6 +63,8 @@ class Measures:
             yield "local_max", self.local_error(instruction, execution.references, execution.own)[1]
             if instruction.is_addition and behaviour(instruction) is Behaviour.ROUNDS:
                 yield from self._addition(instruction)
+            elif instruction.op == PRODUCT:
+                yield from self._product(instruction)
 
     def double(self, operand: Operand) -> Number:
         return Number.of(self.builder, operand)
@@ -68,7 +72,7 @@ class Measures:
     def _shape(self, instruction: Instruction) -> tuple[Operand, Operand]:
         if self.emulated and instruction.site is not None:
             return read_row(self.builder, instruction.site)[:2]
-        smallest = instruction.value.type.smallest_exponent
+        smallest = instruction.smallest_exponent
         return Constant.of(Type.I32, instruction.precision), Constant.of(Type.I32, smallest)
 
     def all_finite(self, operands: list[Operand]) -> Operand:
@@ -147,6 +151,19 @@ class Measures:
             ]
         growth = self._growth(instruction, alone, own)
         return alone, builder.select(self.all_finite(rounded), growth, _ZERO)
+
+    def _product(self, instruction: Instruction) -> Fields:
+        """It cancels from its largest term, and absorbs only if all its products vanish."""
+        builder, total = self.builder, self.double(instruction.value)
+        pairs, addend = terms([self.double(operand) for operand in instruction.operands])
+        products = [left * right for left, right in pairs]
+        has_term = reduce(Number.__add__, products).test("one", 0)
+        yield "absorbed", builder.all(has_term, total.test("oeq", addend), total.is_finite())
+        sizes = (term.call("fabs") for term in (*products, addend))
+        largest = reduce(lambda most, size: most.unless(size.test("ogt", most), size), sizes)
+        wide = largest.operand, largest.operand, total.operand
+        precision, _ = self._shape(instruction)
+        yield "cancelled_max", builder.helper("fpviz_cancelled", Type.I32, *wide, precision)
 
     def _addition(self, instruction: Instruction) -> Fields:
         builder, type = self.builder, instruction.value.type

@@ -5,11 +5,14 @@ the lowest work-item in which a measure reaches its threshold, and the other has
 What to look for is in a table, `wanted`, so that one build serves any inputs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from fpviz.compiler.ir.builder import SIGNED
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import Constant, Operand, Type
+from fpviz.compiler.ir.products import PRODUCT, terms
 from fpviz.compiler.passes.arithmetic.exact import Number
 from fpviz.compiler.passes.shadows import experiments
 from fpviz.compiler.passes.shadows.measures import Execution, Measure, Measures
@@ -93,6 +96,11 @@ class _Probing:
         offset = builder.add(offset, self._offset(BINS))
         builder.atomic("add", self.cases, offset, counted, Constant(Type.I32, 1))
 
+    def _as_addition(self, operands: Sequence[Operand]) -> tuple[Operand, Operand]:
+        """The sum of a tensor core's products, and its accumulator."""
+        pairs, addend = terms([self.measures.double(operand) for operand in operands])
+        return reduce(Number.__add__, (a * b for a, b in pairs)).operand, addend.operand
+
     def _write(self) -> None:
         builder, execution = self.builder, self.execution
         instruction, reference = execution.instruction, execution.own
@@ -101,6 +109,9 @@ class _Probing:
         for dimension in range(3):
             self._put(POSITION + dimension, builder.query("get_global_id", dimension))
         operands = list(zip(instruction.operands, execution.references, strict=True))[:3]
+        if instruction.op == PRODUCT:
+            sides = (self._as_addition(s) for s in (instruction.operands, execution.references))
+            operands = list(zip(*sides, strict=True))
         self._put(COUNT, Constant(Type.I32, len(operands)))
         error: Operand = Constant(Type.I32, 0)
         if reference.type.is_float:

@@ -34,7 +34,8 @@ class QuickMeasures:
     @staticmethod
     def suits(instruction: Instruction) -> bool:
         decides = behaviour(instruction) in (Behaviour.DECIDES, Behaviour.REDUCES)
-        return instruction.value.type is Type.FLOAT and not decides and not instruction.is_bfloat
+        unusual = decides or instruction.held_format or instruction.op == "mma"
+        return instruction.value.type is Type.FLOAT and not unusual
 
     def _distance(self, value: Operand, reference: Operand) -> Operand:
         return self.builder.helper("fpviz_distance", Type.I32, value, reference)

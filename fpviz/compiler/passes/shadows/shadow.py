@@ -175,6 +175,15 @@ class _Shadowing:
             self.references[result] = self.memory.decode(self.words_of(operands[0]), result)
             if operands[0] in self.carriers.edited:
                 self.report_restart(self.words_of(operands[0]))
+        elif instruction.op == "pack":
+            self.words[result] = self.memory.packed(self.reference(operands[0]), instruction)
+        elif instruction.op == "unpack":
+            self.references[result], lost = self.memory.unpacked(self.words_of(operands[0]), result)
+            if operands[0] in self.carriers.holding:
+                self._mark(lost)
+            if operands[0] in self.carriers.edited:  # A zero may be padding.
+                is_set = builder.compare("ne", operands[0], 0)
+                self.report_restart(self.words_of(operands[0]), is_set)
         elif result.type.is_float:
             references = [self.reference(operand) for operand in operands]
             self.references[result] = builder.emit(instruction.op, references[-1].type, *references)

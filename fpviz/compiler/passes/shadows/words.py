@@ -28,6 +28,7 @@ from fpviz.compiler.passes.arithmetic.exact import Number, widen, wider
 from fpviz.compiler.passes.idioms.atomics import find_atomics
 
 NO_REFERENCE = Constant(Type.I64, 0)
+_TAG = 0xA7  # The low byte of the first word of a bfloat16's or an 8-bit float's bits.
 
 # None marks a granule whose bits are known to be zero, so that or-ing another into it is a copy.
 Words = tuple[Operand | None, ...]
@@ -54,6 +55,8 @@ class Layout:
             for allocation in function.allocations():
                 types |= allocation.scalars
         sizes = [type.size // (2 if all_pairs else 1) for type in types if type.is_float]
+        packs = (i for f in functions for i in f.instructions() if i.op == "pack")
+        sizes += [max(i.value.type.size // (2 if all_pairs else 1), 1) for i in packs]
         differences = any(find_atomics(function).needs_differences for function in functions)
         return Layout(min([4, *sizes]), all_pairs, differences, float_float)
 
@@ -95,6 +98,24 @@ class ShadowMemory:
             parts = [builder.convert(reference, Type.DOUBLE), low]
         words = [builder.binary("xor", builder.bitcast(part, Type.I64), -1) for part in parts]
         return tuple(word for word in words for _ in range(self.layout.count(type) // len(words)))
+
+    def packed(self, reference: Operand, pack: Instruction) -> Words:
+        """Where a narrow float has room for only one word, a double-double loses its low part."""
+        builder = self.builder
+        first, *rest = self.encode(
+            reference, builder.emit("unpack", Type.FLOAT, pack.value, name=pack.name)
+        )
+        tagged = builder.binary("or", builder.binary("and", first or NO_REFERENCE, -256), _TAG)
+        return (tagged, *rest[-1:])[: self.layout.count(pack.value.type)]
+
+    def unpacked(self, words: Words, value: Operand) -> tuple[Operand, Operand]:
+        """The reference, and whether the words are those of part of some wider float instead."""
+        builder, [first, *rest] = self.builder, [word or NO_REFERENCE for word in words or [None]]
+        is_own = builder.compare("eq", builder.binary("and", first, 255), _TAG)
+        plain = builder.binary("xor", first, _TAG if self.layout.differences else _TAG ^ 255)
+        own = builder.select(is_own, plain, NO_REFERENCE), *(rest or [Constant.of(Type.I64, -1)])
+        is_foreign = builder.all(builder.invert(is_own), builder.compare("ne", first, 0))
+        return self.decode(own, value), is_foreign
 
     def present(self, words: Words) -> Operand:
         builder, words = self.builder, words[:1] if self.layout.differences else words

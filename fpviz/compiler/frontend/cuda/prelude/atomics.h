@@ -18,6 +18,9 @@ FPVIZ_ATOMICS(int, "") FPVIZ_ATOMICS(unsigned, "unsigned ")
 FPVIZ_ATOMICS(long long, "") FPVIZ_ATOMICS(unsigned long long, "unsigned ")
 FPVIZ_SCOPES(float, atomicAdd, "atomic_add") FPVIZ_SCOPES(double, atomicAdd, "atomic_add")
 FPVIZ_SCOPES(float, atomicExch, "atomic_xchg")
+FPVIZ unsigned short atomicCAS(unsigned short *cell, unsigned short old, unsigned short x) {
+  return __fpviz::built_in<unsigned short>("unsigned atomic_cmpxchg", cell, old, x);
+}
 #ifdef FPVIZ_HIP  // CUDA programs define these for themselves.
 FPVIZ_SCOPES(float, unsafeAtomicAdd, "atomic_add") FPVIZ_SCOPES(double, unsafeAtomicAdd, "atomic_add")
 FPVIZ_SCOPES(float, atomicSub, "atomic_sub") FPVIZ_SCOPES(double, atomicSub, "atomic_sub")

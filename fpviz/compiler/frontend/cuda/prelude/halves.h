@@ -97,8 +97,8 @@ template <class T> FPVIZ T saturated(T x) { return built_in<T>("clamp", x, T(0),
   FPVIZ P __lows2##t##2(P a, P b) { return {a.x, b.x}; }                                         \
   FPVIZ P __highs2##t##2(P a, P b) { return {a.y, b.y}; }                                        \
   FPVIZ P __lowhigh2highlow(P a) { return {a.y, a.x}; }                                          \
-  FPVIZ T atomicAdd(T *, T) { return __fpviz::built_in<T>("refuse an atomic on 16-bit floats"); } \
-  FPVIZ P atomicAdd(P *cell, P a) { return {atomicAdd(&cell->x, a.x), a.y}; }
+  FPVIZ T atomicAdd(T *cell, T x) { return __fpviz::built_in<T>("atomic_add", cell, x); }        \
+  FPVIZ P atomicAdd(P *cell, P a) { return {atomicAdd(&cell->x, a.x), atomicAdd(&cell->y, a.y)}; }
 FPVIZ_NARROW(__half, __half2, half)
 FPVIZ_NARROW(__nv_bfloat16, __nv_bfloat162, bfloat16)
 

@@ -1,0 +1,1 @@
+"""Inline PTX and the tensor cores. Start at `scope.py`."""
