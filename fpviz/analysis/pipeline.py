@@ -46,8 +46,11 @@ class Pipeline:
         timeout: float = 60.0,
         threads: int | None = None,
         scheduler: str | None = None,
+        gpu: str | None = None,
     ) -> None:
-        self._settings = Settings(device, timeout=timeout, threads=threads, scheduler=scheduler)
+        self._settings = Settings(
+            device, timeout=timeout, threads=threads, scheduler=scheduler, gpu=gpu
+        )
         start_runner(threads)
         if isinstance(source, Path):
             name, folder = source.name, Folder(source.absolute().parent, False)

@@ -137,6 +137,7 @@ class Saved:
             "Parameters": ", ".join(f"{name} = {value}" for name, value in origin.params.items()),
             # A folder of headers changes no number, and its path is nobody else's business.
             "Options": " ".join(each for each in origin.options if not each.startswith("-I")),
+            "Tensor cores": f"the {origin.gpu}'s" if origin.gpu else "",
             "Norm": "an output's error is ‖value − reference‖₂ / ‖reference‖₂",
             "Reference": self.reference,
             "Seed": str(origin.seed),

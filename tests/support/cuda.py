@@ -41,3 +41,7 @@ def values(case, device=None):
 def compiled(folder, source, *options, name="kernel.cu", **fields):
     sources = (SourceFile(name, dedent(source).lstrip("\n")),)
     return compile_program(Compilation(sources, options, folder, **fields))
+
+
+def reference(output):
+    return output.value.values.astype("f8") - output.error.values

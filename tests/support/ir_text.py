@@ -28,7 +28,7 @@ from fpviz.compiler.ir.signature import Space
 
 _TYPES = {type.label: type for type in Type}
 _TYPE = "|".join(_TYPES)
-_NAMED = ("icmp", "fcmp", "math", "builtin", "helper", "query", "atomic")
+_NAMED = ("icmp", "fcmp", "math", "builtin", "helper", "query", "atomic", "mma", "pack", "unpack")
 _MEMORY = re.compile(r"(\w+) @(\S+?)(?:\[(\d+) bytes\])?(?: = (\w+))?")
 _ACCESS = re.compile(r"@(\S+?)(?:\[(.+)\](?: align (\d+))?(?: if (.+))?)?")
 _INSTRUCTION = re.compile(
@@ -109,8 +109,9 @@ class _Reader:
         found = _INSTRUCTION.fullmatch(line)
         assert found, f"This is no instruction: {line}"
         op, words, items = found["op"], found["words"].split(), _items(found["operands"])
-        has_name = op in _NAMED or (words and words[0].startswith("."))
-        name, _, part = (words.pop(0) if has_name else "").partition(".")
+        has_name = words and (op in _NAMED or words[0].startswith("."))
+        named = words.pop(0) if has_name else ""
+        name, _, part = (named, "", "") if op == "mma" else named.partition(".")
         result = self.values.get(found["result"])
         usual = Type.I32 if op == "query" else result and result.type
         if op in ("icmp", "fcmp"):

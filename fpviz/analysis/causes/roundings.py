@@ -114,6 +114,8 @@ class Roundings:
         text += f" That is {portion(share)} of the error." if share >= _CULPRIT else ""
         harm = evidence.error * min(max(share, _CULPRIT), 1)
         remedy = overflow_remedy(self.plan, row) if kind == "overflow" else kind
+        if (kind, self.plan.sites[row].op) == ("accumulation", "mma"):
+            remedy += " of products"
         return evidence.finding(kind, row, text, {row: share}, harm, remedy)
 
     def _fault(self, row: int, revealed: bool) -> tuple[str, str]:

@@ -34,6 +34,8 @@ REMEDIES = {
     "its operand in higher precision.",
     "absorption": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
     "accumulation": "Sum pairwise or with Kahan's compensation, or use a wider accumulator.",
+    "accumulation of products": "Tensor cores cut toward zero. Add each product to the total "
+    "outside them, or use a wider accumulator.",
     "rounding": "Compute it, and what it feeds, in higher precision.",
     "growth": "Use higher precision there, or a form of the recurrence that damps error.",
     "underflow": "Scale the operands up first, or work with logarithms.",

@@ -1,4 +1,4 @@
-"""The inputs for format, rounding and budget."""
+"""The inputs for format, rounding, GPU and budget."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import panel as pn
 
 from fpviz.apps.dashboard.state.arithmetic import (
     FORMAT_CHOICES,
+    GPU_CHOICES,
     NORM_ONLY,
     ROUNDING_CHOICES,
     STORAGE_FORMATS,
@@ -16,10 +17,12 @@ from fpviz.apps.dashboard.state.arithmetic import (
 from fpviz.apps.dashboard.state.kernels import Kernels
 from fpviz.apps.dashboard.state.watching import follow, guarded
 from fpviz.apps.dashboard.widgets.style import menu, styled
+from fpviz.compiler.ir.gpus import DEFAULT_GPU
 
 # Each one's word for "", and its choices.
 _MENUS = {
     "rounding": ("as written", ROUNDING_CHOICES),
+    "gpu": (f"the device's own, or {DEFAULT_GPU}", GPU_CHOICES),
     "rule": ("every test", ("", NORM_ONLY)),
 }
 
@@ -63,6 +66,7 @@ class ArithmeticView:
                 width=124,
             ),
             "rounding": pn.widgets.Select(label="Rounding", **styled("rounding", **wide)),
+            "gpu": pn.widgets.Select(label="Tensor cores", **styled("gpu", **wide)),
             "places": field("places", "Formats of lines and buffers", "12=fp16, 8-10=bf16, x=e4m3"),
             "budget": field("budget", "Error budget", "the format's default"),
             "rule": pn.widgets.Select(label="Judge by", **rule),

@@ -44,11 +44,15 @@ GPUS = {
     gpu.name: gpu
     for gpu in (
         Gpu("v100", r"g?v100s?|titan v|volta", {"fp16": Adder(4, 23)}, (-19, -131)),
-        Gpu("t4", r"t4|rtx 20\d0|(titan|quadro) rtx|turing", {"fp16": Adder(8, 24)}, (-20, -132)),
-        Gpu("a100", r"a(2|10g?|16|30|40|100|800|\d[05]00)|rtx 30\d0|ampere", _AMPERE, (-20, -132)),
+        Gpu(
+            "t4", r"t4|rtx 20[5-8]0|(titan|quadro) rtx|turing", {"fp16": Adder(8, 24)}, (-20, -132)
+        ),
+        Gpu(
+            "a100", r"a(2|10g?|16|30|40|100|800|\d[05]00)|rtx 30[5-9]0|ampere", _AMPERE, (-20, -132)
+        ),
         Gpu(
             "l40s",
-            r"l(4|20|40s?)|rtx 40\d0|ada",
+            r"l(4|20|40s?)|rtx 40[5-9]0|ada",
             _with_fp8(_AMPERE, Adder(16, 13, "e8m13")),
             (-20, -132),
         ),

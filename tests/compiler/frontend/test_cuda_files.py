@@ -114,13 +114,13 @@ def test_an_instance_that_the_file_never_launches(whole, tmp_path):
 
 
 REFUSED = {
-    "inline PTX": 'asm("mov.f32 %0, 1.0;" : "=f"(y[0]));',
-    "tensor cores": "nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> c;",
-    "CUB": "y[0] = cub::WarpReduce<float>().Sum(y[0]);",
+    "inline PTX": 'asm("discard.global.L2 [%0], 128;" :: "l"(y));',
+    "CUTLASS": "cutlass::half_t h;",
+    "CUB": "y[0] = cub::ThreadLoad<cub::LOAD_CG>(y);",
     "Thrust": "y[0] = thrust::reduce(thrust::seq, y, y + 4);",
     "dynamic parallelism": "good<<<1, 1>>>(y);",
     "across the grid": "cooperative_groups::this_grid().sync();",
-    "atomic on 16-bit": "atomicAdd((__half *)y, __half(1));",
+    "atomic on bfloat16s": "atomicAdd((nv_bfloat16 *)y, nv_bfloat16(1));",
     "a kernel allocates": "y[0] = *new float[threadIdx.x];",
     "virtual": "struct S { __device__ virtual void f() {} } s, *p = &s; p->f();",
     "'missing'": "y[0] = missing;",

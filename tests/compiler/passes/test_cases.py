@@ -19,6 +19,7 @@ import pytest
 from fpviz.compiler import passes
 from fpviz.compiler.ir.core import Type
 from fpviz.compiler.ir.dump import dump
+from fpviz.compiler.ir.gpus import GPUS
 from fpviz.compiler.ir.spans import Field, Span
 from fpviz.compiler.ir.verify import verify
 from fpviz.compiler.passes.checks.ownership import Grid
@@ -65,6 +66,7 @@ def settings_for(function):
     """The names that a case can use in making its pass."""
     return {
         "Type": Type,
+        "GPUS": GPUS,
         "Purpose": Purpose,
         "holding": holding,
         "memory": lambda *names: frozenset(a for a in function.allocations() if a.name in names),

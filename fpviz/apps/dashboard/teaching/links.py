@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 
 from fpviz.apps.dashboard.state.arithmetic import (
     FORMAT_CHOICES,
+    GPU_CHOICES,
     NORM_ONLY,
     ROUNDING_CHOICES,
     Arithmetic,
@@ -137,6 +138,7 @@ def _arithmetic(service: Service, key: str, fields: Mapping[str, str]) -> Arithm
     arithmetic = replace(unsaid, **{name: fields[name] for name in vars(unsaid) if name in fields})
     _one_of("format", arithmetic.format, (*FORMAT_CHOICES, started.format))
     _one_of("rounding", arithmetic.rounding, (*ROUNDING_CHOICES, started.rounding))
+    _one_of("GPU", arithmetic.gpu, GPU_CHOICES)
     _one_of("rule", arithmetic.rule, ("", NORM_ONLY))
     if not (service.trusted or arithmetic.is_from_the_menus):
         raise Error("The link sets more than a format and a rounding, which a visitor cannot.")

@@ -125,10 +125,11 @@ def outputs(result: Result, running: bool, chosen: Finding | None = None) -> str
     )
     items = "".join([*map(markup.remark, first), *findings, *map(markup.remark, last)])
     about = result.provenance
+    device = f"{about.device} · tensor cores of the {about.gpu}" if about.gpu else about.device
     return (
         markup.table(table, lambda row: explained(reasons[row]), explained(table.note))
         + f"<ul>{items}</ul>"
-        + markup.faint(f"{about.device} · {about.samples} stochastic samples · seed {about.seed}")
+        + markup.faint(f"{device} · {about.samples} stochastic samples · seed {about.seed}")
     )
 
 

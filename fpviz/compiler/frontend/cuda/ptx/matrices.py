@@ -1,7 +1,7 @@
 """A warp's product of matrices, for both `mma.sync` and WMMA.
 
 Each matrix is cut into tiles of 8 lines, and a register holds a part of each. A line is a row of A
-or of the result, or a column of B, and four lanes in turn share it. Registers go first down the rows
+or of the result, or a column of B, and four lanes share it. Registers go first down the rows
 of A and of the result, and first along the columns of B. `prelude/tensor_cores.h` does the same.
 """
 
