@@ -1,33 +1,28 @@
 #include <mma.h>
 using namespace nvcuda::wmma;
+template <class Use>
+using Factor = fragment<Use, 16, 16, 8, precision::tf32, row_major>;
 
-// Leaves a number's first 11 bits in `high`, and the next 11 in `low`.
-template <class Fragment> __device__ void split(Fragment &high, Fragment &low) {
-  for (int t = 0; t < high.num_elements; t++) {
-    float whole = high.x[t];
-    high.x[t] = __float_to_tf32(whole);
-    low.x[t] = __float_to_tf32(whole - high.x[t]);
-  }
-}
-
-// Ootomo and Yokota's method: three products, and a total outside the tensor cores, which cut.
-__global__ void gemm(const float *a, const float *b, float *c, int n, int k) {
+// Ootomo and Yokota's method. Tensor cores cut, so the sum is outside.
+__global__ void gemm(float *a, float *b, float *c, int n, int k) {
   int row = 16 * blockIdx.y, column = 16 * blockIdx.x;
-  fragment<matrix_a, 16, 16, 8, precision::tf32, row_major> left, left_low;
-  fragment<matrix_b, 16, 16, 8, precision::tf32, row_major> right, right_low;
+  Factor<matrix_a> left, left_rest;
+  Factor<matrix_b> right, right_rest;
   fragment<accumulator, 16, 16, 8, float> sum, part;
   fill_fragment(sum, 0.0f);
   for (int i = 0; i < k; i += 8) {
-    load_matrix_sync(left, a + row * k + i, k);
-    load_matrix_sync(right, b + i * n + column, n);
-    split(left, left_low);
-    split(right, right_low);
+    load_matrix_sync(left_rest, a + row * k + i, k);
+    load_matrix_sync(right_rest, b + i * n + column, n);
+    for (int t = 0; t < left.num_elements; t++) {
+      left.x[t] = __float_to_tf32(left_rest.x[t]);
+      right.x[t] = __float_to_tf32(right_rest.x[t]);
+      left_rest.x[t] -= left.x[t], right_rest.x[t] -= right.x[t];
+    }
     fill_fragment(part, 0.0f);
-    mma_sync(part, left_low, right, part);
-    mma_sync(part, left, right_low, part);
+    mma_sync(part, left_rest, right, part);
+    mma_sync(part, left, right_rest, part);
     mma_sync(part, left, right, part);
-    for (int t = 0; t < sum.num_elements; t++)
-      sum.x[t] += part.x[t];
+    for (int t = 0; t < sum.num_elements; t++) sum.x[t] += part.x[t];
   }
   store_matrix_sync(c + row * n + column, sum, n, mem_row_major);
 }

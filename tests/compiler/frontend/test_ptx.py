@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 import fpviz
+from fpviz import workload
+from fpviz.analysis import Settings
+from fpviz.analysis.local import run_once
 from fpviz.compiler.ir.encoding import as_floats
 from fpviz.workload.narrow_floats import to_format
 from tests.support.cuda import compiled, launch, reference, values, write
@@ -63,21 +66,12 @@ def test_one_line_instructions(tmp_path, rng):
     lines.append('asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x[i]));')
     head = "__global__ void f(float *x, float *y, unsigned *u, unsigned *z) { int i = threadIdx.x;"
     z = np.zeros((len(wanted), 32), "u4")
-    found = values(
-        write(
-            tmp_path,
-            "\n".join([head, *lines, "}"]),
-            launch(32),
-            header='outputs = ["x", "z"]',
-            x=x,
-            y=y,
-            u=u,
-            z=z,
-        )
-    )
-    for row, (text, numbers) in zip(found["z"], wanted.items(), strict=True):
-        np.testing.assert_array_equal(row, numbers, text)
-    np.testing.assert_allclose(found["x"], np.exp2(x), rtol=3e-7)
+    source, header = "\n".join([head, *lines, "}"]), 'outputs = ["x", "z"]'
+    case = write(tmp_path, source, launch(32), header=header, x=x, y=y, u=u, z=z)
+    found = run_once(workload.load(case), Settings())
+    for row, text in zip(found["z"].view("u4").reshape(-1, 32), wanted, strict=True):
+        np.testing.assert_array_equal(row, wanted[text], text)
+    np.testing.assert_allclose(found["x"].view("f4"), np.exp2(x), rtol=3e-7)
 
 
 def test_what_is_not_read_is_refused_with_its_line(tmp_path):

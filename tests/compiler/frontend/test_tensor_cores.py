@@ -1,6 +1,7 @@
 """WMMA and `mma.sync` give each GPU's bits, and a product is a site like any other."""
 
 import json
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -10,6 +11,7 @@ import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings
 from fpviz.analysis.local import run_once
+from fpviz.analysis.measures import blame
 from fpviz.apps.cli import main
 from fpviz.compiler.ir.gpus import own_gpu, parse_gpu
 from tests.support.cuda import launch, reference, values, write
@@ -224,6 +226,17 @@ def test_shadows_follow_fragments_through_registers(tmp_path, rng, held, name, d
     assert_same_bits(output.value, product((x / 3).astype(dtype), w.T, y, 16, 25, format))
     np.testing.assert_allclose(reference(output), x.astype("f8") / 3 @ w, atol=1e-11)
     assert result.verdict == "over"
+
+
+@slow
+def test_a_tape_blames_products_as_reruns_do(monkeypatch):
+    sample = Path(__file__).parents[3] / "sample_kernels/tensor_gemm/tensor_gemm.toml"
+    shares = []
+    for taped in (False, True):
+        monkeypatch.setattr(blame, "suits_tape", lambda *_, taped=taped: taped)
+        shares.append(fpviz.analyze(sample, samples=0, params={"n": 32}).sites.blame.values)
+    np.testing.assert_allclose(shares[0], [0.5, 0.5, 0, 0], atol=0.05)
+    np.testing.assert_allclose(*shares, atol=1e-4)
 
 
 def test_a_gpu_goes_by_any_of_its_names():

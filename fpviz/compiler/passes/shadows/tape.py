@@ -126,6 +126,8 @@ def _derivatives(builder: Builder, instruction: Instruction) -> list[Number]:
             return [right, left, *[one] * len(addend)]
         case "fdiv", [left, right]:
             return [one / right, (left / right / right).apply("fneg")]
+        case "mma", [*factors, _]:
+            return [*factors[len(factors) // 2 :], *factors[: len(factors) // 2], one]
     return _differences(builder, instruction)
 
 
