@@ -150,7 +150,8 @@ def _multiplied(
         builder.store(total, sums, offset)
 
     with warp.posted(factors) as read:
-        count_up(builder, *(Constant(Type.I32, n) for n in (0, len(c), 1)), body=element)  # type: ignore[misc]
+        zero, count, one = (Constant(Type.I32, n) for n in (0, len(c), 1))
+        count_up(builder, zero, count, one, element)
     return [builder.load(type, sums, index * type.size) for index in range(len(c))]
 
 
