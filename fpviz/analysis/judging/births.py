@@ -19,7 +19,7 @@ def with_birthplaces(runs: Runs, result: Result, totals: Totals) -> list[Finding
     labels, spoilt = runs.references("births", outcome), {}
     for output in runs.plan.outputs:
         found = np.abs(labels[output.name].high[~np.isfinite(values_of(output, outcome))])
-        rows = found[np.isfinite(found)].astype(int) - 1
+        rows = found[np.isfinite(found) & (found >= 1)].astype(int) - 1
         spoilt[output.name] = np.bincount(rows, minlength=len(runs.plan.sites))
     others = [finding for finding in result.findings if not finding.spoils]
     return [*shadow_findings.nonfinite(runs.plan, totals, result, spoilt), *others]

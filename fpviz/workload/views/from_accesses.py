@@ -180,7 +180,10 @@ def _moved(access: Instruction, marks: FloatBytes) -> Marks:
         return (INTEGER,) * type.size
     if type.is_float and stored != (Constant(type, 0),):
         return marks_of(type)
-    return marks.holds(stored[0]) if stored else marks.used_as(access.value)
+    found = marks.holds(stored[0]) if stored else marks.used_as(access.value)
+    # Where they may be floats of several types, those that the buffer has are meant.
+    pairs = zip(found, marks.laid_out(access), strict=True)
+    return tuple(each & (laid | ~FLOAT) if each & laid & FLOAT else each for each, laid in pairs)
 
 
 def _touches(access: Instruction, marks: FloatBytes) -> Iterator[Touch]:

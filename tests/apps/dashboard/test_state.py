@@ -392,6 +392,14 @@ def test_a_format_makes_the_result_stale_and_bad_text_is_named(open_tab):
     assert not tab.kernels.stale
 
 
+def test_a_gpu_makes_the_result_stale_and_is_a_visitors_to_choose(open_tab):
+    tab = open_tab(trusted=False)
+    tab.kernels.set_arithmetic("gpu", "a100")
+    arithmetic = tab.kernels.draft.arithmetic
+    assert tab.kernels.stale and arithmetic.is_from_the_menus
+    assert arithmetic.applied_to(Settings()).gpu == "a100"
+
+
 def test_a_visitor_gets_the_menus_of_arithmetic_and_no_studies(open_tab):
     tab = open_tab(trusted=False)
     assert not {"Sweeps", "Compilers"} & set(offered(tab))

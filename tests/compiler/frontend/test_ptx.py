@@ -195,6 +195,22 @@ def test_floats_keep_their_shadows_in_shared_memory_of_bfloats(tmp_path, rng):
     assert result.verdict == "over"
 
 
+def test_shared_memory_that_is_used_for_two_types_leaves_buffers_theirs(tmp_path):
+    source = """
+        __global__ void f(const half *x, float *y) {
+          __shared__ half s[256];
+          int i = threadIdx.x;
+          ((int4 *)s)[i] = ((const int4 *)x)[i];
+          float first = s[8 * i];
+          for (int n = 0; n < 4; n++) ((float *)s)[4 * i + n] = first / 3;
+          ((int4 *)y)[i] = ((int4 *)s)[i];
+        }
+    """
+    x, y = np.ones(256, "f2"), np.zeros(128, "f4")
+    loaded = workload.load(write(tmp_path, source, launch(32), x=x, y=y))
+    assert (loaded.buffers["y"].element.name, loaded.notes) == ("float", ())
+
+
 COPIES = """
     namespace cg = cooperative_groups;
     __global__ void f(const float *x, float *y, int threads) {
@@ -265,15 +281,19 @@ def test_cub_reduces_in_its_own_order(tmp_path, rng):
           float most = cub::BlockReduce<float, 128>().Reduce(x[i], cub::Max(), 41);
           float raked = cub::BlockReduce<float, 128, cub::BLOCK_REDUCE_RAKING>().Sum(x[i]);
           Pair best = cub::BlockReduce<Pair, 128>(of_pairs).Reduce(Pair(i, x[i]), cub::ArgMax());
+          float items[4] = {x[0], x[1], x[2], x[3]};
+          __syncthreads();
+          float own = cub::BlockReduce<float, 128>().Sum(items);
+          if (i == 0) y[20] = own;
           if (i == 0) y[0] = whole, y[1] = most, y[2] = raked, y[3] = best.key;
         }
     """
     x = rng.normal(size=128).astype("f4")
-    found = values(write(tmp_path, source, launch(128), x=x, y=np.zeros(20, "f4")))["y"]
+    found = values(write(tmp_path, source, launch(128), x=x, y=np.zeros(21, "f4")))["y"]
     whole = in_a_tree(x.reshape(4, 32)).cumsum()[-1]
     raked = in_a_tree(x.reshape(32, 4).cumsum(axis=1)[:, -1])
     wanted = [whole, x[:41].max(), raked, x.argmax(), *in_a_tree(x.reshape(16, 8))]
-    np.testing.assert_array_equal(found, wanted)
+    np.testing.assert_array_equal(found, [*wanted, 128 * in_a_tree(x[:4])])
 
 
 @slow

@@ -133,7 +133,9 @@ def _piecewise(
     """
     declared = {a.scalars for pointer in pointers for a in pointer.targets.values()}
     candidates = [next(iter(scalars)) for scalars in declared if len(scalars) == 1]
-    candidates = sorted((type for type in candidates if type.is_float), key=lambda type: type.size)
+    floats = {type for type in candidates if type.is_float}
+    # Between two types, as when shared memory is used again for another, neither is to be trusted.
+    candidates = list(floats) if len(floats) == 1 else []
     candidates += [Type.I32, Type.I16, Type.I8]
 
     # Floats stay whole even where the other side, such as a pitched row, may be unaligned.

@@ -25,9 +25,9 @@ def is_on_tensor_cores(instruction: Instruction) -> bool:
 def _adder(gpu: Gpu, product: Instruction) -> Adder:
     format = product.name.split(".")[0]
     if format not in gpu.adders:
-        others = " or ".join(name for name, each in GPUS.items() if format in each.adders)
+        others = ", ".join(name for name, each in GPUS.items() if format in each.adders)
         raise product.location.error(
-            f"the tensor cores of the {gpu.name} do not multiply {format}. Give --gpu {others}."
+            f"the tensor cores of the {gpu.name} do not multiply {format}. Choose from {others}."
         )
     return gpu.adders[format]
 

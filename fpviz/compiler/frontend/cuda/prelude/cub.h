@@ -34,6 +34,17 @@ template <class T, class Op> FPVIZ T fold(const T *items, int count, Op op) {
   for (int n = 1; n < count; n++) total = op(total, items[n]);
   return total;
 }
+// A thread's own items. A sum of narrow numbers is a tree.
+template <int Count, class T, class Op> FPVIZ T fold_items(const T (&items)[Count], Op op) {
+  if constexpr (!__is_base_of(Sum, Op) || sizeof(T) >= 8) return fold(items, Count, op);
+  else {
+    T sums[Count];
+    for (int n = 0; n < Count; n++) sums[n] = items[n];
+    for (int step = 1; step < Count; step *= 2)
+      for (int n = 0; n + step < Count; n += 2 * step) sums[n] = op(sums[n], sums[n + step]);
+    return sums[0];
+  }
+}
 // Among `width` lanes, of which this is number `own`. Only the first `valid` count.
 template <class T, class Op> FPVIZ T reduce(T value, Op op, int own, int width, int valid) {
   for (int step = 1; step < width; step *= 2) {
@@ -132,7 +143,7 @@ struct BlockReduce {
       return rank ? value : __details::fold(cells, (valid + 31) / 32, op);
     }
   }
-  template <int Count, class Op> FPVIZ T Reduce(T (&items)[Count], Op op) { return Reduce(__details::fold(items, Count, op), op); }
+  template <int Count, class Op> FPVIZ T Reduce(T (&items)[Count], Op op) { return Reduce(__details::fold_items(items, op), op); }
   template <int Count> FPVIZ T Sum(T (&items)[Count]) { return Reduce(items, cub::Sum()); }
   FPVIZ T Sum(T value, int valid = threads) { return Reduce(value, cub::Sum(), valid); }
 };
@@ -208,7 +219,7 @@ template <class T, int X, BlockScanAlgorithm Way = BLOCK_SCAN_RAKING, int Y = 1,
   FPVIZ void scan(T (&in)[Count], T (&out)[Count], Op op, Before &before, T &total) {
     if constexpr (Count == 1) return scan<Inclusive>(in[0], out[0], op, before, total);
     else {
-      T earlier = __details::fold(in, Count, op);
+      T earlier = __details::fold_items(in, op);
       scan<false>(earlier, earlier, op, before, total);
       __details::scan_items(in, out, Count, op, earlier, rank || has<Before>, Inclusive);
     }

@@ -7,15 +7,11 @@ enum __nv_saturation_t { __NV_NOSAT, __NV_SATFINITE };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
 
 namespace __fpviz {
-// The format and the saturation are constants wherever they are used, so one branch is left.
 template <class T> FPVIZ unsigned char to_eight_bits(T x, __nv_saturation_t limit, __nv_fp8_interpretation_t format) {
-  typedef unsigned char Bits;
-  if (format == __NV_E4M3)
-    return limit == __NV_NOSAT ? built_in<Bits>("to_eight_bits e4m3", x) : built_in<Bits>("to_eight_bits e4m3-sat", x);
-  return limit == __NV_NOSAT ? built_in<Bits>("to_eight_bits e5m2", x) : built_in<Bits>("to_eight_bits e5m2-sat", x);
+  return built_in<unsigned char>("to_eight_bits", x, format, limit);
 }
 FPVIZ float from_eight_bits(unsigned char bits, __nv_fp8_interpretation_t format) {
-  return format == __NV_E4M3 ? built_in<float>("from_eight_bits e4m3", bits) : built_in<float>("from_eight_bits e5m2", bits);
+  return built_in<float>("from_eight_bits", bits, format);
 }
 }  // namespace __fpviz
 

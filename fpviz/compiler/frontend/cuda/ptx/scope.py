@@ -20,6 +20,7 @@ from fpviz.compiler.frontend.llvm.reader import Node
 from fpviz.compiler.frontend.llvm.struct_pointers import new_stand_in
 from fpviz.compiler.ir.control import when
 from fpviz.compiler.ir.core import Allocation, Function, Instruction, Location, Operand, Type
+from fpviz.compiler.ir.gpus import FP8
 from fpviz.compiler.ir.signature import Argument, Element, Space
 
 _TO_SHARED = "shared_address"
@@ -139,26 +140,34 @@ class PtxScope(CudaScope):
             registers.held[name] = builder.select(condition, new, old)
 
     def _call(self, call: Call) -> list[Operand]:
-        builder, (name, _, format) = self.builder, call.name.partition(" ")
+        builder, (name, _, fault) = self.builder, call.name.partition(" ")
         match name:
             case "mma_sync":
                 matrices.wmma(self, self._warp, call)
                 return []
             case "shared_address":
                 return [builder.resize(self._addresses.number(call.pointer(0)), call.type)]
-            case "to_eight_bits":
-                [number] = numbers.converted(self, call.lanes(0), Type.FLOAT, format)
-                return [numbers.to_bits(builder, number, KINDS[format.removesuffix("-sat")])]
-            case "from_eight_bits":
-                return [numbers.from_bits(builder, call.scalar(0), KINDS[format])]
+            case "to_eight_bits" | "from_eight_bits":
+                return [self._eight_bits(call)]
             case "require":
-                warp.require(builder, call.scalar(0), format)
+                warp.require(builder, call.scalar(0), fault)
                 return []
             case "atomic_add" if self._is_narrow:
                 if not set(call.pointer(0).targets.values()) <= self.narrow_memory.keys():
                     raise self.refuse("an atomic on bfloat16s in memory of another type")
                 self._bfloat_atomics.add(builder.location)
         return super()._call(call)
+
+    def _eight_bits(self, call: Call) -> Operand:
+        """After the number come its format and, to round it, whether it saturates."""
+        if any(choice.kind != "constant" for choice in call.arguments[1:]):
+            raise self.refuse("an 8-bit float whose format or saturation is chosen at run time")
+        format = FP8[call.arguments[1].bits != 0]
+        if call.name == "from_eight_bits":
+            return numbers.from_bits(self.builder, call.scalar(0), KINDS[format])
+        rounding = f"{format}-sat" if call.arguments[2].bits else format
+        [number] = numbers.converted(self, call.lanes(0), Type.FLOAT, rounding)
+        return numbers.to_bits(self.builder, number, KINDS[format])
 
     def finished(self, function: Function) -> Function:
         """Those atomics were lowered as a float's, which is what their memory will hold."""
