@@ -125,6 +125,8 @@ class Roundings:
             return "flush of atomic"
         if kind == "approximation" and flags.fast_functions and op != standard_name(op):
             return "approximation by option"
+        if (kind, op) == ("accumulation", "mma"):
+            return "accumulation of products"
         return overflow_remedy(self.plan, row) if kind == "overflow" else kind
 
     def _fault(self, row: int, revealed: bool) -> tuple[str, str]:

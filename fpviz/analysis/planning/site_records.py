@@ -11,6 +11,7 @@ from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import Location, Type
 from fpviz.compiler.ir.formats import NATIVE_FORMATS, Format, parse_format
 from fpviz.compiler.ir.functions import FLUSHES, Behaviour, behaviour
+from fpviz.compiler.ir.products import PRODUCT
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class SiteRecord:
     @property
     def arithmetic(self) -> Format:
         return parse_format(self.format)
+
+    @property
+    def is_plain(self) -> bool:
+        """It computes as its type does anywhere."""
+        return self.op != PRODUCT and self.arithmetic == parse_format(self.type)
 
     def gives_zero_for(self, size: float) -> bool:
         format = self.arithmetic

@@ -8,6 +8,7 @@ from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.calls import shape, shared
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import ARITHMETIC, ROUNDING_MODES, Behaviour, behaviour
+from fpviz.compiler.ir.gpus import FP8
 from fpviz.compiler.passes.arithmetic.draws import Draws
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen, wider
 from fpviz.compiler.passes.checks.guard import report_unusual
@@ -134,11 +135,15 @@ def _rounded(instruction: Instruction, builder: Builder, given: list[Operand]) -
     )
     if type is Type.DOUBLE:
         return builder.helper("fpviz_round_pair", Type.DOUBLE, wide, scale, draw)
-    format = (Constant.of(Type.I32, n) for n in (instruction.precision, type.smallest_exponent))
-    return builder.convert(builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *format), type)
+    format = instruction.precision, instruction.smallest_exponent
+    numbers = (Constant.of(Type.I32, n) for n in format)
+    rounded = builder.helper("fpviz_round", Type.DOUBLE, wide, draw, *numbers)
+    if instruction.held_format.startswith(FP8):  # It overflows before a float does.
+        return builder.emit("convert", type, rounded, flags=frozenset({instruction.held_format}))
+    return builder.convert(rounded, type)
 
 
 def _is_basic(instruction: Instruction) -> bool:
     """Of floats, it cannot give a finite result beyond 2^±300, where `_UNUSUAL` would miss it."""
     basic = instruction.op in ARITHMETIC or instruction.name in ("sqrt", "rsqrt", "mad")
-    return basic and not instruction.is_bfloat
+    return basic and not instruction.held_format
