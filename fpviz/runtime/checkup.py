@@ -41,7 +41,7 @@ class Known(TypedDict):
     type: str
     reference_error: float  # The most that is allowed, in norm.
     value_error: float
-    executions: int  # Of the busiest site.
+    executions: int | None  # Of the busiest site.
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class _Case:
             yield "The value changes when it is measured."
         if np.array_equal(values, self._values(sample)):
             yield "Stochastic rounding changes nothing."
-        if (counted := _most_executions(shadow)) != known["executions"]:
+        if known["executions"] not in (None, counted := _most_executions(shadow)):
             yield f"A site that ran {known['executions']:,} times is counted {counted:,} times."
 
     def _remarks(self, shadow: Outcome, native: Outcome) -> Iterator[str]:

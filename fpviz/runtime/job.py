@@ -149,7 +149,7 @@ class Passing(TypedDict):
     to: str  # "parameter", "field" of a struct, "variable", "shared" memory, or "nothing".
     address: str  # Of the variable, as an expression.
     within: list[int]  # For a field: the struct's argument, and the byte in it.
-    bfloats: bool  # The kernel takes each of its floats as a bfloat16.
+    format: str  # Where each of its floats stands for a narrower one.
     written: bool
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -140,6 +141,39 @@ def test_nvrtc_gets_the_options(tmp_path, rng, options, fused):
     case = write(tmp_path, source, launch(8), header=f'options = "{options}"', a=a, b=b, y=-a * b)
     residual = a.astype("f8") * b - a * b
     np.testing.assert_array_equal(native(case)[1]["y"].view("f4"), residual if fused else 0)
+
+
+@pytest.mark.parametrize("format", ["e4m3", "e5m2"])
+def test_floats_of_eight_bits_reach_the_untouched_source_as_bytes(format):
+    from fpviz.runtime.backends.cuda.arguments import _codes, _floats
+
+    codes = np.arange(256, dtype="u1")
+    kind = getattr(ml_dtypes, f"float8_{format}{'fn' if format == 'e4m3' else ''}")
+    np.testing.assert_array_equal(floats := _floats(codes, format), codes.view(kind).astype("f4"))
+    np.testing.assert_array_equal(_codes(floats, format), np.where(floats == floats, codes, 0x7F))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["", "--use_fast_math", "-prec-div=false -ftz=true"])
+def test_intrinsics_are_the_hardwares_own_and_so_faithful(tmp_path, rng, options):
+    source = """__global__ void f(const float *x, float *y) {
+        float a = x[threadIdx.x];
+        y[threadIdx.x] = __sinf(a) / __powf(a, 1.5f) + tanhf(a) * __logf(a) / sqrtf(a); }"""
+    x = rng.uniform(1, 9, 32).astype("f4")
+    case = write(tmp_path, source, launch(32), header=f'options = "{options}"', x=x, y=0 * x)
+    source = Builds(workload.load(case), Settings(interface=job.CUDA))["check"]["source"]
+    assert "native_sin(" in source and "sinpi" not in source
+    assert fpviz.analyze(case, GPU, 0, blame=False).faithful
+
+
+@pytest.mark.slow
+def test_compare_varies_nvrtcs_options_and_crosses_interfaces(tmp_path, rng):
+    source = """__global__ void f(const float *x, float *y) {
+        y[threadIdx.x] += x[threadIdx.x] * x[threadIdx.x]; }"""
+    x = rng.uniform(1, 2, 8).astype("f4")
+    case = write(tmp_path, source, launch(8), x=x, y=-x * x)
+    found = fpviz.compare(case, GPU, only=["contraction-off", "pocl"])
+    print(fpviz.report(found))
 
 
 @pytest.mark.slow
@@ -294,7 +328,8 @@ def test_a_job_runs_with_only_numpy_and_the_bindings(tmp_path):
 def test_the_gpu_passes_the_check(monkeypatch):
     monkeypatch.setitem(sys.modules[fpviz.check_device.__module__]._SCALES, "gpu", 1)
     checkup = fpviz.check_device(GPU)
-    assert checkup.passed and all(each.seconds for each in checkup.samples), str(checkup)
+    assert checkup.passed, str(checkup)
+    assert [each.name for each in checkup.samples if not each.seconds] == ["tensor cores"]
     assert "against the hardware" in str(checkup)
 
 

@@ -12,6 +12,7 @@ from fpviz.compiler.ir.formats import Overflow
 from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
 from fpviz.compiler.passes.shadows.experiments import EXPOSING_BITS
 from fpviz.results.result import Finding
+from fpviz.runtime.job import CUDA
 
 _CULPRIT = 0.15  # The blame at which a site gets a finding of its own.
 _STALLING = 0.05  # The share of a sum's terms that must vanish for it to be called absorption.
@@ -152,7 +153,8 @@ class Roundings:
             )
         if self._is_coarse(row):
             deed = f"is itself off by up to {metric['local_bits_max']:.0f} bits"
-            if self.plan.translated and site.op != standard_name(site.op):
+            is_modelled = self.plan.translated and self.plan.settings.interface != CUDA
+            if is_modelled and site.op != standard_name(site.op):
                 return "approximation", f"{deed}, as this fast intrinsic is modelled."
             return "approximation", (
                 f"{deed} on this device. That error is the device's own, and another may have less."

@@ -13,7 +13,7 @@ from fpviz.monitor import Monitor
 from fpviz.runtime import checkup
 from fpviz.runtime.checkup import Checkup, Inputs
 from fpviz.runtime.devices import pick_device
-from fpviz.runtime.job import Device
+from fpviz.runtime.job import CUDA, Device
 from fpviz.runtime.manifest import Manifest
 
 # The cases grow with these. A GPU's overheads mean nothing until it is full.
@@ -56,7 +56,7 @@ def _prepared(
     manifest, inputs = manifest_of(loaded, settings, checkup.RUNS)
     if device is None:
         manifest = with_variants(manifest, loaded, settings, checkup.RUNS)
-    for name, modelled in case.models.items():
+    for name, modelled in case.models.items() if device is None or device.interface == CUDA else ():
         manifest["builds"][checkup.MODEL + name] = Builds(loaded, modelled)[NATIVE]
     arrays = {name: buffer.contents() for name, buffer in loaded.buffers.items()}
     answer = case.answer(arrays, loaded.params)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.planning.settings import Settings
+from fpviz.compiler.ir.gpus import GPUS
 from fpviz.runtime.checkup import ANSWER, EXACT_VALUE
 
 _KERNELS = Path(__file__).with_name("kernels")
@@ -21,7 +22,7 @@ Params = Mapping[str, Any]
 
 class Answer(NamedTuple):
     high: NDArray[Any]  # For the output's first numbers.
-    executions: int  # Of the busiest site.
+    executions: int | None  # Of the busiest site, where every GPU has the same.
     low: NDArray[Any] | None = None
     value: NDArray[Any] | None = None  # Where IEEE 754 fixes its bits.
 
@@ -109,6 +110,10 @@ def _intrinsics(arrays: Arrays, params: Params) -> Answer:
     return Answer(np.exp(_wide(arrays["x"][:_ROWS])), params["n"])
 
 
+def _tiles(arrays: Arrays, params: Params) -> Answer:
+    return Answer(_wide(arrays["a"][:4]) @ _wide(arrays["b"][:4]).transpose(0, 2, 1), None)
+
+
 CASES = (
     Case(
         "summation", "summation", lambda s: {"sums": 256 * s * s, "n": 128}, "kahan", _kahan, 1e-6
@@ -147,5 +152,14 @@ CASES = (
         _intrinsics,
         1e-5,
         models={"NVIDIA's intrinsics": Settings()},
+    ),
+    Case(
+        "tensor cores",
+        _KERNELS / "tiles.toml",
+        lambda s: {"tiles": 4 * s * s},
+        "c",
+        _tiles,
+        1e-5,
+        models={f"the {name}'s tensor cores": Settings(gpu=name) for name in GPUS},
     ),
 )

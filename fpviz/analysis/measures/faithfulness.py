@@ -239,12 +239,15 @@ class _Comparison:
         """How the driver's fusion differs, if that is all that does."""
         fuses = any(site.contracted for site in plan.sites)
         unfused = values_in("uncontracted") if fuses else self._ours
+        ours, off = (
+            ("fpviz's model", "-fmad=false") if plan.is_cuda else ("clang", "FP_CONTRACT OFF")
+        )
         if _agree(self._theirs, unfused):
-            return "Fusion is the cause: the driver fuses no multiply-add here, and clang does."
+            return f"Fusion is the cause: the driver fuses no multiply-add here, and {ours} does."
         if _agree(values_in(NATIVE_UNFUSED), unfused):
             return (
-                "Fusion is the cause: the driver fuses other multiply-adds than clang does, and "
-                "with FP_CONTRACT OFF both builds agree. Write fma where it is meant."
+                f"Fusion is the cause: the driver fuses other multiply-adds than {ours} does, and "
+                f"with {off} both builds agree. Write fma where it is meant."
             )
         return ""
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fpviz.compiler import toolchain
 from fpviz.compiler.frontend.clang import include_folders, joined_source, macro_lines
+from fpviz.compiler.frontend.cuda import nvcc_flags
 from fpviz.compiler.frontend.cuda.dialect import is_cuda
 from fpviz.compiler.frontend.naming import portable
 from fpviz.compiler.frontend.opencl.closed_source import closed_source
@@ -19,7 +20,7 @@ CONTRACTION_PRAGMA = "#pragma OPENCL FP_CONTRACT OFF\n"
 _CONTRACTION = re.compile(
     r"(?m)^[ \t]*#[ \t]*pragma[ \t]+(\w+[ \t]+FP_CONTRACT|clang[ \t]+fp[ \t]+contract)\b.*"
 )
-_OF_NVRTC = re.compile(r"--?(std=c\+\+20|use_fast_math|(fmad|ftz|prec-div|prec-sqrt)=\w+)")
+_OF_NVRTC = re.compile(rf"--?std=c\+\+20|{nvcc_flags.PATTERN}")
 
 
 def interface_for(program: Program) -> str:
@@ -91,7 +92,7 @@ def _for_nvrtc(program: Program, entries: dict[str, job.Entry]) -> job.Build:
     assert text is not None
     compilation = replace(compilation, sources=text.sources)
     device_code = replace(program, compilation=compilation, headers=text.headers)
-    options = [f"--{found[1]}" for found in map(_OF_NVRTC.fullmatch, compilation.options) if found]
+    options = [f"--{each.lstrip('-')}" for each in compilation.options if _OF_NVRTC.fullmatch(each)]
     # NVRTC refuses an option that is repeated, where nvcc takes the last.
     options = list({option.partition("=")[0]: option for option in options}.values())
     # Constant expressions without a mark are the host's to NVRTC, and anybody's to clang.
@@ -115,13 +116,16 @@ def _passing(argument: Argument) -> job.Passing:
         to=to,
         address=argument.variable.address if argument.variable else "",
         within=list(argument.within or ()),
-        bfloats=argument.element.format == "bf16",
+        format=argument.element.format,
         written=argument.written,
     )
 
 
 def without_contraction(build: job.Build) -> job.Build:
     """One of the person's own text, in which the driver is to fuse nothing."""
+    if "calls" in build:
+        options = [option for option in build["options"] if not option.startswith("--fmad")]
+        return build | {"options": [*options, "--fmad=false"]}
     source = CONTRACTION_PRAGMA + _CONTRACTION.sub("", build["source"])
     headers = {name: _CONTRACTION.sub("", text) for name, text in build["headers"].items()}
     return build | {"source": source, "headers": headers}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fpviz.compiler.ir.core import Constant, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import (
+    FULL_RANGE,
     GEOMETRIC,
     ROUNDING_MODES,
     TWO_RESULTS,
@@ -187,6 +188,8 @@ class Expressions:
             return f"{name}({operands[0]}.hi)"
         if self.pair(type):
             return f"{self.pair(type)}_{name}({', '.join(operands)})"
+        if FULL_RANGE in instruction.flags:  # Only CUDA's dialect has it. Elsewhere it is modelled.
+            return f"native_full_divide({', '.join(operands)})"
         width = len(operands) // GEOMETRIC.get(standard_name(name), len(operands))
         if width == 1:
             return f"{name}({', '.join(operands)})"

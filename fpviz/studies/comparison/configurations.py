@@ -91,7 +91,7 @@ class Configurations:
             workload.program, lambda file: re.sub(f"{_PRAGMA}OFF", r"\1ON", file.text), False
         )
         # Both are edits of OpenCL C.
-        editable = not plan.translated
+        editable = not plan.translated and not plan.is_cuda
         self._has_pragmas = (
             editable and self._unfettered.compilation != workload.program.compilation
         )
@@ -172,7 +172,7 @@ class Configurations:
             yield Caveat("not native", message, file, line)
 
     def driver_build(self, setup: Setup) -> Build:
-        builds = self._builds_of(setup.program)
+        builds = self._builds_of(setup.program, setup.device)
         if builds.translated:
             given = licences(setup.program.compilation.options)
             first_pass = Uncontract() if setup.fuses is False else None
@@ -194,14 +194,18 @@ class Configurations:
     def _with_all_fused(self, program: Program) -> Program:
         return self._with_nvcc_options([*program.compilation.options, "-fmad=true"])
 
-    def _builds_of(self, program: Program) -> Builds:
-        return Builds(replace(self._workload, program=program), self._plan.settings)
+    def _builds_of(self, program: Program, device: Device | None = None) -> Builds:
+        settings = self._plan.settings
+        if device and device.interface != settings.interface:
+            settings = replace(settings.suited_to(device), float_float=settings.float_float)
+        return Builds(replace(self._workload, program=program), settings)
 
     def _builds_to_trace(self, setup: Setup, all_fused: bool) -> Builds:
         self.functions(all_fused)
         if not self._takes_nvcc_options or setup.fuses is not None:
             return self._builds[all_fused]
-        return self._builds_of(self._with_all_fused(setup.program) if all_fused else setup.program)
+        program = self._with_all_fused(setup.program) if all_fused else setup.program
+        return self._builds_of(program, setup.device)
 
     def traced_build(self, setup: Setup, all_fused: bool, free: Lines = frozenset()) -> Build:
         """The driver may do as it likes with the lines that are `free`."""

@@ -16,7 +16,7 @@ _STD = "std::|numeric_limits"
 _HEADERS = {
     "cuda_fp16.h": r"half2?|__h[a-z]+2?\w*|__\w*half\w*",
     "cuda_bf16.h": r"\w*bfloat16\w*",
-    "cuda_fp8.h": r"__nv_(fp8|cvt)\w*",
+    "cuda_fp8.h": r"__nv_\w*fp8\w*",
     "mma.h": "wmma|nvcuda",
     "cuComplex.h": r"\w*cu\w*Complex",
     "cuda_pipeline.h": r"__pipeline_\w+",
@@ -69,11 +69,7 @@ def can_call(function: Node, signature: Signature) -> bool:
         argument.space is not Space.PRIVATE and parameter.type.kind != "pointer"
         for parameter, argument in zip(parameters, own, strict=True)
     )
-    return (
-        not any(is_texture)
-        and all(each.element.format in ("", "bf16") for each in signature.arguments)
-        and all(
-            each.within or each.space is Space.LOCAL or (each.variable and each.variable.address)
-            for each in added
-        )
+    return not any(is_texture) and all(
+        each.within or each.space is Space.LOCAL or (each.variable and each.variable.address)
+        for each in added
     )

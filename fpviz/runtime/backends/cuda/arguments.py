@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpviz.runtime.backends.cuda.context import Context, Memory, Span
 from fpviz.runtime.job import Call
 
 _ALIGNMENT = 128  # That of OpenCL's widest type.
+_WIDENING = {"": 1, "bf16": 2, "e4m3": 4, "e5m2": 4}  # fpviz keeps each of these in a float.
 
 
 class Local(NamedTuple):
@@ -51,7 +53,7 @@ def of_dialect(arguments: Sequence[Argument]) -> Parameters:
 def shared_bytes(call: Call, arguments: Sequence[Argument]) -> int:
     pairs = zip(call["arguments"], arguments, strict=True)
     return sum(
-        argument.size // (2 if passing["bfloats"] else 1)
+        argument.size // _WIDENING[passing["format"]]
         for passing, argument in pairs
         if passing["to"] == "shared" and isinstance(argument, Local)
     )
@@ -71,13 +73,13 @@ def of_untouched(
             if isinstance(argument, Local):
                 continue
             changes = isinstance(argument, Pointer) and argument.into in written
-            if passing["bfloats"] and isinstance(argument, bytes):
-                argument = np.frombuffer(argument, "u2")[1::2].tobytes()
-            elif passing["bfloats"] and isinstance(argument, Pointer):
+            if (format := passing["format"]) and isinstance(argument, bytes):
+                argument = _codes(np.frombuffer(argument, "f4"), format).tobytes()
+            elif format and isinstance(argument, Pointer):
                 if argument.into not in narrowed:
-                    narrowing = _as_bfloats(context, argument.into, changes)
+                    narrowing = _narrowed(context, argument.into, format, changes)
                     narrowed[argument.into] = afterwards.enter_context(narrowing)
-                argument = Pointer(narrowed[argument.into], argument.start // 2)
+                argument = Pointer(narrowed[argument.into], argument.start // _WIDENING[format])
             if passing["to"] == "parameter":
                 values[index] = bytearray(_bytes_of(argument))
             elif passing["to"] == "field":
@@ -90,13 +92,35 @@ def of_untouched(
         yield Parameters(list(map(bytes, values.values())), shared_bytes(call, arguments))
 
 
+def _floats(codes: NDArray[Any], format: str) -> NDArray[np.float32]:
+    """What these bits stand for."""
+    if format == "bf16":
+        return (codes.astype("u4") << 16).view("f4")
+    if format == "e5m2":
+        return (codes.astype("u2") << 8).view("f2").astype("f4")
+    # As a half, whose exponent has another bias. It has no infinity, and one NaN of each sign.
+    size, sign = codes.astype("u2") & 0x7F, (codes.astype("u2") & 0x80) << 8
+    floats = (size << 7 | sign).view("f2").astype("f4") * np.float32(256)
+    return np.where(size == 0x7F, np.float32("nan"), floats)
+
+
+def _codes(floats: NDArray[np.float32], format: str) -> NDArray[Any]:
+    """The reverse, for floats that the format has."""
+    if format == "bf16":
+        return (floats.view("u4") >> 16).astype("u2")
+    known = _floats(np.arange(256, dtype="u1"), format).view("u4")
+    order = np.argsort(known)
+    places = np.searchsorted(known[order], floats.view("u4")).clip(max=255)
+    return np.where(np.isnan(floats), 0x7F, order[places]).astype("u1")
+
+
 @contextmanager
-def _as_bfloats(context: Context, floats: Span, changes: bool) -> Iterator[Span]:
-    """fpviz keeps each bfloat16 as the upper half of a float."""
-    context.read(floats.address, wide := np.empty(floats.size // 2, "u2"))
-    memory, narrow = Memory(context, floats.size // 2), wide[1::2].copy()
-    context.write(memory.address, narrow)
+def _narrowed(context: Context, wide: Span, format: str, changes: bool) -> Iterator[Span]:
+    context.read(wide.address, floats := np.empty(wide.size // 4, "f4"))
+    codes = _codes(floats, format)
+    memory = Memory(context, codes.nbytes)
+    context.write(memory.address, codes)
     yield memory.span
     if changes:
-        context.read(memory.address, narrow)
-        context.write(floats.address, narrow.astype("u4") << 16)
+        context.read(memory.address, codes)
+        context.write(wide.address, _floats(codes, format))

@@ -497,8 +497,20 @@ CL_QUICK(log2, __log2f(x)) CL_QUICK(log10, __log10f(x)) CL_QUICK(sin, __sinf(x))
 CL_QUICK(cos, __cosf(x)) CL_QUICK(tan, __tanf(x))
 CL_APPROXIMATE(exp2, "ex2") CL_APPROXIMATE(recip, "rcp")
 CL_APPROXIMATE(sqrt, "sqrt") CL_APPROXIMATE(rsqrt, "rsqrt")
+#if __CUDA_ARCH__ >= 750
+CL_APPROXIMATE(tanh, "tanh")
+#else
+CL_QUICK(tanh, tanh(x))
+#endif
 CL_OF_REAL T native_powr(T x, T y) { return powr(x, y); }
 CL_INLINE float native_powr(float x, float y) { return __powf(x, y); }
+CL_OF_REAL T native_pow(T x, T y) { return pow(x, y); }
+CL_INLINE float native_pow(float x, float y) { return __powf(x, y); }
+CL_OF_REAL T native_full_divide(T x, T y) { return x / y; }
+CL_INLINE float native_full_divide(float x, float y) {
+  asm("div.full.f32 %0, %1, %2;" : "=f"(x) : "f"(x), "f"(y));
+  return x;
+}
 CL_OF_REAL T native_divide(T x, T y) { return x / y; }
 CL_INLINE float native_divide(float x, float y) { return __fdividef(x, y); }
 
