@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import fpviz
 from fpviz.analysis.planning import forms
+from tests.support.engine import slow_but
 
 pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
 
@@ -21,22 +22,33 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", [first, *(pytest.param(key, marks=marks) for key in others)])
 
 
-FORMS = {"written out": {"OFTEN": 0}, "vectorised calls": {"SELDOM": 0}, "scalar calls": {}}
+FORMS = {
+    "written out": {"OFTEN": 0},
+    "vectorised calls": {"SELDOM": 0, "FEW": 0},
+    "scalar calls": {"RARELY": 0},
+    "unoptimised calls": {"RARELY": 2**17},
+}
 
 
-@pytest.fixture
-def use_form(monkeypatch):
+def pytest_addoption(parser):
+    parser.addoption("--form", choices=FORMS, help="of the builds, where a test chooses none")
+
+
+@pytest.fixture(autouse=True)
+def use_form(monkeypatch, request):
     """Gives the small jobs of tests the builds that longer ones get."""
 
     def use(name):
         for limit, usual in limits.items():
             monkeypatch.setattr(forms, limit, FORMS[name].get(limit, usual))
 
-    limits = {"OFTEN": forms.OFTEN, "SELDOM": forms.SELDOM}
+    limits = {limit: getattr(forms, limit) for each in FORMS.values() for limit in each}
+    if name := request.config.getoption("form"):
+        use(name)
     return use
 
 
-@pytest.fixture(params=FORMS)
+@pytest.fixture(params=slow_but(FORMS, "written out", "unoptimised calls"))
 def form(request, use_form):
     use_form(request.param)
 
