@@ -50,10 +50,10 @@ class Trial:
     problems: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     seconds: dict[str, float] | None = None  # Of the native, the shadow and the stochastic run.
-    skipped: bool = False
+    mark: str = "ok"  # If it has no problems. Or "skip", or "part" if there was no native run.
 
     def __str__(self) -> str:
-        mark = "FAIL" if self.problems else "skip" if self.skipped else "ok"
+        mark = "FAIL" if self.problems else self.mark
         first = f"{mark:4}  {self.name}"
         if self.seconds:
             native, shadow, stochastic = (max(each, 1e-9) for each in self.seconds.values())
@@ -102,7 +102,7 @@ def check(
         try:
             manifest = suited_to(device, manifest)
         except Error as refusal:
-            samples.append(Trial(manifest["name"], remarks=(str(refusal),), skipped=True))
+            samples.append(Trial(manifest["name"], remarks=(str(refusal),), mark="skip"))
             continue
         buffers = {name: inputs[name] for name in manifest["job"]["sizes"]}
         patience = manifest["timeout"]
@@ -141,7 +141,7 @@ class _Case:
     def trial(self) -> Trial:
         name, ended = self._manifest["name"], {}
         if obstacle := self._obstacle():
-            return Trial(name, remarks=(obstacle,), skipped=True)
+            return Trial(name, remarks=(obstacle,), mark="skip")
         for run in RUNS:
             ended[run] = outcome = self._run(self._tasks[run] | {"fetch": True})
             self._fuel = outcome.fuel if run == "check" else self._fuel
@@ -151,7 +151,8 @@ class _Case:
         native = ended["native"]
         problems = tuple(self._problems(ended["check"], ended["shadow"], ended["sample 0"]))
         if not native.ended_well:
-            return Trial(name, problems, (f"The driver's own build failed. {native.failure}",))
+            remark = f"The driver's own build failed. {native.failure}"
+            return Trial(name, problems, (remark,), mark="part")
         return Trial(name, problems, tuple(self._remarks(ended["shadow"], native)), self._seconds())
 
     def _obstacle(self) -> str:

@@ -233,6 +233,7 @@ class Builds:
             self._narrow,
             tuple(map(self.sharing, self.functions)),
             tuple(self._spills.values()),
+            self._models_nvidia,
         )
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 

@@ -18,7 +18,7 @@ typedef unsigned char uint8_t;
 typedef unsigned short uint16_t, ushort;
 typedef unsigned uint32_t, uint;
 typedef unsigned long ulong;
-typedef unsigned long long uint64_t, uintptr_t;
+typedef unsigned long long uint64_t, uintptr_t, CUtexObject, CUsurfObject;
 
 // The math functions are CUDA's own, so that `using namespace std` makes none ambiguous.
 namespace std {
