@@ -10,7 +10,7 @@ import pytest
 
 import fpviz
 from fpviz import workload
-from fpviz.analysis import Settings, collect_job, write_job
+from fpviz.analysis import Settings, collect_job, stages, write_job
 from fpviz.analysis.local import run_once
 from fpviz.analysis.planning.builds import NATIVE, Builds
 from fpviz.compiler import toolchain
@@ -61,7 +61,18 @@ SMALL = {
 }
 
 
-@pytest.mark.parametrize("sample", slow_but(SMALL, "gemm"))
+def test_a_gpus_shadow_run_has_a_cpus_bits():
+    def first_stage(device):
+        loaded = workload.load("gemm", params=SMALL["gemm"])
+        with closing(stages(loaded, Settings(device))) as results:
+            return next(results)
+
+    gpu, cpu = map(first_stage, (GPU, "cpu"))
+    assert gpu.outputs["c"].equals(cpu.outputs["c"]) and gpu.error > 0
+    assert gpu.sites.executions.equals(cpu.sites.executions)
+
+
+@pytest.mark.parametrize("sample", slow_but(SMALL))
 def test_a_gpu_measures_what_a_cpu_does(sample):
     gpu, cpu = (fpviz.analyze(sample, d, 2, params=SMALL[sample]) for d in (GPU, "cpu"))
     for name, output in gpu.outputs.items():

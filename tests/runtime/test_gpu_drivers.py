@@ -133,6 +133,7 @@ def test_a_job_in_half_runs_where_there_is_no_half_arithmetic(tmp_path):
     np.testing.assert_array_equal(collect_job(path.with_suffix(".npz")).outputs["y"].value, y * y)
 
 
+@pytest.mark.slow
 def test_a_job_that_needs_halves_names_the_line(write_case, tmp_path):
     source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
         __kernel void f(__global half *y) { y[0] *= y[0]; }"""
