@@ -1,6 +1,6 @@
 """An analysis on one of this machine's devices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -59,11 +59,10 @@ def prepared(
 ) -> Iterator[Runs]:
     monitor.progress("Preparing", 0.0)
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
-    builds = builds.paced(
-        Pace.guessed(device, builds.functions, plan.job["launches"], settings.samples)
-    )
-    for name in ("check", "shadow"):
-        check_memory(plan, device, builds[name])
+    pace = Pace.guessed(device, builds.functions, plan.job["launches"], settings.samples)
+    for name in ("check", "shadow"):  # The smallest form is soonest made, and needs as much.
+        check_memory(plan, device, builds.paced(replace(pace, work=0))[name])
+    builds = builds.paced(pace)
     inputs = read_inputs(workload) | read_remainders(workload, plan.job["rounded"])
     with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:
         yield Runs(plan.with_inputs(inputs), builds, session, monitor, inputs)
@@ -77,10 +76,20 @@ def stages(
         yield from with_replay(study(runs), workload, runs.plan)
 
 
-def run_once(workload: Workload, settings: Settings) -> dict[str, NDArray[np.uint8]]:
-    """The bytes of each output buffer after one checked run, with no analysis."""
+def run_once(
+    workload: Workload, settings: Settings, made: dict[Hashable, Builds] | None = None
+) -> dict[str, NDArray[np.uint8]]:
+    """The bytes of each output buffer after one checked run, with no analysis.
+
+    `made` keeps the builds for later calls.
+    """
+
+    def make_builds(workload: Workload, settings: Settings) -> Builds:
+        new = Builds(workload, settings)
+        return new if made is None else made.setdefault(new.key, new)
+
     settings, monitor = replace(settings, samples=0, blame=False), Monitor()
-    device, plan, builds = _planned(workload, settings, monitor, Builds)
+    device, plan, builds = _planned(workload, settings, monitor, make_builds)
     check_memory(plan, device, builds["check"])
     inputs = read_inputs(workload)
     with closing(session_for(device, plan.job, inputs, settings, monitor)) as session:
