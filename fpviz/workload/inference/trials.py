@@ -180,7 +180,7 @@ class Trials:
         if not probe.is_access:
             return "divides an integer by zero"
         memory, verb = probe.memory, "reads" if probe.op == "load" else "writes"
-        label = memory.label or "an array"
+        label = memory.label or (memory.name if memory.size is None else "an array")
         if any(a.image and a.name == label for a in self.kernel.signature.arguments):
             return f"{verb} outside the image {label}" if end == BEFORE_START else None
         if end == BEFORE_START:

@@ -1,6 +1,7 @@
 """WMMA and `mma.sync` give each GPU's bits, and a product is a site like any other."""
 
 import json
+import re
 from pathlib import Path
 
 import ml_dtypes
@@ -255,3 +256,24 @@ def test_a_gpu_goes_by_any_of_its_names():
     assert own_gpu("AMD A10 APU", "AMD") is own_gpu("Tesla P100", "NVIDIA CUDA") is None
     with pytest.raises(fpviz.Error, match=r"no model of the GPU 'mi300'\. Choose from v100"):
         Settings(gpu="mi300")
+
+
+@slow
+def test_a_bare_kernel_gets_inputs(tmp_path):
+    source = WMMA.replace("HELD", "half").replace("FACTOR", "half").replace("SUM", "float")
+    (tmp_path / "bare.cu").write_text(re.sub(r"\b[MNK]\b", "16", source))
+    result = fpviz.analyze(tmp_path / "bare.cu", samples=0, blame=False)
+    assert result.verdict == "within" and result.sites.executions.values.all()
+
+
+@slow
+def test_a_job_file_keeps_its_gpu(tmp_path, rng):
+    a, c = rng.normal(size=(1, 16, 16)).astype("f2"), np.zeros((1, 16, 16), "f4")
+    job, outcome, saved = (str(tmp_path / name) for name in ("job.pyz", "outcome.npz", "saved.nc"))
+    choices = ["--gpu", "v100", "--samples", "0", "--no-blame", "--write-job", job]
+    assert main(["analyze", str(wmma(tmp_path, a, a, c)), *choices]) == 0
+    run_job(job, outcome)
+    assert main(["collect", outcome, "-o", saved]) == 0
+    result = fpviz.load(saved)
+    assert_same_bits(result.outputs["c"].value, product(a[0], a[0], c[0], 4, 23))
+    assert result.provenance.gpu == "v100"
