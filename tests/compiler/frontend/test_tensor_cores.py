@@ -16,6 +16,7 @@ from fpviz.analysis.measures import blame
 from fpviz.apps.cli import main
 from fpviz.compiler.ir.gpus import own_gpu, parse_gpu
 from tests.support.cuda import launch, reference, values, write
+from tests.support.job_files import run_job
 from tests.support.tensor_cores import dot, fragments, product
 
 slow = pytest.mark.slow
@@ -269,10 +270,10 @@ def test_a_bare_kernel_gets_inputs(tmp_path):
 @slow
 def test_a_job_file_keeps_its_gpu(tmp_path, rng):
     a, c = rng.normal(size=(1, 16, 16)).astype("f2"), np.zeros((1, 16, 16), "f4")
-    job, outcome, saved = (str(tmp_path / name) for name in ("job.pyz", "outcome.npz", "saved.nc"))
+    job, outcome, saved = (str(tmp_path / name) for name in ("job.pyz", "job.npz", "saved.nc"))
     choices = ["--gpu", "v100", "--samples", "0", "--no-blame", "--write-job", job]
     assert main(["analyze", str(wmma(tmp_path, a, a, c)), *choices]) == 0
-    run_job(job, outcome)
+    assert run_job(Path(job)).returncode == 0
     assert main(["collect", outcome, "-o", saved]) == 0
     result = fpviz.load(saved)
     assert_same_bits(result.outputs["c"].value, product(a[0], a[0], c[0], 4, 23))
