@@ -74,6 +74,24 @@ def test_one_line_instructions(tmp_path, rng):
     np.testing.assert_allclose(found["x"].view("f4"), np.exp2(x), rtol=3e-7)
 
 
+@slow
+def test_ptx_says_for_itself_what_is_fused_and_flushed(tmp_path):
+    source = """
+        __global__ void f(const float *x, float *y) {
+          asm("{.reg .f32 p; mul.f32 p, %1, %1; sub.f32 %0, p, 1.0;}" : "=f"(y[0]) : "f"(x[0]));
+          asm("{.reg .f32 p; mul.rn.f32 p, %1, %1; sub.f32 %0, p, 1.0;}" : "=f"(y[1]) : "f"(x[1]));
+          asm("mul.f32 %0, %1, %1;" : "=f"(y[2]) : "f"(x[2]));
+          asm("mul.ftz.f32 %0, %1, %1;" : "=f"(y[3]) : "f"(x[2]));
+          asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y[4]) : "f"(x[2]));
+          asm("lg2.approx.f32 %0, %1; tanh.approx.f32 %0, %0;" : "=f"(y[5]) : "f"(2.f));
+        }
+    """
+    x, header = np.float32([1 + 2**-13, 1 + 2**-13, 2**-70]), 'options = "-ftz=true"'
+    found = values(write(tmp_path, source, launch(1), header=header, x=x, y=np.zeros(6, "f4")))["y"]
+    assert found[:5].tolist() == [2**-12 + 2**-26, 2**-12, 2**-140, 0, 2**70]
+    assert found[5] == pytest.approx(np.tanh(1), rel=2**-11)
+
+
 def test_what_is_not_read_is_refused_with_its_line(tmp_path):
     refused = {
         "wgmma.fence": 'asm("wgmma.fence.sync.aligned;");',

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fpviz.compiler.frontend.cuda.nvidia_arithmetic import VERBATIM
 from fpviz.compiler.frontend.cuda.ptx import numbers
 from fpviz.compiler.frontend.cuda.ptx.numbers import Kind
 from fpviz.compiler.frontend.cuda.ptx.registers import Registers, Unknown, allow, kinds_of
@@ -9,7 +10,7 @@ from fpviz.compiler.frontend.cuda.ptx.text import Statement, members
 from fpviz.compiler.frontend.llvm.addresses import Pointer
 from fpviz.compiler.ir.builder import SIGNED, Builder
 from fpviz.compiler.ir.core import INTEGERS, Constant, Operand, Type
-from fpviz.compiler.ir.functions import ARITHMETIC
+from fpviz.compiler.ir.functions import ARITHMETIC, FLUSHES, FULL_RANGE
 from fpviz.compiler.ir.gpus import FP8
 from fpviz.compiler.ir.products import CUTS, TIES_AWAY
 
@@ -43,8 +44,8 @@ def compute(registers: Registers, statement: Statement) -> None:
 
 
 def _flags(statement: Statement) -> frozenset[str]:
-    known = _DIRECTIONS | {"ftz": "ftz", "full": "full"}
-    return frozenset(known[word] for word in statement.modifiers if word in known)
+    known = _DIRECTIONS | {"ftz": FLUSHES, "full": FULL_RANGE}
+    return frozenset({VERBATIM, *(known[word] for word in statement.modifiers if word in known)})
 
 
 def _on_floats(
