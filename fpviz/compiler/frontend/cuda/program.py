@@ -67,7 +67,8 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
             elif name not in kernels:
                 try:
                     lowered = _lower(name, functions[request], code)
-                    signature = replace(lowered.signature, usual_local=_block(module, number))
+                    block = _block(module, number) or lowered.signature.usual_local
+                    signature = replace(lowered.signature, usual_local=block)
                     called = request.address if can_call(functions[request], signature) else ""
                     kernels[name] = replace(lowered, signature=signature, address=called)
                 except Error as refusal:
@@ -123,4 +124,5 @@ def _lower(name: str, function: Node, code: DeviceCode) -> Kernel:
     finished = verify(lock_step.in_lock_step(finished, lanes))
     arguments = tuple(map(bfloat_arithmetic.for_the_host, kernel.signature.arguments))
     signature = replace(kernel.signature, arguments=arguments, warp_size=lanes)
+    signature = replace(signature, usual_local=scope.evident_block)
     return replace(kernel, signature=signature, function=finished, location=start)

@@ -11,7 +11,7 @@ from fpviz.compiler.frontend.cuda.lowering import CudaScope
 from fpviz.compiler.frontend.cuda.ptx import arithmetic, matrices, memory, numbers, warp
 from fpviz.compiler.frontend.cuda.ptx.matrices import WMMA, Shape
 from fpviz.compiler.frontend.cuda.ptx.numbers import KINDS
-from fpviz.compiler.frontend.cuda.ptx.registers import Registers, Unknown
+from fpviz.compiler.frontend.cuda.ptx.registers import WARP, Registers, Unknown
 from fpviz.compiler.frontend.cuda.ptx.shared_addresses import SharedAddresses
 from fpviz.compiler.frontend.cuda.ptx.text import Statement, is_assembly, statements_of
 from fpviz.compiler.frontend.llvm.addresses import Pointer
@@ -84,6 +84,12 @@ class PtxScope(CudaScope):
                 board, {a.name for a in found.values()}
             )
         return found
+
+    @property
+    def evident_block(self) -> tuple[int, ...]:
+        """One warp, for WMMA that never asks which thread it is: more would do the same again."""
+        called = {self._built_in(node) for node in self._instructions}
+        return (WARP, 1, 1) if WMMA in called and "get_local_id" not in called else ()
 
     @property
     def _warp(self) -> warp.Warp:
