@@ -184,7 +184,29 @@ def test_compare_varies_nvrtcs_options_and_crosses_interfaces(tmp_path, rng):
     x = rng.uniform(1, 2, 8).astype("f4")
     case = write(tmp_path, source, launch(8), x=x, y=-x * x)
     found = fpviz.compare(case, GPU, only=["contraction-off", "pocl"])
-    print(fpviz.report(found))
+    differing = {each.name: each.differing for each in found.configurations}
+    assert differing == {"as written": 0, "contraction-off": 8, "pocl": 0}
+
+
+LIBRARIES = """
+    #include <cub/cub.cuh>
+    #include <cuda_fp8.h>
+    __global__ void f(const __nv_fp8_e4m3 *x, __nv_fp8_e5m2 *z, float *y) {
+      typedef cub::BlockReduce<float, 64> Reduce;
+      __shared__ typename Reduce::TempStorage room;
+      float own = float(x[threadIdx.x]), sum = Reduce(room).Sum(own / 3);
+      z[threadIdx.x] = __nv_fp8_e5m2(own);
+      if (threadIdx.x == 0) y[0] = sum;
+    }
+"""
+
+
+@pytest.mark.slow
+def test_nvidias_own_cub_and_fp8_headers_give_the_translations_bits(tmp_path, rng):
+    x = rng.normal(size=64).astype("f4")
+    case = write(tmp_path, LIBRARIES, launch(64), x=x, z=0 * x, y=np.zeros(1, "f4"))
+    result = fpviz.analyze(case, GPU, 0, blame=False)
+    assert result.faithful, result.caveats
 
 
 @pytest.mark.slow
