@@ -87,6 +87,17 @@ def test_a_gpu_measures_what_a_cpu_does(sample):
 
 
 @pytest.mark.slow
+def test_a_large_kernel_is_blamed_as_on_a_cpu(write_case, rng):
+    steps = "".join(f"v = v * {1 + n / 1000}f;\n" for n in range(1, 120))
+    source = f"""__kernel void f(__global float *y) {{
+        float v = y[get_global_id(0)]; {steps} y[get_global_id(0)] = v; }}"""
+    case = write_case(source, 8, 4, y=rng.uniform(1, 2, 8).astype("f4"))
+    gpu, cpu = (fpviz.analyze(case, device, samples=0) for device in (GPU, "cpu"))
+    np.testing.assert_allclose(gpu.sites.blame, cpu.sites.blame, atol=1e-9)
+    assert not caveats(gpu, "blame by groups")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", ["warp_softmax", "warp_layer_norm_half"])
 def test_a_cuda_sample_is_faithful_to_nvrtcs_build(sample):
     result = fpviz.analyze(sample, GPU, 0, params={"rows": 4, "n": 64}, blame=False)

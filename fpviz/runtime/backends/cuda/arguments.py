@@ -95,9 +95,9 @@ def of_untouched(
 def _floats(codes: NDArray[Any], format: str) -> NDArray[np.float32]:
     """What these bits stand for."""
     if format == "bf16":
-        return (codes.astype("u4") << 16).view("f4")
+        return np.asarray(codes.astype("u4") << 16).view("f4")
     if format == "e5m2":
-        return (codes.astype("u2") << 8).view("f2").astype("f4")
+        return np.asarray(codes.astype("u2") << 8).view("f2").astype("f4")
     # As a half, whose exponent has another bias. It has no infinity, and one NaN of each sign.
     size, sign = codes.astype("u2") & 0x7F, (codes.astype("u2") & 0x80) << 8
     floats = (size << 7 | sign).view("f2").astype("f4") * np.float32(256)
@@ -107,7 +107,7 @@ def _floats(codes: NDArray[Any], format: str) -> NDArray[np.float32]:
 def _codes(floats: NDArray[np.float32], format: str) -> NDArray[Any]:
     """The reverse, for floats that the format has."""
     if format == "bf16":
-        return (floats.view("u4") >> 16).astype("u2")
+        return np.asarray(floats.view("u4") >> 16, "u2")
     known = _floats(np.arange(256, dtype="u1"), format).view("u4")
     order = np.argsort(known)
     places = np.searchsorted(known[order], floats.view("u4")).clip(max=255)
