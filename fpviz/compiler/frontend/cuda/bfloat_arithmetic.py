@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from fpviz.compiler.frontend.llvm.reader import LlvmType
@@ -22,6 +23,7 @@ from fpviz.compiler.ir.core import (
     Instruction,
     Operand,
     Type,
+    Value,
 )
 from fpviz.compiler.ir.encoding import as_floats
 from fpviz.compiler.ir.signature import PACKED_SIZES, Argument, Leaf, Space
@@ -91,6 +93,21 @@ def _without_idle_bits(function: Function) -> Function:
     return replace(function, blocks=blocks)
 
 
+def _near_sign_masks(function: Function) -> set[Operand]:
+    """Integers in which a bfloat16 is the upper half of a float, so that `SignBits` can read it."""
+    ways: Any = nx.utils.UnionFind()
+    masked = []
+    for each in (i for i in function.instructions() if i.result and not i.is_access):
+        values = [v for v in (*each.operands, each.value) if isinstance(v, Value)]
+        ways.union(*(v for v in values if not v.type.is_float and v.type is not Type.BOOL))
+        constants = (o for o in each.operands if isinstance(o, Constant))
+        pieces = {constant.bits >> shift & 0xFFFF for constant in constants for shift in (0, 16)}
+        if each.op == "xor" or (each.op in ("and", "or") and pieces & {0x8000, 0x7FFF}):
+            masked.append(each.value)
+    chosen = {ways[value] for value in masked}
+    return {value for value in list(ways) if ways[value] in chosen}
+
+
 class _Widening:
     def __init__(self, function: Function, memory: Mapping[Allocation, str]) -> None:
         self.builder = builder = Builder(function)
@@ -109,6 +126,7 @@ class _Widening:
             for p in builder.parameters
         ]
         self.numbers: dict[Operand, _Numbers] = {}
+        self.signed = _near_sign_masks(function)
         self.mixed: set[Allocation] = set()  # Shared memory in which other floats are kept too.
 
     def run(self) -> Function:
@@ -135,19 +153,25 @@ class _Widening:
 
     def _unpacked(self, operand: Operand, format: str = "bf16") -> list[Operand]:
         builder, size = self.builder, PACKED_SIZES[format]
+
+        def from_bits(index: int) -> Operand:
+            bits = builder.cut(operand, size * index, size)
+            if format == "bf16" and operand in self.signed:
+                return builder.joined({2: bits}, Type.FLOAT)
+            return builder.emit("unpack", Type.FLOAT, bits, name=format)
+
         known = self._known(operand) if format == "bf16" else [None] * operand.type.size
-        return [
-            number
-            or builder.emit("unpack", Type.FLOAT, builder.cut(operand, size * n, size), name=format)
-            for n, number in enumerate(known)
-        ]
+        return [number or from_bits(index) for index, number in enumerate(known)]
 
     def _pack(self, instruction: Instruction, numbers: list[Operand], format: str = "bf16") -> None:
         builder, result, size = self.builder, instruction.value, PACKED_SIZES[format]
-        pieces: dict[int, Operand] = {
-            size * index: builder.emit("pack", INTEGERS[size], number, name=format)
-            for index, number in enumerate(numbers)
-        }
+
+        def to_bits(number: Operand) -> Operand:
+            if format == "bf16" and result in self.signed:
+                return builder.cut(number, 2, 2)
+            return builder.emit("pack", INTEGERS[size], number, name=format)
+
+        pieces = {size * index: to_bits(number) for index, number in enumerate(numbers)}
         builder.define(result, builder.joined(pieces, result.type))
         if format == "bf16":
             self.numbers[result] = list(numbers)
