@@ -1,10 +1,11 @@
 """The devices on this machine or on a cluster."""
 
+from fpviz.errors import Error
 from fpviz.monitor import Monitor
 from fpviz.runtime.cluster.devices import ClusterDevice as ClusterDevice
 from fpviz.runtime.job import Device as Device
 from fpviz.runtime.job import choose_device
-from fpviz.runtime.local import local_devices
+from fpviz.runtime.local import local_devices, unreached_gpu
 from fpviz.text import counted
 
 
@@ -58,10 +59,18 @@ def list_devices(
 
 
 def pick_device(
-    query: str | None, monitor: Monitor | None = None, threads: int | None = None
+    query: str | None,
+    monitor: Monitor | None = None,
+    threads: int | None = None,
+    interface: str | None = None,
 ) -> Device:
+    """A GPU that two interfaces reach is taken through this one, unless the query names one."""
     if not isinstance(query, OnCluster):
-        return choose_device(list_devices(monitor, threads), query)
+        devices = list_devices(monitor, threads)
+        try:
+            return choose_device(devices, query, interface)
+        except Error as error:
+            raise Error(f"{error} {unreached_gpu(monitor or Monitor(), threads)}".strip()) from None
     return query.chosen or choose_device(
-        list_devices(monitor, threads, query.scheduler), query or None
+        list_devices(monitor, threads, query.scheduler), query or None, interface
     )

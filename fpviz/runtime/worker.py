@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fpviz.compiler import toolchain
-from fpviz.errors import Error
+from fpviz.errors import DriverFailed, Error
 from fpviz.runtime import backends
 from fpviz.runtime.executor import Executor
 from fpviz.runtime.job import Build, Device
@@ -30,6 +30,8 @@ class Compiler:
 
 class Runner:
     devices = warm_up = staticmethod(backends.devices)
+    unreached = staticmethod(backends.unreached)
+    trials = staticmethod(backends.trials)
     _executor: Executor | None = None
 
     def build(self, device: Device, build: Build) -> None:
@@ -71,6 +73,8 @@ def main(kind: str, channel: str, lifeline: str) -> None:
             connection.send((True, answer))
         except Error as error:
             connection.send((False, error))
+        except backends.failures() as error:
+            connection.send((False, DriverFailed(f"The device's driver failed: {error}")))
         except Exception:
             connection.send((False, RuntimeError(f"In a worker:\n{traceback.format_exc()}")))
 

@@ -11,11 +11,12 @@ from functools import partial, reduce
 from fpviz.analysis.planning.emulation import with_transfers
 from fpviz.analysis.planning.forms import LARGE, Form, Forms, Load, Pace, in_form
 from fpviz.analysis.planning.inputs import first_readers, float_fields
-from fpviz.analysis.planning.launched import as_launched
+from fpviz.analysis.planning.launched import as_launched, local_arguments
 from fpviz.analysis.planning.literal_source import LiteralSource
-from fpviz.analysis.planning.native import native_build, without_contraction
+from fpviz.analysis.planning.native import native_build, why_translated, without_contraction
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
+from fpviz.compiler.ir.gpus import DEFAULT_GPU, parse_gpu
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import verify
 from fpviz.compiler.passes.arithmetic.contraction import Uncontract
@@ -24,8 +25,14 @@ from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
 from fpviz.compiler.passes.arithmetic.flush import Flush
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
+from fpviz.compiler.passes.arithmetic.narrow_bits import NarrowBits
 from fpviz.compiler.passes.arithmetic.retype import Retype
 from fpviz.compiler.passes.arithmetic.stochastic import Stochastic
+from fpviz.compiler.passes.arithmetic.tensor_cores import (
+    ProductBlocks,
+    ProductSteps,
+    is_on_tensor_cores,
+)
 from fpviz.compiler.passes.checks.barriers import Barriers
 from fpviz.compiler.passes.checks.guard import Guard
 from fpviz.compiler.passes.checks.ownership import Grid
@@ -36,6 +43,8 @@ from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
 from fpviz.compiler.passes.drivers.reorder import Reorder
+from fpviz.compiler.passes.drivers.short_atomics import ShortAtomics
+from fpviz.compiler.passes.drivers.spill import Spill
 from fpviz.compiler.passes.drivers.strict import Strict
 from fpviz.compiler.passes.idioms.carriers import find_carriers
 from fpviz.compiler.passes.shadows.amendments import Amend
@@ -111,7 +120,11 @@ class Builds:
         self._program, self._float_float = workload.program, settings.float_float
         self._emulate = Emulate(settings.value_rounding.perturbs_operands)
         names = dict.fromkeys(launch.kernel for launch in workload.launches)
-        self.functions = {name: as_launched(workload, name) for name in names}
+        blocks = ProductBlocks(parse_gpu(settings.gpu or DEFAULT_GPU))
+        self.functions = {name: blocks(as_launched(workload, name)) for name in names}
+        every = (i for function in self.functions.values() for i in function.instructions())
+        # Only where it matters.
+        self.gpu = blocks.gpu.name if any(map(is_on_tensor_cores, every)) else None
         self._recipes = _recipes(settings.emulates, not (settings.emulates or settings.float_float))
         self._dimensions = max(len(launch.global_size) for launch in workload.launches)
         self._narrow = all(
@@ -121,13 +134,14 @@ class Builds:
         for launch in workload.launches:
             grid = Grid(launch.global_size, launch.local_size, launch.offset, launch.arguments)
             self._grids[launch.kernel].add(grid)
-        signatures = (workload.program.kernel(name).signature for name in names)
-        # No driver can be handed a buffer inside a struct.
-        self.translated = bool(workload.program.translated) or any(
-            argument.within for signature in signatures for argument in signature.arguments
-        )
+        self.translated = why_translated(workload.program, names, settings.interface)
         self._is_cuda = any(workload.program.kernel(name).signature.warp_size for name in names)
-        self._emulates_halves = self.translated and not settings.half_arithmetic
+        self._emulates_halves = bool(self.translated) and not settings.half_arithmetic
+        self._models_nvidia = self._is_cuda and settings.interface != job.CUDA
+        self._spills = {
+            name: Spill(settings.local_memory, local_arguments(workload, name), self._is_cuda)
+            for name in names
+        }
         if self.translated:
             self._recipes[NATIVE] = self._recipes["plain as written"]
         elif not settings.half_arithmetic:
@@ -237,6 +251,8 @@ class Builds:
             self._dimensions,
             self._narrow,
             tuple(map(self.sharing, self.functions)),
+            tuple(self._spills.values()),
+            self._models_nvidia,
         )
         return self._program.compilation, launched, tuple(self._recipes.values()), self._emulate
 
@@ -322,13 +338,17 @@ class Builds:
                 (recipe.stochastic, Stochastic(quick)),
                 (recipe.emulated, self._emulate),
                 (recipe.guard != "none", Batch(self._dimensions, self._narrow, repeats)),
+                (True, ProductSteps()),
+                (True, NarrowBits()),
+                (True, ShortAtomics()),
                 (True, FixedRoundings()),
-                (self._is_cuda, FastIntrinsics(not self._float_float)),
+                (self._models_nvidia, FastIntrinsics(not self._float_float)),
                 (
                     self._emulates_halves and not isinstance(recipe.first_pass, Retype),
                     WithoutHalves(),
                 ),
                 (True, Barriers(read_only, first, recipe.guard != "none")),
+                (recipe.guard != "none", self._spills[name]),
                 (True, Strict(self._float_float, recipe.reorders)),
                 (recipe.guard != "none" and (compact or function.operations > LARGE), Pieces()),
             ]

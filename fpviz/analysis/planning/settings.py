@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 from fpviz.analysis.planning.emulation import choices
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_rounding
+from fpviz.compiler.ir.gpus import own_gpu, parse_gpu
 from fpviz.errors import Error
 from fpviz.results.selection import Selection
 from fpviz.runtime.devices import OnCluster
+from fpviz.runtime.job import OPENCL, Device
 
 MOST_SAMPLES = 10_000
 
@@ -26,6 +28,8 @@ class Settings:
     keep_samples: bool = False  # Even when they are large.
     float_float: bool = False  # Use no doubles. It is implied on a device that has none.
     half_arithmetic: bool = True  # The device has it. If not, a translated kernel's is emulated.
+    interface: str = OPENCL  # The device's.
+    local_memory: int = 2**15  # The bytes that a kernel may declare. Every device has so many.
     format: str | Mapping[str | int, str] | Sequence[str] | None = ()  # Kept as `formats` gives it.
     rounding: str | None = None
     max_error: float | None = None  # The budget, in place of each output's default.
@@ -36,11 +40,22 @@ class Settings:
     keep_inputs: bool = False  # Trace each element to its inputs, and save their numbers too.
     trace_inputs: bool = False  # The same, but they are not saved.
     select: str | None = None  # A `Selection`, to which heat and blame are narrowed.
+    gpu: str | None = None  # Whose tensor cores. By default the device's own, or else the h100's.
 
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> Self:
         """From those of the values that have a setting's name."""
         return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+
+    def suited_to(self, device: Device) -> Self:
+        return replace(
+            self,
+            float_float=self.float_float or not device.fp64,
+            half_arithmetic=device.fp16,
+            gpu=self.gpu or own_gpu(device.name, device.platform),
+            interface=device.interface,
+            local_memory=device.declared_local_memory,
+        )
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -71,6 +86,8 @@ class Settings:
         object.__setattr__(self, "format", self.formats)
         if self.rounding is not None:
             object.__setattr__(self, "rounding", parse_rounding(self.rounding).name)
+        if self.gpu is not None:
+            object.__setattr__(self, "gpu", parse_gpu(self.gpu).name)
         if self.emulates and (self.precisions or self.float_float):
             other = "--precisions" if self.precisions else "a device without double precision"
             raise Error(f"An emulated format or rounding cannot be combined with {other}.")

@@ -8,10 +8,12 @@ from fpviz.compiler.frontend.cuda.nvcc_flags import Flags
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import FLUSHES, FULL_RANGE, behaviour
+from fpviz.compiler.ir.products import PRODUCT
 from fpviz.compiler.ir.program import Compilation
 from fpviz.compiler.ir.signature import Space
 
 _HAVE_FAST_FORMS = "exp exp10 log log2 log10 sin cos sincos tan tanh pow".split()
+VERBATIM = "verbatim"  # The flag of inline PTX, which says for itself whether it flushes.
 _SHIFTS = ("shl", "lshr", "ashr")
 
 
@@ -29,6 +31,8 @@ def _flushing(instruction: Instruction) -> Instruction:
     """Only floats are flushed, but a study may make floats of other types."""
     moves_bits = instruction.name in ("copysign", "signbit") or "bf16" in instruction.flags
     if behaviour(instruction) is None or moves_bits:
+        return instruction
+    if instruction.op == PRODUCT or instruction.held_format or VERBATIM in instruction.flags:
         return instruction
     if instruction.op == "convert" and len(instruction.types) == 1:  # From a bfloat16.
         return instruction

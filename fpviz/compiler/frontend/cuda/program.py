@@ -12,9 +12,10 @@ from fpviz.compiler.frontend.cuda import bfloat_arithmetic, lock_step
 from fpviz.compiler.frontend.cuda.device_code import PRELUDES, DeviceCode
 from fpviz.compiler.frontend.cuda.dialect import is_hip, warp_size
 from fpviz.compiler.frontend.cuda.kernel_names import ADDRESS, BLOCK, Request, qualified
-from fpviz.compiler.frontend.cuda.lowering import CudaScope
 from fpviz.compiler.frontend.cuda.nvcc_flags import Flags
 from fpviz.compiler.frontend.cuda.nvidia_arithmetic import as_compiled
+from fpviz.compiler.frontend.cuda.ptx.scope import PtxScope
+from fpviz.compiler.frontend.cuda.untouched import can_call
 from fpviz.compiler.frontend.llvm.debug_info import Positions, byte_lines, declared_name
 from fpviz.compiler.frontend.llvm.instructions import lower_kernel, prepare
 from fpviz.compiler.frontend.llvm.reader import Module, Node, library_version, read_bitcode
@@ -66,8 +67,10 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
             elif name not in kernels:
                 try:
                     lowered = _lower(name, functions[request], code)
-                    signature = replace(lowered.signature, usual_local=_block(module, number))
-                    kernels[name] = replace(lowered, signature=signature)
+                    block = _block(module, number) or lowered.signature.usual_local
+                    signature = replace(lowered.signature, usual_local=block)
+                    called = request.address if can_call(functions[request], signature) else ""
+                    kernels[name] = replace(lowered, signature=signature, address=called)
                 except Error as refusal:
                     kernels[name] = refusal
     symbols = {
@@ -83,7 +86,8 @@ def compile_cuda(compilation: Compilation, tools: Toolchain) -> Program:
     translated = _TRANSLATED.format(
         language=language, vendor=vendor, lanes=warp_size(compilation), fusion=fusion
     )
-    return Program(compilation, code.headers, kernels, library_version(), translated, symbols)
+    program = Program(compilation, code.headers, kernels, library_version(), translated, symbols)
+    return replace(program, device_text=code.for_nvrtc())
 
 
 def _name(request: Request, function: Node | None) -> str:
@@ -111,13 +115,14 @@ def _lower(name: str, function: Node, code: DeviceCode) -> Kernel:
         raise code.failures.get(re.split("[<(]", name)[0].split("::")[-1], Error(name))
     positions = Positions(function, byte_lines((*code.compilation.sources, *code.headers)))
     start = replace(positions.start, function=name)
-    scope, lanes = CudaScope(function, start, code), warp_size(code.compilation)
+    scope, lanes = PtxScope(function, start, code), warp_size(code.compilation)
     for note in code.notes:
         scope.note(note)
     kernel = lower_kernel(scope, function, positions, recover_types=False)
-    finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.bfloat_memory)
+    finished = bfloat_arithmetic.widened(scope.finished(kernel.function), scope.narrow_memory)
     finished = as_compiled(finished, scope.fixed_sites, code.compilation)
     finished = verify(lock_step.in_lock_step(finished, lanes))
     arguments = tuple(map(bfloat_arithmetic.for_the_host, kernel.signature.arguments))
     signature = replace(kernel.signature, arguments=arguments, warp_size=lanes)
+    signature = replace(signature, usual_local=scope.evident_block)
     return replace(kernel, signature=signature, function=finished, location=start)
