@@ -33,9 +33,7 @@ def seconds(arguments: Sequence[object], folder: Path, checkout: Path | None = N
 def cold_and_warm(
     arguments: Sequence[object], folder: Path, checkout: Path | None = None
 ) -> tuple[float, float]:
-    """Cold, the device has been used before, and nothing has been built for it."""
     with nothing_built():
-        seconds(["devices"], folder, checkout)
         return seconds(arguments, folder, checkout), seconds(arguments, folder, checkout)
 
 

@@ -12,11 +12,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from numpy.typing import NDArray
 
 from fpviz.analysis.course import study
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.inputs import read_inputs, read_remainders
 from fpviz.analysis.planning.memory_need import check_inputs_fit
 from fpviz.analysis.planning.native import interface_for
 from fpviz.analysis.planning.plan import Output, Plan, make_plan
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.planning.site_records import SiteRecord
 from fpviz.analysis.planning.tasks import all_tasks

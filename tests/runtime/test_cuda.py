@@ -13,7 +13,8 @@ import fpviz
 from fpviz import workload
 from fpviz.analysis import Settings, collect_job, stages, write_job
 from fpviz.analysis.local import run_once
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.compiler import toolchain
 from fpviz.monitor import Monitor
 from fpviz.runtime import job

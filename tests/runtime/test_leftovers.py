@@ -12,9 +12,10 @@ import pytest
 
 import fpviz
 from fpviz.analysis import Settings
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.planning.plan import planned_job
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.compiler.toolchain import caches
 from fpviz.monitor import Monitor
 from fpviz.runtime import pool

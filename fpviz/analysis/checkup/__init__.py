@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fpviz import workload
 from fpviz.analysis.checkup.cases import CASES, Case
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.planning.settings import Settings
 from fpviz.analysis.remote import manifest_of, with_variants, write_application
 from fpviz.monitor import Monitor

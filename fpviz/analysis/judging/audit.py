@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.measures.shadow_run import Measured
-from fpviz.analysis.planning.builds import AUDIT
 from fpviz.analysis.planning.plan import Output
+from fpviz.analysis.planning.recipes import AUDIT
 from fpviz.analysis.planning.tasks import MOVES
 from fpviz.analysis.running import faults
 from fpviz.analysis.running.output_errors import same_bits, values_of

@@ -10,8 +10,8 @@ from fpviz.analysis.judging.audit import Audit, Changes
 from fpviz.analysis.measures.phrases import REMEDIES, line_of
 from fpviz.analysis.measures.shadow_findings import executed
 from fpviz.analysis.planning import tasks
-from fpviz.analysis.planning.builds import AUDIT
 from fpviz.analysis.planning.plan import Output
+from fpviz.analysis.planning.recipes import AUDIT
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Finding, Result

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpviz.analysis.planning.builds import TAPE
 from fpviz.analysis.planning.plan import Plan
+from fpviz.analysis.planning.recipes import TAPE
 from fpviz.analysis.planning.tasks import MOST_GROUPS, labelled
 from fpviz.analysis.running.output_errors import Reference, norm, shadow_words
 from fpviz.analysis.running.runs import Runs

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.measures.adjoints import FEW_SITES, linear_shares, suits_tape
 from fpviz.analysis.measures.shadow_run import Baseline
-from fpviz.analysis.planning.builds import TAPE
+from fpviz.analysis.planning.recipes import TAPE
 from fpviz.analysis.planning.tasks import blame_groups, experiment
 from fpviz.analysis.running.output_errors import Reference, norm, values_of
 from fpviz.analysis.running.runs import Runs

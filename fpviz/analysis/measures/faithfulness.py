@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fpviz.analysis.measures.phrases import REMEDIES, after, kept, named
 from fpviz.analysis.measures.shadow_findings import earliest, likeliest_site, ranked
-from fpviz.analysis.planning.builds import NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.analysis.planning.plan import Output, Plan
+from fpviz.analysis.planning.recipes import NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.analysis.planning.tasks import ORDERS, REPEATS
 from fpviz.analysis.running.output_errors import Reference, distance, same_bits, values_of
 from fpviz.analysis.running.runs import Runs

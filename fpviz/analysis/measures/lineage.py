@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fpviz.analysis.planning.builds import LINEAGE
 from fpviz.analysis.planning.plan import Output
+from fpviz.analysis.planning.recipes import LINEAGE
 from fpviz.analysis.planning.tasks import like_the_value
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fpviz.analysis.measures import lineage
 from fpviz.analysis.measures.blame import with_blame
 from fpviz.analysis.measures.shadow_run import Baseline
-from fpviz.analysis.planning.builds import ITEM_BY_ITEM
 from fpviz.analysis.planning.plan import Output
+from fpviz.analysis.planning.recipes import ITEM_BY_ITEM
 from fpviz.analysis.planning.tasks import Tables, like_the_value
 from fpviz.analysis.running.output_errors import Reference
 from fpviz.analysis.running.runs import Runs

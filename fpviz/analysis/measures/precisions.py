@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fpviz.analysis.planning.builds import NATIVE
 from fpviz.analysis.planning.plan import AS_WRITTEN
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.planning.tasks import timings
 from fpviz.analysis.running.output_errors import Reference, worst_error
 from fpviz.analysis.running.runs import Runs

@@ -1,25 +1,30 @@
-"""The programs that an analysis runs: which passes make each, and how a device is to call it."""
+"""The programs that an analysis runs, and which passes make each."""
 
 import copy
 import math
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 from fpviz.analysis.planning.emulation import with_transfers
+from fpviz.analysis.planning.entries import entry_for
 from fpviz.analysis.planning.forms import LARGE, Form, Forms, Load, Pace, in_form
 from fpviz.analysis.planning.inputs import first_readers, float_fields
 from fpviz.analysis.planning.launched import as_launched, local_arguments
 from fpviz.analysis.planning.literal_source import LiteralSource
 from fpviz.analysis.planning.native import native_build, why_translated, without_contraction
+from fpviz.analysis.planning.recipes import (
+    NATIVE,
+    NATIVE_UNFUSED,
+    UNOPTIMISED,
+    Recipe,
+    recipes_for,
+)
 from fpviz.analysis.planning.settings import Settings
-from fpviz.compiler.ir.core import FLOATS, Allocation, Check, Function, Instruction, Type
+from fpviz.compiler.ir.core import Allocation, Function, Instruction, Type
 from fpviz.compiler.ir.gpus import DEFAULT_GPU, parse_gpu
-from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import verify
-from fpviz.compiler.passes.arithmetic.contraction import Uncontract
 from fpviz.compiler.passes.arithmetic.emulate import Emulate
 from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.fixed_roundings import FixedRoundings
@@ -38,11 +43,10 @@ from fpviz.compiler.passes.checks.guard import Guard
 from fpviz.compiler.passes.checks.ownership import Grid
 from fpviz.compiler.passes.checks.race_candidates import Sharing, find_sharing
 from fpviz.compiler.passes.checks.races import Races
-from fpviz.compiler.passes.checks.unset import UNSET, Unset
+from fpviz.compiler.passes.checks.unset import Unset
 from fpviz.compiler.passes.drivers.batch import Batch, can_repeat
 from fpviz.compiler.passes.drivers.indices import Indices
 from fpviz.compiler.passes.drivers.pieces import Pieces
-from fpviz.compiler.passes.drivers.reorder import Reorder
 from fpviz.compiler.passes.drivers.short_atomics import ShortAtomics
 from fpviz.compiler.passes.drivers.spill import Spill
 from fpviz.compiler.passes.drivers.strict import Strict
@@ -57,60 +61,8 @@ from fpviz.compiler.render.library import device_file
 from fpviz.runtime import job
 from fpviz.workload.model import Workload
 
-NATIVE, AUDIT, LINEAGE, ITEM_BY_ITEM = "native", "audit", "lineage", "item by item"
-TAPE = "tape"
-UNOPTIMISED = " unoptimised"  # After any build's name.
-NATIVE_UNFUSED = "native unfused"
 _REDUCERS = {Purpose.MEASURE: "reduce.cl", Purpose.TAPE: "sweep.cl"}
 _CHECK_COST, _SAMPLE_COST = 1 / 16, 1 / 3  # Beside a run that measures every site.
-
-
-@dataclass(frozen=True)
-class Recipe:
-    guard: str = "perturbed"  # Or "first", "repeat" or "none".
-    shadow: Purpose | None = None
-    all_pairs: bool = False
-    stochastic: bool = False
-    emulated: bool = False
-    first_pass: Callable[[Function], Function] | None = None
-    observer: Callable[[Function], Function] | None = None  # Its own accesses go unchecked.
-    reorders: bool = False  # The driver may reorder sums.
-    quick: bool = False  # It takes numbers to be ordinary, and its outcome says if one was not.
-    repeats: bool = True  # Where it can, it gathers several work-groups' statistics as one.
-    causes: bool = True  # It measures local error, cancellation and absorption too.
-    is_sample: bool = False  # It is run once for each sample.
-
-
-def _recipes(emulates: bool, quick: bool) -> dict[str, Recipe]:
-    """Emulated values leave the path that the first run checked, and a table rounds them."""
-    value = Recipe("perturbed" if emulates else "repeat", emulated=emulates)
-    sample = Recipe(stochastic=not emulates, emulated=emulates)
-    recipes = {
-        "check": Recipe("first"),
-        "shadow": replace(value, shadow=Purpose.MEASURE),
-        "probe": replace(value, shadow=Purpose.PROBE),
-        "blame": replace(value, shadow=Purpose.BLAME),
-        "expose": replace(value, guard="perturbed", shadow=Purpose.EXPOSE),
-        "births": replace(value, shadow=Purpose.BIRTHS),
-        AUDIT: replace(value, shadow=Purpose.AUDIT),
-        LINEAGE: replace(value, shadow=Purpose.LINEAGE),
-        TAPE: replace(value, shadow=Purpose.TAPE),
-        ITEM_BY_ITEM: replace(value, shadow=Purpose.MEASURE, repeats=False),
-        "free": Recipe(shadow=Purpose.FREE),
-        "wide": Recipe(shadow=Purpose.FREE, all_pairs=True),
-        "sample": replace(sample, is_sample=True),
-        "shadowed sample": replace(sample, shadow=Purpose.MEASURE, causes=False),
-        "uncontracted": Recipe(first_pass=Uncontract()),
-        "reordered": Recipe(first_pass=Reorder()),
-        "plain as written": Recipe("none"),
-    }
-    for type in FLOATS.values():
-        recipes[f"plain {type.label}"] = Recipe("none", first_pass=Retype(type))
-        recipes[f"shadow {type.label}"] = Recipe(shadow=Purpose.MEASURE, first_pass=Retype(type))
-    for name in ("shadow", "sample", "shadowed sample"):
-        recipes[job.THOROUGH + name] = recipes[name]
-        recipes[name] = replace(recipes[name], quick=quick)
-    return recipes
 
 
 class Builds:
@@ -125,7 +77,9 @@ class Builds:
         every = (i for function in self.functions.values() for i in function.instructions())
         # Only where it matters.
         self.gpu = blocks.gpu.name if any(map(is_on_tensor_cores, every)) else None
-        self._recipes = _recipes(settings.emulates, not (settings.emulates or settings.float_float))
+        self._recipes = recipes_for(
+            settings.emulates, not (settings.emulates or settings.float_float)
+        )
         self._dimensions = max(len(launch.global_size) for launch in workload.launches)
         self._narrow = all(
             math.prod(n.global_size) + max(n.offset) < 2**30 for n in workload.launches
@@ -358,7 +312,7 @@ class Builds:
         exact = "-cl-fp32-correctly-rounded-divide-sqrt"  # CUDA's are so by default.
         options = [exact] if self._is_cuda or exact in self._program.compilation.options else []
         pairs = zip(emitted.entries, finished, strict=True)
-        entries = {function.name: _entry(entry, function) for entry, function in pairs}
+        entries = {function.name: entry_for(entry, function) for entry, function in pairs}
         build = job.unshadowed(emitted.source, options, entries, list(emitted.extensions)) | {
             "reducer": device_file(_REDUCERS[recipe.shadow]) if recipe.shadow in _REDUCERS else "",
             "tangled": any(function.tangled for function in finished),
@@ -375,44 +329,3 @@ class Builds:
 
     def _stamped(self, kernel: str, guarded: Function) -> Function:
         return Races(self.sharing(kernel), self.aliases(kernel))(guarded)
-
-
-def _entry(name: str, function: Function) -> job.Entry:
-    writers = defaultdict(set)
-    for store in (i for i in function.instructions() if i.op == "store" and i.location.line):
-        writers[store.allocation].add((store.location.file, store.location.line))
-    return {
-        "name": name,
-        "bindings": [
-            {"role": parameter.role, "argument": parameter.argument, "scale": parameter.scale}
-            for parameter in function.parameters
-        ],
-        "checks": [_check(check, function, writers[check.allocation]) for check in function.checks],
-        "tallies": [
-            {
-                "field": tally.field,
-                "sites": list(tally.sites),
-                "measured": list(tally.measured),
-                "weight": tally.weight,
-                "is_maximum": tally.is_maximum,
-            }
-            for tally in function.tallies
-        ],
-    }
-
-
-def _check(check: Check, function: Function, writers: set[tuple[str, int]]) -> job.Check:
-    location, memory = check.location, check.allocation
-    return {
-        "kind": check.kind,
-        "file": location.file,
-        "line": location.line,
-        "place": str(location),
-        "calls": location.calls,
-        "label": memory.label if memory else "",
-        "element_size": memory.element_size if memory else 1,
-        "size": memory.size if memory else None,
-        "argument": next((p.argument for p in function.parameters if p.target == memory), None),
-        "is_local": memory is not None and memory.space is Space.LOCAL,
-        "writers": sorted(writers) if check.kind == UNSET else [],
-    }

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fpviz.analysis.planning.builds import AUDIT, NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.analysis.planning.plan import AS_WRITTEN, Plan
+from fpviz.analysis.planning.recipes import AUDIT, NATIVE, NATIVE_UNFUSED, UNOPTIMISED
 from fpviz.compiler.ir.formats import Mode, Rounding, parse_format
 from fpviz.compiler.passes.arithmetic.emulate import encode_row
 from fpviz.compiler.passes.shadows.amendments import BLUR, FIRST_LITERAL, LITERAL_STOP, MOVE, SEED

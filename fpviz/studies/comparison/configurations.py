@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fpviz.analysis.measures.faithfulness import is_relaxed, licences
-from fpviz.analysis.planning.builds import NATIVE, Builds, Recipe
+from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.native import CONTRACTION_PRAGMA, without_contraction
 from fpviz.analysis.planning.plan import AS_WRITTEN, Plan
+from fpviz.analysis.planning.recipes import NATIVE, Recipe
 from fpviz.compiler.frontend.cuda.nvcc_flags import FAST_MATH, Flags, relaxing
 from fpviz.compiler.ir.core import Function, Instruction, Location
 from fpviz.compiler.ir.program import Program, SourceFile

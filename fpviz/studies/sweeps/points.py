@@ -13,7 +13,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fpviz.analysis.course import study
-from fpviz.analysis.planning.builds import NATIVE
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.formats import parse_format
 from fpviz.results.grid import DONE, PENDING, Axis, Index

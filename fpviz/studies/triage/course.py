@@ -13,7 +13,8 @@ import xarray as xr
 from fpviz.analysis.judging.judge import judged
 from fpviz.analysis.judging.replay import with_replay
 from fpviz.analysis.local import prepared
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.planning.settings import Settings
 from fpviz.errors import Cancelled, Error, Unreachable
 from fpviz.monitor import Monitor, Part

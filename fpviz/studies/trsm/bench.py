@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from fpviz import workload
 from fpviz.analysis import Settings
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Cancelled, DriverFailed, Error
 from fpviz.monitor import Monitor

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpviz.analysis.local import session_for
-from fpviz.analysis.planning.builds import NATIVE, Builds, Recipe
+from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.inputs import read_inputs
 from fpviz.analysis.planning.plan import planned_job
+from fpviz.analysis.planning.recipes import NATIVE, Recipe
 from fpviz.analysis.running import faults
 from fpviz.compiler.ir.core import Type
 from fpviz.errors import Cancelled, Error, Unreachable

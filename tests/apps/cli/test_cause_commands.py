@@ -110,4 +110,4 @@ def test_every_format_and_rounding_is_listed_under_names_that_work(capsys):
         }
         for first, others, _ in ROUNDINGS
     ]
-    assert modes == [{mode} for mode in Mode]
+    assert sorted(modes, key=min) == [{mode} for mode in Mode]

@@ -12,8 +12,9 @@ import pytest
 
 from fpviz import workload
 from fpviz.analysis import Settings, collect_job, write_job
-from fpviz.analysis.planning.builds import NATIVE, Builds
+from fpviz.analysis.planning.builds import Builds
 from fpviz.analysis.planning.plan import make_plan
+from fpviz.analysis.planning.recipes import NATIVE
 from fpviz.analysis.planning.tasks import all_tasks
 from fpviz.compiler import toolchain
 from fpviz.compiler.render.library import _FOLDER, _homes, device_file, helpers_for
