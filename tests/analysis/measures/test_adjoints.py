@@ -111,7 +111,9 @@ def test_the_tape_agrees_with_running_each_site(
     write_case, rng, monkeypatch, reruns, device, type, format
 ):
     x, y = rng.uniform(0.5, 1.5, (2, 32)).astype(DTYPES[type])
-    source = typed(MIXED.replace("real4", f"{type}4"), type, device)
+    source = typed(MIXED, type, device)
+    if type == "double":  # A driver may fuse its `dot` otherwise in each build.
+        source = source.replace("dot(both, both * x[i])", "hypot(both.x, both.y) + both.w")
     case, shares = write_case(source, workload=TWICE * 2, x=x, y=y, z=0 * x), []
     for taped in (True, False):
         monkeypatch.setattr(blame, "suits_tape", lambda *_, taped=taped: taped)
