@@ -29,10 +29,16 @@ class Compiler:
 
 
 class Runner:
-    devices = warm_up = staticmethod(backends.devices)
+    devices = staticmethod(backends.devices)
     unreached = staticmethod(backends.unreached)
     trials = staticmethod(backends.trials)
     _executor: Executor | None = None
+
+    def warm_up(self) -> None:
+        """Opening a GPU takes some of its memory, and so waits until it is chosen."""
+        for device in backends.devices()[:1]:
+            if device.kind == "cpu":
+                backends.queue_for(device)
 
     def build(self, device: Device, build: Build) -> None:
         backends.queue_for(device).build(build)
