@@ -21,7 +21,7 @@ _TOO_SLOW = (
     "The kernel was stopped after {:g} s. It may have an endless loop; "
     "if it only needs longer, raise --timeout."
 )
-_SLOW_SECONDS = 0.2  # A few builds of this length pay for starting another worker.
+_SLOW_SECONDS = 0.35  # A few builds of this length pay for starting another worker.
 _known: dict[int | None, tuple[Device, ...]] = {}
 
 
@@ -98,7 +98,8 @@ class LocalSession:
 
     def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
         has_core = min(len(os.sched_getaffinity(0)), self.threads or 2) > pool.at_work("runner")
-        if self._builds_slowly and has_core:
+        # On a GPU, a second context would take memory that the job may need.
+        if self._builds_slowly and has_core and self.device.kind == "cpu":
             return self._spare.building(builds, max(self.timeout, self.build_timeout))
         return nullcontext()
 

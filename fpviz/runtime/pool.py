@@ -181,3 +181,4 @@ def shut_down() -> None:
 # A forked child must not talk to its parent's workers.
 os.register_at_fork(after_in_child=_idle.clear)
 os.register_at_fork(after_in_child=_living.clear)
+os.register_at_fork(after_in_child=_lent.clear)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fpviz.compiler.ir.core import Constant, Function, Instruction
-from fpviz.compiler.ir.flow import loop_bodies, varying_values
+from fpviz.compiler.ir.flow import back_edges, loop_bodies, varying_values
 from fpviz.compiler.ir.functions import GEOMETRIC, Behaviour, behaviour, standard_name
+from fpviz.compiler.passes.drivers.batch import MOST_REPEATED
 from fpviz.compiler.render.library import device_file
 from fpviz.runtime.job import Build, Device, Launch
 
@@ -82,6 +83,7 @@ class Forms:
 
     operations: int
     is_large: bool
+    is_straight: bool  # Too long to gather several groups' statistics, and has no loop to.
     needs_vectors: bool
     needs_optimiser: bool
 
@@ -91,6 +93,7 @@ class Forms:
         return Forms(
             len(sites),
             any(function.operations > LARGE for function in functions),
+            any(f.operations > MOST_REPEATED and not back_edges(f) for f in functions),
             any(map(_needs_vectors, sites)),
             any(map(_needs_optimiser, functions)),
         )
@@ -99,14 +102,17 @@ class Forms:
         if device is None or device.kind != "cpu":
             return Form(self.is_large or not load.vectorises)
         each = load.work * load.runs / max(self.operations, 1)
+        is_intel = "Intel" in device.platform
+        calls_pay = self.is_large or (self.is_straight and is_intel)
         # Samples, which alone make many runs, add little code to a site.
-        if each >= OFTEN and load.vectorises and (load.runs > 1 or not self.is_large):
+        if each >= OFTEN and load.vectorises and (load.runs > 1 or not calls_pay):
             return Form()
-        if "Intel" not in device.platform:
+        if not is_intel:
             return Form(True)
         if self.needs_vectors or (load.vectorises and (each >= SELDOM or load.work >= _BRIEF)):
             return Form(True, _LANES) if self.operations > FEW or not load.vectorises else Form()
-        return Form(True, 1, each >= RARELY or self.needs_optimiser)
+        is_worth_it = each >= RARELY or 4 * load.work >= _BRIEF
+        return Form(True, 1, is_worth_it or self.needs_optimiser)
 
 
 def _needs_vectors(site: Instruction) -> bool:

@@ -17,12 +17,12 @@ from fpviz.compiler.ir.signature import Space
 _REAL = frozenset({"real"})  # Of a query about the batch itself.
 _BEYOND = {"get_group_id": 0, "get_global_id": 0, "get_global_offset": 0, "get_local_id": 0}
 _BEYOND |= {"get_global_size": 1, "get_num_groups": 1, "get_local_size": 1}
-_MOST_SITES = 32  # Beyond this, a GPU has no registers for statistics that are written out.
+MOST_REPEATED = 32  # Operations. A GPU has no registers for the statistics of more.
 
 
 def can_repeat(function: Function) -> bool:
     return (
-        (function.compact or function.operations <= _MOST_SITES)
+        (function.compact or function.operations <= MOST_REPEATED)
         and not function.has_barrier
         and not any(allocation.space is Space.LOCAL for allocation in function.allocations())
     )
