@@ -13,6 +13,7 @@ from fpviz.compiler.ir.flow import back_edges
 from fpviz.compiler.ir.program import Kernel
 from fpviz.compiler.ir.signature import Space
 from fpviz.compiler.ir.verify import verify
+from fpviz.compiler.passes.arithmetic.fast_intrinsics import FastIntrinsics
 from fpviz.compiler.passes.arithmetic.halves import WithoutHalves
 from fpviz.compiler.passes.arithmetic.narrow_bits import NarrowBits
 from fpviz.compiler.passes.arithmetic.tensor_cores import ProductSteps
@@ -93,6 +94,8 @@ class Trials:
 
     def _make_build(self) -> job.Build:
         function = ShortAtomics()(NarrowBits()(ProductSteps()(self._survey.function)))
+        if self.kernel.signature.warp_size:  # OpenCL lacks some of CUDA's intrinsics.
+            function = FastIntrinsics(self._device.fp64)(function)
         if not self._device.fp16:
             function = WithoutHalves()(function)
         verify(function)

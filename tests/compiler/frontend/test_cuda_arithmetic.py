@@ -234,3 +234,11 @@ def test_compare_varies_nvccs_options(tmp_path, rng):
     assert [each.parting.line for each in comparison.configurations[1:]] == [4, 5]
     with pytest.raises(fpviz.Error, match="'approximate-roots' would change nothing"):
         fpviz.compare(case, only="approximate-roots")
+
+
+def test_a_bare_kernel_may_use_intrinsics_that_opencl_lacks(tmp_path):
+    (path := tmp_path / "bare.cu").write_text(
+        "__global__ void f(float *y) { y[threadIdx.x] = __powf(2.5f, __tanhf(y[threadIdx.x])); }"
+    )
+    sites = fpviz.analyze(path, samples=0, blame=False).sites
+    assert set(sites.op.values) == {"native_pow", "native_tanh"} and sites.executions.all()
