@@ -20,7 +20,7 @@ __global__ void softmax(const half *x, half *y, int n) {
   most = warp_max(most);
   float sum = 0.0f;
   for (int j = threadIdx.x; j < n; j += warpSize) {
-    y[j] = hexp2(__hmul(x[j], log2e) - __hmul(most, log2e));
+    y[j] = hexp2(__hmul_rn(x[j], log2e) - __hmul_rn(most, log2e));
     sum += __half2float(y[j]);
   }
   half scale = __float2half(1.0f / warp_sum(sum));

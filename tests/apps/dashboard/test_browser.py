@@ -184,8 +184,8 @@ def test_a_sample_by_keyboard_on_a_projector_in_the_dark(visit, url, tmp_path):
 @pytest.mark.slow
 def test_a_pasted_kernel_through_a_lost_connection_and_a_cancel(visit, url):
     kernel = """__kernel void spin(__global const float *x, __global float *y) {
-  float t = fabs(x[0]);
-  /* é😀 <img src=x> */ while (t != -0.5f) t += 1.0f;
+  float t = fabs(x[0]); ulong turn = 0;
+  /* é😀 <img src=x> */ while (t != -0.5f * ++turn) t += 1.0f;
   y[get_global_id(0)] = t;
 }"""
     line = {"up": True, "ends": [], "opened": 0}
