@@ -181,7 +181,8 @@ def test_any_formula_is_exact_where_it_was_measured(length, other):
 
 def test_files_are_joined_and_a_starter_goes_anywhere_but_over_a_file(tmp_path, capsys):
     (tmp_path / "common.cl").write_text("float third(float x) { return x / 3; }")
-    source = written(tmp_path, "__kernel void f(__global float *y) { y[0] = third(y[0]); }")
+    body = "y[get_global_id(0)] = third(y[get_global_id(0)]);"
+    source = written(tmp_path, f"__kernel void f(__global float *y) {{ {body} }}")
     with pytest.raises(fpviz.Error, match=r"(?s)defines third.*name that file first"):
         load(source)
     (tmp_path / "elsewhere").mkdir()
