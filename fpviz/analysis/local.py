@@ -1,6 +1,6 @@
 """An analysis on one of this machine's devices."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -77,17 +77,11 @@ def stages(
 
 
 def run_once(
-    workload: Workload, settings: Settings, made: dict[Hashable, Builds] | None = None
+    workload: Workload,
+    settings: Settings,
+    make_builds: Callable[[Workload, Settings], Builds] = Builds,
 ) -> dict[str, NDArray[np.uint8]]:
-    """The bytes of each output buffer after one checked run, with no analysis.
-
-    `made` keeps the builds for later calls.
-    """
-
-    def make_builds(workload: Workload, settings: Settings) -> Builds:
-        new = Builds(workload, settings)
-        return new if made is None else made.setdefault(new.key, new)
-
+    """The bytes of each output buffer after one checked run, with no analysis."""
     settings, monitor = replace(settings, samples=0, blame=False), Monitor()
     device, plan, builds = _planned(workload, settings, monitor, make_builds)
     check_memory(plan, device, builds["check"])

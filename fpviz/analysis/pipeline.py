@@ -1,7 +1,7 @@
 """Source text and NumPy arrays in, with launches made from a loop of one's own."""
 
 from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fpviz.analysis.local import run_once, stages
-from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.builds import KeptBuilds
 from fpviz.analysis.planning.settings import Settings
 from fpviz.compiler.ir.program import Compilation, SourceFile
 from fpviz.errors import Error
@@ -65,7 +65,7 @@ class Pipeline:
         for buffer, array in buffers.items():
             self._recording.put(buffer, array)
         self._done = 0
-        self._builds: dict[Hashable, Builds] = {}
+        self._builds = KeptBuilds()
         self._current: dict[str, NDArray[np.uint8]] = {}
 
     def launch(

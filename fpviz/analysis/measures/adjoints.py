@@ -52,10 +52,9 @@ def linear_shares(
     """By output and site. None if the tape could not be made."""
     plan, build = runs.plan, runs.builds[TAPE]
     sweep, rows = Sweep(sites=len(plan.sites) + 1, outputs=[]), []
+    taped = set(build["shadowed"]) & set(plan.job["written"])
     for row, output in enumerate(plan.outputs):
-        if not output.leaf.is_float or output.buffer not in set(build["shadowed"]) & set(
-            plan.job["written"]
-        ):
+        if not output.leaf.is_float or output.buffer not in taped:
             continue
         numbers = np.arange(-(-plan.job["sizes"][output.buffer] // build["granule"]), dtype="i8")
         words = shadow_words(output, build["granule"], numbers)

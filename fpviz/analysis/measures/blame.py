@@ -61,10 +61,12 @@ def effects(
             yield name, projection(baseline.true[name], change, values_of(output, outcome)), change
 
 
+def _rounding_rows(runs: Runs, executions: NDArray[Any]) -> list[int]:
+    return [row for row, site in enumerate(runs.plan.sites) if site.rounds and executions[row]]
+
+
 def blame_build(runs: Runs, executions: NDArray[Any]) -> str:
-    sites = sum(
-        site.rounds and ran > 0 for site, ran in zip(runs.plan.sites, executions, strict=True)
-    )
+    sites = len(_rounding_rows(runs, executions))
     suits = suits_tape(runs.plan, runs.runner.device, sites, int(executions.sum()))
     return TAPE if runs.maker and suits else "blame"
 
@@ -72,9 +74,7 @@ def blame_build(runs: Runs, executions: NDArray[Any]) -> str:
 def _shares(
     runs: Runs, baseline: Baseline, values: Mapping[str, NDArray[Any]], executions: NDArray[Any]
 ) -> NDArray[np.float64] | None:
-    plan = runs.plan
-    rows = [row for row, site in enumerate(plan.sites) if site.rounds and executions[row]]
-    linear = None
+    plan, linear = runs.plan, None
     if blame_build(runs, executions) == TAPE:
         linear = linear_shares(runs, baseline.true, values, ACTIVITY)
     if linear is None:
@@ -86,7 +86,7 @@ def _shares(
     ]
     if np.abs(linear.sum(axis=1) - whole).max() <= _LINEAR:
         return linear
-    rows.sort(key=lambda row: -np.abs(linear[:, row]).max())
+    rows = sorted(_rounding_rows(runs, executions), key=lambda row: -np.abs(linear[:, row]).max())
     groups = [*([row] for row in rows[:FEW_SITES]), rows[FEW_SITES:]]
     return _rerun(runs, baseline, executions > 0, groups, linear)
 

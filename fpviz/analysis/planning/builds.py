@@ -329,3 +329,14 @@ class Builds:
 
     def _stamped(self, kernel: str, guarded: Function) -> Function:
         return Races(self.sharing(kernel), self.aliases(kernel))(guarded)
+
+
+class KeptBuilds:
+    """Stands in for `Builds`, and gives workloads that can share their builds the same ones."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, Builds] = {}
+
+    def __call__(self, workload: Workload, settings: Settings) -> Builds:
+        new = Builds(workload, settings)
+        return self._kept.setdefault(new.key, new)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fpviz.analysis import Settings
 from fpviz.analysis.local import prepared
-from fpviz.analysis.planning.builds import Builds
+from fpviz.analysis.planning.builds import KeptBuilds
 from fpviz.analysis.running.runs import Runs
 from fpviz.compiler.ir.program import Compilation, Program
 from fpviz.errors import Cancelled, Error, Unreachable
@@ -45,7 +45,8 @@ class _Bench(Part):
         self.settings = replace(settings, device=query_for(device), samples=0, precisions=False)
         self.width = min(width_of(device), _WIDEST)
         self._programs: dict[Compilation, Program] = {}
-        self._builds: dict[object, Builds] = {}
+        # Sizes, inputs and the choice among emulated formats are no part of a build.
+        self._builds = KeptBuilds()
         self._latest: tuple[object, Workload] | None = None
 
     def announce(self, done: int, count: int, name: str) -> None:
@@ -74,18 +75,13 @@ class _Bench(Part):
             formats.sort(key=lambda choice: "=" in choice)
         return replace(settings, format=formats)
 
-    def _builds_for(self, loaded: Workload, settings: Settings) -> Builds:
-        """Sizes, inputs and the choice among emulated formats are no part of a build."""
-        new = Builds(loaded, settings)
-        return self._builds.setdefault(new.key, new)
-
     def measure(self, recipes: Sequence[Recipe]) -> list[Point]:
         """Up to `width` points side by side. Then each is timed, while nothing else goes on."""
         with ExitStack() as sessions, ThreadPoolExecutor(self.width) as threads:
 
             def begin(recipe: Recipe) -> tuple[Runs, Callable[[], Point]]:
                 loaded, settings, cause = recipe()
-                runs = sessions.enter_context(prepared(loaded, settings, self, self._builds_for))
+                runs = sessions.enter_context(prepared(loaded, settings, self, self._builds))
                 return runs, threads.submit(measure, runs, cause).result
 
             try:
