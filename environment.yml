@@ -38,6 +38,7 @@ dependencies:
   - pydantic >=2.9
   - pyopencl >=2025.1
   - rich >=14
+  - rustworkx >=0.16
   - scipy >=1.14
   - tornado >=6.4
   - xarray >=2025.1

@@ -17,7 +17,7 @@ from fpviz.analysis.measures.narrowing import narrowed
 from fpviz.analysis.measures.precisions import with_timings
 from fpviz.analysis.measures.sampling import with_samples, with_shadowed_sample
 from fpviz.analysis.measures.shadow_run import shadow_run
-from fpviz.analysis.planning.recipes import AUDIT
+from fpviz.analysis.planning.recipes import AUDIT, NATIVE
 from fpviz.analysis.running.forecast import forecast
 from fpviz.analysis.running.runs import Runs
 from fpviz.results.result import Result
@@ -37,13 +37,14 @@ def study(runs: Runs, for_checks: bool = False) -> Iterator[Result]:
     settings = runs.plan.settings
     samples = ["shadowed sample", "sample"] if settings.samples else []
     forecast(runs)
-    checked = checked_run(runs)
     with ExitStack() as ahead:
+        ahead.enter_context(runs.runner.expecting(_builds(runs, [NATIVE])))
+        checked = checked_run(runs)
         runs.builds["shadow"]  # Its passes go first, since the first heatmap waits for them.
         ahead.enter_context(runs.runner.expecting(_builds(runs, [AUDIT, *samples])))
         measured = shadow_run(runs)
         yield noted(measured.result)
-        # The last first, so that whoever makes them ahead of time is left alone with them.
+        # The samples again, since this run may have shown that they need other builds.
         blames = (
             [blame_build(runs, measured.result.sites.executions.values)] if settings.blame else []
         )

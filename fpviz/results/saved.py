@@ -9,7 +9,6 @@ import xarray as xr
 from pydantic import PlainValidator
 
 from fpviz.errors import Error
-from fpviz.results import storage
 
 # The type of a field that is saved in a group of its own. `storage.read` gives the context.
 Dataset = Annotated[xr.Dataset, PlainValidator(lambda layout, reading: reading.context(layout))]
@@ -84,10 +83,14 @@ class Saved:
 
     def save(self, path: str | Path) -> None:
         """Write a NetCDF file. An existing file is replaced only by a complete one."""
+        from fpviz.results import storage  # HDF5 is slow to load, and most runs save nothing.
+
         storage.write(path, self.KIND, self.published(Path(path).parent), self.for_other_readers())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        from fpviz.results import storage
+
         if (kind := storage.kind_of(path)) != cls.KIND:
             raise Error(f"{path} holds a {kind}, and not a {cls.KIND}.")
         with storage.blaming(path):

@@ -21,12 +21,12 @@ import pydantic
 import xarray as xr
 
 from fpviz.errors import Error, trying_to
+from fpviz.results.destinations import HDF5_SIGNATURE, check_destination
 from fpviz.results.json_text import Place, plain
 from fpviz.results.netcdf import Layout, Reader, write_array, write_dataset
 from fpviz.scratch import draft_of
 
 FORMAT_VERSION = 1
-HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _KIND = "fpviz_kind"
 _LAYOUT = pydantic.TypeAdapter(Layout)
 
@@ -43,25 +43,6 @@ def write(path: str | Path, kind: str, value: object, extras: Mapping[str, xr.Da
         raise Error(f"Cannot save {path}: {error.strerror or error}.") from error
     except MemoryError as error:
         raise Error(f"Cannot save {path}: out of memory.") from error
-
-
-def check_destination(path: str | Path) -> None:
-    """Raise `Error` if a save to `path` is bound to fail."""
-    try:
-        target = Path(path).resolve()
-        if target.exists() and not target.is_file():
-            reason = "it is a folder" if target.is_dir() else "it is not a regular file"
-        elif not target.parent.is_dir():
-            reason = f"there is no folder {target.parent}"
-        elif not os.access(target.parent, os.W_OK):
-            reason = "its folder is read-only"
-        elif target.exists() and not os.access(target, os.W_OK):
-            reason = "it is read-only"
-        else:
-            return
-    except (OSError, ValueError, RuntimeError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
-    raise Error(f"Cannot save {path}: {reason}.")
 
 
 def kind_of(path: str | Path) -> str:

@@ -1,9 +1,8 @@
 """This machine's devices, and jobs on them."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,6 @@ _TOO_SLOW = (
     "The kernel was stopped after {:g} s. It may have an endless loop; "
     "if it only needs longer, raise --timeout."
 )
-_SLOW_SECONDS = 0.35  # A few builds of this length pay for starting another worker.
 _known: dict[int | None, tuple[Device, ...]] = {}
 
 
@@ -61,23 +59,22 @@ class LocalSession:
     def __post_init__(self) -> None:
         self._worker: pool.Worker | None = None
         self._borrowed, self._alone = ExitStack(), False
-        self._spare, self._builds_slowly = Spare(self.device, self.threads), False
+        self._patience = max(self.timeout, self.build_timeout)
+        self._spare, self._builds_slowly = Spare(self.device, self.threads, self._patience), False
 
     def run(self, task: Task, build: Build, fuel: int) -> Outcome:
-        monitor, patience = self.monitor, max(self.timeout, self.build_timeout)
+        monitor, patience = self.monitor, self._patience
         waits = self.turns and not self._alone
         with turn(self.device, monitor, alone=False) if waits else nullcontext():
             slow = f"Building was stopped after {patience:g} s. Raise --timeout to wait longer."
             try:
+                self._spare.wait_for(build, self._worker, monitor)
                 if self._worker is None or not self._worker.alive:
                     borrowing = pool.borrowed("runner", monitor, self.threads)
                     self._worker = self._borrowed.enter_context(borrowing)
                     loading = self.device, self.job, self.inputs
                     self._worker.call("load", *loading, timeout=patience, monitor=monitor)
-                self._spare.wait_for(build, monitor)
-                start = time.monotonic()
-                self._worker.call("build", self.device, build, timeout=patience, monitor=monitor)
-                self._builds_slowly = time.monotonic() - start > _SLOW_SECONDS
+                self._build(self._worker, build)
                 slow = _TOO_SLOW.format(self.timeout)
                 method = "time" if self._alone else "run"
                 outcome: Outcome = self._worker.call(
@@ -93,15 +90,33 @@ class LocalSession:
                 return Outcome(failure=str(error))
         return outcome
 
+    def _build(self, worker: pool.Worker, build: Build) -> None:
+        def proves_slow() -> None:
+            """So it was not in the cache, and later builds will not be either."""
+            self._builds_slowly = True
+            self._wake_spare()
+
+        patience, monitor = self._patience, self.monitor
+        worker.call(
+            "build", self.device, build, timeout=patience, monitor=monitor, late=proves_slow
+        )
+
     def run_all(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         return (self.run(*request) for request in requests)
 
-    def expecting(self, builds: Iterable[Build]) -> AbstractContextManager[None]:
-        has_core = min(len(os.sched_getaffinity(0)), self.threads or 2) > pool.at_work("runner")
+    @contextmanager
+    def expecting(self, builds: Iterable[Build]) -> Iterator[None]:
+        with self._spare.expecting(builds):
+            if self._builds_slowly:
+                self._wake_spare()
+            yield
+
+    def _wake_spare(self) -> None:
+        cores = min(len(os.sched_getaffinity(0)), self.threads or 2)
+        has_core = cores > pool.at_work("runner") + pool.at_work("builder")
         # On a GPU, a second context would take memory that the job may need.
-        if self._builds_slowly and has_core and self.device.kind == "cpu":
-            return self._spare.building(builds, max(self.timeout, self.build_timeout))
-        return nullcontext()
+        if has_core and self.device.kind == "cpu" and not self._alone:
+            self._spare.wake()
 
     @contextmanager
     def alone(self) -> Iterator[bool]:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
@@ -72,7 +72,15 @@ class Worker:
         """The system may clear out old temporary files, and no worker can do without its folder."""
         return self._process.poll() is None and self._scratch.is_dir()
 
-    def call(self, method: str, *arguments: Any, timeout: float, monitor: Monitor) -> Any:
+    def call(
+        self,
+        method: str,
+        *arguments: Any,
+        timeout: float,
+        monitor: Monitor,
+        late: Callable[[], None] = lambda: None,
+    ) -> Any:
+        """`late` is called every twentieth of a second for which no answer has come."""
         deadline = time.monotonic() + timeout
         monitor.raise_if_cancelled()
         try:
@@ -80,6 +88,7 @@ class Worker:
             for _ in range(self._unread + 1):
                 while not self._connection.poll(0.05):
                     monitor.raise_if_cancelled()
+                    late()
                     if time.monotonic() > deadline:
                         raise TimedOut(f"No answer came in {timeout:g} s.")
                 succeeded, answer = receive(self._connection)

@@ -69,7 +69,8 @@ def main(kind: str, channel: str, lifeline: str) -> None:
     connection = Connection(int(channel))
     gc.disable()  # Imports make no garbage, and looking for some takes a tenth of their time.
     # A layer above this one names its own service, as "module:Class".
-    service = ({"compiler": Compiler, "runner": Runner}.get(kind) or resolve_name(kind))()
+    services = {"compiler": Compiler, "runner": Runner, "builder": Runner}
+    service = (services.get(kind) or resolve_name(kind))()
     gc.freeze()
     gc.enable()
     while True:

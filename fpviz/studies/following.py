@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fpviz.errors import Cancelled, Error, Unreachable
-from fpviz.results import storage
+from fpviz.results.destinations import check_destination
 from fpviz.results.saved import STOPPED, Caveat, Saved
 from fpviz.studies.definition import Found
 
@@ -41,7 +41,7 @@ def follow(stages: Iterator[Found], path: str | Path | None) -> Found:
 def finish(stages: Iterator[Found], path: str | Path | None = None) -> Found:
     """For a caller in Python, who gets warnings where an error would lose what was found."""
     if path is not None:
-        storage.check_destination(path)
+        check_destination(path)
     found = follow(stages, path)
     try:
         if path is not None:

@@ -7,10 +7,9 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-import networkx as nx
-
 from fpviz.compiler.ir.core import Constant, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import behaviour
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.ir.products import PRODUCT
 
 Bindings = Iterable[tuple[str, int, str]]  # A kernel, an argument's position, and its buffer.
@@ -22,12 +21,11 @@ _DOUBLE = re.compile(
 )
 
 
-def buffer_graph(functions: Mapping[str, Function], bindings: Bindings) -> Any:
+def buffer_graph(functions: Mapping[str, Function], bindings: Bindings) -> Graph[Any]:
     """A graph of data flow that as yet only joins each buffer to the parameters that take it."""
-    flow: Any = nx.DiGraph()
+    flow: Graph[Any] = Graph()
     for kernel, position, buffer in bindings:
-        parameter = kernel, functions[kernel].parameters[position].target
-        flow.add_edges_from([(parameter, buffer), (buffer, parameter)])
+        flow.join([(kernel, functions[kernel].parameters[position].target), buffer])
     return flow
 
 
@@ -35,7 +33,7 @@ def _flow(
     functions: Mapping[str, Function],
     bindings: Bindings,
     passed_on: Callable[[Instruction], Iterable[Operand]],
-) -> Any:
+) -> Graph[Any]:
     flow = buffer_graph(functions, bindings)
     for kernel, function in functions.items():
         for instruction in function.instructions():
@@ -45,7 +43,7 @@ def _flow(
                 sources.append(instruction.memory)
             if instruction.is_access and instruction.op != "load":
                 targets.append(instruction.memory)
-            flow.add_edges_from(((kernel, s), (kernel, t)) for s in sources for t in targets)
+            flow.add(((kernel, s), (kernel, t)) for s in sources for t in targets)
     return flow
 
 
@@ -65,8 +63,7 @@ def running_sums(
     functions: Mapping[str, Function], bindings: Bindings
 ) -> set[tuple[str, int | None]]:
     """Additions whose result comes back to them as a term."""
-    cycles = nx.strongly_connected_components(_flow(functions, bindings, _terms))
-    looping = {node for cycle in cycles if len(cycle) > 1 for node in cycle}
+    looping = _flow(functions, bindings, _terms).cyclic()
     return {
         (kernel, i.site)
         for kernel, function in functions.items()
@@ -92,34 +89,33 @@ def downstream(
     for kernel, function in functions.items():
         for instruction in function.instructions():
             if instruction.site is not None:
-                flow.add_node((kernel, instruction.result))
+                flow.add(nodes=[(kernel, instruction.result)])
                 marks[kernel, instruction.result] |= bits[kernel, instruction.site]
                 results[kernel, instruction.site].append((kernel, instruction.result))
     users = {value: list(flow[value]) for values in results.values() for value in values}
-    flow.remove_edges_from(list(flow.out_edges(users)) if direct else ())
-    merged = nx.condensation(flow)
-    reached: dict[int, int] = {}
-    for node in reversed(list(nx.topological_sort(merged))):
-        own = (marks[member] for member in merged.nodes[node]["members"])
-        reached[node] = reduce(or_, [*own, *(reached[later] for later in merged[node])])
+    if direct:
+        flow = Graph((edge for edge in flow.edges() if edge[0] not in users), flow)
+    for part in flow.in_order()[::-1]:
+        later = (node for member in part for node in (member, *flow[member]))
+        marks |= dict.fromkeys(part, reduce(or_, (marks[node] for node in later)))
     found: dict[tuple[str, int], int] = defaultdict(int)
     for site, values in results.items():
         for user in (user for value in values for user in users[value]):
-            found[site] |= reached[merged.graph["mapping"][user]]
+            found[site] |= marks[user]
     return found
 
 
 def promotions(function: Function, sources: Mapping[str, str]) -> set[int]:
     """Sites that compute in double, on floats, only because a literal beside them is a double."""
-    expressions: Any = nx.Graph()
+    expressions: Graph[Any] = Graph()
     instructions = list(function.instructions())
     for number, instruction in enumerate(instructions):
         for operand in (*instruction.operands, instruction.result):
             if isinstance(operand, Value) and operand.type is Type.DOUBLE:
-                expressions.add_edge(number, operand)
+                expressions.add([(number, operand)])
     passed = {parameter.target for parameter in function.parameters}
     found = set()
-    for group in nx.connected_components(expressions):
+    for group in expressions.islands():
         members = [instructions[number] for number in group if isinstance(number, int)]
         conversions = [(i.operands[0].type, i.value.type) for i in members if i.op == "convert"]
         on_floats = any(Type.FLOAT in types for types in conversions)

@@ -117,7 +117,7 @@ class Forms:
             return Form(True)
         if self.needs_vectors or (load.vectorises and (each >= SELDOM or load.work >= _BRIEF)):
             return Form(True, _LANES) if self.operations > FEW or not load.vectorises else Form()
-        is_worth_it = each >= RARELY or 4 * load.work >= _BRIEF
+        is_worth_it = each >= RARELY or load.work >= _BRIEF
         return Form(True, 1, is_worth_it or self.is_bulky or self.needs_optimiser)
 
 

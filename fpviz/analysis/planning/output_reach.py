@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import networkx as nx
-
 from fpviz.analysis.planning.dataflow import Bindings, buffer_graph
 from fpviz.compiler.ir.core import Function, Value
 from fpviz.compiler.ir.flow import controlled_blocks
@@ -21,12 +19,12 @@ def reach_of_lines(
 ) -> dict[str, list[str]]:
     """The output buffers, by `line_name`."""
     flow = buffer_graph(functions, bindings)
-    flow.add_nodes_from(outputs)
+    flow.add(nodes=outputs)
     for kernel, function in functions.items():
-        flow.add_edges_from(((kernel, a), (kernel, b)) for a, b in _edges(function))
-    reached = defaultdict(list)
+        flow.add(((kernel, a), (kernel, b)) for a, b in _edges(function))
+    before, reached = flow.reversed(), defaultdict(list)
     for buffer in outputs:
-        sources = (node[1] for node in nx.ancestors(flow, buffer) if isinstance(node, tuple))
+        sources = (node[1] for node in before.descendants(buffer) if isinstance(node, tuple))
         for line in {source for source in sources if isinstance(source, str)}:
             reached[line].append(buffer)
     return dict(sorted(reached.items()))

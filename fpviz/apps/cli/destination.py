@@ -15,7 +15,7 @@ from fpviz.apps.cli.streams import emit, tell
 from fpviz.errors import Error, trying_to
 from fpviz.reports.report import Report
 from fpviz.reports.sections import Patch
-from fpviz.results import storage
+from fpviz.results.destinations import HDF5_SIGNATURE, check_destination
 from fpviz.results.json_text import to_json
 from fpviz.results.result import Result
 from fpviz.results.saved import Saved
@@ -30,17 +30,17 @@ def check(output: Path | None, figures: Path | None, known: Iterable[Path] = ())
     if output is not None:
         refuse_inputs(output, known)
         check_file(output, ".nc")
-        if _starts_otherwise(output, storage.HDF5_SIGNATURE):
+        if _starts_otherwise(output, HDF5_SIGNATURE):
             raise Error(f"Will not overwrite {output}: it may be an input, as it is not NetCDF-4.")
     if figures is not None:
         with trying_to(f"make the folder {figures}"):
             figures.mkdir(parents=True, exist_ok=True)
-        storage.check_destination(figures / "figure.pdf")
+        check_destination(figures / "figure.pdf")
 
 
 def check_file(path: Path, suffix: str) -> None:
     """Refuse, before the work, a place that cannot be written or holds another kind of file."""
-    storage.check_destination(path)
+    check_destination(path)
     if path.exists() and path.stat().st_size and path.resolve().suffix.lower() != suffix:
         raise Error(
             f"Will not overwrite {path}: it may be an input, as it is not a {suffix} file. "
@@ -49,7 +49,7 @@ def check_file(path: Path, suffix: str) -> None:
 
 
 def check_patch(path: Path, output: Path | None) -> None:
-    storage.check_destination(path)
+    check_destination(path)
     if output and output.resolve() == path.resolve():
         raise Error("--patch and -o name the same file.")
     if _starts_otherwise(path, b"--- "):
@@ -67,7 +67,7 @@ def check_new_workload(path: Path) -> None:
         raise Error(f"Will not overwrite {path}. Choose another name, or remove it first.")
     if path.suffix.lower() != ".toml":
         raise Error(f"A workload's name must end in .toml, and {path} does not.")
-    storage.check_destination(path)
+    check_destination(path)
 
 
 def create(path: Path, text: str) -> None:

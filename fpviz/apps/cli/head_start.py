@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from argparse import Namespace
 
@@ -22,6 +23,8 @@ def start_workers(arguments: Namespace) -> None:
         from fpviz.runtime.pool import start_early
 
         start_early(getattr(arguments, "threads", None))
+        # Or NumPy's idle threads spin for a tenth of a second, on the cores that those need.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
         # xarray imports Dask wherever it finds it, which takes a third of a second.
         if "xarray" not in sys.modules:
             sys.modules["dask"] = None  # type: ignore[assignment]

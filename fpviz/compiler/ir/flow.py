@@ -3,54 +3,45 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import networkx as nx
 
 from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Operand, Value
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.ir.walks import reachable
 
 EXIT = -1
 IDENTITIES = ("get_local_id", "get_global_id")  # The queries that tell a group's items apart.
 
 
-def graph_of(successors: Mapping[int, Sequence[int]]) -> Any:
-    edges: Any = nx.DiGraph()
-    edges.add_nodes_from(successors)
+def graph_of(successors: Mapping[int, Sequence[int]]) -> Graph[int]:
     # Reversed, so that reverse postorder visits a branch's first target first, as the source does.
-    edges.add_edges_from((n, to) for n, targets in successors.items() for to in targets[::-1])
-    return edges
+    return Graph.of({label: targets[::-1] for label, targets in successors.items()})
 
 
-def graph(blocks: dict[int, list[Instruction]]) -> Any:
+def graph(blocks: dict[int, list[Instruction]]) -> Graph[int]:
     return graph_of({label: block[-1].labels for label, block in blocks.items()})
 
 
-def reverse_postorder(edges: Any, entry: int = ENTRY) -> list[int]:
-    return list(nx.dfs_postorder_nodes(edges, entry))[::-1]
+def reverse_postorder(edges: Graph[int], entry: int = ENTRY) -> list[int]:
+    return edges.postorder(entry)[::-1]
 
 
 def back_edges(function: Function) -> set[tuple[int, int]]:
     """Edges of which every cycle has at least one."""
     rank = {label: index for index, label in enumerate(function.blocks)}
-    return {edge for edge in graph(function.blocks).edges if rank[edge[1]] <= rank[edge[0]]}
+    return {edge for edge in graph(function.blocks).edges() if rank[edge[1]] <= rank[edge[0]]}
 
 
 def blocks_in_loops(function: Function) -> set[int]:
-    edges = graph(function.blocks)
-    cycles = (group for group in nx.strongly_connected_components(edges) if len(group) > 1)
-    return set(nx.nodes_with_selfloops(edges)).union(*cycles)
+    return graph(function.blocks).cyclic()
 
 
 def loop_bodies(function: Function) -> dict[int, set[int]]:
     """By header."""
-    edges = graph(function.blocks)
+    before = graph(function.blocks).reversed()
     loops: dict[int, set[int]] = defaultdict(set)
     for latch, header in back_edges(function):
-        beyond = nx.restricted_view(edges, [header], [])
-        loops[header] |= {header, latch} | (
-            nx.ancestors(beyond, latch) if latch != header else set()
-        )
+        between = before.descendants(latch, avoiding={header}) if latch != header else set()
+        loops[header] |= {header, latch} | between
     return loops
 
 
@@ -61,21 +52,20 @@ def skipped_in_loops(function: Function, labels: set[int]) -> set[int]:
     for label in labels:
         around = [(len(body), header) for header, body in loops.items() if label in body]
         if around and (header := min(around)[1]) != label:
-            rest = edges.subgraph(loops[header] - {label})
-            if any(nx.has_path(rest, start, header) for start in rest[header]):
+            others = set(edges) - loops[header] | {label}
+            if header in edges.descendants(header, avoiding=others):
                 skipped.add(label)
     return skipped
 
 
 def controlled_blocks(function: Function) -> dict[int, set[int]]:
     """For each block, those that run or not by the way that its branch goes."""
-    edges = graph(function.blocks)
-    edges.add_node(EXIT)
-    edges.add_edges_from((n, EXIT) for n, b in function.blocks.items() if b[-1].op == "return")
-    endless = set(function.blocks) - nx.ancestors(edges, EXIT)
-    edges.add_edges_from((label, EXIT) for label in endless)
+    before = graph(function.blocks).reversed()
+    before.add(((EXIT, n) for n, b in function.blocks.items() if b[-1].op == "return"), [EXIT])
+    endless = set(function.blocks) - before.descendants(EXIT)
+    before.add((EXIT, label) for label in endless)
     controlled = defaultdict(set)
-    for label, branches in nx.dominance_frontiers(edges.reverse(), EXIT).items():
+    for label, branches in before.dominance_frontiers(EXIT).items():
         for branch in branches:
             controlled[branch].add(label)
     return controlled

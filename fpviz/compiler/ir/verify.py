@@ -1,12 +1,12 @@
 """Checks that a function is well formed. `_well_typed` is the definition of the operations."""
 
-import networkx as nx
-
 from fpviz.compiler.ir.core import ENTRY, Function, Instruction, Type, Value
 from fpviz.compiler.ir.dump import dump_instruction
 from fpviz.compiler.ir.flow import graph
 from fpviz.compiler.ir.functions import FUNCTIONS, standard_name
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.ir.signature import PACKED_SIZES
+from fpviz.compiler.ir.walks import reachable
 
 TERMINATORS = ("jump", "branch", "return")
 INTEGER_OPS = ("add", "sub", "mul", "div", "rem", "shl", "lshr", "ashr", "and", "or", "xor")
@@ -108,11 +108,10 @@ def verify(function: Function) -> Function:
                 defined[instruction.result] = label, index
 
     edges = graph(function.blocks)
-    parents = nx.immediate_dominators(edges, ENTRY)
-    tree = nx.DiGraph([(parent, child) for child, parent in parents.items() if child != ENTRY])
-    tree.add_node(ENTRY)
-    opened = {label: rank for rank, label in enumerate(nx.dfs_preorder_nodes(tree, ENTRY))}
-    closed = {label: rank for rank, label in enumerate(nx.dfs_postorder_nodes(tree, ENTRY))}
+    tree = Graph(((parent, child) for child, parent in edges.dominators(ENTRY).items()), [ENTRY])
+    before = edges.reversed()
+    opened = {label: rank for rank, label in enumerate(reachable([ENTRY], tree.__getitem__))}
+    closed = {label: rank for rank, label in enumerate(tree.postorder(ENTRY))}
 
     def available(value: Value, label: int, index: int) -> bool:
         if value not in defined:
@@ -128,7 +127,7 @@ def verify(function: Function) -> Function:
             places = [(label, index)] * len(instruction.operands)
             if instruction.op == "phi":
                 require(index == 0 or block[index - 1].op == "phi", "late phi", instruction)
-                matches = sorted(instruction.labels) == sorted(edges.predecessors(label))
+                matches = sorted(instruction.labels) == sorted(before[label])
                 require(matches, "phi does not match the predecessors", instruction)
                 places = [(source, len(function.blocks[source])) for source in instruction.labels]
             for operand, place in zip(instruction.operands, places, strict=True):

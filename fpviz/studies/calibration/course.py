@@ -13,7 +13,7 @@ from fpviz.fft import store
 from fpviz.fft.candidates import CANDIDATES, DOUBLE, HOST_DOUBLE, Candidate, named
 from fpviz.fft.prediction import Bounds, Model
 from fpviz.monitor import Monitor
-from fpviz.results import storage
+from fpviz.results.destinations import check_destination
 from fpviz.results.saved import Caveat, Provenance
 from fpviz.runtime.devices import pick_device
 from fpviz.runtime.job import OPENCL, Device
@@ -92,7 +92,7 @@ def _destination(output: str | Path | None, device: Device) -> Path:
     with trying_to(f"make the folder {path.parent}"):
         path.parent.mkdir(parents=True, exist_ok=True)
     for each, read in ((path, store.fields_of), (path.with_suffix(".nc"), Assessment.load)):
-        storage.check_destination(each)
+        check_destination(each)
         try:
             if output is not None and each.exists():
                 read(each)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from fpviz.errors import Error, trying_to
-from fpviz.results import storage
+from fpviz.results import destinations
 from fpviz.results.saved import Provenance
 from fpviz.workload import compiler_options
 from fpviz.workload.files import read_text
@@ -134,7 +134,7 @@ def check_destination(path: Path) -> None:
         raise Error(f"A workload's name must end in .toml, and {path} does not.")
     for taken in filter(os.path.lexists, (path, path.with_name(f"{path.stem}_files"))):
         raise Error(f"Will not overwrite {taken}. Choose another name, or remove it first.")
-    storage.check_destination(path)
+    destinations.check_destination(path)
 
 
 def _is_at_home(bundle: Bundle) -> bool:

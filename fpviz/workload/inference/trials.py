@@ -100,8 +100,10 @@ class Trials:
                 self._fixed_sizes[each.name] = math.prod(each.variable.shape) * each.element.size
         blocks = kernel.function.blocks
         # Optimising takes longer than a few small trials, so it waits until they have cost as much.
-        length = sum(map(len, blocks.values()))
-        self._unoptimised_work = (2**24 + 2**14 * length) * len(blocks) // length
+        self._lengths = np.array([len(block) for block in blocks.values()])
+        self._unoptimised_steps = 2**24 + 2**16 * int(self._lengths.sum())
+        if function.has_barrier:  # Unoptimised, each item's values are all saved at every barrier.
+            self._unoptimised_steps //= 4
         self._slots = {label: slot for slot, label in enumerate(blocks)}
         sites = {i.site: label for label, block in blocks.items() for i in block}
         self._site_slots = [self._slots[label] for site, label in sites.items() if site is not None]
@@ -155,10 +157,11 @@ class Trials:
             crashed = "crashed" in outcome.failure or "stopped" in outcome.failure
             return Report([Error(outcome.failure)], stopped=True, crashed=crashed)
         arrays = {name.removeprefix("value/"): array for name, array in outcome.arrays.items()}
-        report = self._read_status(arrays[_STATUS].view("u4").tolist(), fuel, room)
-        self._unoptimised_work -= report.work
+        status = arrays[_STATUS].view("u4")
+        report = self._read_status(status.tolist(), fuel, room)
         report.work += sum(array.size for array in inputs.values()) // 4
-        if self._unoptimised_work < 0:
+        self._unoptimised_steps -= self._lengths @ status[job.STATUS_MARKS :][: len(self._slots)]
+        if self._unoptimised_steps < 0:
             self._build["options"] = []
         self._read_outputs(report, workload, arrays)
         return report

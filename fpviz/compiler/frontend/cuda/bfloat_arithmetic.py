@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from fpviz.compiler.frontend.llvm.reader import LlvmType
@@ -26,6 +25,7 @@ from fpviz.compiler.ir.core import (
     Value,
 )
 from fpviz.compiler.ir.encoding import as_floats
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.ir.signature import PACKED_SIZES, Argument, Leaf, Space
 from fpviz.compiler.ir.walks import reachable
 
@@ -95,17 +95,16 @@ def _without_idle_bits(function: Function) -> Function:
 
 def _near_sign_masks(function: Function) -> set[Operand]:
     """Integers in which a bfloat16 is the upper half of a float, so that `SignBits` can read it."""
-    ways: Any = nx.utils.UnionFind()
+    ways: Graph[Operand] = Graph()
     masked = []
     for each in (i for i in function.instructions() if i.result and not i.is_access):
         values = [v for v in (*each.operands, each.value) if isinstance(v, Value)]
-        ways.union(*(v for v in values if not v.type.is_float and v.type is not Type.BOOL))
+        ways.join([v for v in values if not v.type.is_float and v.type is not Type.BOOL])
         constants = (o for o in each.operands if isinstance(o, Constant))
         pieces = {constant.bits >> shift & 0xFFFF for constant in constants for shift in (0, 16)}
         if each.op == "xor" or (each.op in ("and", "or") and pieces & {0x8000, 0x7FFF}):
             masked.append(each.value)
-    chosen = {ways[value] for value in masked}
-    return {value for value in list(ways) if ways[value] in chosen}
+    return ways.reached(masked)
 
 
 class _Widening:

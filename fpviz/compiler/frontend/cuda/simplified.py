@@ -11,7 +11,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeGuard
 
-import networkx as nx
 import numpy as np
 
 from fpviz.compiler.ir.core import (
@@ -67,8 +66,8 @@ class Simplified:
     def __init__(self, function: Function, fixed: set[int]) -> None:
         """The sites that are `fixed` were asked for by name, as with `__fmul_rn`."""
         self._fixed, self._users = fixed, function.users()
-        self.edges = graph(function.blocks)
-        self.dominators: dict[int, int] = nx.immediate_dominators(self.edges, ENTRY)
+        self.after = graph(function.blocks)
+        self.dominators, self.before = self.after.dominators(ENTRY), self.after.reversed()
         self.forms: dict[Operand, Form] = {}
         self.blocks: dict[Operand, int] = {}
         self.constants: set[Operand] = set()  # Known to the compiler, though not worked out here.
@@ -215,10 +214,8 @@ class Simplified:
             return {}
         above = self.dominators[label]
         memory = dict(memories[above])
-        if self.edges.in_degree(label) > 1 and memory:
-            rest = nx.restricted_view(self.edges, [above], [])
-            between = nx.ancestors(rest, label)
-            between |= {label} if any(n in between or n == label for n in rest[label]) else set()
+        if len(self.before[label]) > 1 and memory:
+            between = self.before.descendants(label, avoiding={above})
             for instruction in (i for n, i in self._clobbers if n in between):
                 self._forget(instruction, memory)
         return memory

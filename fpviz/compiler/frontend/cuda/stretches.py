@@ -13,9 +13,8 @@ class Stretches:
 
     def __init__(self, function: Function, simplified: Simplified) -> None:
         self._blocks, self._simplified = function.blocks, simplified
-        self._hoisted: dict[
-            Operand | None, int
-        ] = {}  # To before the outermost loop that allows it.
+        # To before the outermost loop that allows it.
+        self._hoisted: dict[Operand | None, int] = {}
         for header, body in sorted(loop_bodies(function).items(), key=lambda loop: len(loop[1])):
             self._hoisted |= dict.fromkeys(self._invariants(body), simplified.dominators[header])
         self._first: dict[int, int] = {}
@@ -34,7 +33,7 @@ class Stretches:
         while way[-1] not in (home, ENTRY):
             way.append(simplified.dominators[way[-1]])
         for step in way[-2::-1] if way[-1] == home else ():
-            is_branch = simplified.edges.in_degree(step) == 1
+            is_branch = len(simplified.before[step]) == 1
             is_open = is_branch or self._first[step] == self._first[home]
             if not is_open or not all(simplified.dominates(step, label) for label in labels):
                 break
@@ -64,15 +63,15 @@ class Stretches:
 
     def _joined_to(self, start: int) -> set[int]:
         """The blocks up to where all ways from this one meet again, if none needs a branch."""
-        edges = self._simplified.edges
-        passed, ahead = {start}, set(edges[start])
-        while ready := [n for n in ahead if passed.issuperset(edges.predecessors(n))]:
+        after, before = self._simplified.after, self._simplified.before
+        passed, ahead = {start}, set(after[start])
+        while ready := [n for n in ahead if passed.issuperset(before[n])]:
             if len(ahead) == 1:
                 return passed | ahead
             if not (cheap := [n for n in ready if self._is_speculated(n)]):
                 break
             passed.update(cheap)
-            ahead = ahead.union(*(edges[n] for n in cheap)) - passed
+            ahead = ahead.union(*(after[n] for n in cheap)) - passed
         return set()
 
     def _is_speculated(self, label: int) -> bool:

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-import networkx as nx
-
 from fpviz.compiler.frontend import limits
 from fpviz.compiler.frontend.limits import MEBIBYTE
 from fpviz.compiler.frontend.llvm.reader import Module, Node, demangled, globals_in
 from fpviz.compiler.ir.core import Function, Location
+from fpviz.compiler.ir.graphs import Graph
 
 _CUDA_CONSTANT = 4  # An address space.
 
@@ -20,9 +19,9 @@ def check_inlining(module: Module, name: str) -> None:
     for function in functions:
         for call in function.calls():
             calls[call.function][function] += 1
-    graph = nx.from_dict_of_lists({each: calls[each] for each in functions}, nx.DiGraph)
+    graph = Graph.of({each: calls[each] for each in functions})
     sizes: Counter[Node] = Counter()
-    for function in nx.dfs_postorder_nodes(graph):
+    for function in graph.postorder(*graph):
         inlined = sum(count * sizes[callee] for callee, count in calls[function].items())
         sizes[function] = function.instruction_count() + inlined
     outermost = sum(sizes[function] for function in set(functions).difference(*calls.values()))

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import networkx as nx
-
 from fpviz.compiler.ir.core import ENTRY, Allocation, Function, Instruction, Location, Value
 from fpviz.compiler.ir.flow import Dependents, dependents, graph
 from fpviz.compiler.ir.signature import Space
@@ -41,7 +39,7 @@ def find_sharing(
     handovers = _handovers(function, {signal.value for signal in signals})
     locks_locally = any(signal.memory.space is Space.LOCAL for signal in signals)
     edges = graph(function.blocks)
-    ordered = set[int]().union(*(nx.descendants(edges, label) for label in handovers))
+    ordered = set[int]().union(*(edges.descendants(label) - {label} for label in handovers))
     phases = _phases(function)
     writing: dict[Allocation, set[object]] = defaultdict(set)
     for _, access in accesses:
@@ -135,7 +133,7 @@ def _handovers(function: Function, signals: set[Value]) -> list[int]:
         label
         for label, block in function.blocks.items()
         if affected and block[-1].op == "branch" and block[-1].operands[0] in affected.values
-        if fences or any(nx.has_path(edges, target, label) for target in block[-1].labels)
+        if fences or label in edges.descendants(label)
     ]
 
 

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import networkx as nx
-
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.control import count_up, when
 from fpviz.compiler.ir.core import Allocation, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.flow import back_edges, graph, loop_bodies, skipped_in_loops
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.ir.signature import LARGEST_COLLECTIVE_GROUP, Space
 
 # Where an item stopped is twice its barrier's number, plus 1 at an exchange, plus this if the
@@ -55,14 +54,14 @@ def meeting_at_latches(function: Function) -> Function:
 
 def in_program_order(function: Function) -> list[int]:
     """Each block comes after all that lead to it, and a loop's exits after all of its body."""
-    edges, returning = graph(function.blocks), back_edges(function)
-    edges.remove_edges_from(returning)
+    returning = back_edges(function)
+    onward = (edge for edge in graph(function.blocks).edges() if edge not in returning)
+    edges = Graph(onward, function.blocks)
     for header, body in loop_bodies(function).items():
         exits = {target for label in body for target in edges[label]} - body
-        edges.add_edges_from((n, to) for n, head in returning if head == header for to in exits)
-    parts = nx.condensation(edges)  # A jump into a loop leaves a cycle.
-    members = (parts.nodes[part]["members"] for part in nx.topological_sort(parts))
-    return [label for labels in members for label in sorted(labels)]
+        edges.add((n, to) for n, head in returning if head == header for to in exits)
+    # A jump into a loop leaves a cycle.
+    return [label for labels in edges.in_order() for label in sorted(labels)]
 
 
 def vote(

@@ -7,10 +7,9 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import networkx as nx
-
 from fpviz.compiler.ir.core import Allocation, Function, Instruction, Operand, Type, Value
 from fpviz.compiler.ir.functions import behaviour
+from fpviz.compiler.ir.graphs import Graph
 
 _FLOATS, _EDITS = "floats", "edits"
 # Atomics report for themselves.
@@ -55,30 +54,30 @@ def find_carriers(
     A binding is a kernel, an argument's position and a buffer that some launch passes there. The
     `seeded` buffers start with references of their own.
     """
-    flow: Any = nx.DiGraph()
-    flow.add_nodes_from([_FLOATS, _EDITS])
+    flow: Graph[Any] = Graph(nodes=[_FLOATS, _EDITS])
     for name, function in functions.items():
         for instruction in function.instructions():
-            for source, target in _flows(instruction):
-                flow.add_edge(source if source == _FLOATS else (name, source), (name, target))
+            flow.add(
+                (source if source == _FLOATS else (name, source), (name, target))
+                for source, target in _flows(instruction)
+            )
     for name, position, buffer in bindings:
-        parameter = name, functions[name].parameters[position].target
-        flow.add_edges_from([(parameter, (None, buffer)), ((None, buffer), parameter)])
-    flow.add_edges_from((_FLOATS, (None, buffer)) for buffer in seeded)
-    holding = nx.descendants(flow, _FLOATS)
+        flow.join([(name, functions[name].parameters[position].target), (None, buffer)])
+    flow.add((_FLOATS, (None, buffer)) for buffer in seeded)
+    holding = flow.descendants(_FLOATS)
     for name, function in functions.items():
         for instruction in function.instructions():
             if instruction.op in _COPIES:
                 continue
             for source, target in _flows(instruction):
                 if (name, source) in holding:
-                    flow.add_edge(_EDITS, (name, target))
+                    flow.add([(_EDITS, (name, target))])
     # Once edited bits are a float again, it has a reference of its own.
-    floats = [
+    floats = {
         (name, v) for name, f in functions.items() for v in f.definitions() if v.type.is_float
-    ]
-    edited = nx.descendants(nx.restricted_view(flow, floats, []), _EDITS)
-    holding -= set(floats)
+    }
+    edited = flow.descendants(_EDITS, avoiding=floats)
+    holding -= floats
 
     def of(kernel: str | None, nodes: set[Any]) -> frozenset[Any]:
         return frozenset(item for owner, item in nodes if owner == kernel)

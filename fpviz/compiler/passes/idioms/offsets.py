@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
-import networkx as nx
-
 from fpviz.compiler.ir.core import (
     ENTRY,
     TRUE,
@@ -104,11 +102,11 @@ class Offsets:
     def _find_facts(self, function: Function) -> dict[int, dict[Operand, list[_Fact]]]:
         """For each block, what the branches on the way to it have shown."""
         edges = graph(function.blocks)
-        parents = nx.immediate_dominators(edges, ENTRY)
+        parents, before = edges.dominators(ENTRY), edges.reversed()
         facts: dict[int, dict[Operand, list[_Fact]]] = {ENTRY: {}}
         for label in (label for label in function.blocks if label != ENTRY):
             facts[label], last = dict(facts[parents[label]]), function.blocks[parents[label]][-1]
-            if last.op == "branch" and edges.in_degree(label) == 1:
+            if last.op == "branch" and len(before[label]) == 1:
                 for subject, fact in self._implied(last.operands[0], label == last.labels[0]):
                     facts[label][subject] = [*facts[label].get(subject, ()), fact]
         return facts

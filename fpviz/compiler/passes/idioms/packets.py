@@ -1,12 +1,10 @@
 """Floats that only carry other floats, as a `float4` does that is used to move eight halves."""
 
 from dataclasses import dataclass, replace
-from typing import Any
-
-import networkx as nx
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.core import INTEGERS, Constant, Function, Operand, Value
+from fpviz.compiler.ir.graphs import Graph
 from fpviz.compiler.passes.idioms.float_bytes import (
     FLOAT,
     PACKED,
@@ -53,12 +51,12 @@ class Packets:
 
 def _packets(function: Function, marks: FloatBytes) -> list[Value]:
     """Those that hold floats of other types, and meet no arithmetic on their way."""
-    ways: Any = nx.utils.UnionFind()
+    ways: Graph[Operand] = Graph()
     spoilt: list[Operand] = [p.target for p in function.parameters if isinstance(p.target, Value)]
     carrying = []
     for instruction in function.instructions():
         floats = instruction.floats
-        ways.union(*floats)
+        ways.join(floats)
         spoilt += floats if instruction.op not in _MOVES else ()
         for value in floats:
             held = marks.holds(value)
@@ -66,5 +64,5 @@ def _packets(function: Function, marks: FloatBytes) -> list[Value]:
                 spoilt.append(value)
             elif any_of(held) & (FLOAT | PACKED):
                 carrying.append(value)
-    chosen = {ways[value] for value in carrying} - {ways[value] for value in spoilt}
-    return [i.result for i in function.instructions() if i.result and ways[i.result] in chosen]
+    chosen = ways.reached(carrying) - ways.reached(spoilt)
+    return [i.result for i in function.instructions() if i.result and i.result in chosen]
