@@ -6,6 +6,7 @@ The budgets count trials and work, never seconds, so that the answer does not de
 import math
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -107,7 +108,8 @@ def _notes(report: Report) -> Iterator[str]:
 
 
 def _saturating(amounts: list[float] | list[int], enough: int) -> float:
-    return fmean([math.log1p(min(each, enough)) / math.log1p(enough) for each in amounts] or [1])
+    counts = Counter(amounts or [enough])  # Most sites run equally often.
+    return fmean([math.log1p(min(n, enough)) / math.log1p(enough) for n in counts], counts.values())
 
 
 def _score(report: Report) -> float:
@@ -197,13 +199,11 @@ class _Search:
         return candidate, report
 
     def _best(self) -> tuple[Candidate, Report]:
-        best, *others = self._tried.values()
-        for other in others:
-            if (other[1].usable, _score(other[1])) > (
-                best[1].usable,
-                _score(best[1]) + _LEAST_GAIN,
-            ):
-                best = other
+        best, bar = None, (False, -math.inf)
+        for candidate, report in self._tried.values():
+            if (report.usable, score := _score(report)) > bar:
+                best, bar = (candidate, report), (report.usable, score + _LEAST_GAIN)
+        assert best is not None
         return best
 
     def _spent(self, share: float) -> bool:
@@ -217,6 +217,7 @@ class _Search:
     def _report(self, candidate: Candidate, like: Report | None = None) -> Report:
         key = tuple(candidate.values())
         if key not in self._tried:
+            self._bench.trials.expect_many()
             self._tried[key] = candidate, self._bench.measure(candidate, like)
         return self._tried[key][1]
 

@@ -31,7 +31,7 @@ _MOST_ROUNDS = 5  # Each reads indices that the one before lacked.
 
 class Bench:
     def __init__(self, program: Program, trials: Trials, monitor: Monitor) -> None:
-        self._program, self._trials, self._monitor = program, trials, monitor
+        self._program, self.trials, self._monitor = program, trials, monitor
         kernel, self.clues, self.entered = trials.kernel, trials.clues, trials.entered
         views, arguments = views_of_inputs(kernel), kernel.signature.arguments
         self.renderer = Renderer(kernel.signature, program.compilation, self.clues, views)
@@ -57,7 +57,7 @@ class Bench:
         """Measures under the person's parameters and seed, and replaces formulas that are wrong."""
         workload, _ = self._bind(candidate, formulas, params, seed)
         [launch], lengths = workload.launches, {}
-        declared = self._trials.kernel.signature.arguments
+        declared = self.trials.kernel.signature.arguments
         for argument, passed in zip(declared, launch.arguments, strict=True):
             if argument.name in self.pointers and not isinstance(passed, bytes):
                 size = passed if isinstance(passed, int) else workload.buffers[passed].size
@@ -90,7 +90,7 @@ class Bench:
                 raise
             except Error as misfit:  # Such as a size that its type cannot hold.
                 return Report([Error(str(misfit))], stopped=True)
-            report = self._trials.run(workload, contents, _FUEL * room, room)
+            report = self.trials.run(workload, contents, _FUEL * room, room)
             self.work += report.work
             self.crashes += report.crashed
             short = {name: need for name, need in report.lengths.items() if need > lengths[name]}

@@ -101,7 +101,7 @@ class Trials:
         blocks = kernel.function.blocks
         # Optimising takes longer than a few small trials, so it waits until they have cost as much.
         self._lengths = np.array([len(block) for block in blocks.values()])
-        self._unoptimised_steps = 2**24 + 2**16 * int(self._lengths.sum())
+        self._unoptimised_steps = 2**24 + 2**15 * int(self._lengths.sum())
         if function.has_barrier:  # Unoptimised, each item's values are all saved at every barrier.
             self._unoptimised_steps //= 4
         self._slots = {label: slot for slot, label in enumerate(blocks)}
@@ -129,6 +129,11 @@ class Trials:
         return job.unshadowed(
             emitted.source, ["-cl-opt-disable"], {function.name: entry}, list(emitted.extensions)
         )
+
+    def expect_many(self) -> None:
+        """Of trials. The last few of a search are the largest, but too few to pay for a build."""
+        if self._unoptimised_steps < 0:
+            self._build["options"] = []
 
     def run(
         self, workload: Workload, contents: Mapping[str, NDArray[np.uint8]], fuel: int, room: int
@@ -161,8 +166,6 @@ class Trials:
         report = self._read_status(status.tolist(), fuel, room)
         report.work += sum(array.size for array in inputs.values()) // 4
         self._unoptimised_steps -= self._lengths @ status[job.STATUS_MARKS :][: len(self._slots)]
-        if self._unoptimised_steps < 0:
-            self._build["options"] = []
         self._read_outputs(report, workload, arrays)
         return report
 
