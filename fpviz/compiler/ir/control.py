@@ -17,6 +17,18 @@ def when(builder: Builder, condition: Operand) -> Iterator[None]:
     builder.go_to(after)
 
 
+def computed_if(
+    builder: Builder, condition: Operand, compute: Callable[[], Operand], otherwise: Operand
+) -> Value:
+    """A select that does not compute what it does not take."""
+    builder.go_to(before := builder.new_label())  # Of its own, as in `_loop`.
+    with when(builder, condition):
+        computed, last = compute(), builder.label
+    result = builder.new_value(otherwise.type)
+    builder.append(Instruction("phi", result, (otherwise, computed), labels=(before, last)))
+    return result
+
+
 def _loop(builder: Builder, start: Operand, body: Callable[[Value, int], Operand]) -> Value:
     """`body` gets the carried value and the label to leave by, and returns the next value."""
     before, head, after = (builder.new_label() for _ in range(3))

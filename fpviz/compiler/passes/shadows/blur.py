@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.calls import shape, shared
+from fpviz.compiler.ir.control import computed_if
 from fpviz.compiler.ir.core import FALSE, Constant, Function, Instruction, Operand, Type
 from fpviz.compiler.ir.functions import Behaviour, behaviour
 from fpviz.compiler.passes.arithmetic.exact import Number
@@ -58,7 +59,10 @@ class Blur:
         wanted, *operands = given
         step = replace(plain, operands=tuple(operands))
         step = replace(step, result=builder.copy_of(step))
-        return _Step(builder, step, self.float_float).blurred(wanted)
+        # Most runs of this build ask other questions, and blurring would slow them tenfold.
+        return computed_if(
+            builder, wanted, lambda: _Step(builder, step, self.float_float).blurred(), step.value
+        )
 
 
 class _Step:
@@ -80,9 +84,9 @@ class _Step:
     def _low(self, operand: Operand) -> Number:
         return Number(self.builder, self.builder.helper("fpviz_low", Type.DOUBLE, operand))
 
-    def blurred(self, wanted: Operand) -> Operand:
+    def blurred(self) -> Operand:
         builder, result, limits = self.builder, self.result, self.limits
-        sound = builder.all(wanted, *(operand.is_finite() for operand in self.operands))
+        sound = builder.all(*(operand.is_finite() for operand in self.operands))
         moved = builder.all(sound, result.is_finite(), self._inexact())
         shift = result * self._noise() * limits.noise
         if (can_vanish := self._can_vanish()) != FALSE:

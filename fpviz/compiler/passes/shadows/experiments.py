@@ -1,9 +1,14 @@
-"""Changes to the reference at sites that the host chooses at run time. They find causes."""
+"""Changes to the reference at sites that the host chooses at run time. They find causes.
+
+One build serves every choice, and a site that is not chosen skips the work.
+"""
 
 from dataclasses import replace
+from functools import partial
 
 from fpviz.compiler.ir.builder import Builder
 from fpviz.compiler.ir.calls import moved, shape, shared
+from fpviz.compiler.ir.control import computed_if
 from fpviz.compiler.ir.core import FALSE, TRUE, Constant, Instruction, Operand, Type
 from fpviz.compiler.passes.arithmetic.exact import Number, exact, widen
 from fpviz.compiler.passes.shadows.measures import Execution, Measures
@@ -56,7 +61,8 @@ def with_residual(builder: Builder, instruction: Instruction, reference: Operand
 
     def body(inner: Builder, given: list[Operand]) -> Operand:
         word, start, value, *operands = given
-        return _with_residual(inner, moved(instruction, operands, value), start, word)
+        changed = partial(_with_residual, inner, moved(instruction, operands, value), start, word)
+        return computed_if(inner, inner.compare("ne", word, 0), changed, start)
 
     given = [word_of(builder, instruction), reference, instruction.value, *instruction.operands]
     return shared(builder, ("residual", shape(instruction)), given, body)
@@ -67,11 +73,10 @@ def _with_residual(
 ) -> Operand:
     unrounded = _unrounded(builder, instruction, reference.type)
     lost = Number.of(builder, instruction.value, reference.type) - unrounded
-    wanted = builder.binary("and", builder.compare("ne", word, 0), unrounded.is_finite())
     counts = builder.select(
         builder.compare("eq", word, 1), TRUE, _vanishes(builder, instruction, word)
     )
-    wanted = builder.binary("and", wanted, counts)
+    wanted = builder.binary("and", unrounded.is_finite(), counts)
     start = Number(builder, reference)
     return start.unless(wanted, start + lost).operand
 
@@ -84,12 +89,14 @@ def with_local_error(
     If that alone harms an output, this is a place where earlier error is magnified.
     """
 
-    def body(builder: Builder, given: list[Operand]) -> Operand:
-        is_chosen, truth, *wide = given
+    def changed(builder: Builder, truth: Operand, wide: list[Operand]) -> Operand:
         alone, growth = replace(measures, builder=builder).local_error(instruction, wide, truth)
         large = builder.compare("uge", growth, Constant.of(Type.FLOAT, 2**EXPOSING_BITS).bits)
-        wanted = builder.binary("and", is_chosen, large)
-        return builder.select(wanted, widen(builder, alone, truth.type), truth)
+        return builder.select(large, widen(builder, alone, truth.type), truth)
+
+    def body(builder: Builder, given: list[Operand]) -> Operand:
+        is_chosen, truth, *wide = given
+        return computed_if(builder, is_chosen, partial(changed, builder, truth, wide), truth)
 
     builder = measures.builder
     given = [chosen(builder, instruction), own, *references]
