@@ -198,6 +198,8 @@ class _Shadowing:
             if operands[0] in self.carriers.edited:  # A zero may be padding.
                 is_set = builder.compare("ne", operands[0], 0)
                 self.report_restart(self.words_of(operands[0]), is_set)
+        elif instruction.op == "helper" and result.type.is_float:  # Such as an amendment's noise.
+            self.references[result] = self.memory.start(result)
         elif result.type.is_float:
             references = [self.reference(operand) for operand in operands]
             self.references[result] = builder.emit(instruction.op, references[-1].type, *references)
