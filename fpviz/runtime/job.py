@@ -248,6 +248,7 @@ class Sweep(TypedDict):
     """What to read from a tape. It is never planned, and so need not survive JSON."""
 
     sites: int
+    seconds: float  # Beyond the timeout, which is for runs that may never end.
     # Each output's buffer, and for its elements the first word of their shadows, and their weights.
     outputs: list[tuple[str, NDArray[Any], NDArray[Any]]]
 

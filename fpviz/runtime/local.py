@@ -75,10 +75,11 @@ class LocalSession:
                     loading = self.device, self.job, self.inputs
                     self._worker.call("load", *loading, timeout=patience, monitor=monitor)
                 self._build(self._worker, build)
-                slow = _TOO_SLOW.format(self.timeout)
+                timeout = self.timeout + (task["sweep"]["seconds"] if "sweep" in task else 0)
+                slow = _TOO_SLOW.format(timeout)
                 method = "time" if self._alone else "run"
                 outcome: Outcome = self._worker.call(
-                    method, task, build, fuel, timeout=self.timeout, monitor=monitor
+                    method, task, build, fuel, timeout=timeout, monitor=monitor
                 )
             except pool.TimedOut:
                 return Outcome(failure=slow)

@@ -20,7 +20,8 @@ from fpviz.runtime.job import Device, Sweep, group_count
 
 FEW_SITES = 16  # These are quicker run one by one.
 _BRIEF = 2**22  # Executions. With more, so are twice as many.
-_EACH_SECOND = 2**23  # Records that are surely written and swept, for each second of the timeout.
+_EACH_SECOND = 2**23  # Records that are surely written and swept.
+_MOST_RECORDS, _MOST_COUNTERS = 2**31, 2**29  # Records are numbered in 32 bits.
 
 
 def suits_tape(plan: Plan, device: Device, sites: int, executions: int) -> bool:
@@ -29,11 +30,10 @@ def suits_tape(plan: Plan, device: Device, sites: int, executions: int) -> bool:
         return False
     launches = plan.job["launches"]
     groups = sum(map(group_count, launches))
-    most = min(_EACH_SECOND * plan.settings.timeout, 2**30)
     if len(launches) > 1 and device.kind != "cpu":  # One work-item would sweep them all.
         return False
     few = FEW_SITES * (1 if executions < _BRIEF else 2) if device.kind == "cpu" else MOST_GROUPS
-    return max(executions, groups) <= most and sites > few
+    return executions <= _MOST_RECORDS and groups <= _MOST_COUNTERS and sites > few
 
 
 def _weights(true: Reference, values: NDArray[Any]) -> Any:
@@ -46,11 +46,16 @@ def _weights(true: Reference, values: NDArray[Any]) -> Any:
 
 
 def linear_shares(
-    runs: Runs, true: Mapping[str, Reference], values: Mapping[str, NDArray[Any]], activity: str
+    runs: Runs,
+    true: Mapping[str, Reference],
+    values: Mapping[str, NDArray[Any]],
+    executions: int,
+    activity: str,
 ) -> NDArray[np.float64] | None:
     """By output and site. None if the tape could not be made."""
     plan, build = runs.plan, runs.builds[TAPE]
-    sweep, rows = Sweep(sites=len(plan.sites) + 1, outputs=[]), []
+    sweep = Sweep(sites=len(plan.sites) + 1, outputs=[], seconds=executions / _EACH_SECOND)
+    rows = []
     taped = set(build["shadowed"]) & set(plan.job["written"])
     for row, output in enumerate(plan.outputs):
         if not output.leaf.is_float or output.buffer not in taped:

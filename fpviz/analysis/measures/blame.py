@@ -86,7 +86,7 @@ def _shares(
 ) -> NDArray[np.float64] | None:
     plan, linear = runs.plan, None
     if blame_build(runs, executions) == TAPE:
-        linear = linear_shares(runs, baseline.true, values, ACTIVITY)
+        linear = linear_shares(runs, baseline.true, values, int(executions.sum()), ACTIVITY)
     if linear is None:
         nothing = np.zeros((len(plan.outputs), len(plan.sites)))
         return _rerun(runs, baseline, executions > 0, blame_groups(plan), nothing)
