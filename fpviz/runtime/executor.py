@@ -347,9 +347,10 @@ class _Run:
         outcome.unusual = bool(status[layout.STATUS_UNUSUAL])
         outcome.work += int(status[layout.STATUS_WORK]) * math.prod(launched["global_size"])
         marks = status[layout.STATUS_MARKS :]
-        marked = {check: int(marks[check]) for check in np.flatnonzero(marks).tolist()}
-        marked |= {mark[0]: mark[1] for mark in outcome.marks.get(kernel, [])}
-        outcome.marks[kernel] = [list(mark) for mark in sorted(marked.items())]
+        marked = {mark[0]: mark for mark in outcome.marks.get(kernel, [])}
+        for check in np.flatnonzero(marks).tolist():
+            marked.setdefault(check, [check, int(marks[check]), 0])[2] += int(marks[check])
+        outcome.marks[kernel] = sorted(marked.values())
         if status[layout.STATUS_CHECK]:
             dimensions = len(launched["local_size"])
             outcome.fault = {

@@ -290,7 +290,7 @@ class Outcome:
     trips: int = 0
     work: int = 0  # Executions of sites, if every work-item ran as many as the busiest.
     sub_group_sizes: list[int] = field(default_factory=list)
-    # For each kernel, the checks that were marked, each with the number that it was marked with.
+    # For each kernel, the checks that were marked, each with its first mark and their sum.
     marks: dict[str, list[list[int]]] = field(default_factory=dict)
     tallies: dict[str, list[Tally]] = field(default_factory=dict)  # What its statistics are of.
     # "value/", "shadow/", "before/" and "changed/BUFFER"; "totals/", "periods/" and "cases/KERNEL".

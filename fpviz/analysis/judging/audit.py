@@ -65,13 +65,13 @@ class Audit:
         task = self._runs.tasks["blurred"]
         outcome = self._runs.attempt(task, _ACTIVITY)
         bounds = self._changes(task, outcome)
-        sites = self._measured.result.sites
-        flipping = sites.flips.values > 0  # There the reference has shown that it has its own mind.
-        known = set(zip(sites.file.values[flipping], sites.line.values[flipping], strict=True))
-        turned = faults.marked(self._runs.builds[AUDIT], outcome, "wide flip")
         for bound in bounds.values():
             np.abs(bound, out=bound)[np.isnan(bound)] = np.inf
-        return bounds, [check for check in turned if (check["file"], check["line"]) not in known]
+        # A sound reference flips in the same executions, blurred or not.
+        flips = self._measured.result.sites.flips.values.any()
+        sharp = self._runs.attempt("unblurred", _ACTIVITY) if flips else Outcome()
+        build = self._runs.builds[AUDIT]
+        return bounds, faults.marked_otherwise(build, outcome, sharp, "wide flip")
 
     def sensitivity(self, output: Output) -> NDArray[np.float64]:
         """The most that the reference moves when every input moves by one rounding."""

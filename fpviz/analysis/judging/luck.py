@@ -69,7 +69,7 @@ def _races(runs: Runs, outcome: Outcome) -> Iterator[tuple[object, tuple[Check, 
     for kernel, marks in outcome.marks.items():
         checks = runs.builds["check"]["entries"][kernel]["checks"]
         shared = [check for check in checks if check["kind"] in _VERBS]
-        for index, number in marks:
+        for index, number, _ in marks:
             if checks[index]["kind"] in _VERBS:
                 pair = checks[index], shared[number - 1]
                 first, second = sorted(

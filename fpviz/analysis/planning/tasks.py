@@ -114,6 +114,7 @@ def _least_move(plan: Plan) -> float:
 
 def _audits(plan: Plan) -> Iterator[Task]:
     yield audit(plan, "blurred", blurred=True)
+    yield audit(plan, "unblurred")
     yield from (audit(plan, f"moved {number}", move=number) for number in range(MOVES))
     yield audit(plan, "as given", literals=EVERY_LITERAL, data=plan.job["rounded"])
     yield audit(plan, "as spelt", literals=EVERY_LITERAL)

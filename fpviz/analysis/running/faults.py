@@ -67,11 +67,17 @@ def overrun(check: Check, offset: int, size: int, owner: str) -> str:
 
 
 def marked(build: Build, outcome: Outcome, kind: str) -> list[Check]:
-    checks = (
-        build["entries"][kernel]["checks"][index]
-        for kernel, marks in outcome.marks.items()
-        for index, _ in marks
+    return marked_otherwise(build, outcome, Outcome(), kind)
+
+
+def marked_otherwise(build: Build, outcome: Outcome, other: Outcome, kind: str) -> list[Check]:
+    """The checks whose marks differ between two runs."""
+    sums = (
+        {(kernel, index, total) for kernel, marks in run.marks.items() for index, _, total in marks}
+        for run in (outcome, other)
     )
+    places = sorted({(kernel, index) for kernel, index, _ in next(sums) ^ next(sums)})
+    checks = (build["entries"][kernel]["checks"][index] for kernel, index in places)
     return [check for check in checks if check["kind"] == kind]
 
 

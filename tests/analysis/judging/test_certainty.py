@@ -54,10 +54,12 @@ def test_a_device_without_doubles_goes_straight_to_arbitrary_precision(write_cas
     assert result.verdict == "over" and caveats(result, ARBITRARY)
 
 
-def test_a_decision_that_the_reference_gets_wrong_too_is_found(write_case, rng):
-    case = formula(write_case, "1 - cos(v) > 0 ? v + 1 : v + 2", log_uniform(rng, 1e-10, 1e-9, 32))
+@pytest.mark.parametrize("largest", [1e-9, 1e-7], ids=["always", "only sometimes"])
+def test_a_decision_that_the_reference_gets_wrong_too_is_found(write_case, rng, largest):
+    x = log_uniform(rng, 1e-10, largest, 64)
+    case = formula(write_case, "1 - cos(v) > 0 ? v + 1 : v + 2", x)
     result = analyse(case)
-    assert_true_error(result.outputs["y"], 1)
+    assert_true_error(result.outputs["y"], 1 + x.astype("f8"))
     assert told(result, case, "formula") == {"flip"}
 
 

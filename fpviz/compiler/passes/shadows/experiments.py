@@ -128,15 +128,19 @@ def with_birthplace(measures: Measures, execution: Execution) -> Operand:
     return builder.select(measures.double(value).is_finite(), widen(builder, value, type), label)
 
 
-def flips_widely(builder: Builder, execution: Execution) -> Operand:
-    """The reference decides otherwise, and by more than a tie would explain."""
+def mark_wide_flips(builder: Builder, execution: Execution) -> None:
+    """Where the reference decides otherwise, and by more than a tie would explain."""
     apart = FALSE
     for value, reference in zip(execution.instruction.operands, execution.references, strict=True):
         if value.type.is_float:
             ours, theirs = (Number.of(builder, o) for o in (value, reference))
             far = (ours - theirs).call("fabs").test("ogt", theirs.call("fabs") * 0.25)
             apart = builder.binary("or", apart, far)
-    return builder.binary("and", execution.flipped or FALSE, apart)
+    flipped = builder.binary("and", execution.flipped or FALSE, apart)
+    item = builder.linear_id("get_global_id", "get_global_size")
+    # The sum tells whether the same work-items flipped in two runs, and as often.
+    signature = builder.helper("fpviz_scrambled", Type.I32, item)
+    builder.report("fpviz_mark_sum", flipped, signature, builder.new_check("wide flip"))
 
 
 def deciding_if_chosen(builder: Builder, instruction: Instruction, own: Operand) -> None:

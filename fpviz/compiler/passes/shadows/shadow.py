@@ -279,7 +279,7 @@ class _Shadowing:
             if self.recorder:
                 self.recorder.record(execution)
         if self.purpose is Purpose.AUDIT and execution.flipped is not None:
-            self._mark(experiments.flips_widely(builder, execution), "wide flip")
+            experiments.mark_wide_flips(builder, execution)
         if self.purpose is Purpose.BLAME and reference.type.is_float:
             return experiments.with_residual(builder, instruction, reference)
         if self.purpose is Purpose.BIRTHS and reference.type.is_float:

@@ -36,6 +36,10 @@ static void fpviz_mark_pair(__global uint *status, uint other, uint check) {
   if (other != 0 && status[8 + check] == 0) atomic_cmpxchg(status + 8 + check, 0u, other);
 }
 
+static void fpviz_mark_sum(__global uint *status, bool happened, uint amount, uint check) {
+  if (happened) atomic_add(status + 8 + check, amount | 1u);
+}
+
 static void fpviz_mark(__global uint *status, bool happened, uint check) {
   if (happened && status[8 + check] == 0) atomic_or(status + 8 + check, 1u);
 }
