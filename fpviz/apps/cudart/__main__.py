@@ -1,5 +1,6 @@
 """Gives the server the environment that the drivers need, in place of the program's."""
 
+import gc
 import os
 import socket
 import sys
@@ -19,9 +20,6 @@ def main(package_folder: str, home: str, version: str, base: str) -> None:
         os.dup2(nothing, descriptor)
     if os.path.isdir(home):  # noqa: PTH112
         os.environ.setdefault("FPVIZ_HOME", home)
-    # `fpviz capture` sets these to record OpenCL, which would be fpviz's own here.
-    for name in ("OPENCL_LAYERS", "LD_PRELOAD"):
-        os.environ.pop(name, None)
     try:
         if version != VERSION:
             raise Error("This program was built by another version of fpviz. Build it again.")
@@ -34,8 +32,16 @@ def main(package_folder: str, home: str, version: str, base: str) -> None:
         return
     searched = os.pathsep.join(filter(None, [package_folder, os.environ.get("PYTHONPATH")]))
     environment |= {"PYTHONPATH": searched, "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-P", "-m", "fpviz.apps.cudart.server", base]
-    os.execve(sys.executable, command, environment)
+    if environment["LD_LIBRARY_PATH"] != os.environ.get("LD_LIBRARY_PATH"):
+        os.execve(sys.executable, sys.orig_argv, environment)  # The loader has read the old one.
+    os.environ.clear()
+    os.environ.update(environment)
+    gc.disable()  # Imports make no garbage.
+    from fpviz.apps.cudart import server
+
+    gc.freeze()
+    gc.enable()
+    server.main(base)
 
 
 if __name__ == "__main__":

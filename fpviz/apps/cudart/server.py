@@ -9,7 +9,6 @@ import os
 import select
 import socket
 import struct
-import sys
 import threading
 import traceback
 from collections.abc import Iterator
@@ -130,7 +129,3 @@ def main(base: str) -> None:
             channel.say(problem)
             channel.end_program(FAILED)
     watcher.join()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -62,6 +62,11 @@ _HIP_NAMES = {
 _OWN_LAYOUTS = ("cudaDeviceProp", "cudaFuncAttributes", "cudaPointerAttributes", "cudaTextureDesc")
 _LIBRARIES = ("cudart", "cudart_static", "amdhip64")
 _EMPTY_LIBRARIES = ("cuda", "cudadevrt")
+# The loader reads these before Python starts. `fpviz capture` preloads a recorder of OpenCL, which
+# would be fpviz's own here.
+_STARTER = """unset LD_PRELOAD OPENCL_LAYERS
+LD_LIBRARY_PATH={libraries}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}} exec "$@"
+"""
 
 
 def toolkit(tools: Tools) -> Path:
@@ -136,7 +141,12 @@ def _api_header() -> Iterator[str]:
 
 
 def _generated() -> Iterator[str]:
+    libraries = shlex.quote(":".join(toolchain.ensure().folders("lib")))
     command = [
+        "/bin/sh",
+        "-c",
+        _STARTER.format(libraries=libraries),
+        "sh",
         *_python("fpviz.apps.cudart"),
         _PACKAGE_FOLDER,
         str(toolchain.home()),

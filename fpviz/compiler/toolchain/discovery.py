@@ -45,6 +45,11 @@ class Toolchain:
     def lacking(self) -> list[Part]:
         return [part for part in wanted() if part not in self.found]
 
+    def folders(self, name: str) -> list[str]:
+        """`bin` or `lib`, of each conda prefix that a part is in."""
+        prefixes = filter(None, map(_conda_prefix, self.found.values()))
+        return list(dict.fromkeys(str(prefix / name) for prefix in prefixes))
+
     def environment(self) -> dict[str, str]:
         """The whole environment for clang, or for a process that loads libLLVM or OpenCL."""
         try:
@@ -61,11 +66,10 @@ class Toolchain:
         environment.pop("OCL_ICD_FILENAMES", None)  # They are in the folder.
         # PoCL runs `ld`. Intel's runtime is silently absent without its libraries on the path,
         # and libLLVM needs a newer libstdc++ than NumPy would load first.
-        prefixes = [prefix for path in self.found.values() if (prefix := _conda_prefix(path))]
         for variable, name in (("PATH", "bin"), ("LD_LIBRARY_PATH", "lib")):
             default = os.defpath if variable == "PATH" else ""
             inherited = environment.get(variable, default).split(os.pathsep)
-            folders = [*(str(prefix / name) for prefix in prefixes), *filter(None, inherited)]
+            folders = [*self.folders(name), *filter(None, inherited)]
             environment[variable] = os.pathsep.join(dict.fromkeys(folders))
         return environment
 

@@ -9,6 +9,7 @@ from fpviz.compiler.ir.flow import back_edges, dependents
 from fpviz.compiler.passes.checks.stalls import Watch, deciding_states
 
 FENCE_BYTES = 512
+_RECORDED_TOGETHER = 32  # Accesses, whose offsets must be kept until then.
 
 
 def unsteady(read_only: frozenset[Allocation]) -> Callable[[Instruction], bool]:
@@ -69,6 +70,7 @@ class _Guarding:
         self.trips = builder.variable("trips", Type.I32)
         for variable in (self.fault, self.trips):  # `Batch` may run the kernel again.
             builder.store(Constant(Type.I32, 0), variable)
+        self.unrecorded: list[tuple[Operand, Operand, Operand]] = []  # As `_record` takes them.
         self.exit = builder.new_label()
         states = deciding_states(function, settings.read_only) if settings.first else {}
         self.watches = {header: Watch(builder, state) for header, state in states.items()}
@@ -83,6 +85,9 @@ class _Guarding:
             block = self.function.blocks[label]
             if work and instruction is block[-1] and any(i.site is not None for i in block):
                 self._count(work, sum(i.site is not None for i in block))
+            is_due = instruction is block[-1] or instruction.op == "barrier"
+            if self.unrecorded and (is_due or len(self.unrecorded) == _RECORDED_TOGETHER):
+                self._record_accesses()
             if label in headers and instruction.op != "phi":
                 headers.remove(label)
                 if watch := self.watches.get(label):
@@ -132,10 +137,20 @@ class _Guarding:
         if self.settings.every and "fenced" in access.flags:
             valid = builder.binary("and", valid, _is_allocated(builder, offset, width, valid))
         check = builder.new_check("read" if access.op == "load" else "write", access.memory)
-        self._record(builder.binary("and", guard, builder.invert(valid)), check, offset)
+        self.unrecorded.append((builder.binary("and", guard, builder.invert(valid)), check, offset))
         builder.append(replace(access, operands=(offset, builder.all(guard, valid), *rest)))
 
-    def _record(self, failed: Operand, check: Constant, offset: Operand) -> None:
+    def _record_accesses(self) -> None:
+        """Taken last to first, they need not each ask whether there was an earlier fault."""
+        builder, (failed, check, offset) = self.builder, self.unrecorded.pop()
+        while self.unrecorded:
+            fails, its_check, its_offset = self.unrecorded.pop()
+            check = builder.select(fails, its_check, check)
+            offset = builder.select(fails, its_offset, offset)
+            failed = builder.binary("or", fails, failed)
+        self._record(failed, check, offset)
+
+    def _record(self, failed: Operand, check: Operand, offset: Operand) -> None:
         """Keeps the first fault, without a branch that would stop a driver from vectorising."""
         builder = self.builder
         earlier = builder.load(Type.I32, self.fault)
