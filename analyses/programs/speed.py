@@ -16,16 +16,20 @@ from running import Failure, run
 
 _CHIP = "$DATA/temp_512 $DATA/power_512 output.out"
 _POINTS = "10 20 64 8192 8192 1000 none output.txt 1"
+_MORE_POINTS = "10 20 256 65536 65536 1000 none output.txt 1"
 _RUNS = {
     "backprop": ("./backprop 1048560", "./backprop.out -n 1048560"),
     "bfs": ("./bfs.out $DATA/graph", "./bfs.out $DATA/graph"),
     "gaussian": ("./gaussian -s 512", "./gaussian.out -s 512"),
+    "gaussian, larger": ("./gaussian -s 1024", "./gaussian.out -s 1024"),
     "hotspot": (f"./hotspot 512 2 200 {_CHIP}", f"./hotspot.out 512 2 200 {_CHIP}"),
     "lavaMD": ("./lavaMD -boxes1d 6", "./lavaMD.out -boxes1d 6"),
+    "lavaMD, larger": ("./lavaMD -boxes1d 10", "./lavaMD.out -boxes1d 10"),
     "lud": ("cuda/lud_cuda -s 1024", "./lud.out -s 1024"),
     "nw": ("./needle 2048 10", "./nw.out 2048 10 ./nw.cl"),
     "pathfinder": ("./pathfinder 100000 100 20", "./pathfinder.out -c 100000 -r 100 -h 20"),
     "streamcluster": (f"./sc_gpu {_POINTS}", f"./streamcluster.out {_POINTS}"),
+    "streamcluster, larger": (f"./sc_gpu {_MORE_POINTS}", f"./streamcluster.out {_MORE_POINTS}"),
 }
 _LAUNCHES = """
 #include <algorithm>
@@ -84,6 +88,7 @@ def _seconds(command: str, folder: Path, variables: dict[str, str]) -> list[floa
 
 def _compare(name: str, copy: Path) -> str:
     given, (own, twin) = rodinia.variables(copy), _RUNS[name]
+    name = name.removesuffix(", larger")
     first, *later = _seconds(own, copy / "cuda" / name, given)
     twins = min(
         _seconds(f"{twin} -p 0 -d 0", copy / "opencl" / name, given | rodinia.opencl_variables())
