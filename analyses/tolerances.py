@@ -252,10 +252,13 @@ class Case:
     def stored(self, numbers: Any) -> Any:
         return numbers.astype(TYPES[self.type]).astype("f8")
 
-    def shows(self, wrong: Any, right: Any) -> bool:
-        """Some element is off by over two units in its last place. Less may be rounding."""
-        unit = float(ml_dtypes.finfo(TYPES[self.type]).eps)
-        return bool((np.abs(self.stored(wrong) - right) > 2 * unit * np.abs(right) + 6e-8).any())
+    def harm(self, wrong: Any, right: Any) -> list[str]:
+        """No test can see a bug that changes no bit. Correct variants reach the next number too."""
+        wrong, right = (each.astype(TYPES[self.type]) for each in (wrong, right))
+        rows = ["bugs that change a bit"] if (wrong != right).any() else []
+        return rows + (
+            ["bugs of over an ulp"] if (wrong != np.nextafter(right, wrong)).any() else []
+        )
 
 
 def cases(kernels: dict[str, Kernel]) -> Iterator[Case]:
@@ -281,7 +284,7 @@ def trials(case: Case, result: fpviz.Result) -> Iterator[tuple[str, str, str, bo
         for is_bug, variants in ((False, case.correct(seed)), (True, case.planted(seed))):
             for name, numbers in variants:
                 rows = ["bugs caught"] if is_bug else ["correct variants passed"]
-                rows += ["visible bugs caught"] if is_bug and case.shows(numbers, right) else []
+                rows += case.harm(numbers, right) if is_bug else []
                 outcomes = {
                     method: np.allclose(case.stored(numbers), right, **limits) != is_bug
                     for method, limits in methods.items()

@@ -4,7 +4,7 @@
     python analyses/triton_reach.py times TRITON/python/tutorials
     python analyses/triton_reach.py library Liger-Kernel --new-only -o liger.jsonl -- TEST_FILES
     python analyses/triton_reach.py library FlagGems -o gems.jsonl -- tests --mode quick --ref cpu
-    python analyses/triton_reach.py summary liger.jsonl
+    python analyses/triton_reach.py summary liger.jsonl --kernels Liger-Kernel/src/liger_kernel/ops
 
 It needs PyTorch, of which the CPU build will do, and whatever the code imports. Each test of a
 library runs in its smallest case. A kernel counts if a test that launches it passes its own
@@ -325,7 +325,20 @@ def times(folder: Path) -> None:
         print(f"{name}: {seconds}, {result.verdict}. The load is {os.getloadavg()[0]:.1f}.")
 
 
-def summary(output: Path) -> None:
+def defined(folder: Path) -> set[str]:
+    """The kernels in a folder's files: what `jit` wraps, returns nothing and no other uses."""
+    names, used = set(), set()
+    for path in folder.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            decorators = node.decorator_list if isinstance(node, ast.FunctionDef) else []
+            if any("triton.jit" in ast.unparse(each) for each in decorators):
+                if not any(isinstance(each, ast.Return) and each.value for each in ast.walk(node)):
+                    names.add((path.stem, node.name))
+                used |= {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {f"{stem}.{name}" for stem, name in names if name not in used}
+
+
+def summary(output: Path, folders: list[Path]) -> None:
     lines = read(output)
     verdicts = {kernel: v for line in lines for kernel, v in line["verdicts"].items()}
     tried = [line for line in lines if line["kernels"] and "LeftOut" not in line["failure"]]
@@ -339,6 +352,9 @@ def summary(output: Path) -> None:
     print(f"{reached} of {len(kernels)} kernels are analysed: {dict(counts)}")
     large = {k for line in lines if "LeftOut" in line["failure"] for k in line["kernels"]}
     print(f"Only in cases that were left out: {sorted(large - kernels.keys())}")
+    if every := {kernel for folder in folders for kernel in defined(folder)}:
+        rest = {kernel for kernel in every if verdicts.get(kernel, "failed").startswith("failed")}
+        print(f"Of the {len(every)} that it defines, {len(rest)} are not analysed: {sorted(rest)}")
     for kernel, line in sorted(kernels.items()):
         if verdicts.get(kernel) not in ("within", "over"):
             print(
@@ -354,6 +370,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path("triton_reach.jsonl"))
     parser.add_argument("--new-only", action="store_true", help="see FIRST_TESTS")
+    parser.add_argument("--kernels", type=Path, nargs="+", default=[], help="folders to count")
     own, rest = sys.argv[1:], []
     if "--" in own:
         own, rest = own[: own.index("--")], own[own.index("--") + 1 :]
@@ -366,7 +383,7 @@ def main() -> None:
         tutorials(given.path, output)
     elif given.what == "library":
         library(given.path, output, rest, given.new_only)
-    summary(output)
+    summary(output, given.kernels)
 
 
 if __name__ == "__main__":
