@@ -255,10 +255,8 @@ class Case:
     def harm(self, wrong: Any, right: Any) -> list[str]:
         """No test can see a bug that changes no bit. Correct variants reach the next number too."""
         wrong, right = (each.astype(TYPES[self.type]) for each in (wrong, right))
-        rows = ["bugs that change a bit"] if (wrong != right).any() else []
-        return rows + (
-            ["bugs of over an ulp"] if (wrong != np.nextafter(right, wrong)).any() else []
-        )
+        nearest = {"bugs that change a bit": right, "bugs over an ulp": np.nextafter(right, wrong)}
+        return [row for row, allowed in nearest.items() if (wrong != allowed).any()]
 
 
 def cases(kernels: dict[str, Kernel]) -> Iterator[Case]:
