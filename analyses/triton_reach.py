@@ -10,7 +10,7 @@ It needs PyTorch, of which the CPU build will do, and whatever the code imports.
 library runs in its smallest case. A kernel counts if a test that launches it passes its own
 comparison with PyTorch, and its launch then gets a verdict. A run goes on from what its output file
 has already, so delete the lines that are to be tried again. Name a test, or one of its cases, to
-reach a kernel that only a larger size has.
+reach a kernel that only a larger size has, or whose test the library skips.
 """
 
 import argparse
@@ -135,6 +135,8 @@ class Plugin:
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         cases = defaultdict(list)
         for item in items:
+            if item.nodeid.partition("[")[0] in item.config.args:  # It is asked for by name.
+                item.own_markers = [mark for mark in item.own_markers if mark.name != "skip"]
             skips = (mark for mark in item.iter_markers() if mark.name in ("skip", "skipif"))
             if not any(not mark.args or mark.args[0] for mark in skips):
                 cases[item.nodeid.partition("[")[0]].append(item)
