@@ -19,11 +19,12 @@ from running import Failure, run, toolkit
 _WEIGHTS = 'for (int w = 0; w <= 64 * 17; w++) printf("= %.7g\\n", {});'
 _FIRST_RATES = (
     "for(i=0; i<EQUATIONS; i++){",
-    "static int calls; for (i = calls++ ? 91 : 0; i < 91; i++) "
+    "static int calls; for (i = calls++ ? 91 : 3; i < 91; i++) "
     'printf("\\n= %.7g\\n", finavalu[i]);',
 )
 _PRINTING = {
     # Its solver is chaotic on these inputs, so the first values of its equations are compared.
+    # Its two blocks race to write three of them, which are left out.
     "cuda/myocyte/master.cu": _FIRST_RATES,
     "opencl/myocyte/kernel/master.c": _FIRST_RATES,
     "cuda/backprop/backprop_cuda.cu": (
