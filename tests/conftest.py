@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import fpviz
 from fpviz.analysis.planning import forms
+from fpviz.runtime.local import LocalSession
 from tests.support.engine import slow_but
 
 pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
@@ -56,6 +57,12 @@ def form(request, use_form):
 @pytest.fixture
 def written_out(use_form):
     use_form("written out")
+
+
+@pytest.fixture(autouse=True)
+def builds_in_turn(monkeypatch):
+    """Other tests have the other cores. Commands that a test runs still build ahead."""
+    monkeypatch.setattr(LocalSession, "_wake_spare", lambda self: None)
 
 
 @pytest.fixture

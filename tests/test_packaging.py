@@ -144,6 +144,7 @@ def test_the_wheel_analyses_a_sample_from_an_empty_environment(installed, tmp_pa
     assert run(installed / "python", "-c", script, cwd=tmp_path).startswith(str(installed.parent))
 
 
+@pytest.mark.slow
 def test_a_job_that_the_wheel_writes_runs_without_fpviz(installed, tmp_path):
     run(installed / "fpviz", *ANALYSIS, "--no-blame", "--write-job", "job.pyz", cwd=tmp_path)
     done = run_job(tmp_path / "job.pyz")

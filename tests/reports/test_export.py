@@ -80,6 +80,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
+@pytest.mark.slow
 def test_by_default_each_figure_is_a_pdf_with_its_fonts_and_companions(saved, exported):
     names = set(charts(fpviz.load(saved / "result.nc")))
     assert names >= {"listing", "heatmap-blame", "ranges", "tradeoff", "steps-growth"}

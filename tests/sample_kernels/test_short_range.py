@@ -8,6 +8,7 @@ from fpviz import workload
 
 
 @pytest.mark.parametrize(("corner", "lines"), [(4000, {17, 20}), (0, set())])
+@pytest.mark.slow
 def test_large_coordinates_are_the_cause(corner, lines):
     params = {"n": 128, "corner": corner}
     particles = workload.load("short_range", params=params).buffers["particles"].contents()

@@ -34,6 +34,7 @@ def test_invalid_samplers_are_refused(write_case, arguments, message):
         load(case)
 
 
+@pytest.mark.one_device
 def test_an_offset_moves_the_ids_in_every_batch(write_case, device):
     source = """
     __kernel void f(__global float4 *y) {

@@ -160,6 +160,7 @@ def test_gathered_buffers_hold_any_index_that_a_seed_can_draw(tmp_path):
 
 
 @pytest.mark.parametrize("fault", slow_but(HOPELESS, next(iter(HOPELESS))))
+@pytest.mark.slow
 def test_a_failure_names_the_fault_and_still_gives_a_starter(tmp_path, fault):
     head = "__kernel void f(__global const float *x, __global float *y) {\n"
     source = written(tmp_path, head + HOPELESS[fault] + "}")

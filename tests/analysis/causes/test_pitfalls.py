@@ -66,6 +66,7 @@ def test_the_cause_is_named_and_the_twin_is_quiet(name):
 
 @pytest.mark.parametrize("name", EVERYWHERE)
 @pytest.mark.one_device
+@pytest.mark.slow
 def test_so_it_is_on_every_device(name, device):
     check_pair(name, device)
 

@@ -193,6 +193,7 @@ def test_a_coarse_function_of_the_device_is_named_as_the_devices(write_case, rng
     assert all("the device's own" in finding.message for finding in result.findings)
 
 
+@pytest.mark.one_device
 def test_cudas_fast_intrinsics_do_not_take_the_stand_ins_error(rng, device):
     source = """__global__ void f(const float *x, float *y) {
         float v = x[threadIdx.x];

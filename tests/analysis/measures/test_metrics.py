@@ -148,6 +148,7 @@ def trace(row, dtype):
 
 
 @pytest.mark.parametrize("type", DTYPES)
+@pytest.mark.one_device
 def test_the_metrics_of_each_execution_are_as_defined(write_case, rng, device, form, type):
     dtype = DTYPES[type]
     x = awkward_rows(dtype, rng)
@@ -218,6 +219,7 @@ def test_conversions_round_and_widening_adds_nothing(write_case, rng, device):
 
 
 @pytest.mark.parametrize("type", ["float", "double"])
+@pytest.mark.one_device
 def test_a_loop_folds_its_executions(write_case, rng, device, form, type):
     dtype, lengths = DTYPES[type], np.arange(32, dtype="i4") % 11 * 4
     x = (rng.normal(size=(32, 40)) * 2.0 ** rng.integers(-40, 40, (32, 40))).astype(dtype)
@@ -303,6 +305,7 @@ def test_a_nan_or_infinity_that_reaches_an_output_is_over_any_budget(write_case,
     assert result.error == math.inf and result.outputs["y"].nonfinite == 3
 
 
+@pytest.mark.one_device
 def test_a_reference_that_alone_is_not_finite_is_called_unreliable(write_case, device):
     source = """
         __kernel void f(__global const float *x, __global float *y) {

@@ -56,6 +56,7 @@ def press(holder, name):
     holder.get_by_role("button", name=name).click()
 
 
+@pytest.mark.slow
 def test_follow_a_lesson_and_pass_its_link_on(url, visit):
     page = visit(url)
     lesson, verdict = page.locator(".lesson"), page.locator(".verdict")

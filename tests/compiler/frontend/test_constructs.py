@@ -77,6 +77,7 @@ def test_constructs_mean_what_the_language_says(write_case, device):
     assert result.faithful and not y.error.any() and (y.samples == y.value).all()
 
 
+@pytest.mark.slow
 def test_contraction_follows_the_source(write_case, device):
     source = """
         __kernel void f(__global const float *x, __global float *y) {

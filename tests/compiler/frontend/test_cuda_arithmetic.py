@@ -226,6 +226,7 @@ def test_only_global_memorys_atomic_sum_of_floats_flushes(tmp_path, device):
     assert found[:, 0].tolist() == [0, a[0], a[0]]
 
 
+@pytest.mark.slow
 def test_compare_varies_nvccs_options(tmp_path, rng):
     a, b = rng.uniform(1, 2, (2, 64)).astype("f4")
     case = kernel(tmp_path, ["float p = a * b;\nfloat q = p + a;\nr = q / b"], a=a, b=b)

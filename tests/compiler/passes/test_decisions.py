@@ -70,6 +70,7 @@ def test_flips_are_counted_and_outputs_get_a_free_run(write_case, device, type):
         np.testing.assert_array_equal(flips.sum("site"), abs(value - reference) > 0.4, text)
 
 
+@pytest.mark.one_device
 def test_after_a_flip_sites_are_measured_on_the_values_path(write_case, device):
     source = """
         __kernel void f(__global const float *x, __global float *y) {
@@ -117,6 +118,7 @@ def test_a_free_run_takes_its_own_trips_and_addresses(write_case, device):
 @pytest.mark.parametrize(
     "harm", ["y[(int)(3.0f - v > 0) * 99] = v;", "while (v != 3.0f) y[0] += v;"]
 )
+@pytest.mark.one_device
 def test_a_free_run_that_fails_leaves_the_errors_unknown(write_case, device, harm):
     source = f"""
         __kernel void f(__global const float *x, __global float *y) {{

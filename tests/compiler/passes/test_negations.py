@@ -35,6 +35,7 @@ SOURCE = """
 @pytest.mark.parametrize(
     "case", slow_but([("double", 0), ("double", 2), ("float", 2)], ("double", 0))
 )
+@pytest.mark.one_device
 def test_each_work_item_keeps_its_own(write_case, rng, device, case):
     type, samples = case
     x = rng.uniform(1, 2, 8).astype(type[0])

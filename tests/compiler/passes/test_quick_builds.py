@@ -51,6 +51,7 @@ def assert_same_statistics(plan, one, other):
     np.testing.assert_array_equal(one.arrays["shadow/y"], other.arrays["shadow/y"])
 
 
+@pytest.mark.one_device
 def test_ordinary_numbers_give_the_same_statistics_and_samples(write_case, rng, device):
     count = 140 * 330
     a, b = spread(rng, count), spread(rng, count)

@@ -147,6 +147,7 @@ def test_a_float_at_an_odd_address_keeps_its_reference_or_says_so(write_case, rn
     assert result.outputs["y"].error.item() != 0 or caveats(result, "shadow restarted")
 
 
+@pytest.mark.one_device
 def test_overwriting_a_float_drops_its_reference(write_case, rng, device):
     source = """
         __kernel void f(__global const float *x, __global float *y, int one) {
@@ -188,6 +189,7 @@ def test_edited_bits_restart_the_reference_with_a_caveat(write_case, device, edi
     assert [c.line for c in caveats(result, "shadow restarted")] == [line_of(case, "edits")]
 
 
+@pytest.mark.one_device
 def test_half_storage_rounds_and_keeps_the_reference(write_case, rng, device):
     source = """
         __kernel void f(__global const float *x, __global half *stored, __global float *y) {
@@ -225,6 +227,7 @@ def test_one_buffer_behind_two_arguments_has_one_shadow(write_case, rng, device)
 
 
 @pytest.mark.parametrize("steps", [4, 5])
+@pytest.mark.one_device
 def test_steps_and_swaps_carry_the_reference(write_case, rng, device, steps):
     source = """
         __kernel void f(__constant float *u, __global float *v, float rate) {

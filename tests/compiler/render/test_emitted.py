@@ -116,9 +116,7 @@ def test_every_sample_compiles_for_gpus(sample, tmp_path):
     assert_compiles_for_gpus({"shadow": Builds(sample, SETTINGS)["shadow"]["source"]}, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "sample", slow_but(workload.samples(), "gemm", "warp_softmax"), indirect=True
-)
+@pytest.mark.parametrize("sample", slow_but(workload.samples(), "warp_softmax"), indirect=True)
 def test_every_build_compiles_for_gpus(sample, tmp_path):
     builds = Builds(sample, SETTINGS)
     tasks = all_tasks(make_plan(sample, SETTINGS, builds)).values()

@@ -12,6 +12,7 @@ Kernel = runpy.run_path(str(ROOT / "analyses" / "random_kernels.py"))["Kernel"]
 
 @pytest.mark.parametrize("seed", slow_but([1, 2], 1))
 @pytest.mark.one_device
+@pytest.mark.slow
 def test_random_kernels_agree_with_the_driver(device, seed):
     assert Kernel.generate(seed, length=5).verdict(device) == ("agrees", "")
 

@@ -57,6 +57,7 @@ def test_it_is_plain_data(kahan, tmp_path):
     assert record["configurations"][1]["verdict"] == kahan.configurations[1].verdict
 
 
+@pytest.mark.one_device
 def test_the_first_of_millions_of_executions_is_found(write_case, device):
     """It is late in its launch, work-item and loop, and a lower work-item inherits it."""
     source = """

@@ -85,6 +85,7 @@ def test_every_case_is_solved(benches, device, solver):
     block=st.integers(1, 45),
     case=st.sampled_from(CASES),
 )
+@pytest.mark.slow
 def test_any_size_and_block_with_vectors_in_double(benches, device, n, m, block, case):
     system, _ = random_system(n, m, case, "f8")
     params = {"block": block, "tile": 3, "lanes": 4, "group": 2, "group_rows": 2}
@@ -112,6 +113,7 @@ def test_errors_are_those_of_mpmaths_own_solver():
     assert system.errors(x * np.nan) == (math.inf, math.inf)
 
 
+@pytest.mark.slow
 def test_the_samples_errors_are_mpmaths(benches):
     bench = next(iter(benches.values()))
     for case in (CASES[0], CASES[-3]):
@@ -162,6 +164,7 @@ def test_a_wrong_solution_has_no_time():
         assert math.isnan(replace(RACE, differences=RACE.differences | {name: 0.5}).speedup)
 
 
+@pytest.mark.slow
 def test_the_front_is_what_nothing_beats(study, rng):
     points = rng.uniform(size=(40, 2))
     trials = [replace(study.trials[0], seconds=(time,), residual=error) for time, error in points]

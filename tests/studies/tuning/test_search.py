@@ -202,6 +202,7 @@ def test_lines_by_hand_and_a_rewrite_add_points(tuner):
         tuner.by_hand({("kernel.cl", 3): "float"}, QUIET)
 
 
+@pytest.mark.slow
 def test_storage_and_parameters_are_tuned_when_allowed(tmp_path):
     case = far_case(tmp_path, "[tune]\ngroup = [8, 16, 7]\nn = [32, 64]\n")
     found = fpviz.tune(case, 1e-6, storage=True)
@@ -281,6 +282,7 @@ def test_a_listed_name_must_be_a_parameter(tmp_path):
         fpviz.tune(far_case(tmp_path, "[tune]\ngrop = [8]\n"), 1e-6)
 
 
+@pytest.mark.slow
 def test_a_cuda_file_gets_a_patch(tmp_path):
     case = far_case(tmp_path)
     (tmp_path / "kernel.cu").write_text(
