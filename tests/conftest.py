@@ -1,3 +1,4 @@
+import gc
 from textwrap import dedent
 
 import numpy as np
@@ -13,6 +14,12 @@ pytest_plugins = ["tests.support.faults", "tests.support.tabs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Every full collection would visit all modules and tests again, for a sixth of the time.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):

@@ -53,6 +53,21 @@ def test_an_access_out_of_bounds_names_its_line_buffer_and_index(write_case, dev
 
 
 @pytest.mark.one_device
+def test_of_several_accesses_out_of_bounds_the_first_is_named(write_case, device):
+    source = """
+        __kernel void f(__global const float *x, __global float *y, int first, int second) {
+          float a = x[first];
+          float b = x[second];
+          y[first + second] = a + b;
+        }
+    """
+    case = write_case(source, 1, x=np.ones(8, "f4"), y=np.ones(8, "f4"), first=0, second=0)
+    for first, second, line, words in [(9, 11, 2, "x[9]"), (1, 11, 3, "x[11]"), (5, 6, 4, "y[11]")]:
+        error = refusal(case, device, params={"first": first, "second": second})
+        assert error.line == line and words in str(error)
+
+
+@pytest.mark.one_device
 def test_addresses_out_of_bounds_that_are_not_used_are_no_fault(write_case, device):
     source = """
         float tell(float v, float *optional) { if (optional) *optional = v; return v; }

@@ -166,6 +166,7 @@ def test_a_newer_format_is_refused(scratch, tmp_path):
         workload.load(path.parent)
 
 
+@pytest.mark.slow
 def test_filters_limits_and_ranks(tmp_path):
     def numbers(rank):
         return [entry.number for entry in open_capture(tmp_path / f"taken/rank_{rank}").entries]

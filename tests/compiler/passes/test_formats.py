@@ -144,6 +144,7 @@ def test_samples_of_a_deterministic_format_are_stochastic(write_case):
     assert (value == 1).all() and abs((samples > 1).mean() - 0.25) < 0.02
 
 
+@pytest.mark.slow
 def test_monte_carlo_arithmetic(write_case):
     """Each noise is uniform over one unit in place t of its number."""
     unit = 2.0**-9

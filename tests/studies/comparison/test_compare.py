@@ -24,6 +24,7 @@ def kahan():
     return fpviz.compare("fast_kahan", against="strict", params={"n": 1024})
 
 
+@pytest.mark.slow
 def test_every_configuration_that_changes_something_is_timed(kahan):
     names = [each.name for each in kahan.configurations]
     others = [device.key for device in fpviz.devices()[1:]]

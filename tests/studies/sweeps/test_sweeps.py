@@ -161,6 +161,7 @@ def test_the_command_saves_draws_and_shows_again(shift, tmp_path, monkeypatch, c
     assert main([*command, "1"]) == 2 and Path("s.nc").read_bytes() == b"an input"
 
 
+@pytest.mark.slow
 def test_stress_names_where_each_way_first_breaks(write_case):
     source = """
     typedef struct { int tag; float length; } Rod;
