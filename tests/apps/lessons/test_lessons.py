@@ -98,6 +98,7 @@ def test_a_sites_count_is_the_findings_and_a_total_is_every_sites():
     assert (numbers["site_absorbed"], numbers["absorbed"]) == (3, counts.sum())
 
 
+@pytest.mark.slow
 def test_the_manuals_lesson_holds_and_a_false_one_is_caught(tmp_path, capsys):
     true = write_lesson(tmp_path, ("0.01, 0.0001, 0.000001]", "0.0001]"))
     assert main(["lessons", str(true), "--check"]) == 0

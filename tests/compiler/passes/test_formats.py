@@ -165,6 +165,7 @@ LINES = """
 """
 
 
+@pytest.mark.slow
 def test_a_format_for_one_line_one_site_or_one_buffer(write_case, rng):
     x = rng.uniform(1, 2, 256).astype("f4")
     case = write_case(LINES, 256, x=x, y=0 * x)

@@ -173,6 +173,7 @@ def test_the_front_is_what_nothing_beats(study, rng):
     assert front == sorted(unbeaten, key=lambda trial: trial.seconds)
 
 
+@pytest.mark.slow
 def test_a_study_is_saved_and_exported(study, tmp_path):
     spoilt = replace(study.trials[0], forward=math.inf)
     replace(study, trials=(spoilt, *study.trials)).save(tmp_path / "trsm.nc")
@@ -184,6 +185,7 @@ def test_a_study_is_saved_and_exported(study, tmp_path):
     assert "mpmath" in (tmp_path / "t-residual-front.txt").read_text()
 
 
+@pytest.mark.slow
 def test_the_dashboard_shows_a_saved_study(study, tmp_path):
     study.save(saved := tmp_path / "trsm.nc")
     posted = queue.SimpleQueue()
@@ -201,6 +203,7 @@ def test_the_dashboard_shows_a_saved_study(study, tmp_path):
     tab.close()
 
 
+@pytest.mark.slow
 def test_the_command_measures_saves_and_shows_again(study, monkeypatch, tmp_path, capsys):
     asked = []
     monkeypatch.setattr(
