@@ -138,6 +138,8 @@ class _Guarding:
             valid = builder.binary("and", valid, _is_allocated(builder, offset, width, valid))
         check = builder.new_check("read" if access.op == "load" else "write", access.memory)
         self.unrecorded.append((builder.binary("and", guard, builder.invert(valid)), check, offset))
+        if access.op == "atomic":  # Recorded after it, Intel's runtime would not vectorise a retry.
+            self._record_accesses()
         builder.append(replace(access, operands=(offset, builder.all(guard, valid), *rest)))
 
     def _record_accesses(self) -> None:
