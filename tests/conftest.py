@@ -22,6 +22,10 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or Triton's bindings would report leaks.
+
+
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         # Such tests ask for the driver's own build of OpenCL C. CUDA's back end has its own.

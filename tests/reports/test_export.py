@@ -200,7 +200,7 @@ def test_a_caption_states_the_terms_and_every_caveat():
     assert "in double-double." in full_caption(Heatmap(result))
 
 
-@pytest.mark.parametrize("preset", ["one-column", "slide"])
+@pytest.mark.parametrize("preset", ["one-column", pytest.param("slide", marks=pytest.mark.slow)])
 def test_presets_have_their_size_and_nothing_is_cut_off_or_tiny(saved, preset, caplog):
     sweep = charts(fpviz.load(saved / "sweep.nc"))
     many = made_up_result(2000, hot=[(1234, 5)])

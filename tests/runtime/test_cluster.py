@@ -164,6 +164,7 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(cluster, local):
     until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
 
 
+@pytest.mark.slow
 def test_timings_stay_on_one_device_and_wait_until_it_is_idle(cluster):
     first, second = cluster.workers
     loaded, monitor = workload.load("variance", **SMALL), fpviz.Monitor()
@@ -284,6 +285,7 @@ def test_a_scheduler_that_is_not_there_is_a_clear_error(monkeypatch, capsys):
             fpviz.analyze("variance", scheduler=bad)
 
 
+@pytest.mark.slow
 def test_a_scheduler_with_no_workers_or_that_dies_is_a_clear_error(tmp_path, monkeypatch):
     with Cluster(tmp_path) as empty, ThreadPoolExecutor() as threads:
         empty.client.close()

@@ -8,6 +8,7 @@ import pytest
 
 import fpviz
 from fpviz.workload import all_samples, load, pitfalls, samples
+from tests.support.engine import slow_but
 
 F = np.float32
 
@@ -59,7 +60,10 @@ def test_the_shelves_are_apart():
     assert all(pitfall.twin.name in all_samples() for pitfall in pitfalls().values())
 
 
-@pytest.mark.parametrize("name", [name for name in CAUSES if name not in EVERYWHERE])
+@pytest.mark.parametrize(
+    "name",
+    slow_but([name for name in CAUSES if name not in EVERYWHERE], "layer_norm", "unit_angle"),
+)
 def test_the_cause_is_named_and_the_twin_is_quiet(name):
     check_pair(name, fpviz.devices()[0].key)
 

@@ -14,6 +14,7 @@ from tests.support.engine import (
     line_of,
     precision,
     rounded,
+    slow_but,
     square_root,
     typed,
     ulp,
@@ -56,7 +57,7 @@ def neighbours(exact, dtype):
     return rounded(below, dtype), rounded(below + spacing, dtype), float((exact - below) / spacing)
 
 
-@pytest.mark.parametrize("type", DTYPES)
+@pytest.mark.parametrize("type", slow_but(DTYPES, "float"))
 @pytest.mark.one_device
 def test_each_operation_picks_a_neighbour_by_closeness(write_case, rng, device, type):
     dtype, count = DTYPES[type], len(OPERATIONS)
@@ -85,7 +86,7 @@ def test_each_operation_picks_a_neighbour_by_closeness(write_case, rng, device, 
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("type", ["float", "double"])
+@pytest.mark.parametrize("type", slow_but(["float", "double"], "double"))
 @pytest.mark.one_device
 def test_draws_are_independent_and_repeat_for_a_seed(write_case, device, type):
     source = """

@@ -192,6 +192,7 @@ def test_a_format_for_one_line_one_site_or_one_buffer(write_case, rng):
         fpviz.analyze(case, format="fp64")
 
 
+@pytest.mark.slow
 def test_the_bits_that_each_line_needs(write_case, rng):
     x = rng.uniform(1, 2, 256).astype("f4")
     case = write_case(LINES, 256, x=x, y=0 * x)

@@ -22,6 +22,7 @@ from tests.support.double_double_device import (
     program,
 )
 from tests.support.double_double_tables import spelled, tables
+from tests.support.engine import slow_but
 
 INF, NAN = math.inf, math.nan
 # For double-double and for float-float.
@@ -268,7 +269,11 @@ def drawn(name, part):
     return rows, np.array(references(name, rows))
 
 
-@pytest.fixture(scope="module", params=PRECISIONS, ids=lambda precision: precision.name)
+@pytest.fixture(
+    scope="module",
+    params=slow_but(PRECISIONS, DOUBLE_DOUBLE, FLOAT_FLOAT),
+    ids=lambda precision: precision.name,
+)
 def precision(request):
     return request.param
 

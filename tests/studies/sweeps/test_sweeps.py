@@ -146,6 +146,7 @@ def test_ctrl_c_prints_what_was_finished(shift):
     assert data["points"][1]["outputs"]["y"]["relative_error"] == pytest.approx(shift_error(2))
 
 
+@pytest.mark.slow
 def test_the_command_saves_draws_and_shows_again(shift, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     command = ["sweep", str(shift), "--over", "offset=1,4096", "-o", "s.nc", "--max-error"]
