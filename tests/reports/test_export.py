@@ -29,6 +29,7 @@ from fpviz.results.result import Finding
 from fpviz.results.saved import Caveat
 from fpviz.studies.tuning.model import Tuning
 from fpviz.studies.tuning.points import Point, Timing
+from tests.support.engine import slow_but
 from tests.support.made_up_results import made_up_result
 
 KERNEL = """__kernel void f(__global const float *x, __global float *y, float big) {
@@ -200,7 +201,7 @@ def test_a_caption_states_the_terms_and_every_caveat():
     assert "in double-double." in full_caption(Heatmap(result))
 
 
-@pytest.mark.parametrize("preset", ["one-column", pytest.param("slide", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("preset", slow_but(["one-column", "slide"], "one-column"))
 def test_presets_have_their_size_and_nothing_is_cut_off_or_tiny(saved, preset, caplog):
     sweep = charts(fpviz.load(saved / "sweep.nc"))
     many = made_up_result(2000, hot=[(1234, 5)])

@@ -1,7 +1,6 @@
 """A tile that is refilled now and then: a shape of loop that drivers have trouble with."""
 
 import numpy as np
-import pytest
 
 import fpviz
 
@@ -28,7 +27,6 @@ SOURCE = """
 """
 
 
-@pytest.mark.one_device
 def test_a_barrier_under_a_condition_in_a_loop(write_case, rng, device):
     x = rng.uniform(0, 1, 80).astype("f4")
     case = write_case(SOURCE, [32, 2], [16, 2], x=x, y=np.zeros((2, 2, 16), "f4"), n=80)
